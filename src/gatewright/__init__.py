@@ -1,0 +1,1 @@
+"""Gatewright: from a Markdown harness to verified RTL, with the evidence in git."""

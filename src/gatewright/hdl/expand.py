@@ -1,0 +1,114 @@
+"""Preprocessing once, so that every tool reads the very tokens that were screened."""
+
+import functools
+import re
+
+from pyslang.parsing import TokenKind, TriviaKind
+from pyslang.syntax import SyntaxKind
+
+from .design import Design, Source
+from .parse import Node, Parsed, nodes, parse, tokens
+
+_KEPT = (SyntaxKind.TimeScaleDirective, SyntaxKind.DefaultNetTypeDirective, SyntaxKind.ResetAllDirective)
+_NOT_SPACE = re.compile(rb"\S")
+
+
+@functools.lru_cache(maxsize=32)
+def expand(design: Design, comments: bool = False) -> Design:
+    """The design without macros, includes or conditionals, and with its parameters written in as the defaults.
+
+    Files and line numbers stay as they were. What a macro or an include supplies stands on the line that uses it.
+    """
+    parsed = parse(design)
+    writers = {source.path: _Writer(source, parsed, comments) for source in design.sources}
+    overrides = _overrides(design, parsed)
+    in_source: dict[Node, _Writer | None] = {}
+    skip_to = None
+    for token in tokens(parsed.root):
+        if not (text := token.rawText):
+            continue
+        location = origin = token.location
+        if skip_to is not None:
+            text, skip_to = " ", None if location == skip_to else skip_to
+        elif overrides and location in overrides:
+            text, last = overrides[location]
+            skip_to = None if last == location else last
+        while True:
+            buffer = origin.buffer
+            if buffer not in in_source:
+                is_own = not parsed.manager.isPreprocessedLoc(origin) and (source := parsed.source(origin))
+                in_source[buffer] = writers.get(source.path) if is_own and source else None
+            if writer := in_source[buffer]:
+                break
+            is_macro = parsed.manager.isMacroLoc(origin)
+            origin = parsed.manager.getFullyExpandedLoc(origin) if is_macro else parsed.manager.getIncludedFrom(buffer)
+        writer.add(token, text.encode(), origin.offset, origin is location)
+    sources = tuple(Source(path, b"".join([*writer.pieces, b"\n"])) for path, writer in writers.items())
+    return Design(sources, design.top, data=design.data)
+
+
+class _Writer:
+    def __init__(self, source: Source, parsed: Parsed, comments: bool) -> None:
+        self.pieces: list[bytes] = []
+        self._source, self._text, self._parsed, self._comments = source, source.clean, parsed, comments
+        self._position = 0
+        self._after_base = False
+
+    def add(self, token: Node, text: bytes, offset: int, is_written_here: bool) -> None:
+        gap = self._text[self._position : offset]
+        if b"`" in gap or not is_written_here:
+            lines = max(0, self._parsed.line(self._source, offset) - self._parsed.line(self._source, self._position))
+            glued = not is_written_here and not token.trivia and not (self.pieces and _joins(self.pieces[-1], text))
+            gap = _directives(token, lines) or (b"" if glued else b" ")
+        elif not self._comments and not gap.isspace():
+            gap = _NOT_SPACE.sub(b" ", gap)
+        if not gap and self.pieces and not self._after_base and _joins(self.pieces[-1], text):
+            gap = b" "
+        if b"\n" in text or b"\r" in text:  # a string that is continued on the next line
+            text = re.sub(rb"\\(\r\n?|\n)", b"", text) + b"\n" * text.count(b"\n")
+        self.pieces += [gap, text + b" " if text.startswith(b"\\") else text]
+        self._after_base = token.kind == TokenKind.IntegerBase
+        self._position = offset + len(token.rawText.encode()) if is_written_here else offset
+
+
+def _joins(left: bytes, right: bytes) -> bool:
+    """Whether two tokens would read as something else with no space between them."""
+    return bool(re.fullmatch(rb"[\w$]{2}|//|/\*", left[-1:] + right[:1]))
+
+
+def _directives(token: Node, lines: int) -> bytes:
+    """The directives in front of a token that a simulator must still see, padded to `lines` line ends."""
+    found = (each.syntax() for each in token.trivia if each.kind == TriviaKind.Directive)
+    kept = [" ".join(part.rawText for part in tokens(each)) + "\n" for each in found if each.kind in _KEPT]
+    return ("\n" * (lines - len(kept)) + "".join(kept)).encode()
+
+
+def _overrides(design: Design, parsed: Parsed) -> dict[Node, tuple[str, Node]]:
+    """For the first token of each default that is overridden: the new value, and the default's last token."""
+    values = dict(design.parameters)
+    found = {}
+    for module in nodes(parsed.root, SyntaxKind.ModuleDeclaration) if values else ():
+        if module.header.name.valueText == design.top:
+            for declaration in nodes(module, SyntaxKind.ParameterDeclaration):
+                for each in nodes(declaration, SyntaxKind.Declarator):
+                    if each.name.valueText in values and each.initializer:
+                        default = each.initializer.expr
+                        value = values.pop(each.name.valueText)
+                        found[default.getFirstToken().location] = (value, default.getLastToken().location)
+    return found
+
+
+@functools.lru_cache(maxsize=32)
+def macros(design: Design) -> str:
+    """The `define lines that the design leaves in force, for a testbench that is compiled after it."""
+    if not any(b"`define" in data for data in design.files.values()):
+        return ""
+    defined = {}
+    for token in tokens(parse(design).root):
+        for directive in (each.syntax() for each in token.trivia if each.kind == TriviaKind.Directive):
+            if directive.kind == SyntaxKind.DefineDirective:
+                text = str(directive)
+                defined[directive.name.valueText] = text[text.rindex("`define") :].rstrip() + "\n"
+            elif directive.kind == SyntaxKind.UndefDirective:
+                defined.pop(directive.name.valueText, None)
+    return "".join(defined.values())

@@ -1,0 +1,138 @@
+"""What a piece of source declares and uses, read from its syntax so that no generate branch is missed."""
+
+import functools
+from collections.abc import Iterator
+
+from msgspec import Struct
+from pyslang.parsing import TokenKind
+from pyslang.syntax import SyntaxKind as Kind
+
+from .design import Design
+from .parse import Node, nodes, parse
+
+UNITS = (Kind.ModuleDeclaration, Kind.InterfaceDeclaration, Kind.ProgramDeclaration, Kind.PackageDeclaration)
+_ROUTINES = (Kind.FunctionDeclaration, Kind.TaskDeclaration)
+_BLOCKS = (Kind.SequentialBlockStatement, Kind.ParallelBlockStatement, Kind.GenerateBlock, Kind.ForLoopStatement)
+# A name declared directly in one of these is not in view of the rest of it.
+_OPAQUE = (Kind.IfGenerate, Kind.CaseGenerate, Kind.StructType, Kind.UnionType, Kind.ModportDeclaration)
+_SCOPES = (*UNITS, *_ROUTINES, *_BLOCKS, *_OPAQUE, Kind.LoopGenerate, Kind.ClassDeclaration, Kind.UdpDeclaration)
+
+
+class Names(Struct, frozen=True):
+    words: frozenset[str]
+    """Every identifier."""
+    declared: frozenset[str]
+    """Those that are declared, at any depth."""
+    public: frozenset[str]
+    """Those that other files can use with no path: modules, packages, and whatever stands outside them."""
+    instantiated: frozenset[str]
+    """The modules and interfaces that are instantiated."""
+    modules: tuple[str, ...]
+    strings: frozenset[str]
+
+
+@functools.lru_cache(maxsize=256)
+def names(design: Design) -> Names:
+    root = parse(design).root
+    units = nodes(root, *UNITS)
+    public = {unit.header.name.valueText for unit in units}
+    for member in root.members:
+        if member.kind in (*_ROUTINES, Kind.ClassDeclaration, Kind.UdpDeclaration, Kind.TypedefDeclaration):
+            public.add(next(_declarations(member)).valueText)
+        elif member.kind not in UNITS:
+            public.update(name.valueText for name in _declarations(member))
+    return Names(
+        words=frozenset(token.valueText for token in nodes(root, TokenKind.Identifier)),
+        declared=frozenset(name.valueText for name in _declarations(root)) | public,
+        public=frozenset(public),
+        instantiated=frozenset(each.type.valueText for each in nodes(root, Kind.HierarchyInstantiation)),
+        modules=tuple(unit.header.name.valueText for unit in units if unit.kind == Kind.ModuleDeclaration),
+        strings=frozenset(token.rawText[1:-1] for token in nodes(root, TokenKind.StringLiteral)),
+    )
+
+
+def roots(design: Design) -> tuple[str, ...]:
+    """The modules that no other instantiates."""
+    found = names(design)
+    return tuple(dict.fromkeys(module for module in found.modules if module not in found.instantiated))
+
+
+def _declarations(root: Node) -> Iterator[Node]:
+    named = (Kind.Declarator, Kind.InstanceName, Kind.NamedBlockClause, Kind.NamedLabel, Kind.TypedefDeclaration)
+    for node in nodes(root, *named, *_ROUTINES, Kind.ClassDeclaration, Kind.UdpDeclaration):
+        yield node.prototype.name.getLastToken() if node.kind in _ROUTINES else node.name
+
+
+class Reference(Struct, frozen=True):
+    """A name that a simulator would look for in the modules above, because nothing in view declares it."""
+
+    path: tuple[str, ...]
+    location: Node
+
+
+def upward_references(root: Node) -> Iterator[Reference]:
+    """The dotted names, calls and `disable` targets that start from no variable, task or function in view."""
+    view = _View(root)
+    inner = set()
+    for node in nodes(
+        root, Kind.ScopedName, Kind.InvocationExpression, Kind.ExpressionStatement, Kind.DisableStatement
+    ):
+        if node.kind == Kind.ScopedName:
+            if _position(node.getLastToken()) in inner:
+                continue
+            parts, head, in_package = [], node, False
+            while head.kind == Kind.ScopedName:
+                parts.insert(0, head.right.getFirstToken().valueText)
+                in_package = head.separator.kind == TokenKind.DoubleColon
+                head = head.left
+                inner.add(_position(head.getLastToken()))
+            if in_package:
+                continue
+        else:
+            field = {Kind.InvocationExpression: "left", Kind.ExpressionStatement: "expr", Kind.DisableStatement: "name"}
+            parts, head = [], getattr(node, field[node.kind])
+        if head.kind in (Kind.IdentifierName, Kind.IdentifierSelectName):
+            name = head.identifier
+            if not view.has(name, is_dotted=bool(parts)):
+                yield Reference((name.valueText, *parts), name.location)
+
+
+def _position(token: Node) -> tuple[int, int]:
+    return token.location.buffer.id, token.location.offset
+
+
+class _View:
+    """Lexical scopes, in source with no macros, where a position is a file and an offset."""
+
+    def __init__(self, root: Node) -> None:
+        self._scopes = [
+            (_position(scope.getFirstToken()), _position(scope.getLastToken()), scope)
+            for scope in nodes(root, *_SCOPES)
+        ]
+        self._variables = [each.name for each in nodes(root, Kind.Declarator)]
+        self._callables = [each.prototype.name.getLastToken() for each in nodes(root, *_ROUTINES)]
+        self._labels = [each.name for each in nodes(root, Kind.NamedBlockClause)]
+        self._imports = nodes(root, Kind.PackageImportItem)
+
+    def has(self, use: Node, is_dotted: bool) -> bool:
+        """Whether a declaration is surely in view. A variable must come first, or Icarus looks past it."""
+        name, here = use.valueText, _position(use)
+        found = [(each, 0) for each in self._variables if each.valueText == name and _position(each) < here]
+        if not is_dotted:  # a routine's or block's name belongs to the scope around its own
+            found += [(each, 1) for each in (*self._callables, *self._labels) if each.valueText == name]
+        return any(self._reaches(declaration, skip, name, here) for declaration, skip in found)
+
+    def _reaches(self, declaration: Node, skip: int, name: str, here: tuple[int, int]) -> bool:
+        around = [scope for scope in self._scopes if scope[0] <= _position(declaration) <= scope[1]]
+        if len(around) <= skip:
+            return True
+        start, end, scope = around[-1 - skip]
+        if start <= here <= end:
+            return scope.kind not in _OPAQUE
+        return scope.kind == Kind.PackageDeclaration and any(
+            each.package.valueText == scope.header.name.valueText
+            and each.item.valueText in ("*", name)
+            and _position(each.package) < here
+            and self._reaches(each.package, 0, "", here)
+            for each in self._imports
+        )

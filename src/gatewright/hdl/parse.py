@@ -1,0 +1,199 @@
+"""Parsing and elaborating with slang, and its diagnostics."""
+
+import atexit
+import bisect
+import functools
+import posixpath
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import pyslang
+from msgspec import Struct
+from pyslang import analysis, ast, parsing, syntax
+
+from .design import Design, Source
+
+Node = Any
+"""A pyslang object. It lives only as long as the `Parsed` or `Elaborated` that it came from.
+
+Never follow `parent` links: parent and child then keep each other alive, and the whole tree leaks.
+"""
+
+# Sources are given to slang below a folder that does not exist, so that an `include finds nothing on disk.
+_ROOT = "/nonexistent/gatewright/"
+_INCLUDE = re.compile(r'`include\s*["<]([^">\n]*)[">]')
+_LENIENT = ["AllowUseBeforeDeclare", "AllowTopLevelIfacePorts", "RelaxEnumConversions", "RelaxStringConversions"]
+_LENIENT += ["AllowMergingAnsiPorts", "AllowHierarchicalConst", "AllowBareValParamAssignment"]
+
+
+class Diagnostic(Struct, frozen=True):
+    path: str
+    line: int
+    message: str
+    is_error: bool = True
+    code: str = ""
+    """slang's name for the kind of fault."""
+    offset: int = 0
+    excerpt: str = ""
+
+    def __str__(self) -> str:
+        where = f"{self.path}:{self.line}: " if self.path else ""
+        excerpt = f"\n    {self.excerpt}" if self.excerpt else ""
+        return f"{where}{'' if self.is_error else 'warning: '}{self.message}{excerpt}"
+
+
+class Parsed:
+    """A design's syntax tree, and the way back from its locations to the user's files."""
+
+    def __init__(self, design: Design) -> None:
+        self.manager = pyslang.SourceManager()
+        self._sources: dict[str, Source] = {}
+        self._line_starts: dict[str, list[int]] = {}
+        buffers = {}
+        for source in (*design.sources, *design.headers):
+            if source.path not in buffers:
+                self._sources[_ROOT + source.path] = source
+                buffers[source.path] = self.manager.assignText(_ROOT + source.path, _confined(source))
+        options = parsing.PreprocessorOptions()
+        options.predefines = [f"{name}={value}" for name, value in design.defines]
+        options.undefines = ["__slang__", "__slang_major__", "__slang_minor__"]
+        options.additionalIncludePaths = [posixpath.normpath(_ROOT + folder) for folder in design.include_folders]
+        ordered = [buffers[source.path] for source in design.sources] or [self.manager.assignText("")]
+        self.tree = syntax.SyntaxTree.fromBuffers(ordered, self.manager, pyslang.Bag([options]))
+        self.root = self.tree.root
+
+    def source(self, location: Node) -> Source | None:
+        """The file that holds a location which is not inside a macro."""
+        return self._sources.get(str(self.manager.getFullPath(location.buffer)))
+
+    def line(self, source: Source, offset: int) -> int:
+        if source.path not in self._line_starts:
+            self._line_starts[source.path] = [0, *(end.end() for end in re.finditer(rb"\r\n?|\n", source.data))]
+        return bisect.bisect_right(self._line_starts[source.path], offset)
+
+    def span(self, node: Node) -> tuple[Source, int, int] | None:
+        """The file and byte range of a node or token. None if a macro or an include supplies either end."""
+        whole = node.range if isinstance(node, parsing.Token) else node.sourceRange
+        start, end = whole.start, whole.end
+        if start.buffer != end.buffer or not self.manager.isFileLoc(start) or not (source := self.source(start)):
+            return None
+        return source, start.offset, end.offset
+
+    def at(self, location: Node, message: str, is_error: bool = True, code: str = "") -> Diagnostic:
+        """A diagnostic at a location. Inside a macro, that is where the macro is used."""
+        location = self.manager.getFullyExpandedLoc(location)
+        source = self.source(location) if self.manager.isFileLoc(location) else None
+        if source is None:
+            return Diagnostic("", 0, message, is_error, code)
+        line = self.line(source, location.offset)
+        excerpt = b"".join(source.clean.splitlines()[line - 1 : line]).decode().strip()[:160]
+        return Diagnostic(source.path, line, message, is_error, code, location.offset, excerpt)
+
+    def describe(self, diagnostics: Iterable[Node]) -> tuple[Diagnostic, ...]:
+        engine = pyslang.DiagnosticEngine(self.manager)
+        found = (
+            self.at(each.location, engine.formatMessage(each), each.isError(), str(each.code)[len("DiagCode(") : -1])
+            for each in diagnostics
+        )
+        return tuple(dict.fromkeys(found))
+
+    @functools.cached_property
+    def errors(self) -> tuple[Diagnostic, ...]:
+        """What stops the text from being read at all."""
+        for source in self._sources.values():
+            if b"\0" in source.data:
+                return (Diagnostic(source.path, 1, "the file has NUL bytes, as UTF-16 does. Save it as UTF-8."),)
+        for include in self.tree.getIncludeDirectives():
+            if include.buffer and str(self.manager.getFullPath(include.buffer.id)) not in self._sources:
+                # Alone, because the other diagnostics could quote the file.
+                return (self.at(include.syntax.sourceRange.start, "this includes a file outside the design."),)
+        return tuple(each for each in self.describe(self.tree.diagnostics) if each.is_error)
+
+
+def _confined(source: Source) -> str:
+    """The text, with each path that could leave the design's files turned into one that is simply missing."""
+
+    def confine(match: re.Match[str]) -> str:
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(source.path), match[1]))
+        return match[0].replace("/", "|") if path.startswith(("/", "../")) else match[0]
+
+    return _INCLUDE.sub(confine, source.text)
+
+
+@functools.lru_cache(maxsize=32)
+def parse(design: Design) -> Parsed:
+    return Parsed(design)
+
+
+class Elaborated:
+    """A design with names, types and parameters resolved."""
+
+    def __init__(self, design: Design, *, ignore_unknown: bool = False) -> None:
+        self.parsed = parse(design)
+        options = ast.CompilationOptions()
+        flags = [*_LENIENT, *(("IgnoreUnknownModules",) if ignore_unknown else ())]
+        options.flags = functools.reduce(
+            lambda a, b: a | b, (getattr(ast.CompilationFlags, flag) for flag in flags), ast.CompilationFlags.None_
+        )
+        options.defaultTimeScale = pyslang.TimeScale.fromString("1ns/1ps")
+        self._top = design.top  # slang keeps a view of this string
+        options.topModules = {self._top} if self._top else set()
+        options.paramOverrides = [f"{name}={value}" for name, value in design.parameters]
+        self._options = options
+        self.compilation = ast.Compilation(pyslang.Bag([options]))
+        self.compilation.addSyntaxTree(self.parsed.tree)
+        self.tops = list(self.compilation.getRoot().topInstances)
+
+    @functools.cached_property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        return self.parsed.errors or self.parsed.describe(self.compilation.getAllDiagnostics())
+
+    @functools.cached_property
+    def analysis(self) -> Node:
+        """slang's data-flow analysis."""
+        self.compilation.getAllDiagnostics()
+        manager = analysis.AnalysisManager()
+        manager.analyze(self.compilation)
+        return manager
+
+    def drivers(self, symbol: Node) -> list[Node]:
+        return list(self.analysis.getDrivers(symbol))
+
+
+@functools.lru_cache(maxsize=32)
+def elaborate(design: Design) -> Elaborated:
+    return Elaborated(design)
+
+
+# pyslang reports, at length, any of its objects that are still alive at exit.
+atexit.register(parse.cache_clear)
+atexit.register(elaborate.cache_clear)
+
+
+def errors(design: Design) -> tuple[Diagnostic, ...]:
+    """Why the design is not legal SystemVerilog. Use before declaration, which most tools take, is allowed."""
+    return parse(design).errors or tuple(each for each in elaborate(design).diagnostics if each.is_error)
+
+
+def nodes(root: Node, *kinds: Node) -> list[Node]:
+    """The nodes of these kinds at or below a syntax node or symbol, in order."""
+    found: list[Node] = []
+    root.visit(lookup_table=dict.fromkeys(kinds, found.append))
+    return found
+
+
+def tokens(root: Node) -> list[Node]:
+    found: list[Node] = []
+    root.visit(found.append)
+    return [each for each in found if isinstance(each, parsing.Token)]
+
+
+def splice(data: bytes, changes: Iterable[tuple[int, int, bytes]]) -> bytes:
+    """Replace byte ranges. A change that starts inside an earlier one is dropped."""
+    pieces, position = [], 0
+    for start, end, new in sorted(changes, key=lambda change: (change[0], change[0] != change[1], -change[1])):
+        if start >= position:
+            pieces += [data[position:start], new]
+            position = end
+    return b"".join([*pieces, data[position:]])

@@ -1,0 +1,189 @@
+"""Taking from a design every way to affect its testbench, other than through its outputs.
+
+A simulator is never given a design's own text. It is given the preprocessed tokens, so a macro, an include or a
+conditional can hide nothing, and in those tokens everything that is not known to be harmless is rewritten or refused.
+"""
+
+import functools
+import posixpath
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+from pyslang.parsing import TokenKind
+from pyslang.syntax import SyntaxKind as Kind
+
+from .design import Design, Source
+from .expand import expand
+from .names import Names, names, upward_references
+from .parse import Diagnostic, Node, Parsed, nodes, parse, splice
+
+RESERVED = "gatewright_"
+"""Generated testbenches start every name with this, and no design may."""
+ENDED = "the design ended the simulation"
+
+_PURE = re.compile(
+    r"\$((un)?signed|clog2|bits|size|left|right|low|high|increment|(unpacked_)?dimensions|count(ones|bits)|onehot0?"
+    r"|isunknown|isunbounded|s?time|realtime|rtoi|itor|(short)?realtobits|bitsto(short)?real|ln|log10|exp|sqrt|pow"
+    r"|floor|ceil|a?(sin|cos|tan)h?|atan2|hypot|abs|min|max|past|rose|fell|stable|changed|sampled|cast|typename"
+    r"|sformatf?|swrite[bho]?|psprintf|sscanf|(test|value)\$plusargs|initstate|any(seq|const)"
+    r"|setup|hold|setuphold|recovery|removal|recrem|skew|width|period|nochange)"
+)
+_PRINTS = re.compile(r"\$((display|write|strobe)[bho]?|info|warning|error)")
+_LOGS = re.compile(
+    r"\$(f(display|write|strobe|monitor)[bho]?|monitor(on|off|[bho])?|fclose|fflush|dump\w+|timeformat"
+    r"|printtimescale|writemem[bh])"
+)
+_ENDS = ("$finish", "$stop", "$fatal", "$exit", "$finish_and_return")
+_REFUSED = {
+    TokenKind.ForceKeyword: "`force` can overrule the testbench's own signals",
+    TokenKind.ReleaseKeyword: "`release` can overrule the testbench's own signals",
+    TokenKind.BindKeyword: "`bind` can put code inside the testbench",
+    TokenKind.ProgramKeyword: "a `program` ends the simulation when it finishes",
+    TokenKind.ConfigKeyword: "a `config` can replace the testbench's modules",
+    TokenKind.RootSystemName: "`$root` reaches outside the design's own hierarchy",
+    Kind.DPIImport: "DPI calls code outside the design",
+    Kind.DPIExport: "DPI calls code outside the design",
+}
+
+_Change = tuple[int, int, bytes]
+
+
+class Refusal(Struct, frozen=True):
+    """Why a design cannot be given to a tool. It is the design's fault."""
+
+    reasons: tuple[Diagnostic, ...]
+
+    def __str__(self) -> str:
+        more = f"\n... and {len(self.reasons) - 5} more." if len(self.reasons) > 5 else ""
+        return "\n".join(map(str, self.reasons[:5])) + more
+
+
+@functools.lru_cache(maxsize=32)
+def seal(
+    design: Design,
+    bench: Design | None = None,
+    *,
+    trusted: frozenset[str] = frozenset(),
+    messages: bool = False,
+    comments: bool = False,
+) -> Design | Refusal:
+    """The design as tools may be given it: one file for each source, line for line, with no macros or includes.
+
+    `bench` is what it will be compiled with. `trusted` names the sources that no agent wrote: their `$error` stands.
+    With `messages`, what the design prints goes to standard error; without, it is dropped.
+    """
+    if faults := parse(design).errors:
+        return Refusal(faults)
+    expanded = expand(design, comments)
+    screen = _Screen(expanded, names(bench) if bench else None, trusted, messages)
+    screen.secret_data = bool(bench and {file.path for file in bench.data} - {file.path for file in design.data})
+    if refusals := screen.parsed.errors or tuple(dict.fromkeys(screen.refusals())):
+        return Refusal(refusals)
+    sources = (Source(each.path, splice(each.data, screen.changes.get(each.path, ()))) for each in expanded.sources)
+    return structs.replace(expanded, sources=tuple(sources))
+
+
+class _Screen:
+    def __init__(self, design: Design, outside: Names | None, trusted: frozenset[str], messages: bool) -> None:
+        self.parsed: Parsed = parse(design)
+        self.changes: dict[str, list[_Change]] = {}
+        self.secret_data = False
+        self._design, self._outside, self._trusted, self._messages = design, outside, trusted, messages
+
+    def refusals(self) -> Iterator[Diagnostic]:
+        for node in nodes(self.parsed.root, *_REFUSED):
+            first = node if isinstance(node.kind, TokenKind) else node.getFirstToken()
+            if not self._is_trusted(first):
+                yield self.parsed.at(first.location, f"{_REFUSED[node.kind]}, so a design may not use it.")
+        yield from self._system_calls()
+        yield from self._identifiers()
+
+    def _is_trusted(self, token: Node) -> bool:
+        source = self.parsed.source(token.location)
+        return source is not None and source.path in self._trusted
+
+    def _replace(self, node: Node, new: str) -> None:
+        span = self.parsed.span(node)
+        assert span, "expanded source has no macros"
+        source, start, end = span
+        lines = b"\n" * source.data.count(b"\n", start, end)
+        self.changes.setdefault(source.path, []).append((start, end, new.encode() + lines))
+
+    def _system_calls(self) -> Iterator[Diagnostic]:
+        root = self.parsed.root
+        handled = {each.name.location for each in nodes(root, Kind.ElabSystemTask)}
+        for node in nodes(root, Kind.ExpressionStatement, Kind.InvocationExpression):
+            is_statement = node.kind == Kind.ExpressionStatement
+            call = node.expr if is_statement else node
+            callee = call.left if call.kind == Kind.InvocationExpression else call
+            if callee.kind == Kind.SystemName and (token := callee.systemIdentifier).location not in handled:
+                arguments = call.arguments if call.kind == Kind.InvocationExpression else None
+                if self._rewrite(node, token, arguments, is_statement):
+                    handled.add(token.location)
+        for token in nodes(root, TokenKind.SystemIdentifier):
+            name = token.rawText
+            if token.location in handled or _PURE.fullmatch(name):
+                continue
+            if name.startswith("$readmem"):
+                why = "must name, in quotes, one of the design's `data` files."
+            elif "random" in name:
+                why = "would draw from the testbench's random numbers, so a design may not call it."
+            else:
+                why = "reaches outside the design, so a design may not call it."
+            if not (self._is_trusted(token) and "random" in name):
+                yield self.parsed.at(token.location, f"`{name}` {why}")
+
+    def _rewrite(self, node: Node, token: Node, arguments: Node, is_statement: bool) -> bool:
+        """Make a call harmless. False if there is no way to."""
+        name = token.rawText
+        if name in ("$readmemh", "$readmemb") and arguments:
+            file = next((each for each in arguments.parameters if each.kind == Kind.OrderedArgument), None)
+            quoted = re.fullmatch(r'"([^"\\]*)"', str(file).strip())
+            known = {each.path for each in self._design.data}
+            return posixpath.normpath(quoted[1]) in known if quoted else not self.secret_data
+        if name == "$fopen":
+            self._replace(node, "begin end" if is_statement else "0")
+        elif not is_statement:
+            return False
+        elif name == "$error" and self._is_trusted(token):
+            pass
+        elif name in _ENDS:
+            self._replace(node, f'$fatal(1, "{ENDED}");')
+        elif _PRINTS.fullmatch(name) and self._messages and arguments and arguments.parameters:
+            task = "$fdisplay" if name in ("$info", "$warning", "$error") else f"$f{name[1:]}"
+            self._replace(token, task)
+            self._replace(arguments.openParen, "(32'h8000_0002, ")
+        elif _PRINTS.fullmatch(name) or _LOGS.fullmatch(name):
+            self._replace(node, "begin end")
+        else:
+            return False
+        return True
+
+    def _identifiers(self) -> Iterator[Diagnostic]:
+        own, outside = names(self._design), self._outside
+        clashing = outside.public & own.words if outside else frozenset()
+        clashing -= self._fixed_names() if clashing else set()
+        odd = {word for word in own.words if word.startswith(("$", RESERVED)) or re.search(r'[`"]|/[/*]', word)}
+        for token in nodes(self.parsed.root, TokenKind.Identifier) if clashing or odd else ():
+            name = token.valueText
+            if name in odd:
+                yield self.parsed.at(token.location, f"the name `{name}` is reserved. Choose another.")
+            elif name in clashing and name in own.declared:
+                self._replace(token, f"\\{RESERVED}{name} " if token.rawText != name else RESERVED + name)
+            elif name in clashing:
+                yield self.parsed.at(token.location, f"`{name}` belongs to the testbench. A design may not use it.")
+        for reference in upward_references(self.parsed.root) if outside else ():
+            head = reference.path[0]
+            if outside and head in outside.declared and head not in clashing:  # noqa: SIM102
+                if head not in own.declared or outside.words.issuperset(reference.path):
+                    fix = f" If it is the design's own `{head}`, rename that." if head in own.declared else ""
+                    message = f"`{'.'.join(reference.path)}` reaches outside the design's own hierarchy.{fix}"
+                    yield self.parsed.at(reference.location, message)
+
+    def _fixed_names(self) -> set[str]:
+        """The names that the testbench connects to, which therefore cannot be changed."""
+        modules = nodes(self.parsed.root, Kind.ModuleDeclaration)
+        headers = [each.header for each in modules if each.header.name.valueText == self._design.top]
+        ports = (each for header in headers for each in nodes(header, Kind.Declarator, Kind.PortReference))
+        return {self._design.top, *(each.name.valueText for each in ports)}

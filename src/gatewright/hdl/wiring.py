@@ -1,0 +1,122 @@
+"""Who drives what: a design's place in its testbench, and the lines behind a signal."""
+
+import functools
+import re
+
+from msgspec import Struct, structs
+from pyslang import ast
+
+from .design import Design
+from .interface import Direction, Interface, Port, port_of, reads
+from .parse import Diagnostic, Elaborated, Node, elaborate, nodes
+
+_SHARED_BUS = re.compile(rb"(?i)'[sbh]*[z?]|\b(inout|tri[01]?|pullup|pulldown|bufif[01]|notif[01]|wand|wor)\b")
+
+
+class Placement(Struct, frozen=True):
+    """One instance of a design in a testbench."""
+
+    path: str
+    ports: tuple[Port, ...]
+    """With the widths that the testbench's parameters give them."""
+    twin: str = ""
+    """The path of a reference model beside it, with the same ports and the same inputs."""
+
+
+def together(bench: Design, design: Design) -> Design:
+    """One design that holds both, with the testbench on top."""
+    return structs.replace(bench, sources=(*design.sources, *bench.sources), data=(*design.data, *bench.data))
+
+
+@functools.lru_cache(maxsize=32)
+def placements(bench: Design, design: Design) -> tuple[Placement, ...]:
+    """Where the testbench instantiates the design's top module."""
+    elaborated = Elaborated(together(bench, design), ignore_unknown=True)
+    instances = [each for top in elaborated.tops for each in nodes(top, ast.SymbolKind.Instance)]
+
+    def wires(instance: Node, direction: str) -> dict[str, list[str]]:
+        return {
+            each.port.name: [symbol.hierarchicalPath for symbol in reads(each.expression)]
+            for each in instance.portConnections
+            if each.expression and each.port.kind == ast.SymbolKind.Port and each.port.direction.name == direction
+        }
+
+    found = []
+    for instance in (each for each in instances if each.body.name == design.top):
+        inputs, outputs = wires(instance, "In"), wires(instance, "Out")
+        twins = (
+            other.hierarchicalPath
+            for other in instances
+            if other.body.name != design.top
+            and (outputs and wires(other, "Out").keys() == outputs.keys())
+            and wires(other, "In") == inputs
+        )
+        ports = tuple(port_of(port) for port in instance.body.portList)
+        found.append(Placement(instance.hierarchicalPath, ports, next(twins, "")))
+    return tuple(found)
+
+
+@functools.lru_cache(maxsize=256)
+def contested_ports(bench: Design, face: Interface) -> tuple[str, ...]:
+    """The outputs and inouts that the testbench drives, where it has no tri-state bus to share.
+
+    A design that declares its input as an output could turn the stimulus into X, and so blind a reference model.
+    """
+    if not face.outputs or any(_SHARED_BUS.search(data) for data in bench.files.values()):
+        return ()
+    parameters = "".join(f"parameter {name} = 1; " for name in face.parameters)
+    ports = ", ".join(f"input \\{port.name} " for port in face.ports)
+    listener = Design.of(f"module \\{face.top} ({ports}); {parameters}endmodule", path="gatewright_listener.sv")
+    elaborated = Elaborated(together(bench, listener), ignore_unknown=True)
+    suspects = {port.name for port in face.outputs}
+    contested = []
+    for instance in (each for top in elaborated.tops for each in nodes(top, ast.SymbolKind.Instance)):
+        for connection in instance.portConnections if instance.body.name == face.top else ():
+            wire = connection.expression
+            while wire is not None and wire.kind == ast.ExpressionKind.Conversion:
+                wire = wire.operand
+            if connection.port.name in suspects and wire is not None and wire.kind == ast.ExpressionKind.NamedValue:  # noqa: SIM102
+                if wire.symbol.kind == ast.SymbolKind.Net and (
+                    wire.symbol.initializer or elaborated.drivers(wire.symbol)
+                ):
+                    contested.append(connection.port.name)
+    return tuple(dict.fromkeys(contested))
+
+
+def driven_inputs(design: Design) -> tuple[Diagnostic, ...]:
+    """Where the top module drives one of its own inputs, which in most simulators changes the stimulus."""
+    elaborated = elaborate(design)
+    return tuple(
+        elaborated.parsed.at(driver.sourceRange.start, f"the design drives its own input `{port.name}`.")
+        for top in elaborated.tops
+        for port in top.body.portList
+        if port_of(port).direction == Direction.INPUT and port.internalSymbol is not None
+        for driver in elaborated.drivers(port.internalSymbol)
+        if not driver.isInputPort
+    )
+
+
+def driving_lines(design: Design, signal: str) -> tuple[tuple[str, int, int], ...]:
+    """The file, first line and last line of each statement that drives a signal of the top module."""
+    elaborated = elaborate(design)
+    parsed = elaborated.parsed
+    found = []
+    pending = [top.body.find(signal) for top in elaborated.tops]
+    while pending and len(found) < 8:
+        if (symbol := pending.pop(0)) is None or not symbol.isValue:
+            continue
+        places = [symbol] if symbol.kind == ast.SymbolKind.Net and symbol.initializer else []
+        for holder in places + [
+            driver.containingSymbol for driver in elaborated.drivers(symbol) if not driver.isInputPort
+        ]:
+            if holder.kind == ast.SymbolKind.Instance:
+                links = (
+                    each for each in holder.portConnections if each.expression and symbol in reads(each.expression)
+                )
+                pending += [getattr(each.port, "internalSymbol", None) for each in links]
+            elif holder.syntax is not None and holder.kind != ast.SymbolKind.InstanceBody:
+                first, last = (
+                    parsed.at(end, "") for end in (holder.syntax.sourceRange.start, holder.syntax.sourceRange.end)
+                )
+                found.append((first.path, first.line, last.line))
+    return tuple(dict.fromkeys(found))

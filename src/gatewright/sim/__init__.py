@@ -1,0 +1,10 @@
+"""Icarus and Verilator: building and running a testbench, and the waves on a design's ports."""
+
+from .build import Build, Simulator, build
+from .replay import Failure, escaped, record, replay, stopped_early
+from .waves import Column, Waves, matches, show, vcd
+
+__all__ = [
+    "Build", "Column", "Failure", "Simulator", "Waves", "build", "escaped", "matches", "record", "replay", "show",
+    "stopped_early", "vcd",
+]  # fmt: skip

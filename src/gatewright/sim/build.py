@@ -1,0 +1,87 @@
+"""Compiling a testbench with a sealed design, and running the result."""
+
+import enum
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from ..hdl import RESERVED, Design, Source, declare_first, errors, roots, together
+from ..tools import Limits, Outcome, run, scratch, stage
+from . import icarus, verilator
+
+_TIMESCALE = re.compile(rb"^[ \t]*(`timescale\s+\d+\s*\w+\s*/\s*\d+\s*\w+)", re.MULTILINE)
+
+
+class Simulator(enum.StrEnum):
+    ICARUS = "icarus"
+    VERILATOR = "verilator"
+
+
+_ADAPTERS = {Simulator.ICARUS: icarus, Simulator.VERILATOR: verilator}
+
+
+class Build(Struct, frozen=True):
+    simulator: Simulator
+    folder: Path
+    compiled: Outcome
+
+    @property
+    def ok(self) -> bool:
+        return self.compiled.ok
+
+    @property
+    def log(self) -> str:
+        return re.sub(r"(?m)(^|(?<= ))\./", "", self.compiled.err + self.compiled.out)
+
+    def run(self, plusargs: Sequence[str] = (), seconds: float = 60, cancel: threading.Event | None = None) -> Outcome:
+        """Simulate, in `folder`. A build can be run many times."""
+        argv = [*_ADAPTERS[self.simulator].command(self.folder), *plusargs]
+        return run(argv, self.folder, limits=Limits(seconds=seconds), cancel=cancel)
+
+
+@contextmanager
+def build(
+    bench: Design, design: Design, simulator: Simulator | None = None, *, beside: str = "", flags: Sequence[str] = ()
+) -> Iterator[Build]:
+    """Compile with the given simulator, or else with Icarus, and with Verilator if Icarus refuses legal source.
+
+    `design` must be sealed, unless it is trusted. `beside` names a second top module among the testbench's sources.
+    """
+    if not bench.top:
+        bench = structs.replace(bench, top=next((name for name in roots(bench) if name != beside), ""))
+    bench = declare_first(bench)
+    with scratch() as folder:
+
+        def attempt(chosen: Simulator, design: Design) -> Build:
+            unit, tops = _unit(bench, design), [name for name in (bench.top, beside) if name]
+            if beside and chosen == Simulator.VERILATOR:  # it takes one top, and a bound module sees the hierarchy
+                bound = Source(f"{RESERVED}bind.sv", f"bind {bench.top} {beside} {beside}();".encode())
+                unit, tops = structs.replace(unit, sources=(*unit.sources, bound)), tops[:1]
+            stage(folder, unit.staged)
+            return Build(chosen, folder, _ADAPTERS[chosen].compile_(unit, tops, folder, flags))
+
+        built = attempt(simulator or Simulator.ICARUS, design)
+        if not built.ok and built.simulator == Simulator.ICARUS and declare_first(design) != design:
+            design = declare_first(design)
+            built = attempt(Simulator.ICARUS, design)
+        if not built.ok and simulator is None and not errors(_unit(bench, design)):
+            built = attempt(Simulator.VERILATOR, design)
+        yield built
+
+
+def _unit(bench: Design, design: Design) -> Design:
+    """Both, with the testbench's timescale as the default, and no directive of the design's reaching the testbench."""
+    found = (match[1] for source in bench.sources if (match := _TIMESCALE.search(source.data)))
+    prelude = b"`resetall\n" + next(found, b"`timescale 1ns/1ps") + b"\n"
+    first, second = (Source(f"{RESERVED}{name}.sv", prelude) for name in ("design", "bench"))
+    unit = together(bench, structs.replace(design, sources=(first, *design.sources, second)))
+    return structs.replace(
+        unit,
+        headers=(*design.headers, *unit.headers),
+        includes=(*design.includes, *unit.includes),
+        defines=tuple(dict((*design.defines, *unit.defines)).items()),
+    )

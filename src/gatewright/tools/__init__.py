@@ -1,0 +1,44 @@
+"""Installing, sandboxing and launching programs. Nothing else in Gatewright starts a process."""
+
+from .errors import GatewrightError, InputError, ToolError, suggest
+from .files import (
+    Files,
+    cache_dir,
+    cores,
+    digest,
+    locked,
+    read_bytes,
+    read_text,
+    scratch,
+    stage,
+    write_atomic,
+)
+from .install import program, toolchain
+from .launch import Limits, Outcome, Stop, run, stop_all
+from .sandbox import Access, sandbox_name
+
+__all__ = [
+    "Access",
+    "Files",
+    "GatewrightError",
+    "InputError",
+    "Limits",
+    "Outcome",
+    "Stop",
+    "ToolError",
+    "cache_dir",
+    "cores",
+    "digest",
+    "locked",
+    "program",
+    "read_bytes",
+    "read_text",
+    "run",
+    "sandbox_name",
+    "scratch",
+    "stage",
+    "stop_all",
+    "suggest",
+    "toolchain",
+    "write_atomic",
+]

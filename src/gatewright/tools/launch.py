@@ -1,0 +1,162 @@
+"""The one function that launches a program."""
+
+import contextlib
+import enum
+import os
+import selectors
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from .install import toolchain
+from .sandbox import Access, confine, sandbox_name
+
+_POLL_SECONDS = 0.02
+_STDERR_BYTES = 1 << 20
+_running: set[int] = set()
+_stopping = threading.Event()
+
+
+class Limits(Struct, frozen=True):
+    seconds: float = 60
+    memory: int = 8 << 30
+    output: int = 64 << 20
+    """Bytes of standard output. Standard error is cut to its first and last MiB, and stops nothing."""
+    file: int = 4 << 30
+
+
+class Stop(enum.StrEnum):
+    """Why a program was killed."""
+
+    TIME = "time"
+    OUTPUT = "output"
+    CANCELLED = "cancelled"
+
+
+class Outcome(Struct, frozen=True):
+    status: int
+    stdout: bytes
+    stderr: bytes
+    seconds: float
+    stopped: Stop | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and self.stopped is None
+
+    @property
+    def out(self) -> str:
+        return self.stdout.decode(errors="replace")
+
+    @property
+    def err(self) -> str:
+        return self.stderr.decode(errors="replace")
+
+
+def run(
+    argv: Sequence[str | Path],
+    cwd: Path,
+    *,
+    access: Access | None = Access(),  # noqa: B008 (frozen)
+    limits: Limits = Limits(),  # noqa: B008
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    cancel: threading.Event | None = None,
+) -> Outcome:
+    """Run a program to its end or its limits, and leave no process behind.
+
+    It runs in the sandbox, able to write `cwd`, with no variables but PATH, HOME, TMPDIR, LANG and `env`.
+    `access=None` lifts the sandbox, and is only for programs that run nothing of a design's, such as git.
+    """
+    command = [str(argument) for argument in argv]
+    folders = ["/usr/local/bin", "/usr/bin", "/bin"]
+    temporary = str(cwd)
+    if access is not None:
+        programs = [*toolchain(), *(name for name in argv[:1] if isinstance(name, Path))]
+        folders = [*dict.fromkeys(str(path.parent) for path in programs), *folders]
+        read = (*{_installation(path) for path in programs if not path.is_relative_to("/usr")}, *access.read)
+        command = [*confine(structs.replace(access, read=read, write=(cwd, *access.write)), cwd), *command]
+        temporary = "/tmp" if sandbox_name() == "bubblewrap" else temporary
+    # A shell sets the limits because a preexec_fn is slow, and unsafe with threads. The command is never its text.
+    limit = f'{{ ulimit -c 0; ulimit -d {limits.memory >> 10}; ulimit -f {limits.file >> 9}; }} 2>&-; exec "$@"'
+    variables = {"PATH": os.pathsep.join(folders), "HOME": temporary, "TMPDIR": temporary, "LANG": "C.UTF-8"}
+    started = time.monotonic()
+    with tempfile.TemporaryFile() if stdin else Path(os.devnull).open("wb+") as source:
+        source.write(stdin)
+        source.seek(0)
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", limit, "sh", *command],
+            cwd=cwd,
+            env={**variables, **(env or {})},
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    with process:
+        _running.add(process.pid)
+        try:
+            stdout, stderr, stopped = _collect(process, started + limits.seconds, limits.output, cancel)
+        finally:
+            _kill(process.pid)
+            _running.discard(process.pid)
+    if _stopping.is_set():
+        raise KeyboardInterrupt  # so that a killed program is never taken for a verdict
+    return Outcome(process.returncode, stdout, stderr, time.monotonic() - started, stopped)
+
+
+def stop_all() -> None:
+    """On the way out of the process: kill every running program, and interrupt the threads that wait on them."""
+    _stopping.set()
+    for group in list(_running):
+        _kill(group)
+
+
+def _installation(program: Path) -> Path:
+    """The folder that a program needs. A bin folder in the user's home does not open the whole home."""
+    folder = program.resolve().parent
+    return folder.parent if folder.name == "bin" and not Path.home().is_relative_to(folder.parent) else folder
+
+
+def _kill(group: int) -> None:
+    # Never SIGTERM: vvp would still run its `final` blocks, and a hung design could print a clean summary.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def _collect(
+    process: subprocess.Popen[bytes], deadline: float, most: int, cancel: threading.Event | None
+) -> tuple[bytes, bytes, Stop | None]:
+    assert process.stdout and process.stderr
+    stdout, stderr = bytearray(), bytearray()
+    stopped, pause = None, 0.0001
+    with selectors.PollSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, stderr)
+        while stopped is None and not _stopping.is_set():
+            ended = process.poll() is not None
+            ready = selector.select(0 if ended else _POLL_SECONDS) if selector.get_map() else []
+            for key, _ in ready:
+                if chunk := os.read(key.fd, 1 << 16):
+                    key.data.extend(chunk)
+                else:
+                    selector.unregister(key.fileobj)
+            del stderr[_STDERR_BYTES:-_STDERR_BYTES]
+            if len(stdout) > most:
+                stopped = Stop.OUTPUT
+            elif ended and not ready:
+                break
+            elif time.monotonic() > deadline:
+                stopped = Stop.TIME
+            elif cancel and cancel.is_set():
+                stopped = Stop.CANCELLED
+            elif not selector.get_map() and process.poll() is None:
+                time.sleep(pause)
+                pause = min(pause * 1.5, _POLL_SECONDS)
+    return bytes(stdout), bytes(stderr), stopped
