@@ -1,0 +1,168 @@
+"""A design as a two-valued machine that makes one step of `Waves` at a time.
+
+Edges, latches, X and Z are all spelt out in plain logic, so the simulator and the prover need know nothing of them.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from ..hdl import Design, Direction, Interface, interface
+from .frontend import Reading, read
+from .logic import FALSE, TRUE, Copy, Logic
+from .lower import MAX_GATES, Lowering, Storage
+from .rewrite import UnmodelledError
+from .words import HIGH, Bit, Word, Words, X, binary
+
+_MAX_ROUNDS = 40
+_LOOP_PASSES = 3
+
+
+class Unmodelled(Struct, frozen=True):
+    """Why there is no netlist. Only a simulator can say what the design does."""
+
+    reason: str
+
+
+class Circuit(Struct, frozen=True, eq=False):
+    logic: Logic
+    interface: Interface
+    clocks: tuple[str, ...]
+    inputs: Mapping[str, Word]
+    """Variables, for the values in this step: one for each bit of a constant, and otherwise one for each rail."""
+    outputs: Mapping[str, Word]
+    registers: Mapping[int, int]
+    """Each state variable, and its value in the next step. All start clear."""
+    unsettled: int
+    """Set in a step in which a loop has not come to rest. From then on the outputs mean nothing."""
+
+
+@functools.lru_cache(maxsize=16)
+def netlist(
+    design: Design, clocks: tuple[str, ...] | None = None, constants: tuple[str, ...] = (), seconds: float = 120
+) -> Circuit | Unmodelled:
+    """The circuit of a sealed design. `clocks` are those of the waves that will drive it, by default the interface's.
+
+    `constants` are inputs that keep one two-state value for a whole run, such as selectors. They cost far less.
+    """
+    face = interface(design)
+    if face is None:
+        return Unmodelled(f"There is no module `{design.top}`.")
+    if odd := [port.name for port in face.ports if not port.width]:
+        return Unmodelled(f"The port `{odd[0]}` is not made of bits.")
+    clocks = tuple(clock.name for clock in face.clocks) if clocks is None else clocks
+    try:
+        reading = read(design, constants, seconds)
+        if lost := [
+            port.name for port in face.ports if len(reading.module.wires.get(f"\\{port.name}", ())) != port.width
+        ]:
+            return Unmodelled(f"Yosys does not keep the port `{lost[0]}` as it is.")
+        return _circuit(reading, face, clocks, constants)
+    except UnmodelledError as error:
+        return Unmodelled(str(error))
+
+
+def _circuit(reading: Reading, face: Interface, clocks: tuple[str, ...], constants: tuple[str, ...]) -> Circuit:
+    floating: set[int] = set()
+    while True:  # few registers can hold Z, so none has a rail for it until it turns out to need one
+        logic = Logic()
+        before = _variables(logic, face, constants)
+        lowering = Lowering(reading, logic, before, floating)
+        outputs = {port.name: lowering.word(reading.module.wires[f"\\{port.name}"]) for port in face.outputs}
+        lowering.finish()
+        found = {bit for bit, each in lowering.storage.items() if each.value[2] != FALSE}
+        if found <= floating:
+            break
+        floating |= found
+    inputs = _variables(logic, face, constants) | {name: before[name] for name in before if name in constants}
+    changes = {name: _rails(before[name], inputs[name]) for name in inputs if name not in constants}
+    ticks = {old: new for name in changes if name in clocks for old, new in changes[name].items()}
+    registers = {old: new for change in changes.values() for old, new in change.items()}
+    started = logic.variable()
+    # A clock starts at its first value, so that the start is not an edge.
+    step = _Step(
+        logic, list(lowering.storage.values()), {old: logic.mux(started, old, new) for old, new in ticks.items()}
+    )
+    step.change(ticks)
+    step.change(registers)
+    outputs = {name: [step.now(bit) for bit in word] for name, word in outputs.items()}
+    return Circuit(logic, face, clocks, inputs, outputs, registers | step.state | {started: TRUE}, step.unsettled)
+
+
+def _variables(logic: Logic, face: Interface, constants: tuple[str, ...]) -> dict[str, Word]:
+    def bit(name: str, direction: Direction) -> Bit:
+        if name in constants:
+            return binary(logic.variable())
+        return logic.variable(), logic.variable(), logic.variable() if direction == Direction.INOUT else FALSE
+
+    return {port.name: [bit(port.name, port.direction) for _ in range(port.width)] for port in face.inputs}
+
+
+def _rails(held: Word, values: Word) -> dict[int, int]:
+    """What the variables in `held` must be for it to have these values."""
+    pairs = (pair for bits in zip(held, values, strict=True) for pair in zip(*bits, strict=True))
+    return {old & ~1: new ^ (old & 1) for old, new in pairs if old > TRUE}
+
+
+class _Step:
+    """Plays out what a simulator does when inputs change: logic settles, edges fire, and so on until none is left."""
+
+    def __init__(self, logic: Logic, storage: Sequence[Storage], inputs: Mapping[int, int]) -> None:
+        self.unsettled = FALSE
+        self.state = _rails(*[[each.held for each in storage]] * 2)
+        self._logic, self._words, self._inputs = logic, Words(logic), dict(inputs)
+        self._latches = [each for each in storage if not each.events]
+        self._flops: dict[Bit, list[Storage]] = defaultdict(list)
+        for each in storage:
+            for event in each.events:
+                self._flops[event].append(each)
+        self._copy = Copy(logic, self._inputs)
+        self._levels = {event: self.now(event) for event in self._flops}
+
+    def now(self, bit: Bit, copy: Copy | None = None) -> Bit:
+        copy = copy or self._copy
+        return copy(bit[0]), copy(bit[1]), copy(bit[2])
+
+    def change(self, inputs: Mapping[int, int]) -> None:
+        self._inputs |= inputs
+        for _ in range(_MAX_ROUNDS):
+            self._settle()
+            before, self._levels = self._levels, {event: self.now(event) for event in self._flops}
+            moved = [event for event in self._flops if before[event] != self._levels[event]]
+            if not moved:
+                return
+            updates: dict[Bit, Bit] = {}
+            for event in moved:
+                self._fire(event, before[event], updates)
+            self.state |= _rails(list(updates), list(updates.values()))
+            if len(self._logic.gates) > MAX_GATES:
+                break
+        raise UnmodelledError("A register clocks or resets itself, or too many clocks are made one from another.")
+
+    def _fire(self, event: Bit, old: Bit, updates: dict[Bit, Bit]) -> None:
+        logic, new = self._logic, self._levels[event]
+        to_one = logic.both(old[0] ^ 1, new[0])
+        to_unknown = logic.both(old[1], self._words.known([new]) ^ 1)
+        for rose, level in ((to_unknown, X), (to_one, HIGH)):
+            if rose != FALSE:
+                # Knowing the event's level leaves only the reset value of all that an asynchronous reset could load.
+                copy = Copy(logic, self._inputs | self.state | _rails([event], [level]))
+                for each in self._flops[event]:
+                    otherwise = updates.get(each.held) or self.now(each.held)
+                    updates[each.held] = self._words.pick(rose, self.now(each.value, copy), otherwise)
+
+    def _settle(self) -> None:
+        loops = [each for each in self._latches if each.in_loop]
+        for _ in range(_LOOP_PASSES if loops else 0):
+            self._hold(loops)
+        self._hold(self._latches)
+        restless = [self._words.same(self.now(each.held), self.now(each.value)) ^ 1 for each in loops]
+        self.unsettled = self._logic.some([self.unsettled, *restless])
+
+    def _hold(self, latches: Sequence[Storage]) -> None:
+        self._copy = Copy(self._logic, self._inputs | self.state)
+        self.state |= _rails([each.held for each in latches], [self.now(each.value) for each in latches])
+        if any(each.in_loop for each in latches):
+            self._copy = Copy(self._logic, self._inputs | self.state)

@@ -1,0 +1,179 @@
+"""Rewriting what Yosys would read as a synthesiser does, so that it keeps the meaning that it has in a simulator."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from pyslang import ast
+from pyslang.syntax import SyntaxKind as Kind
+
+from ..hdl import RESERVED, Design, elaborate, parse, splice
+from ..hdl.parse import Node, Parsed, nodes
+
+EVENTS_MARK = "x01x10xx0x"
+_FLOATING = f"{RESERVED}floating"
+_Expression, _Statement, _Symbol = ast.ExpressionKind, ast.StatementKind, ast.SymbolKind
+_Change = tuple[Node, str]
+_Span = tuple[int, int]
+
+
+class UnmodelledError(Exception):
+    """The design does something that a netlist cannot show."""
+
+
+def rewritten(design: Design, constants: Collection[str]) -> list[bytes]:
+    """A sealed design's sources, line for line. `constants` are signals that no event list needs."""
+    body, parsed = elaborate(design).tops[0].body, parse(design)
+    blocks = [each for each in nodes(body, _Symbol.ProceduralBlock) if each.procedureKind.name != "Initial"]
+    found = [*_ignored(parsed), *_unknown_literals(design, body, blocks)]
+    for block in blocks:
+        if block.body.kind == _Statement.Timed:
+            found += _event_list(parsed, block.body, constants)
+        found += _mixed_assignments(block.body)
+    changes = defaultdict(set)
+    for node, new in found:
+        if span := parsed.span(node):
+            source, start, end = span
+            changes[source.path].add((start, end, new.encode() + b"\n" * source.data.count(b"\n", start, end)))
+    return [splice(each.clean, sorted(changes[each.path])) for each in design.sources]
+
+
+def wire_name(symbol: Node) -> str:
+    return "\\" + str(symbol.hierarchicalPath).partition(".")[2]
+
+
+def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iterator[_Change]:
+    """Yosys takes only the event lists that match a flip-flop, and completes those that are incomplete.
+
+    So each becomes one rising edge of a marked expression that lists the events, which `lower` takes apart again.
+    """
+    events = nodes(timed.timing, ast.TimingControlKind.SignalEvent)
+    edges = [event.edge.name for event in events]
+    if not events or edges in (["PosEdge"], ["NegEdge"]) or any(event.iffCondition for event in events):
+        return
+    named = {wire_name(event.expr.symbol) for event in events if event.expr.kind == _Expression.NamedValue}
+    if not any(event.edge.value for event in events) and named >= inputs_of(timed.stmt, constants):
+        yield timed.syntax.timingControl, "@*"
+        return
+    rising = []
+    for event, edge in zip(events, edges, strict=True):
+        span = parsed.span(event.expr)
+        assert span, "sealed source has no macros"
+        signal = " ".join(span[0].clean[span[1] : span[2]].decode().split())
+        signal = f"1'({signal} )" if event.edge.value else f"({signal} )"
+        rising += [signal] * (edge != "NegEdge") + [f"~{signal}"] * (edge != "PosEdge")
+    yield timed.syntax.timingControl, f"@(posedge (^{{{len(EVENTS_MARK)}'b{EVENTS_MARK}, {', '.join(rising)}}}))"
+
+
+def targets(assignment: Node) -> list[Node]:
+    """The names that an assignment sets."""
+    pending, found = [assignment.left], []
+    for each in pending:
+        if each.kind == _Expression.NamedValue:
+            found.append(each)
+        elif each.kind == _Expression.Concatenation:
+            pending += each.operands
+        elif each.kind in (_Expression.ElementSelect, _Expression.RangeSelect, _Expression.MemberAccess):
+            pending.append(each.value)
+    return found
+
+
+def inputs_of(statement: Node, constants: Collection[str] = ()) -> set[str]:
+    """The wires that a statement reads and does not itself set."""
+    own = [each.symbol for assignment in nodes(statement, _Expression.Assignment) for each in targets(assignment)]
+    own += [each for loop in nodes(statement, _Statement.ForLoop) for each in loop.loopVars]
+    symbols = (each.symbol for each in nodes(statement, _Expression.NamedValue))
+    signals = (each for each in symbols if each.kind in (_Symbol.Variable, _Symbol.Net) and each.name not in constants)
+    return set(map(wire_name, signals)).difference(map(wire_name, own))
+
+
+def _span(node: Node) -> _Span:
+    return node.sourceRange.start.offset, node.sourceRange.end.offset
+
+
+def _mixed_assignments(statement: Node) -> Iterator[_Change]:
+    """Yosys refuses `=` and `<=` to one variable. Where nothing could tell them apart, `=` becomes `<=`."""
+    assignments = [(each, targets(each)) for each in nodes(statement, _Expression.Assignment)]
+    deferred = {wire_name(name.symbol) for each, names in assignments if each.isNonBlocking for name in names}
+    mixed = [
+        (each, symbols)
+        for each, names in assignments
+        if not each.isNonBlocking and (symbols := {wire_name(name.symbol) for name in names}) & deferred
+    ]
+    if not mixed:
+        return
+    forks = [[each.ifTrue, each.ifFalse] for each in nodes(statement, _Statement.Conditional) if each.ifFalse]
+    forks += [[*(item.stmt for item in each.items), each.defaultCase] for each in nodes(statement, _Statement.Case)]
+    arms = [[_span(arm) for arm in fork if arm] for fork in forks]
+    loops = [_span(each) for each in nodes(statement, _Statement.ForLoop, _Statement.WhileLoop, _Statement.RepeatLoop)]
+    writes = {_span(name)[0]: each.isNonBlocking for each, names in assignments for name in names}
+    uses = [(wire_name(each.symbol), _span(each)[0]) for each in nodes(statement, _Expression.NamedValue)]
+
+    def may_precede(first: int, second: int) -> bool:
+        if any(start <= first < end and start <= second < end for start, end in loops):
+            return True
+        sides = ([[start <= at < end for start, end in fork] for at in (first, second)] for fork in arms)
+        return first < second and not any(any(a) and any(b) and a != b for a, b in sides)
+
+    for assignment, symbols in mixed:
+        here = _span(assignment)[1] - 1
+        others = [at for name, at in uses if name in symbols]
+        is_read_later = any(may_precede(here, at) for at in others if at not in writes)
+        is_overruled = any(may_precede(at, here) for at in others if writes.get(at))
+        if not is_read_later and not is_overruled and assignment.syntax.kind == Kind.AssignmentExpression:
+            yield assignment.syntax.operatorToken, "<="
+
+
+def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterator[_Change]:
+    """Yosys reads Z as X, and pads an unsized X with zeros. An undriven wire stands in for Z."""
+    if not any(re.search(rb"(?i)'(s?[bodh]\s*[\w?]*?)?[xz?]", each.data) for each in design.sources):
+        return
+    roots = [*blocks, *nodes(body, _Symbol.ContinuousAssign, _Symbol.Net)]
+    found: dict[Node, tuple[Node, str]] = {}
+    for root in roots:
+        patterns = {each.sourceRange.start for group in _patterns(root) for each in _constants(group)}
+        widths = {each.operand.sourceRange.start: each.type.bitWidth for each in nodes(root, _Expression.Conversion)}
+        for each in _constants(root):
+            value = each.symbol.value.value if each.kind == _Expression.NamedValue else each.value
+            place = each.sourceRange.start
+            if not getattr(value, "hasUnknown", False) or place in patterns or each.syntax is None:
+                continue
+            bits = "".join(str(value[index]) for index in reversed(range(value.bitWidth)))
+            if each.kind == _Expression.IntegerLiteral and each.isDeclaredUnsized and bits[0] in "xz":
+                bits = bits.rjust(widths.get(place, 0), bits[0])
+            elif "z" not in bits:
+                continue
+            if len(bits) > len(found.get(place, (None, ""))[1]):  # instances of one module can differ in width
+                found[place] = each.syntax, bits
+    for syntax, bits in found.values():
+        yield syntax, "{" + ", ".join(_FLOATING if bit == "z" else f"1'b{bit}" for bit in bits) + "}"
+    for module in nodes(parse(design).root, Kind.ModuleDeclaration, Kind.InterfaceDeclaration) if found else ():
+        yield module.header.semi, f"; wire {_FLOATING};"
+
+
+def _constants(root: Node) -> list[Node]:
+    found = nodes(root, _Expression.IntegerLiteral, _Expression.UnbasedUnsizedIntegerLiteral, _Expression.NamedValue)
+    return [each for each in found if each.kind != _Expression.NamedValue or each.symbol.kind == _Symbol.Parameter]
+
+
+def _patterns(root: Node) -> Iterator[Node]:
+    """The expressions in which Z is a wildcard."""
+    for case in nodes(root, _Statement.Case):
+        if case.condition.name != "Normal":
+            yield from (each for item in case.items for each in item.expressions)
+    yield from (each for inside in nodes(root, _Expression.Inside) for each in inside.rangeList)
+    yield from (each.right for each in nodes(root, _Expression.BinaryOp) if each.op.name.startswith("Wildcard"))
+
+
+def _ignored(parsed: Parsed) -> Iterator[_Change]:
+    """What does not change the value that a signal settles at: attributes, and the customary unit delay."""
+    yield from ((each, "") for each in nodes(parsed.root, Kind.AttributeInstance))
+    delays = {each.getFirstToken().location for each in nodes(parsed.root, Kind.DelayControl, Kind.Delay3)}
+    for node in nodes(parsed.root, Kind.NonblockingAssignmentExpression, Kind.ContinuousAssign) if delays else ():
+        delay = node.delay if node.kind == Kind.ContinuousAssign else getattr(node.right, "timing", None)
+        if delay is not None and re.fullmatch(r"#\(?(0|1|0\.\d+|1\.0+)\)?", "".join(str(delay).split())):
+            delays.remove(delay.getFirstToken().location)
+            yield delay, ""
+    if delays:
+        first = min(delays, key=lambda location: location.offset)
+        raise UnmodelledError(str(parsed.at(first, "a netlist cannot model this delay.")))
