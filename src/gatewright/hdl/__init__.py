@@ -3,7 +3,7 @@
 from .declare import declare_first
 from .design import Design, Source, is_header, is_verilog
 from .expand import expand, macros
-from .interface import Clock, Direction, Interface, Port, Reset, interface
+from .interface import Clock, Direction, Interface, Port, Reset, interface, is_clock_name, unread_inputs
 from .names import Names, names, roots
 from .parse import Diagnostic, elaborate, errors, parse, splice
 from .seal import ENDED, RESERVED, Refusal, seal
@@ -12,6 +12,6 @@ from .wiring import Placement, contested_ports, driven_inputs, driving_lines, pl
 __all__ = [
     "ENDED", "RESERVED", "Clock", "Design", "Diagnostic", "Direction", "Interface", "Names", "Placement", "Port",
     "Refusal", "Reset", "Source", "contested_ports", "declare_first", "driven_inputs", "driving_lines", "elaborate",
-    "errors", "expand", "interface", "is_header", "is_verilog", "macros", "names", "parse", "placements", "roots",
-    "seal", "splice", "together",
+    "errors", "expand", "interface", "is_clock_name", "is_header", "is_verilog", "macros", "names", "parse", "placements", "roots",
+    "seal", "splice", "together", "unread_inputs",
 ]  # fmt: skip

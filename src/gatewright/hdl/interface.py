@@ -86,6 +86,17 @@ def interface(design: Design) -> Interface | None:
     return Interface(body.name, ports, tuple(clocks), tuple(found), parameters)
 
 
+def is_clock_name(name: str) -> bool:
+    return bool(_CLOCK.fullmatch(name))
+
+
+def unread_inputs(design: Design) -> set[str]:
+    """The inputs of the top module that nothing in it names."""
+    body = elaborate(design).tops[0].body
+    used = {symbol.name for symbol in reads(body)}
+    return {port.name for port in body.portList if port_of(port).direction == Direction.INPUT} - used
+
+
 def port_of(symbol: Node) -> Port:
     if symbol.kind != ast.SymbolKind.Port:
         return Port(symbol.name, Direction.INOUT, 0)

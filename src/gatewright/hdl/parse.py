@@ -171,9 +171,10 @@ atexit.register(parse.cache_clear)
 atexit.register(elaborate.cache_clear)
 
 
-def errors(design: Design) -> tuple[Diagnostic, ...]:
+def errors(design: Design, *, ignore_unknown: bool = False) -> tuple[Diagnostic, ...]:
     """Why the design is not legal SystemVerilog. Use before declaration, which most tools take, is allowed."""
-    return parse(design).errors or tuple(each for each in elaborate(design).diagnostics if each.is_error)
+    elaborated = Elaborated(design, ignore_unknown=True) if ignore_unknown else elaborate(design)
+    return tuple(each for each in elaborated.diagnostics if each.is_error)
 
 
 def nodes(root: Node, *kinds: Node) -> list[Node]:

@@ -13,11 +13,14 @@ from .files import (
     stage,
     write_atomic,
 )
+from .git import OWN_REPOSITORY, git, project_root
 from .install import program, toolchain
 from .launch import Limits, Outcome, Stop, run, stop_all
 from .sandbox import Access, sandbox_name
+from .versions import versions
 
 __all__ = [
+    "OWN_REPOSITORY",
     "Access",
     "Files",
     "GatewrightError",
@@ -29,8 +32,10 @@ __all__ = [
     "cache_dir",
     "cores",
     "digest",
+    "git",
     "locked",
     "program",
+    "project_root",
     "read_bytes",
     "read_text",
     "run",
@@ -40,5 +45,6 @@ __all__ = [
     "stop_all",
     "suggest",
     "toolchain",
+    "versions",
     "write_atomic",
 ]

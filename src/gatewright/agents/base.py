@@ -1,0 +1,84 @@
+"""What the loop gives an agent, and what it takes back."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from ..gate import Evidence
+from ..models import Journal
+from ..pack import Pack
+from ..sim import Waves
+from ..tools import Files
+from ..trace import Attempt, Worktree
+
+
+class AgentOptions(Struct, frozen=True):
+    """A run's options. They are stored in its trace, so they hold no key, and a new field needs a default."""
+
+    agent: str = ""
+    """`repair`, `model`, `command` or `stimulus`. Empty: with a model, repair first and then the model."""
+    model: str = ""
+    base_url: str = ""
+    command: str = ""
+    """For the `command` agent: a preset's name or a command line."""
+    branches: int = 1
+
+
+class Allowance(Struct, frozen=True):
+    """What is left of the budget."""
+
+    tokens: int
+    seconds: float | None = None
+    cost: float | None = None
+
+
+class Visible(Protocol):
+    """The visible checks, and no way to the hidden ones. A candidate is all of the editable files."""
+
+    @property
+    def names(self) -> list[str]: ...
+
+    def evaluate(self, candidate: Files, *, explain: bool = True) -> Evidence: ...
+
+    def waves(self, name: str, candidate: Files) -> Waves | None: ...
+
+
+class Turn(Struct, frozen=True):
+    pack: Pack
+    """Without the private files and the hidden checks."""
+    worktree: Worktree
+    """At the best attempt so far. What the agent leaves in it is its attempt."""
+    gate: Visible
+    evidence: Evidence
+    """Of the worktree as it is handed over."""
+    feedback: str
+    """What to tell the agent: what became of its last attempt, and what is wrong with the worktree or could be better."""
+    history: Sequence[Attempt]
+    """This branch's attempts, oldest first, without their hidden evidence."""
+    start: int
+    """The attempt that the worktree is at. 0 is the user's own files."""
+    stalled: bool
+    """The last attempt repeated an earlier one, or several in a row were no better: start afresh."""
+    journal: Journal
+    """This branch's own. Append each paid reply before acting on it."""
+    allowance: Allowance
+    branch: int = 0
+
+
+class Proposal(Struct, frozen=True):
+    summary: str
+    """One line, for the commit."""
+    agent: str = ""
+    """Who made it, where that is not the agent's own name."""
+    conflict: bool = False
+    """The specification and the gate disagree, as `summary` says. This ends the run."""
+    notes: tuple[str, ...] = ()
+    """For the result, if this attempt is the one that is accepted."""
+
+
+class Agent(Protocol):
+    name: str
+
+    def propose(self, turn: Turn) -> Proposal | None:
+        """Edit the worktree. None if there is nothing more to try, or to spend."""

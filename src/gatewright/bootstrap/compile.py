@@ -1,0 +1,142 @@
+"""A harness compiled into a pack, from the repository alone."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import structs
+
+from .. import hdl
+from ..gate.automatic import automatic_checks
+from ..pack import (
+    Acceptance,
+    AnyCheck,
+    Artifacts,
+    Command,
+    Equivalent,
+    Evaluator,
+    Harness,
+    Lint,
+    Objective,
+    Pack,
+    Policy,
+    Skill,
+    design_of,
+    key,
+)
+from ..tools import read_text
+from . import validate
+from .layout import Layout
+from .project import Project
+
+_MAX_PROJECT_BYTES = 256 << 20
+_DISCLOSE_AUTOMATIC = 3
+
+
+class Incomplete(Exception):
+    """The repository does not say how to check the design. A model may find that in the prose."""
+
+
+def compile_pack(harness: Harness) -> Pack:
+    """Raises InputError for a mistake, and Incomplete if there is nothing to check with."""
+    project, settings = Project(harness), harness.settings
+    layout = Layout(project)
+    if not layout.checks and not layout.hidden:
+        raise Incomplete
+    if not layout.top and not all(isinstance(check, Command) for check in (*layout.checks, *layout.hidden)):
+        raise harness.error("top", "no design was found. Name its module with `top:` and its file with `edit:`.")
+    visible = _named(harness, layout.checks or [Lint(allow=("all",))], ())
+    hidden = _named(harness, layout.hidden, [check.name for check in visible])
+    pack = Pack(
+        harness=posixpath.join(project.folder, harness.path.name),
+        policy=Policy(harness.goal, tuple(layout.read), settings.budget, settings.review),
+        evaluator=Evaluator(
+            layout.top,
+            tuple(layout.sources),
+            tuple(layout.includes),
+            layout.defines,
+            tuple(settings.parameters.items()),
+            tuple(layout.data),
+            settings.clock,
+            checks=visible,
+            hidden=hidden,
+        ),
+        acceptance=Acceptance(
+            settings.accept or " and ".join(check.name for check in visible),
+            (*map(Objective, settings.minimize), *(Objective(each, maximize=True) for each in settings.maximize)),
+        ),
+        artifacts=Artifacts(tuple(layout.edit), tuple(layout.private)),
+        skills=tuple(Skill(Path(path).stem, read_text(Path(path), project.read(path))) for path in layout.skills),
+        notes=settings.notes,
+        files=_frozen(project, layout),
+    )
+    validate.check_names(harness, pack)
+    return _settled(harness, pack)
+
+
+def _named(harness: Harness, checks: Sequence[AnyCheck], taken: Sequence[str]) -> tuple[AnyCheck, ...]:
+    """A check with no name takes its kind's, with a number if there are several, after `hidden_` if that is taken."""
+    totals, seen = Counter(check.kind for check in checks if not check.name), Counter[str]()
+    named = []
+    for check in checks:
+        if not check.name:
+            seen[check.kind] += 1
+            name = f"{check.kind}_{seen[check.kind]}" if totals[check.kind] > 1 else check.kind
+            check = structs.replace(check, name=f"hidden_{name}" if name in taken else name)
+        if not re.fullmatch(r"[^\W\d]\w*(-[^\W\d]\w*)*", check.name) or check.name.lower() in ("and", "or", "not"):
+            raise harness.error(
+                check.name, f'"{check.name}" cannot name a check. Use one word of letters, digits and _.'
+            )
+        if key(check.name) in map(key, (*taken, *(each.name for each in named))):
+            raise harness.error(check.name, f'two checks are named "{check.name}". Rename one.')
+        named.append(check)
+    return tuple(named)
+
+
+def _frozen(project: Project, layout: Layout) -> dict[str, bytes]:
+    checks = (*layout.checks, *layout.hidden)
+    paths = [*layout.sources, *layout.edit, *layout.read, *layout.data, *layout.private, *layout.lists, *layout.spared]
+    paths += [project.inside(project.harness.path.resolve()), *(path for check in checks for path in check.paths)]
+    if any(isinstance(check, Command) and not check.files for check in checks):
+        everything = [path for path in project.paths if project.exists(path) and not project.on_disk(path).is_symlink()]
+        if (
+            sum(project.on_disk(path).stat().st_size for path in everything if project.on_disk(path).exists())
+            > _MAX_PROJECT_BYTES
+        ):
+            raise project.harness.error(
+                "command", f"the project is over {_MAX_PROJECT_BYTES >> 20} MiB. List the command's `files`."
+            )
+        paths += everything
+    return {path: project.read(path) for path in sorted(set(paths)) if project.exists(path)}
+
+
+def _settled(harness: Harness, pack: Pack) -> Pack:
+    """The pack with its clocks, resets and checks settled from the starting design."""
+    settings, design = harness.settings, design_of(pack, pack.start)
+    face = hdl.interface(design) if design.top and not hdl.parse(design).errors else None
+    face = face if face and face.ports else None
+    if face:
+        validate.check_ports(harness, face)
+    low = {reset.name for reset in face.resets if not reset.active} if face else set()
+    resets = settings.reset or tuple(reset.name for reset in (face.resets if face else ()))
+    evaluator = structs.replace(
+        pack.evaluator,
+        clocks=settings.clock
+        or tuple(clock.name for clock in (face.clocks if face else ()) if hdl.is_clock_name(clock.name)),
+        resets=tuple(f"!{name.lstrip('!~')}" if name in low or name[0] in "!~" else name for name in resets),
+        checks=tuple(validate.settled(check, harness, pack, design, face) for check in pack.evaluator.checks),
+        hidden=tuple(validate.settled(check, harness, pack, design, face) for check in pack.evaluator.hidden),
+    )
+    pack = structs.replace(pack, evaluator=evaluator)
+    # The automatic checks hold no secret, so by default their failures go back to the agent.
+    disclose = settings.disclose if settings.disclose is not None else 0 if evaluator.hidden else _DISCLOSE_AUTOMATIC
+    preserve = settings.preserve and bool(pack.acceptance.objectives and evaluator.top) and not pack.edits_testbench
+    preserve = preserve and not any(isinstance(check, Equivalent) for check in pack.all_checks)
+    return structs.replace(
+        pack,
+        acceptance=structs.replace(pack.acceptance, preserve=preserve),
+        evaluator=structs.replace(evaluator, automatic=() if settings.hidden == () else automatic_checks(pack)),
+        policy=structs.replace(pack.policy, disclose=disclose),
+    )

@@ -1,0 +1,106 @@
+"""The user's files: turning the paths that a harness names into paths from the project's root."""
+
+import functools
+import os
+import posixpath
+from pathlib import Path
+
+from ..pack import Harness
+from ..pack.schema import glob_pattern, is_glob
+from ..tools import InputError, git, project_root, read_bytes, suggest
+
+EXTERNAL = "_external"
+"""A file outside the project is held in the pack below this folder, at its absolute path."""
+_MAX_FILES = 200_000
+
+
+class Project:
+    def __init__(self, harness: Harness) -> None:
+        self.harness = harness
+        self.home = harness.path.parent.resolve()
+        self.root = project_root(self.home) or self._common_folder()
+        self.folder = self.inside(self.home).removeprefix(".") if self.home == self.root else self.inside(self.home)
+        self._contents = {self.locate(name): data for name, data in harness.written.items()}
+
+    def _common_folder(self) -> Path:
+        settings = self.harness.settings
+        names = [*(settings.edit or ()), *settings.sources, *settings.includes, *settings.private, *settings.read]
+        names += [path for check in (*settings.checks, *(settings.hidden or ())) for path in check.paths]
+        climbs = max((posixpath.normpath(name.replace("\\", "/")).split("/").count("..") for name in names), default=0)
+        return (self.home, *self.home.parents)[min(climbs, len(self.home.parents))]
+
+    def inside(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else f"{EXTERNAL}{path}"
+
+    def on_disk(self, path: str) -> Path:
+        return Path(path.removeprefix(EXTERNAL)) if path.startswith(f"{EXTERNAL}/") else self.root / path
+
+    def locate(self, name: str, base: Path | None = None) -> str:
+        """A name as a path from the root. Links are followed, so that a file has one name."""
+        written = Path(os.path.expandvars(name.replace("\\", "/"))).expanduser()
+        return self.inside(((base or self.home) / written).resolve())
+
+    def exists(self, path: str) -> bool:
+        return path in self._contents or os.path.isfile(self.on_disk(path))  # noqa: PTH113 (a long name is not an error)
+
+    def read(self, path: str) -> bytes:
+        if path not in self._contents:
+            self._contents[path] = read_bytes(self.on_disk(path))
+        return self._contents[path]
+
+    @functools.cached_property
+    def paths(self) -> list[str]:
+        """Every file of the project that git does not ignore."""
+        if (self.root / ".git").exists():
+            listed = git(self.root, "ls-files", "-zco", "--exclude-standard").decode(errors="replace").split("\0")
+            # Git lists a submodule as one entry, and nothing of a harness that lives in an ignored folder.
+            folders = [
+                self.root / path
+                for path in listed
+                if "." not in path[-5:] and (self.root / path / ".git").exists() and path
+            ]
+            if self.inside(self.harness.path.resolve()) not in listed and self.home != self.root:
+                folders.append(self.home)
+        else:
+            listed, folders = [], [self.root]
+        return sorted(
+            {*filter(None, listed), *(path for folder in folders for path in self._below(folder)), *self._contents}
+        )
+
+    def _below(self, folder: Path) -> list[str]:
+        found: list[str] = []
+        for parent, children, files in os.walk(folder):
+            children[:] = [name for name in children if not name.startswith(".") and name != "__pycache__"]
+            prefix = "" if Path(parent) == self.root else f"{self.inside(Path(parent))}/"
+            found += [prefix + name for name in files if not name.startswith(("._", ".git", ".#"))]
+            if len(found) > _MAX_FILES:
+                raise InputError(f"{folder} holds more than {_MAX_FILES} files. Name the files that are needed.")
+        return found
+
+    def pattern(self, name: str) -> str:
+        """A name as a path or glob from the root. A folder stands for all that is in it."""
+        path = self.locate(name)
+        return f"{path}/**".removeprefix("./") if self.on_disk(path).is_dir() else path
+
+    def expand(self, name: str, *, required: bool = True) -> list[str]:
+        """The files that a path, glob or folder names."""
+        pattern = self.pattern(name)
+        found = [pattern] if self.exists(pattern) else []
+        if not found and is_glob(pattern):
+            fixed = posixpath.dirname(pattern.replace("?", "*").partition("*")[0])
+            below = {*self._below(self.on_disk(fixed)), *self._contents}
+            matched = sorted(filter(glob_pattern(pattern).fullmatch, below))
+            found = [self.inside(self.on_disk(path).resolve()) for path in matched if self.exists(path)]
+        if required and not found:
+            if is_glob(pattern):
+                raise self.harness.error(name, f'no file matches "{name}". Paths are relative to the harness.')
+            raise self.harness.error(name, f'there is no file "{name}".{self.hint(name)}')
+        return found
+
+    def hint(self, name: str) -> str:
+        if "," in name or (" " in name and name.count(".") > 1):
+            return " Put several files in brackets, with commas between them."
+        nearby = [os.path.relpath(self.on_disk(path), self.home) for path in self.paths[:5000]]
+        namesakes = [path for path in nearby if posixpath.basename(path).lower() == posixpath.basename(name).lower()]
+        hint = f' Did you mean "{namesakes[0]}"?' if namesakes else suggest(name, nearby)
+        return hint if "mean" in hint else " Paths are relative to the harness."

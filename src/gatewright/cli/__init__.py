@@ -1,0 +1,65 @@
+"""Arguments in, text or JSON out.
+
+A command is a function `NAME(arguments) -> Exit` and a function `NAME_arguments(parser)`, in the module that the
+table gives. Only the module of the command that is asked for is imported.
+"""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from .. import __version__
+
+COMMANDS = {
+    "init": ("harnesses", "Draft a harness for this repository."),
+    "check": ("harnesses", "Run the visible checks once, on the files as they are."),
+    "pack": ("harnesses", "Show the pack that a harness compiles to."),
+    "run": ("runs", "Evolve the design until the gate passes."),
+    "resume": ("runs", "Go on with a run after a stop."),
+    "apply": ("runs", "Bring a run's accepted result into the checkout."),
+    "equiv": ("equiv", "Prove two designs equivalent, or show how they differ."),
+    "testbench": ("testbench", "Write a testbench from a specification, a reference or drafts."),
+    "grade": ("grade", "Grade a testbench by AutoEval and mutation score."),
+    "bench": ("bench", "Run a campaign on a public suite."),
+    "log": ("traces", "List a run's attempts."),
+    "show": ("traces", "Show a run's result, or one attempt, with its diff."),
+    "replay": ("traces", "Evaluate attempts again from git, and compare the evidence."),
+    "report": ("traces", "Write an HTML, Markdown or JUnit report."),
+    "export": ("traces", "Write a trace as JSON Lines for training."),
+    "clean": ("traces", "Remove caches and left-over folders, or a trace."),
+    "mcp": ("mcp", "Serve MCP on standard input and output."),
+    "tools": ("tools", "Install and list the EDA tools."),
+}
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = execute(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)  # everything is saved, and tearing down slang's trees would only cost time
+
+
+def execute(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "gatewright", description="From a Markdown harness to verified RTL, with the evidence in git."
+    )
+    parser.add_argument("--version", action="version", version=f"gatewright {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    asked = next((word for word in argv if not word.startswith("-")), "")
+    for name, (home, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == asked:
+            module = importlib.import_module(f".{home}", __name__)
+            getattr(module, f"{name}_arguments")(command)
+            command.add_argument("--json", action="store_true", help="print the result as JSON")
+            command.set_defaults(execute=getattr(module, name))
+    arguments = parser.parse_args(argv)
+    from .output import guarded
+
+    return guarded(arguments)

@@ -1,0 +1,57 @@
+"""`init`, `check` and `pack`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import msgspec
+
+from ..api import harnesses as api
+from ..gate import Verdict
+from ..report import text
+from .output import Exit, model_arguments, progress, show
+
+_EXITS = {Verdict.PASS: Exit.SUCCESS, Verdict.FAIL: Exit.FELL_SHORT}
+
+
+def harness_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "harness", type=Path, nargs="?", default=Path("harness.md"), metavar="HARNESS", help="default: harness.md"
+    )
+
+
+def init_arguments(parser: ArgumentParser) -> None:
+    harness_argument(parser)
+    parser.add_argument("--top", default="", help="the module to work on, where there are several")
+
+
+def init(arguments: Namespace) -> Exit:
+    path = api.init(arguments.harness, top=arguments.top)
+    drafted = path.read_text()
+    show(
+        arguments,
+        {"harness": path, "text": drafted},
+        f"{drafted}\nWrote {path}. Write the goal in it, then run `gatewright check {path}`.",
+    )
+    return Exit.SUCCESS
+
+
+check_arguments = harness_argument
+
+
+def check(arguments: Namespace) -> Exit:
+    with progress("Checking"):
+        evidence = api.check(arguments.harness)
+    show(arguments, msgspec.structs.replace(evidence, checks=evidence.brief), text.evidence(evidence))
+    return _EXITS.get(evidence.verdict, Exit.UNDECIDED)
+
+
+def pack_arguments(parser: ArgumentParser) -> None:
+    harness_argument(parser)
+    model_arguments(parser)
+
+
+def pack(arguments: Namespace) -> Exit:
+    compiled = api.compile_harness(arguments.harness, model=arguments.model, base_url=arguments.base_url)
+    outline = text.outline(compiled)
+    show(arguments, outline, text.pack(outline))
+    return Exit.SUCCESS

@@ -1,0 +1,76 @@
+"""What all commands share: exit statuses, printing, progress, and faults as messages."""
+
+import enum
+import re
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from ..tools import GatewrightError, InputError, stop_all
+
+
+class Exit(enum.IntEnum):
+    SUCCESS = 0
+    FELL_SHORT = 1
+    BAD_INPUT = 2
+    UNDECIDED = 3
+    """Or a tool is at fault."""
+    INTERRUPTED = 130
+
+
+def guarded(arguments: Namespace) -> int:
+    try:
+        return int(arguments.execute(arguments))
+    except KeyboardInterrupt:
+        stop_all()
+        print("\nStopped. Whatever was paid for is kept.", file=sys.stderr)
+        return Exit.INTERRUPTED
+    except BrokenPipeError:
+        return Exit.UNDECIDED
+    except (GatewrightError, OSError) as error:
+        print(_plain(str(error)), file=sys.stderr)
+        if arguments.json:
+            show(arguments, {"error": str(error)}, "")
+        return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNDECIDED
+    except Exception:
+        import traceback
+
+        traceback.print_exc()  # Python's own status for this, 1, would say that the design fell short
+        return Exit.UNDECIDED
+
+
+def show(arguments: Namespace, value: object, text: str) -> None:
+    """Print the value with --json, and otherwise the text."""
+    if arguments.json:
+        text = msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
+    sys.stdout.buffer.write(f"{_plain(text)}\n".encode(errors="replace"))
+
+
+def _plain(text: str) -> str:
+    """Text from a design, a log or a model must not drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)", "\ufffd", text)
+
+
+def model_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", default="", metavar="NAME", help="provider:name, or a name on the --base-url server")
+    parser.add_argument("--base-url", default="", metavar="URL", help="an OpenAI-compatible Chat Completions server")
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[Callable[[str], None]]:
+    """At a terminal, a spinner, and a function that prints a line above it. Elsewhere, nothing."""
+    if not sys.stderr.isatty():
+        yield lambda line: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    with Progress(
+        SpinnerColumn(), TextColumn(activity, markup=False), TimeElapsedColumn(), console=console, transient=True
+    ) as bar:
+        bar.add_task("")
+        yield lambda line: console.print(_plain(line))

@@ -1,0 +1,62 @@
+"""`run`, `resume` and `apply`."""
+
+from argparse import ArgumentParser, Namespace
+
+from ..agents import AGENTS
+from ..api import runs as api
+from ..report import text
+from ..trace import Result, Status
+from .harnesses import harness_argument
+from .output import Exit, model_arguments, progress, show
+
+_EXITS = {Status.ACCEPTED: Exit.SUCCESS, Status.UNCONFIRMED: Exit.UNDECIDED, Status.ERROR: Exit.UNDECIDED}
+
+
+def agent_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--agent", default="", choices=AGENTS, help="default: repair, and then the model if one is given"
+    )
+    model_arguments(parser)
+    parser.add_argument("--command", default="", help="for --agent command: claude, codex, gemini, or a command line")
+    parser.add_argument("--branches", type=int, default=1, metavar="N", help="attempts to make in parallel")
+
+
+def run_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("run", nargs="?", metavar="RUN", help="default: the latest run of this repository")
+
+
+def run_arguments(parser: ArgumentParser) -> None:
+    harness_argument(parser)
+    agent_arguments(parser)
+
+
+def run(arguments: Namespace) -> Exit:
+    options = {name: getattr(arguments, name) for name in ("agent", "model", "base_url", "command", "branches")}
+    with progress("Working") as say:
+        result = api.run(arguments.harness, **options, watch=lambda attempt: say(text.line(attempt)))
+    return _finish(arguments, result)
+
+
+resume_arguments = run_argument
+
+
+def resume(arguments: Namespace) -> Exit:
+    with progress("Working") as say:
+        result = api.resume(arguments.run, watch=lambda attempt: say(text.line(attempt)))
+    return _finish(arguments, result)
+
+
+def apply_arguments(parser: ArgumentParser) -> None:
+    run_argument(parser)
+    parser.add_argument("--attempt", type=int, metavar="N", help="another accepted attempt than the best")
+
+
+def apply(arguments: Namespace) -> Exit:
+    result = api.apply(arguments.run, attempt=arguments.attempt)
+    show(arguments, result, result.notes[-1])
+    return Exit.SUCCESS
+
+
+def _finish(arguments: Namespace, result: Result) -> Exit:
+    show(arguments, result, text.result(result))
+    return _EXITS.get(result.status, Exit.FELL_SHORT)

@@ -1,0 +1,7 @@
+"""Checks, verdicts and feedback."""
+
+from .evidence import Evidence, Finding, Mark, Verdict
+from .gate import Gate
+from .trial import Trial
+
+__all__ = ["Evidence", "Finding", "Gate", "Mark", "Trial", "Verdict"]

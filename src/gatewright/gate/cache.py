@@ -1,0 +1,39 @@
+"""Findings by the content of everything that they depend on."""
+
+import contextlib
+import functools
+import os
+from pathlib import Path
+
+import msgspec
+
+from ..tools import cache_dir, digest, toolchain, write_atomic
+from .evidence import Finding
+
+
+def evidence_folder() -> Path:
+    return Path(os.environ.get("GATEWRIGHT_EVIDENCE") or cache_dir() / "evidence")
+
+
+@functools.cache
+def _installation() -> str:
+    """Changes with the tools and with Gatewright's own code."""
+    code = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return digest([(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in (*toolchain(), *code)])
+
+
+def _path(key: str) -> Path:
+    name = digest(_installation(), key)
+    return evidence_folder() / name[:2] / name[2:]
+
+
+def load(key: str) -> Finding | None:
+    try:
+        return msgspec.json.decode(_path(key).read_bytes(), type=Finding)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def save(key: str, finding: Finding) -> None:
+    with contextlib.suppress(OSError):  # a full or read-only cache only costs time
+        write_atomic(_path(key), msgspec.json.encode(finding))

@@ -1,0 +1,59 @@
+"""`lint`: slang's errors and Verilator's warnings."""
+
+import re
+
+from msgspec import structs
+
+from ... import hdl
+from ...pack import Lint
+from ...sim import verilator
+from ...tools import Limits, scratch
+from ...tools import run as launch
+from ..evidence import Finding, Mark, Verdict, faulty, nearness, passed, unbuilt
+from ..excerpt import excerpt
+from ..trial import Trial
+
+WAIVER = re.compile(
+    rb"(?i)\b(?:lint_o(?:ff|n)|lint_(?:save|restore)|translate_o(?:ff|n)|(?:full|parallel)_case|coverage_(?:block_)?off|verilator_config|verilator\s+public\w*)\b[^\n*]*"
+)
+# What is about the way files are laid out, or loses nothing.
+_NEVER = ("DECLFILENAME", "EOFNEWLINE", "TIMESCALEMOD", "MULTITOP")
+_ONLY_STRICT = ("WIDTHEXPAND", "CASEINCOMPLETE", "ASCRANGE", "UNOPTFLAT", "INITIALDLY")
+_MESSAGE = re.compile(r"(?m)^%(Warning|Error)(?:-(\w+))?: (?:\./)?(.+?):(\d+):\d+: (.*)")
+
+
+def run(check: Lint, trial: Trial) -> Finding:
+    # Waivers are comments. The user's own count, but none do once an agent has changed them.
+    kept = all(
+        WAIVER.findall(data) == WAIVER.findall(trial.pack.files.get(path, b""))
+        for path, data in trial.candidate.items()
+    )
+    sealed = trial.sealed(comments=kept, messages=True)
+    if isinstance(sealed, Finding):
+        return structs.replace(sealed, metrics={"errors": 1})
+    if faults := hdl.errors(trial.design):
+        return structs.replace(unbuilt(trial.describe(faults)), metrics={"errors": len(faults)})
+    allowed = {name.upper() for name in (*_NEVER, *check.allow, *(() if check.strict else _ONLY_STRICT))}
+    if "ALL" in allowed:
+        return passed(errors=0)
+    flags = ["--lint-only", "--timing", "-Wno-fatal", "--unused-regexp", hdl.RESERVED]
+    flags += ["-Wall"] if check.strict else ["-Wwarn-UNDRIVEN"]
+    with scratch(sealed.staged) as folder:
+        outcome = launch(
+            [*verilator.arguments(sealed, sealed.top), *flags], folder, limits=Limits(seconds=check.timeout)
+        )
+    found = [each for each in _MESSAGE.findall(outcome.err) if each[1] not in allowed]
+    if not outcome.ok and not _MESSAGE.search(outcome.err):
+        return faulty(f"Verilator failed.\n{excerpt(outcome.err.splitlines())}")
+    # A warning in a file that may not be edited is not the candidate's to mend.
+    found = [each for each in found if each[0] == "Error" or each[2] in trial.candidate or not trial.candidate]
+    errors = sum(each[0] == "Error" for each in found)
+    marks = tuple(Mark(path, int(line), f"{text} [{name or 'error'}]") for _, name, path, line, text in found)
+    return Finding(
+        verdict=Verdict.FAIL if found else Verdict.PASS,
+        metrics={"errors": errors, "warnings": len(found) - errors},
+        feedback=excerpt([f"{each.path}:{each.line}: {each.text}" for each in marks], 10, 0),
+        score=nearness(len(found), 0),
+        marks=marks[:200],
+        tool="verilator",
+    )

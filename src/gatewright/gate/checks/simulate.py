@@ -1,0 +1,89 @@
+"""`simulate`: a self-checking Verilog testbench."""
+
+import bisect
+import re
+
+from msgspec import structs
+
+from ... import hdl
+from ...hdl import Design
+from ...pack import Simulate
+from ...sim import Build, Waves, build, record
+from ..evidence import Finding, Verdict, unbuilt
+from ..excerpt import excerpt
+from ..feedback import around, describe, ports_before
+from ..transcript import judge
+from ..trial import Trial
+
+_PICOSECONDS = {"fs": 0.001, "ps": 1, "ns": 1e3, "us": 1e6, "ms": 1e9, "s": 1e12}
+_TIME = re.compile(r"(?i)(?:\btime\W{0,3}|\bt ?[=:]|\bat|@|^\[) *(\d+(?:\.\d+)?) ?([fpnum]s\b)?")
+
+
+def run(check: Simulate, trial: Trial) -> Finding:
+    bench = trial.bench(check.files, check.top)
+    sealed = trial.sealed(bench, messages=trial.explain)
+    if isinstance(sealed, Finding):
+        return sealed
+    with build(bench, sealed, check.simulator) as built:
+        if not built.ok:
+            return trial.blame(bench, sealed, built)
+        if reason := tampering(bench, sealed, built):
+            return unbuilt(reason)
+        outcome = built.run(check.plusargs, check.timeout)
+    finding = structs.replace(judge(outcome, check.pass_, check.fail, check.timeout, bench), tool=built.simulator.value)
+    if finding.verdict != Verdict.FAIL or not trial.explain or finding.timed_out or hdl.ENDED in finding.feedback:
+        return finding
+    seen = record(bench, sealed, built.simulator, check.plusargs, check.timeout)
+    if seen and (first := next(seen.mismatches(), None)):
+        counted = (
+            "{mismatches:.0f} of {samples:.0f} samples differ" if "samples" in finding.metrics else "Outputs differ"
+        )
+        finding = structs.replace(
+            finding,
+            feedback=f"{counted.format_map(finding.metrics)}, {describe(seen, sealed)}",
+            waves=around(seen, first[0]),
+            counterexample=structs.replace(seen.window(0, first[0] + 1), outputs={}),
+        )
+    elif seen and (step := _step_of_report(finding.feedback, seen, bench)) is not None:
+        shown = ports_before(seen, step, sealed)
+        finding = structs.replace(finding, feedback=f"{finding.feedback}\n{shown}", waves=around(seen, step))
+    if outcome.stderr:
+        printed = excerpt(outcome.err.splitlines(), 4, 2)
+        finding = structs.replace(finding, feedback=f"{finding.feedback}\nThe design printed:\n{printed}")
+    return finding
+
+
+def waves(check: Simulate, trial: Trial) -> Waves | None:
+    bench = trial.bench(check.files, check.top)
+    sealed = trial.sealed(bench)
+    return (
+        None if isinstance(sealed, Finding) else record(bench, sealed, check.simulator, check.plusargs, check.timeout)
+    )
+
+
+def tampering(bench: Design, sealed: Design, built: Build) -> str:
+    """How the design drives a signal that is the testbench's to drive, if it does."""
+    face = hdl.interface(sealed)
+    if face is None:
+        return ""
+    if contested := hdl.contested_ports(bench, face):
+        return f"The testbench drives `{contested[0]}`, so it must be an input."
+    inputs = {port.name for port in face.ports if port.direction == hdl.Direction.INPUT}
+    coerced = re.findall(r"(?m)^(.+?):\d+: warning: input port (\S+) is coerced to inout", built.log)
+    driven = next((name for path, name in coerced if path in bench.files and name in inputs), None)
+    return f"The design drives its own input `{driven}`." if driven else ""
+
+
+def _step_of_report(report: str, seen: Waves, bench: Design) -> int | None:
+    """The step at which the testbench first complained, if it said when."""
+    if not (said := _TIME.search(report)):
+        return None
+    text = b"".join(bench.files.values()).decode(errors="replace")
+    scale = re.search(r"`timescale\s+(\d+)\s*(\w+)\s*/\s*(\d+)\s*(\w+)", text)
+    unit, precision = ((scale[1], scale[2]), (scale[3], scale[4])) if scale else (("1", "ns"), ("1", "ps"))
+    # %t prints in the finest precision and %d in the time unit, whatever word the testbench puts after them.
+    number, name = (
+        ("1", said[2].lower()) if said[2] and "$timeformat" in text else precision if re.search(r"%0?t", text) else unit
+    )
+    time = float(said[1]) * int(number) * _PICOSECONDS.get(name, 1)
+    return max(0, bisect.bisect_left(seen.times, time) - 1) if time <= 1.01 * seen.times[-1] + 1e4 else None

@@ -1,0 +1,135 @@
+"""Running a pack's checks on a candidate, from cheap to dear, and deciding by the predicate."""
+
+import importlib
+import time
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from types import ModuleType
+
+from msgspec import structs
+
+from ..pack import AnyCheck, Check, Command, Pack, key, predicate
+from ..sim import Waves
+from ..tools import Files, InputError, digest
+from . import cache
+from .checks import vectors
+from .evidence import Evidence, Finding, Verdict, faulty
+from .trial import Trial
+
+_DECIDED = (Verdict.PASS, Verdict.FAIL)
+_MAX_COUNTEREXAMPLE = 20_000
+
+
+class Gate:
+    """`tests` are disclosed counter-examples. They, and the `extra` checks, must pass whatever the predicate says."""
+
+    def __init__(
+        self, pack: Pack, tests: Sequence[Waves] = (), extra: Sequence[AnyCheck] = (), cached: bool = True
+    ) -> None:
+        self._pack, self._cached = pack, cached
+        self._tests = {f"disclosed_{number}": test for number, test in enumerate(tests, 1)}
+        self._checks = sorted((*pack.evaluator.checks, *extra), key=lambda check: (check.runs is not None, check.cost))
+        self._required = [*self._tests, *(check.name for check in extra)]
+        contents = {path: data for path, data in pack.files.items() if path != pack.harness}
+        self._key = digest(pack.folder, pack.evaluator, pack.artifacts, contents)
+
+    @property
+    def names(self) -> list[str]:
+        """The visible checks, in the order in which they run."""
+        return [*self._tests, *(check.name for check in self._checks)]
+
+    def evaluate(self, candidate: Files, *, explain: bool = True, dear: Collection[str] = ()) -> Evidence:
+        """The visible checks. One that has a budget of `runs` is run only if `dear` names it."""
+        trial = Trial(self._pack, candidate, explain)
+        findings = [
+            self._find(name, test, trial, partial(vectors.against, test, trial)) for name, test in self._tests.items()
+        ]
+        for check in self._checks:
+            hopeless = (check.cost or check.runs is not None) and self._holds(findings) is False
+            if hopeless or (check.runs is not None and check.name not in dear):
+                findings.append(Finding(name=check.name, verdict=Verdict.UNKNOWN, feedback="Not run.", skipped=True))
+            else:
+                findings.append(self._run(check, trial))
+        holds = self._holds(findings)
+        verdict = Verdict.PASS if holds else Verdict.UNKNOWN if holds is None else Verdict.FAIL
+        if any(each.verdict == Verdict.ERROR for each in findings) and not any(each.unbuilt for each in findings):
+            verdict = Verdict.ERROR
+        return Evidence(verdict, tuple(findings), self._feedback(findings, holds))
+
+    def confirm(self, candidate: Files, *, explain: bool = True) -> Evidence | None:
+        """The hidden checks, up to the first that fails. None if there are none. Its text is not for agents."""
+        trial, evaluator = Trial(self._pack, candidate, explain), self._pack.evaluator
+        findings, counted = [], []
+        for check in sorted((*evaluator.hidden, *evaluator.automatic), key=lambda check: check.cost):
+            findings.append(finding := self._run(check, trial))
+            if check in evaluator.hidden or finding.verdict == Verdict.FAIL:
+                counted.append(finding.verdict)
+            if finding.verdict == Verdict.FAIL:
+                break
+        verdict = next(
+            (each for each in (Verdict.FAIL, Verdict.ERROR, Verdict.UNKNOWN) if each in counted), Verdict.PASS
+        )
+        feedback = "\n".join(str(each) for each in findings if each.verdict == verdict != Verdict.PASS)
+        return Evidence(verdict, tuple(findings), feedback) if findings else None
+
+    def waves(self, name: str, candidate: Files) -> Waves | None:
+        """A visible check's stimulus, the design's outputs, and the expected ones where the check knows them."""
+        trial = Trial(self._pack, candidate)
+        if name in self._tests:
+            seen = vectors.simulated(self._tests[name], trial)
+            return seen if isinstance(seen, Waves) else None
+        check = next((check for check in self._checks if check.name == name), None)
+        watch: Callable[[Check, Trial], Waves | None] | None = getattr(_module(check), "waves", None) if check else None
+        return watch(check, trial) if check and watch else None
+
+    def _run(self, check: Check, trial: Trial) -> Finding:
+        # What a command reads from outside the pack can change without the key changing.
+        lasting = not (isinstance(check, Command) and (check.mounts or check.network or check.env))
+        return self._find(check.name, check, trial, lambda: _module(check).run(check, trial), lasting)
+
+    def _find(self, name: str, what: object, trial: Trial, run: Callable[[], Finding], lasting: bool = True) -> Finding:
+        keys = [
+            digest(self._key, what, dict(trial.candidate), explain) for explain in dict.fromkeys((trial.explain, True))
+        ]
+        if self._cached and lasting and (found := next(filter(None, map(cache.load, keys)), None)):
+            return structs.replace(found, name=name)
+        started = time.monotonic()
+        try:
+            finding = run()
+        except InputError as error:
+            finding = faulty(str(error))
+        finding = structs.replace(finding, name=name, seconds=round(time.monotonic() - started, 4))
+        if finding.counterexample and len(finding.counterexample) > _MAX_COUNTEREXAMPLE:
+            finding = structs.replace(finding, counterexample=None)
+        if self._cached and lasting and finding.verdict in _DECIDED and not finding.timed_out:
+            cache.save(keys[-1 if finding.verdict == Verdict.PASS else 0], finding)
+        return finding
+
+    def _holds(self, findings: Sequence[Finding]) -> bool | None:
+        decided = {key(each.name): each.verdict == Verdict.PASS for each in findings if each.verdict in _DECIDED}
+        required = [decided.get(key(name)) for name in self._required]
+        if False in required or any(each.unbuilt for each in findings):
+            return False
+        evidence = Evidence(Verdict.UNKNOWN, tuple(findings))
+        holds = predicate(self._pack.acceptance.predicate).holds(decided, lambda *name: evidence.metric(".".join(name)))
+        return None if holds and None in required else holds
+
+    def _feedback(self, findings: Sequence[Finding], holds: bool | None) -> str:
+        """What is wrong, each thing once. Where nothing is, what the checks have to say of the metrics that matter."""
+        shown = {
+            each.feedback: each for each in reversed(findings) if each.verdict != Verdict.PASS and not each.skipped
+        }
+        lines = [str(each) for each in findings if shown.get(each.feedback) is each]
+        accept = self._pack.acceptance
+        used = [f"{name}.{metric}" for name, metric in predicate(accept.predicate).uses if metric]
+        measured = {name.partition(".")[0] for name in (*used, *(key(each.metric) for each in accept.objectives))}
+        lines += [str(each) for each in findings if each.verdict == Verdict.PASS and key(each.name) in measured]
+        if holds is False and (used or not shown):
+            evidence = Evidence(Verdict.FAIL, tuple(findings))
+            values = [f"{name} is {value:g}" for name in used if (value := evidence.metric(name)) is not None]
+            lines.append(f"`{accept.predicate}` does not hold{': ' * bool(values)}{', '.join(values)}.")
+        return "\n".join(lines)
+
+
+def _module(check: Check) -> ModuleType:
+    return importlib.import_module(f".checks.{check.kind}", __package__)

@@ -1,0 +1,8 @@
+"""Propose, evaluate, review, commit or reject."""
+
+from .apply import apply_attempt
+from .conclude import conclude
+from .evolve import AgentFactory, evolve, new_trace, opened
+from .session import Session, Watcher
+
+__all__ = ["AgentFactory", "Session", "Watcher", "apply_attempt", "conclude", "evolve", "new_trace", "opened"]

@@ -1,0 +1,66 @@
+"""A run's result."""
+
+from ..gate import Verdict
+from ..trace import Attempt, Result, Status
+from .session import Session
+
+
+def conclude(session: Session, fault: str = "") -> Result:
+    """The result as the run stands. It is stored, unless a fault stopped the run and `resume` could go on."""
+    trace, standing, pack = session.trace, session.standing, session.pack
+    status, reason = (Status.ERROR, fault) if fault else standing.ending or (Status.EXHAUSTED, _exhaustion(session))
+    judged = next((each for each in reversed(trace.attempts) if each.hidden), None)
+    if standing.front and not fault:
+        status, reason = Status.ACCEPTED, ""
+    elif status == Status.EXHAUSTED and judged and judged.hidden and judged.hidden.verdict == Verdict.FAIL:
+        status, reason = Status.REJECTED, f"A design passed the visible checks, but failed a hidden one. {reason}"
+    if not trace.attempts:
+        return Result(run=trace.run, status=status, reason=reason, tokens=session.spent, trace=trace.prefix)
+    best = standing.front[-1] if standing.front else judged if judged and status != Status.EXHAUSTED else standing.best
+    accepted = status == Status.ACCEPTED
+    confirmed = best.hidden and (pack.evaluator.hidden or best.hidden.verdict == Verdict.FAIL)
+    first = next(
+        each for each in reversed(trace.attempts) if each.content == trace.attempts[0].content and not each.agent
+    )
+    result = Result(
+        run=trace.run,
+        status=status,
+        reason=reason,
+        commit=best.commit if accepted else None,
+        branch=trace.branch if standing.front else None,
+        iterations=standing.iterations,
+        hidden=best.hidden.verdict.value if best.hidden and confirmed else "none",
+        disclosed=len(standing.disclosed),
+        tokens=session.spent,
+        seconds=round(session.elapsed, 3),
+        attempt=best.number,
+        front=tuple(each.number for each in standing.front) if pack.acceptance.objectives else (),
+        objectives={
+            each.metric: (first.evidence.metric(each.metric), best.evidence.metric(each.metric))
+            for each in pack.acceptance.objectives
+        },
+        checks=best.evidence.brief,
+        hidden_checks=best.hidden.brief if best.hidden else (),
+        notes=(*pack.notes, *best.notes, *(_caveats(session, best) if accepted else ())),
+        diff=trace.diff(best),
+        trace=trace.prefix,
+    )
+    if status != Status.ERROR:
+        trace.finish(result)
+    return result
+
+
+def _exhaustion(session: Session) -> str:
+    spent = [name for name, share in session.shares().items() if share >= 1]
+    return f"The budget of {spent[0]} is spent." if spent else "The agent has nothing more to try within the budget."
+
+
+def _caveats(session: Session, best: Attempt) -> list[str]:
+    notes = []
+    if not session.pack.evaluator.hidden:
+        notes.append(
+            "No hidden check confirmed this: the harness has none. It is only as right as the visible checks are strong."
+        )
+    if session.trace.candidate(best) == session.pack.start:
+        notes.append("Nothing was changed: the files as they were are the best that passed.")
+    return notes

@@ -1,0 +1,83 @@
+"""The loop: propose, evaluate, review, and commit or reject, until the gate passes or a budget is spent."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from ..agents import Agent, AgentOptions, create_agent
+from ..bootstrap import Project, bootstrap
+from ..pack import Pack, read_harness
+from ..tools import ToolError, stop_all
+from ..trace import Result, Status, Trace
+from .conclude import conclude
+from .session import BranchJournal, Session, Watcher
+
+AgentFactory = Callable[[], Agent]
+"""Called once for each branch."""
+
+
+def evolve(trace: Trace, agent: AgentFactory | None = None, watch: Watcher | None = None) -> Result:
+    """Go on with a run, new or stopped, to its end."""
+    if trace.result:
+        return trace.result
+    with opened(trace, watch) as session:
+        if trace.result:
+            return trace.result
+        try:
+            session.begin()
+            if not session.standing.ending:
+                _explore(session, agent or (lambda: create_agent(session.options, session.pack)))
+            session.promote(final=True)
+        except (ToolError, OSError) as error:
+            return conclude(session, f"{error}\nNothing is lost: go on with `gatewright resume {trace.run}`.")
+        return conclude(session)
+
+
+def _branch(session: Session, agent: Agent, number: int) -> None:
+    while turn := session.turn(number):
+        if not session.submit(turn, agent.propose(turn), agent.name):
+            return
+        session.promote()
+
+
+def _explore(session: Session, create: AgentFactory) -> None:
+    first = create()
+    # The agents that need no model are deterministic, and already use every core.
+    count = 1 if first.name in ("repair", "stimulus") else session.options.branches
+    if count == 1:
+        return _branch(session, first, 0)
+    with ThreadPoolExecutor(count) as pool:
+        branches = [pool.submit(_branch, session, create() if number else first, number) for number in range(count)]
+        try:
+            faults = [fault for each in branches if (fault := each.exception())]
+        except KeyboardInterrupt:
+            session.standing.ending = Status.ERROR, "Interrupted."
+            stop_all()
+            raise
+    if faults and not (session.standing.ending and isinstance(faults[0], ToolError)):
+        raise faults[0]
+
+
+def new_trace(harness: Path, options: AgentOptions, pack: Pack | None = None) -> Trace:
+    """The trace for a new run. Mistakes in the harness are raised before anything is stored."""
+    written = read_harness(harness)
+    if written.settings.review == "model" and not options.model:
+        raise written.error("review", "`review: model` needs a model. Give --model.")
+    project = Project(written)
+    trace = Trace.new(project.root, project.inside(project.home / harness.name), msgspec.to_builtins(options))
+    trace.freeze(pack or bootstrap(written, options, BranchJournal(trace, -1)))
+    return trace
+
+
+@contextmanager
+def opened(trace: Trace, watch: Watcher | None = None) -> Iterator[Session]:
+    """A session that no other process can have at the same time."""
+    with trace.held():
+        if not trace.setup.pack:  # it stopped while a model was bootstrapping it
+            options = msgspec.convert(trace.setup.options, AgentOptions)
+            harness = read_harness(trace.repository.root / trace.setup.harness)
+            trace.freeze(bootstrap(harness, options, BranchJournal(trace, -1)))
+        yield Session(trace, watch)

@@ -1,0 +1,38 @@
+"""The gate as it stood at some point of a run."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from .. import hdl
+from ..gate import Evidence, Gate
+from ..pack import Equivalent, design_of
+from ..sim import Waves
+from ..tools import Files
+from ..trace import Trace
+
+
+def gate_of(trace: Trace, disclosed: Sequence[Waves | str], held_to: int | None, cached: bool = True) -> Gate:
+    """The pack's gate, with what has been disclosed, and the design to which candidates must stay equivalent."""
+    pack = trace.pack
+    extra = [check for check in pack.evaluator.automatic if check.name in disclosed]
+    if held_to is not None:
+        reference = hdl.expand(design_of(pack, trace.candidate(trace.attempts[held_to])))
+        files = {f"{hdl.RESERVED}start/{each.path}": each.data for each in reference.sources}
+        pack = structs.replace(pack, files=pack.files | files)
+        extra.append(Equivalent(name="same_behaviour", files=tuple(files)))
+    return Gate(pack, [each for each in disclosed if isinstance(each, Waves)], extra, cached)
+
+
+class VisibleGate:
+    """All of a gate that an agent is given."""
+
+    def __init__(self, gate: Gate) -> None:
+        self.names = gate.names
+        self._gate = gate
+
+    def evaluate(self, candidate: Files, *, explain: bool = True) -> Evidence:
+        return self._gate.evaluate(candidate, explain=explain)
+
+    def waves(self, name: str, candidate: Files) -> Waves | None:
+        return self._gate.waves(name, candidate)

@@ -1,0 +1,25 @@
+"""The rules that a diff must keep, whatever the checks say of it."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from ..gate.checks.lint import WAIVER
+from ..pack import Pack
+
+MAX_FILE_BYTES = 16 << 20
+
+
+def objection(pack: Pack, changes: Mapping[str, bytes | None]) -> str:
+    """Why the changes may not be committed, or nothing."""
+    if strays := [path for path in changes if not pack.may_edit(path)]:
+        allowed = ", ".join(pack.artifacts.edit[:8])
+        return f"It changes {', '.join(strays[:5])}, and only these may be edited: {allowed}."
+    for path, data in changes.items():
+        if data is None and path in pack.files:
+            return f"It deletes {path}."
+        if data and len(data) > MAX_FILE_BYTES:
+            return f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB."
+        if added := Counter(WAIVER.findall(data or b"")) - Counter(WAIVER.findall(pack.files.get(path, b""))):
+            waiver = next(iter(added)).decode(errors="replace").strip()
+            return f"It adds `{waiver}` to {path}, which hides code from a tool. Mend the cause instead."
+    return ""

@@ -1,0 +1,288 @@
+"""A run in progress: it hands out turns, and judges what comes back. Branches share one, from their own threads."""
+
+import functools
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
+from msgspec import structs
+
+from ..agents import AgentOptions, Allowance, Proposal, Turn
+from ..gate import Evidence, Gate, Verdict
+from ..models import Entry, Usage
+from ..sim import Waves
+from ..tools import Files, digest, versions
+from ..trace import Attempt, Decision, Reward, Status, Trace
+from . import review
+from .gates import VisibleGate, gate_of
+from .standing import Standing
+
+Watcher = Callable[[Attempt], None]
+_NOT_EVALUATED = Evidence(Verdict.FAIL)
+
+
+class BranchJournal:
+    """One branch's entries in the trace. Bootstrap's are those of branch -1."""
+
+    def __init__(self, trace: Trace, branch: int) -> None:
+        self._trace, self._branch = trace, branch
+
+    def append(self, entry: Entry) -> None:
+        self._trace.spend(self._branch, entry)
+
+    def entries(self) -> Sequence[Entry]:
+        return [each.entry for each in self._trace.journal if each.branch == self._branch]
+
+
+class Session:
+    def __init__(self, trace: Trace, watch: Watcher | None = None) -> None:
+        self.trace, self.pack, self.standing = trace, trace.pack, Standing(trace.pack)
+        self.options = msgspec.convert(trace.setup.options, AgentOptions)
+        self._watch, self._lock = watch, threading.RLock()
+        self._sparing = threading.Lock()
+        self._in_flight: dict[int, float] = {}
+        self._gate = functools.lru_cache(4)(lambda count, held: gate_of(trace, self.standing.disclosed[:count], held))
+        self._files: dict[int, Files] = {}
+        for attempt in trace.attempts:
+            self.standing.add(attempt)
+        self._began = time.monotonic() - max((each.elapsed for each in trace.attempts), default=0)
+        self._spent, self._counted = Usage(), 0
+
+    def begin(self) -> None:
+        """Judge the user's own files, or, after a stop on a broken tool, the attempt that it broke on."""
+        last = self.trace.attempts[-1] if self.trace.attempts else None
+        if last is None:
+            self._judge(self.pack.start, self._draft("The files as they were"))
+        elif _is_broken(last) and not self.standing.front:
+            self._judge(self.trace.candidate(last), self._draft(last.summary, last))
+        self.promote()
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def spent(self) -> Usage:
+        with self._lock:
+            fresh = self.trace.journal[self._counted :]
+            self._spent, self._counted = (
+                sum((each.entry.usage for each in fresh), self._spent),
+                self._counted + len(fresh),
+            )
+            return self._spent
+
+    def shares(self) -> dict[str, float]:
+        """How much of each budget is spent, from 0 to 1."""
+        budget, spent = self.pack.policy.budget, self.spent
+        used = {
+            "iterations": self.standing.iterations + len(self._in_flight),
+            "tokens": spent.total,
+            "time": self.elapsed,
+            "cost": spent.cost,
+        }
+        limits = {name: getattr(budget, name) for name in used if name in ("iterations", "time") or spent.requests}
+        shares = {name: used[name] / limit if limit else 1.0 for name, limit in limits.items() if limit is not None}
+        return shares | ({"runs": 1.0} if self.standing.runs_left <= 0 else {})
+
+    def turn(self, branch: int = 0) -> Turn | None:
+        """The next turn, or None if the run has ended or a budget is spent."""
+        standing, budget = self.standing, self.pack.policy.budget
+        with self._lock:
+            self._in_flight.pop(branch, None)
+            if standing.ending or max(self.shares().values()) >= 1:
+                return None
+            self._in_flight[branch] = time.monotonic()
+            start, (gate, disclosures, _) = standing.best, self._current_gate()
+            history, stalled, spent = standing.by_branch[branch][-50:], standing.is_stalled(branch), self.spent
+            self._files = {start.number: (files := self._files.get(start.number) or self.trace.candidate(start))}
+        evidence = (
+            start.evidence if start.disclosures == disclosures and start.evidence.checks else gate.evaluate(files)
+        )
+        share = self.options.branches
+        allowance = Allowance(
+            (budget.tokens - spent.total) // share,
+            None if budget.time is None else budget.time - self.elapsed,
+            None if budget.cost is None else (budget.cost - spent.cost) / share,
+        )
+        return Turn(
+            self.pack.public(), self.trace.worktree(files), VisibleGate(gate), evidence,
+            self._feedback(start, evidence, history[-1] if history else None),
+            [structs.replace(each, hidden=None) for each in history], start.number, stalled,
+            BranchJournal(self.trace, branch), allowance, branch,
+        )  # fmt: skip
+
+    def submit(self, turn: Turn, proposal: Proposal | None, agent: str) -> Attempt | None:
+        """Judge and record what the agent left in the turn's worktree. None gives the turn back unused."""
+        try:
+            if proposal is None:
+                return None
+            draft = self._draft(proposal.summary, self.trace.attempts[turn.start])
+            draft = structs.replace(draft, agent=proposal.agent or agent, branch=turn.branch, notes=proposal.notes)
+            changes, candidate = turn.worktree.changes(), turn.worktree.candidate
+            if proposal.conflict:
+                return self._record(structs.replace(draft, decision=Decision.CONFLICT), candidate)
+            if reason := review.objection(self.pack, changes):
+                strays = {
+                    path: data
+                    for path, data in changes.items()
+                    if path not in candidate and path not in self.pack.artifacts.private
+                }
+                return self._record(structs.replace(draft, reason=reason), candidate, strays)
+            return self._judge(candidate, draft)
+        finally:
+            self._in_flight.pop(turn.branch, None)
+
+    def promote(self, final: bool = False) -> None:
+        """Put waiting attempts to the checks that run sparingly. While one branch does, the others go on."""
+        while self.standing.waiting and self._sparing.acquire(blocking=final):
+            try:
+                with self._lock:
+                    due = self.standing.due(1 if final else min(0.999, max(self.shares().values())))
+                if due is None or self.standing.ending:
+                    return
+                self._judge(
+                    self.trace.candidate(due),
+                    self._draft(due.summary, due),
+                    [each.name for each in self.standing.sparing],
+                )
+            finally:
+                self._sparing.release()
+
+    def _current_gate(self) -> tuple[Gate, int, int | None]:
+        with self._lock:
+            state = len(self.standing.disclosed), self.standing.held_to
+            return self._gate(*state), *state
+
+    def _draft(self, summary: str, parent: Attempt | None = None) -> Attempt:
+        notes = parent.notes if parent else ()
+        return Attempt(
+            number=0,
+            parent=parent.number if parent else 0,
+            summary=summary,
+            decision=Decision.REJECTED,
+            evidence=_NOT_EVALUATED,
+            notes=notes,
+        )
+
+    def _judge(self, candidate: Files, attempt: Attempt, dear: Sequence[str] = ()) -> Attempt:
+        """Visible checks, then whether it is an improvement, then the review, then the hidden checks."""
+        gate, disclosures, held_to = self._current_gate()
+        evidence = gate.evaluate(candidate, dear=dear)
+        attempt = structs.replace(attempt, evidence=evidence, disclosures=disclosures, held_to=held_to)
+        undecided = [each for each in evidence.checks if each.verdict == Verdict.UNKNOWN]
+        waits = (
+            evidence.verdict in (Verdict.PASS, Verdict.UNKNOWN)
+            and undecided
+            and all(each.skipped for each in undecided)
+            and not dear
+        )
+        earlier = self.standing.seen.get(digest(dict(candidate))) if attempt.agent else None
+        if earlier is not None:
+            attempt = structs.replace(
+                attempt, reason=f"It is the same as {f'attempt {earlier}' if earlier else 'the starting files'}."
+            )
+        elif waits:
+            attempt = structs.replace(attempt, decision=Decision.WAITING)
+        elif evidence.verdict == Verdict.PASS:
+            reason = self._outdone(evidence) or self._reviewed(candidate, attempt)
+            hidden = None if reason else gate.confirm(candidate)
+            if hidden and hidden.verdict != Verdict.PASS:
+                reason = "It passes the visible checks, but the hidden ones do not confirm it."
+            with self._lock:  # another branch may have got there first
+                reason = reason or self._outdone(evidence)
+                decision = Decision.REJECTED if reason else Decision.ACCEPTED
+                attempt = structs.replace(
+                    attempt, decision=decision, reason=reason, hidden=hidden, disclosed=self._disclosure(hidden)
+                )
+                return self._record(attempt, candidate)
+        return self._record(attempt, candidate)
+
+    def _outdone(self, evidence: Evidence) -> str:
+        if self.standing.ending:
+            return "The run had ended."
+        if unmeasured := [
+            each.metric for each in self.pack.acceptance.objectives if evidence.metric(each.metric) is None
+        ]:
+            return f"{unmeasured[0]} could not be measured."
+        return "" if self.standing.improves(evidence) else "It passes, but is no better than the best so far."
+
+    def _reviewed(self, candidate: Files, attempt: Attempt) -> str:
+        if self.pack.policy.review != "model" or candidate == self.pack.start:
+            return ""
+        from ..agents.review import objection
+
+        return objection(self.pack.public(), candidate, self.options, BranchJournal(self.trace, attempt.branch))
+
+    def _disclosure(self, hidden: Evidence | None) -> Waves | str | None:
+        if not hidden or hidden.verdict != Verdict.FAIL or len(self.standing.disclosed) >= self.pack.policy.disclose:
+            return None
+        finding = hidden.checks[-1]
+        is_automatic = any(check.name == finding.name for check in self.pack.evaluator.automatic)
+        return finding.name if is_automatic else finding.counterexample
+
+    def _record(self, attempt: Attempt, candidate: Files, strays: Mapping[str, bytes | None] | None = None) -> Attempt:
+        with self._lock:
+            earlier = self.standing.by_branch[attempt.branch][-1:]
+            since = earlier[0].number if earlier else -1
+            mine = (each for each in self.trace.journal if each.branch == attempt.branch and each.after > since)
+            usage = sum((each.entry.usage for each in mine), Usage()) if attempt.agent else Usage()
+            began = self._in_flight.pop(attempt.branch, None) if attempt.agent else None
+            seconds = round(
+                time.monotonic() - began if began else sum(each.seconds for each in attempt.evidence.checks), 3
+            )
+            content = digest(dict(candidate), *([dict(strays)] if strays else []))
+            attempt = structs.replace(
+                attempt, usage=usage, seconds=seconds, elapsed=round(self.elapsed, 3), content=content, tools=versions()
+            )
+            attempt = self.trace.record(structs.replace(attempt, reward=self._reward(attempt)), candidate, strays)
+            self._files[attempt.number] = candidate
+            self.standing.add(attempt)
+            if _is_broken(attempt) and not self.standing.front and (not attempt.agent or attempt.hidden):
+                self.standing.ending = Status.ERROR, (attempt.hidden or attempt.evidence).feedback
+        if self._watch:
+            self._watch(attempt)
+        return attempt
+
+    def _reward(self, attempt: Attempt) -> Reward:
+        now = attempt.evidence
+        before = self.trace.attempts[attempt.parent].evidence if self.trace.attempts else now
+        pairs = [
+            (each, before.metric(each.metric), now.metric(each.metric)) for each in self.pack.acceptance.objectives
+        ]
+        quality = sum(
+            (new - old if each.maximize else old - new) / abs(old)
+            for each, old, new in pairs
+            if old and new is not None
+        )
+        old_line, new_line = (
+            max((each.metrics.get("line", 0) for each in found.checks), default=0) for found in (before, now)
+        )
+        return Reward(
+            now.passes - before.passes, new_line - old_line, round(quality, 6), -attempt.usage.total, -attempt.seconds
+        )
+
+    def _feedback(self, start: Attempt, evidence: Evidence, last: Attempt | None) -> str:
+        lines = []
+        if last and last.number != start.number:
+            verdict = "waits for a slow check" if last.decision == Decision.WAITING else f"was {last.decision}"
+            lines += [f"Your last attempt {verdict}. {last.reason}".strip(), last.evidence.feedback]
+            lines.append(
+                f"The files are now as in {f'attempt {start.number}' if start.number else 'the beginning'}, the best so far."
+            )
+        if start.disclosed is not None:
+            lines.append("A hidden check found a fault, and is now a visible test.")
+        elif start.decision == Decision.REJECTED:
+            lines.append(start.reason)
+        if evidence.feedback not in lines:
+            lines.append(evidence.feedback)
+        for objective in self.pack.acceptance.objectives if start.decision != Decision.REJECTED else ():
+            now = f" It is {value:g} now." if (value := evidence.metric(objective.metric)) is not None else ""
+            lines.append(
+                f"Keep the checks passing, and {'raise' if objective.maximize else 'lower'} {objective.metric}.{now}"
+            )
+        return "\n".join(filter(None, lines))
+
+
+def _is_broken(attempt: Attempt) -> bool:
+    return (attempt.hidden or attempt.evidence).verdict == Verdict.ERROR

@@ -1,0 +1,30 @@
+"""The harness as written, and the pack that it is compiled into."""
+
+from .designs import assemble, bench_of, design_of
+from .harness import Harness, Settings, read_harness
+from .kinds import (
+    KINDS,
+    AnyCheck,
+    Check,
+    Cocotb,
+    Command,
+    Coverage,
+    Equivalent,
+    Holdout,
+    Lint,
+    Mutation,
+    Prove,
+    Simulate,
+    Synthesize,
+    Vectors,
+)
+from .predicate import Predicate, key, predicate
+from .schema import Acceptance, Artifacts, Budget, Evaluator, Objective, Pack, Policy, Skill
+from .table import Table, bits_of, read_table
+
+__all__ = [
+    "KINDS", "Acceptance", "AnyCheck", "Artifacts", "Budget", "Check", "Cocotb", "Command", "Coverage", "Equivalent",
+    "Evaluator", "Harness", "Holdout", "Lint", "Mutation", "Objective", "Pack", "Policy", "Predicate", "Prove",
+    "Settings", "Simulate", "Skill", "Synthesize", "Table", "Vectors", "assemble", "bench_of", "bits_of", "design_of",
+    "key", "predicate", "read_harness", "read_table",
+]  # fmt: skip

@@ -1,0 +1,223 @@
+"""A harness as its author wrote it: YAML front matter, then Markdown."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal, NoReturn
+
+import yaml
+from msgspec import Struct, inspect, structs
+
+from ..tools import InputError, read_text, suggest
+from .kinds import KINDS, AnyCheck, Check, Count
+from .schema import Budget
+
+_FRONT_MATTER = re.compile(r"^[ \t]*---+[ \t]*\n(.*?)^(?:[ \t]?---+|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_MAX_CHARACTERS = 4 << 20
+_SCALES = {"": 1, "k": 10**3, "m": 10**6}
+_SECONDS = {
+    "": 1.0,
+    "ms": 0.001,
+    "s": 1,
+    "sec": 1,
+    "second": 1,
+    "m": 60,
+    "min": 60,
+    "minute": 60,
+    "h": 3600,
+    "hour": 3600,
+}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_HINTS = {
+    r"alias|anchor": "Put a glob that starts with * in quotes.",
+    r"escape": "Put a pattern or path that has backslashes in single quotes.",
+    r"tab|'\\t'": "Indent with spaces, not tabs.",
+    r"mapping values|tag": "Put a value that has ': ' or starts with ! in quotes, and check the indentation.",
+}
+
+
+class Settings(Struct, frozen=True):
+    """The keys of the front matter. Paths are relative to the harness, and None means "work it out"."""
+
+    top: str = ""
+    edit: tuple[str, ...] | None = None
+    sources: tuple[str, ...] = ()
+    includes: tuple[str, ...] = ()
+    defines: dict[str, str] = {}
+    parameters: dict[str, str] = {}
+    data: tuple[str, ...] = ()
+    clock: tuple[str, ...] = ()
+    reset: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    private: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    checks: tuple[AnyCheck, ...] = ()
+    hidden: tuple[AnyCheck, ...] | None = None
+    disclose: Count | None = None
+    accept: str = ""
+    minimize: tuple[str, ...] = ()
+    maximize: tuple[str, ...] = ()
+    preserve: bool = True
+    review: Literal["rules", "model"] = "rules"
+    budget: Budget = Budget()
+    notes: tuple[str, ...] = ()
+
+
+class Harness(Struct, frozen=True):
+    path: Path
+    settings: Settings
+    goal: str
+    lines: dict[str, int] = {}
+    """The first line on which each key and value stands."""
+    written: dict[str, bytes] = {}
+    """Files that bootstrap wrote and that are not on disk, by their path from the harness."""
+
+    def error(self, about: str, message: str) -> InputError:
+        return InputError(f"{self.path}:{self.lines.get(about, 1)}: {message}")
+
+
+def read_harness(path: Path, text: str | None = None) -> Harness:
+    """Raises InputError with the line, the cause and the likely fix. `text` stands in for the file."""
+    text = read_text(path) if text is None else text
+    if len(text) > _MAX_CHARACTERS:
+        raise InputError(f"{path}: a harness may have at most {_MAX_CHARACTERS >> 20} Mi characters. Use `read`.")
+    keys = "|".join(Settings.__struct_fields__)
+    match = _FRONT_MATTER.search(text)
+    # Front matter below a title is still front matter, but two rules in the prose are not.
+    if match and text[: match.start()].strip() and not re.match(rf"(?i)(\s*#.*\n)*\s*({keys}):", match[1]):
+        match = None
+    if match is None or "```" in text[: match.start()]:
+        if stray := re.match(rf"(?i)\s*(?:[-\u2013\u2014]+\s*)?({keys}): *[\S\n]", text):
+            line = text.count("\n", 0, stray.start(1)) + 1
+            raise InputError(f"{path}:{line}: the front matter needs a line of --- before it and after it.")
+        return Harness(path, Settings(), text.strip())
+    reader = _Reader(path, text.count("\n", 0, match.start(1)) + 1)
+    settings = reader.settings(match[1])
+    return Harness(path, settings, (text[: match.start()] + text[match.end() :]).strip(), reader.lines)
+
+
+class _Reader:
+    """Converts YAML nodes by the type of the field that they fill, so that `top: on` and `pass: 0` stay text."""
+
+    def __init__(self, path: Path, first_line: int) -> None:
+        self.lines: dict[str, int] = {}
+        self._path, self._first_line = path, first_line
+
+    def settings(self, text: str) -> Settings:
+        try:
+            # Spaces as a word processor types them would become part of a key.
+            node = yaml.compose(text.replace("\u00a0", " "), yaml.BaseLoader)
+        except (yaml.YAMLError, RecursionError) as error:
+            mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or str(error)
+            cause = f"{getattr(error, 'context', '')} {problem}"
+            hint = next((f" {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, cause)), "")
+            line = self._first_line + (mark.line if mark else 0)
+            raise InputError(f"{self._path}:{line}: the front matter is not YAML: {problem}.{hint}") from error
+        return Settings(**self._fields(Settings, self._pairs(node, "the front matter"), "key")) if node else Settings()
+
+    def _fail(self, node: yaml.Node, message: str) -> NoReturn:
+        raise InputError(f"{self._path}:{self._first_line + node.start_mark.line}: {message}")
+
+    def _text(self, node: yaml.Node, name: str) -> str:
+        if not isinstance(node, yaml.ScalarNode):
+            self._fail(node, f'"{name}" takes one value. If it starts with [ or {{, put it in quotes.')
+        if not node.style and node.value.startswith(("\u201c", "\u2018")):
+            self._fail(node, f"{node.value} has curly quotes. Use straight ones.")
+        self.lines.setdefault(node.value, self._first_line + node.start_mark.line)
+        return str(node.value)
+
+    def _pairs(self, node: yaml.Node, name: str) -> list[tuple[yaml.Node, yaml.Node]]:
+        if not isinstance(node, yaml.MappingNode):
+            self._fail(node, f"{name} must be `key: value` pairs, with a space after each colon.")
+        return list(node.value)
+
+    def _fields(self, struct: type[Struct], pairs: list[tuple[yaml.Node, yaml.Node]], noun: str) -> dict[str, Any]:
+        fields = {field.encode_name: field for field in structs.fields(struct)}
+        values: dict[str, Any] = {}
+        for key_node, node in pairs:
+            name = self._text(key_node, noun).lower()
+            self.lines.setdefault(name, self.lines[key_node.value])
+            if name not in fields:
+                self._fail(key_node, f'unknown {noun} "{key_node.value}".{suggest(name, fields)}')
+            if fields[name].name in values:
+                self._fail(key_node, f'"{name}" is given twice. Keep one.')
+            if node.value in ("", "~", "null") and not getattr(node, "style", None):
+                continue
+            if struct is Settings and name in ("checks", "hidden"):
+                values[name] = tuple(self._check(each) for each in _items(node))
+            else:
+                values[fields[name].name] = self._convert(node, inspect.type_info(fields[name].type), name)
+        return values
+
+    def _check(self, node: yaml.Node) -> Check:
+        empty = yaml.ScalarNode("", "", node.start_mark)
+        pairs = [(node, empty)] if isinstance(node, yaml.ScalarNode) else self._pairs(node, "a check")
+        named = [pair for pair in pairs if self._text(pair[0], "check").lower() in KINDS]
+        if not named:
+            word = pairs[0][0].value if pairs else ""
+            self._fail(node, f'unknown check "{word}".{suggest(word, KINDS)}')
+        if len(named) > 1:
+            self._fail(named[1][0], f'start "{named[1][0].value}" with a dash: each check is an item of its own.')
+        key, value = named[0]
+        kind = KINDS[key.value.lower()]
+        primary = yaml.ScalarNode("", kind.primary, key.start_mark)
+        options = value.value if isinstance(value, yaml.MappingNode) else [(primary, value)]
+        options = [*options, *(pair for pair in pairs if pair not in named)]
+        check = kind(**self._fields(kind, options, f"{key.value} option"))
+        if kind.needs_primary and not getattr(check, kind.primary):
+            self._fail(key, f'"{key.value}" needs its {"command" if kind.primary == "run" else kind.primary}.')
+        return check
+
+    def _convert(self, node: yaml.Node, kind: Any, name: str) -> Any:
+        title = ""
+        if isinstance(kind, inspect.UnionType):
+            kind = kind.types[0]
+        if isinstance(kind, inspect.Metadata):
+            kind, title = kind.type, (kind.extra_json_schema or {}).get("title", "")
+        if isinstance(kind, inspect.VarTupleType):
+            return tuple(self._convert(each, kind.item_type, name) for each in _items(node))
+        if isinstance(kind, inspect.StructType):
+            return kind.cls(**self._fields(kind.cls, self._pairs(node, f'"{name}"'), f"{name} key"))
+        if isinstance(kind, inspect.DictType):
+            if isinstance(node, yaml.MappingNode):
+                return {self._text(key, name): self._convert(each, kind.value_type, name) for key, each in node.value}
+            return {key: value for key, _, value in (self._text(each, name).partition("=") for each in _items(node))}
+        text = self._text(node, name)
+        try:
+            return _scalar(text, kind, title)
+        except ValueError as error:
+            self._fail(node, f'"{text}" will not do for "{name}": {error}')
+
+
+def _items(node: yaml.Node) -> list[yaml.Node]:
+    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
+
+
+def _scalar(text: str, kind: Any, title: str) -> Any:
+    word = text.strip().lower()
+    if isinstance(kind, inspect.IntType | inspect.FloatType):
+        units = _SECONDS if title == "time" else _SCALES
+        digits = re.sub(r"_|^\$|(?<=\d),(?=\d{3}(?!\d))", "", word)
+        match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?(?:e\d)?) ?([a-z]*?)((?<=[a-z]{3})s)?%?", digits)
+        value = float(match[1]) * units[match[2]] if match and match[2] in units else -1
+        if value < 0 or (title == "time" and not value) or (isinstance(kind, inspect.IntType) and value % 1 > 1e-6):
+            raise ValueError(
+                "write a time like 90s, 10m or 2h." if title == "time" else "write a number like 20 or 200k."
+            )
+        return int(value) if isinstance(kind, inspect.IntType) else value
+    if title == "pattern":
+        try:
+            re.compile(text)
+        except re.error as error:
+            raise ValueError(
+                f"it is not a regular expression ({error.msg}). Put \\ before a plain ( [ * or +."
+            ) from None
+    choices: dict[str, Any] = {}
+    if isinstance(kind, inspect.BoolType):
+        choices = _BOOLEANS
+    elif isinstance(kind, inspect.EnumType):
+        choices = {each.value: each for each in kind.cls}
+    elif isinstance(kind, inspect.LiteralType):
+        choices = {str(each): each for each in kind.values}
+    if choices and word not in choices:
+        raise ValueError(f"it is not one of the choices.{suggest(word, choices)}")
+    return choices.get(word, text)

@@ -1,0 +1,20 @@
+"""The table of check kinds. Each is run by the module of its name in `gate.checks`."""
+
+from typing import get_args
+
+from .base import Check, Count, Pattern, Seconds
+from .cocotb import Cocotb
+from .formal import Equivalent, Holdout, Prove
+from .mutation import Mutation
+from .quality import Coverage, Synthesize
+from .simulation import Command, Lint, Simulate, Vectors
+
+AnyCheck = (
+    Lint | Simulate | Vectors | Cocotb | Command | Equivalent | Prove | Holdout | Coverage | Mutation | Synthesize
+)
+KINDS: dict[str, type[Check]] = {kind.__name__.lower(): kind for kind in get_args(AnyCheck)}
+
+__all__ = [
+    "KINDS", "AnyCheck", "Check", "Cocotb", "Command", "Count", "Coverage", "Equivalent", "Holdout", "Lint", "Mutation",
+    "Pattern", "Prove", "Seconds", "Simulate", "Synthesize", "Vectors",
+]  # fmt: skip

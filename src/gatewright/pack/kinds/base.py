@@ -1,0 +1,49 @@
+"""What every kind of check has."""
+
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Struct
+
+Seconds = Annotated[float, Meta(gt=0, title="time")]
+"""Written in a harness as `90`, `90s`, `10m` or `2h`."""
+Pattern = Annotated[str, Meta(title="pattern")]
+"""A regular expression, searched for in each line."""
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
+    """A subclass's name is the check's kind, and its fields are the keys that a harness may give it.
+
+    Stored packs must keep opening, so a new field needs a default.
+    """
+
+    name: str = ""
+    files: tuple[str, ...] = ()
+    timeout: Seconds = 60
+    runs: Count | None = None
+    """How many times a run may pay for this check."""
+    proxy: str = ""
+    """The metric of a cheaper check that picks the candidates for those runs. Lower is better, unless after a `-`."""
+
+    primary: ClassVar[str] = "files"
+    """The field that the value after the kind fills."""
+    needs_primary: ClassVar[bool] = True
+    path_fields: ClassVar[tuple[str, ...]] = ("files",)
+    """The fields that name files. They are resolved, and the files are frozen in the pack."""
+    metrics: ClassVar[tuple[str, ...]] = ()
+    cost: ClassVar[int] = 0
+    """Checks run from cheap to dear. Those of cost 0 all run; a dearer one only while the design can still pass."""
+    verifies_testbench: ClassVar[bool] = False
+    """Whether it grades a testbench, so that `edit` may name one."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        values = (getattr(self, field) for field in self.path_fields)
+        return tuple(path for value in values for path in ((value,) if isinstance(value, str) else value) if path)
+
+    def has_metric(self, metric: str) -> bool:
+        return metric in self.metrics

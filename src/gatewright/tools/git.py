@@ -1,0 +1,49 @@
+"""The git program, with none of the user's hooks or background work."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from .errors import ToolError
+from .install import program
+from .launch import Limits, run
+
+OWN_REPOSITORY = ".gatewright/repository.git"
+"""Where traces are kept for a project that is not in git."""
+
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "gc.auto=0",
+)
+_INHERITED = ("HOME", "PATH", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_LIMITS = Limits(seconds=600, memory=64 << 30, output=4 << 30, file=1 << 40)
+
+
+def project_root(folder: Path) -> Path | None:
+    """The nearest folder, from this one up, that has a git repository or one of Gatewright's."""
+    folder = folder.resolve()
+    marks = (".git/HEAD", OWN_REPOSITORY)
+    found = (
+        each
+        for each in (folder, *folder.parents)
+        if (each / ".git").is_file() or any((each / mark).exists() for mark in marks)
+    )
+    return next(found, None)
+
+
+def git(
+    root: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, may_fail: bool = False
+) -> bytes:
+    """Standard output of a git command in a project's root. With `may_fail`, a failure gives nothing."""
+    variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    variables |= {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
+    if not (root / ".git").exists() and (root / OWN_REPOSITORY).exists():
+        variables["GIT_DIR"] = str(root / OWN_REPOSITORY)
+    argv = [str(program("git")), *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
+    outcome = run(argv, root, access=None, limits=_LIMITS, env=variables, stdin=stdin)
+    if not outcome.ok and not may_fail:
+        raise ToolError(f"git {arguments[0]} failed in {root}: {outcome.err.strip()[:500]}")
+    return outcome.stdout if outcome.ok else b""

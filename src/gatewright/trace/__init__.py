@@ -1,0 +1,10 @@
+"""Git: worktrees, attempts and their notes."""
+
+from .records import Attempt, Decision, Result, Reward, Setup, Status
+from .repository import Repository
+from .trace import Spending, Trace, runs
+from .worktree import Worktree
+
+__all__ = [
+    "Attempt", "Decision", "Repository", "Result", "Reward", "Setup", "Spending", "Status", "Trace", "Worktree", "runs",
+]  # fmt: skip

@@ -1,0 +1,262 @@
+"""A run in git, which is its only store.
+
+refs/gatewright/RUN/run          the setup, the pack with its own copy of the files, and the result
+refs/gatewright/RUN/base         the user's files as they were
+refs/gatewright/RUN/attempts/N   each attempt, on top of the last accepted one
+refs/gatewright/RUN/journal      each paid exchange with a model
+refs/notes/gatewright/RUN        each attempt's record
+refs/heads/gatewright/RUN        the accepted attempts
+"""
+
+import functools
+import secrets
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from ..models import Entry
+from ..pack import Pack
+from ..tools import Files, InputError, locked, suggest
+from .records import Attempt, Decision, Result, Setup, decode, encode
+from .repository import Repository, commit, note
+from .worktree import Worktree
+
+
+class Spending(Struct, frozen=True):
+    """A journal entry, and the attempt that it went towards."""
+
+    branch: int
+    after: int
+    """How many attempts had been recorded."""
+    entry: Entry
+
+
+def runs(repository: Repository) -> list[str]:
+    """Oldest first."""
+    return sorted(ref.split("/")[2] for ref in repository.refs("refs/gatewright/*/run"))
+
+
+class Trace:
+    def __init__(self, repository: Repository, setup: Setup) -> None:
+        self.repository, self.setup, self.run = repository, setup, setup.run
+        self.prefix, self.branch = f"refs/gatewright/{setup.run}", f"gatewright/{setup.run}"
+        self._notes = f"refs/notes/gatewright/{setup.run}"
+        self._stored = False
+        self._tips: dict[str, str] = {}
+        self._lock = threading.RLock()
+        self.attempts: list[Attempt] = []
+        self.journal: list[Spending] = []
+        self.result: Result | None = None
+
+    @staticmethod
+    def new(root: Path, harness: str, options: dict[str, Any]) -> "Trace":
+        """Nothing is stored until there is a pack or a paid reply to keep."""
+        now = datetime.now(UTC)
+        run = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 10_000:02}{secrets.token_hex(2)}"
+        return Trace(
+            Repository(root),
+            Setup(run=run, started=now.isoformat(timespec="seconds"), harness=harness, options=options),
+        )
+
+    @staticmethod
+    def open(folder: Path, run: str | None = None) -> "Trace":
+        """A run of the folder's repository by its name or any end of it, or else the latest."""
+        repository = Repository.find(folder)
+        known = runs(repository)
+        wanted = (run or "").removeprefix("gatewright/")
+        found = [name for name in known if name.startswith(wanted) or name.endswith(wanted)]
+        if not found or (run and len(found) > 1):
+            problem = (
+                f'{len(found) or "no"} runs are named "{run}".{suggest(wanted, found or known)}'
+                if known
+                else "there is no run yet."
+            )
+            raise InputError(f"{repository.root}: {problem}")
+        (setup,) = repository.read([f"refs/gatewright/{found[-1]}/run:setup.json"])
+        trace = Trace(repository, decode(setup or b"", Setup))
+        trace.reload()
+        return trace
+
+    def reload(self) -> None:
+        repository, prefix = self.repository, self.prefix
+        self._stored, self._tips = True, repository.refs(f"{prefix}/", self._notes, f"refs/heads/{self.branch}")
+        setup, result = repository.read([f"{prefix}/run:setup.json", f"{prefix}/run:result.json"])
+        self.setup, self.result = decode(setup or b"", Setup), decode(result, Result) if result else None
+        notes = {path.replace("/", ""): data for path, data in self._below(self._notes).items()}
+        # An attempt counts once its ref and its note are both there.
+        self.attempts = []
+        while (tip := self._tips.get(f"{prefix}/attempts/{len(self.attempts):04}", "")) in notes:
+            self.attempts.append(structs.replace(decode(notes[tip], Attempt), commit=tip))
+        self.journal = [decode(data, Spending) for _, data in sorted(self._below(f"{prefix}/journal").items())]
+
+    def _below(self, ref: str, folder: str = "") -> dict[str, bytes]:
+        entries = self.repository.tree(f"{ref}:{folder}") if ref in self._tips else {}
+        contents = self.repository.read(name for _, name in entries.values())
+        return {path: data or b"" for path, data in zip(entries, contents, strict=True)}
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep other processes from going on with this run, and clear the locks that a killed git left on its refs."""
+        folder = Repository.at(self.repository.root).folder
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(lock := folder / "gatewright" / f"{self.run}.lock", wait=False))
+            except BlockingIOError:
+                raise InputError(f"The run {self.run} is going on in another process.") from None
+            if self._stored:
+                for stale in (
+                    *(folder / self.prefix).rglob("*.lock"),
+                    folder / f"{self._notes}.lock",
+                    folder / f"refs/heads/{self.branch}.lock",
+                ):
+                    stale.unlink(missing_ok=True)
+                self.reload()
+                self._point_branch()
+            yield
+            lock.unlink(missing_ok=True)
+
+    def _point_branch(self) -> None:
+        if (ref := f"refs/heads/{self.branch}") not in self._tips or self._tips[ref] in (
+            each.commit for each in self.attempts
+        ):
+            if self.result is None and self.tip != self.setup.base:
+                self.repository.git("update-ref", ref, self.tip)
+
+    @property
+    def tip(self) -> str:
+        """The last accepted commit, or the base."""
+        return next(
+            (each.commit for each in reversed(self.attempts) if each.decision == Decision.ACCEPTED), self.setup.base
+        )
+
+    @functools.cached_property
+    def pack(self) -> Pack:
+        (data,) = self.repository.read([f"{self.prefix}/run:pack.json"])
+        if data is None:
+            raise InputError(f"The run {self.run} stopped before it had a pack. Go on with `gatewright resume`.")
+        return Pack.from_json(data, self._below(f"{self.prefix}/run", "files"))
+
+    def _append(self, name: str, message: str, files: Mapping[str, bytes]) -> None:
+        with self._lock:
+            if not self._stored:
+                self._stored = True
+                Repository.at(self.repository.root)
+                self._append("run", f"Start run {self.run}", {"setup.json": encode(self.setup)})
+            ref = f"{self.prefix}/{name}"
+            (self._tips[ref],) = self.repository.write(commit(ref, message, self._tips.get(ref, ""), files))
+
+    def freeze(self, pack: Pack) -> None:
+        """Store the pack, and the user's files as they are."""
+        repository = Repository.at(self.repository.root)
+        (head, head_tree), tree = repository.head(), repository.snapshot()
+        entries = repository.tree(tree) if tree else {}
+        inside = tuple(f"{path}/" for path, (mode, _) in entries.items() if mode == "160000")
+        stored = dict(
+            zip(pack.start, repository.read(entries.get(path, ("", "none"))[1] for path in pack.start), strict=True)
+        )
+        crlf = tuple(
+            path
+            for path, data in pack.start.items()
+            if stored[path] != data and (stored[path] or b"").replace(b"\n", b"\r\n") == data
+        )
+        files = {path: data for path, data in pack.start.items() if stored[path] != data and path not in crlf}
+        files |= {
+            path: data
+            for path, data in pack.public().files.items()
+            if path not in entries and not path.startswith(("_external/", *inside))
+        }
+        base, ref = head, f"{self.prefix}/base"
+        if files or tree != head_tree or not head:
+            (base,) = repository.write(commit(ref, "Record the uncommitted files", head, files, tree=tree))
+        else:
+            repository.git("update-ref", ref, head)
+        self.setup = structs.replace(self.setup, base=base, pack=pack.hash, crlf=crlf)
+        self.pack, self._stored = pack, True
+        frozen = {f"files/{path}": data for path, data in pack.files.items()}
+        self._append(
+            "run", "Freeze the pack", {"setup.json": encode(self.setup), "pack.json": pack.to_json(), **frozen}
+        )
+
+    @functools.cached_property
+    def _entries(self) -> dict[str, tuple[str, str]]:
+        return self.repository.tree(self.setup.base)
+
+    @functools.cached_property
+    def _readable(self) -> dict[str, str]:
+        private = set(self.pack.artifacts.private)
+        return {
+            path: name for path, (mode, name) in self._entries.items() if mode.startswith("100") and path not in private
+        }
+
+    def worktree(self, candidate: Files) -> Worktree:
+        return Worktree(self.pack, candidate, lambda: self._readable, self.repository.read)
+
+    def attempt(self, number: int) -> Attempt:
+        if not 0 <= number < len(self.attempts):
+            raise InputError(f"The run {self.run} has no attempt {number}. Its last is {len(self.attempts) - 1}.")
+        return self.attempts[number]
+
+    def candidate(self, attempt: Attempt) -> dict[str, bytes]:
+        """An attempt's editable files."""
+        contents = self.repository.read(f"{attempt.commit}:{path}" for path in attempt.paths)
+        files = zip(attempt.paths, (data or b"" for data in contents), strict=True)
+        return {path: data.replace(b"\n", b"\r\n") if path in self.setup.crlf else data for path, data in files}
+
+    def record(self, attempt: Attempt, candidate: Files, strays: Mapping[str, bytes | None] | None = None) -> Attempt:
+        """Commit an attempt with its note, and move the branch if it was accepted. `strays` are its edits outside `edit`."""
+        with self._lock:
+            attempt = structs.replace(attempt, number=len(self.attempts), paths=tuple(candidate))
+            earlier = next(
+                (each.paths for each in reversed(self.attempts) if each.decision == Decision.ACCEPTED), self.pack.start
+            )
+            files: dict[str, bytes | None] = {**dict.fromkeys(earlier), **(strays or {})}
+            files |= {
+                path: data.replace(b"\r\n", b"\n") if path in self.setup.crlf else data
+                for path, data in candidate.items()
+            }
+            ref = f"{self.prefix}/attempts/{attempt.number:04}"
+            modes = {path: self._entries[path][0] for path in files if self._entries.get(path, ("",))[0] == "100755"}
+            script = [commit(ref, _message(attempt, self.run), self.tip, files, modes=modes)]
+            script.append(note(self._notes, f"{self._notes}^0" if self._notes in self._tips else "", encode(attempt)))
+            if attempt.decision == Decision.ACCEPTED:
+                script.append(f"reset refs/heads/{self.branch}\nfrom :1\n\n".encode())
+            (tip,) = self.repository.write(*script)
+            self._tips[self._notes] = ""
+            self.attempts.append(attempt := structs.replace(attempt, commit=tip))
+            return attempt
+
+    def spend(self, branch: int, entry: Entry) -> None:
+        with self._lock:
+            spending = Spending(branch, len(self.attempts), entry)
+            name = f"{len(self.journal):07}"
+            self._append(
+                "journal", f"Record an exchange in {entry.conversation}", {f"{name[:5]}/{name}.json": encode(spending)}
+            )
+            self.journal.append(spending)
+
+    def finish(self, result: Result) -> None:
+        self._append("run", f"Finish as {result.status}", {"result.json": encode(result)})
+        self.result = result
+
+    def diff(self, attempt: Attempt, since: Attempt | None = None) -> str:
+        """What an attempt changed, from another or else from the user's files."""
+        options = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--text")
+        return self.repository.git(
+            "diff-tree", "-p", *options, since.commit if since else self.setup.base, attempt.commit
+        ).decode(errors="replace")
+
+
+def _message(attempt: Attempt, run: str) -> str:
+    subject = " ".join(attempt.summary.split())
+    verdicts = ", ".join(f"{each.name} {each.verdict}" for each in attempt.evidence.checks)
+    hidden = ", ".join(f"{each.name} {each.verdict}" for each in attempt.hidden.checks) if attempt.hidden else ""
+    reward = ", ".join(f"{name} {value:+g}" for name, value in structs.asdict(attempt.reward).items())
+    return (
+        f"{subject if len(subject) <= 72 else subject[:69] + '...'}\n\nVerdict: {attempt.decision}\nChecks: {verdicts or 'none'}\n"
+        f"Hidden: {hidden or 'none'}\nReward: {reward}\nAttempt: {run} {attempt.number}\n"
+    )
