@@ -29,6 +29,8 @@ def check_options(options: AgentOptions) -> AgentOptions:
         raise InputError("Name the model with --model, such as anthropic:NAME, or NAME with --base-url.")
     if options.agent == "command" and not options.command:
         raise InputError("--agent command needs --command: claude, codex, gemini or a command line.")
+    if "@" in options.base_url.partition("://")[2].partition("/")[0]:
+        raise InputError("--base-url is stored in the trace, so it may not hold a password.")
     if options.branches < 1:
         raise InputError("--branches must be at least 1.")
     return options

@@ -53,7 +53,7 @@ class Turn(Struct, frozen=True):
     evidence: Evidence
     """Of the worktree as it is handed over."""
     feedback: str
-    """What to tell the agent: what became of its last attempt, and what is wrong with the worktree or could be better."""
+    """For the agent: what became of its last attempt, and what is wrong with the worktree or could be better."""
     history: Sequence[Attempt]
     """This branch's attempts, oldest first, without their hidden evidence."""
     start: int

@@ -8,6 +8,7 @@ from ..bootstrap import bootstrap
 from ..gate import Evidence, Gate
 from ..models import MemoryJournal
 from ..pack import Pack, read_harness
+from ..tools import InputError, stage, write_atomic
 
 StrPath = str | PathLike[str]
 
@@ -17,7 +18,21 @@ def compile_harness(harness: StrPath, *, model: str = "", base_url: str = "") ->
     return bootstrap(read_harness(Path(harness)), AgentOptions(model=model, base_url=base_url), MemoryJournal())
 
 
-def check(harness: StrPath) -> Evidence:
-    """The visible checks, once, on the files as they are."""
+def init(harness: StrPath = "harness.md", *, top: str = "") -> Path:
+    """Draft a harness from the Verilog around it. An existing file is never overwritten."""
+    from ..bootstrap.draft import draft
+
+    path = Path(harness) / "harness.md" if Path(harness).is_dir() else Path(harness)
+    if path.exists():
+        raise InputError(f"{path} already exists. Name another file, or remove it.")
+    write_atomic(path, draft(path, top).encode())
+    return path
+
+
+def check(harness: StrPath, *, out: StrPath | None = None) -> Evidence:
+    """The visible checks, once, on the files as they are. What they leave, such as LCOV data, goes in `out`."""
     pack = compile_harness(harness)
-    return Gate(pack).evaluate(pack.start, dear=[each.name for each in pack.evaluator.checks])
+    evidence = Gate(pack).evaluate(pack.start, dear=[each.name for each in pack.evaluator.checks])
+    if out is not None:
+        stage(Path(out), evidence.artifacts)
+    return evidence

@@ -38,6 +38,12 @@ class Finder:
     def defined(self, paths: Iterable[str]) -> set[str]:
         return {name for path in paths if is_verilog(path) for name in units(self._project.read(path))}
 
+    def modules(self, path: str) -> list[str]:
+        return [name for name, keyword in units(self._project.read(path)).items() if keyword == "module"]
+
+    def instantiated(self, paths: Iterable[str]) -> frozenset[str]:
+        return names(self.design(paths)).instantiated
+
     def used(self, paths: Collection[str]) -> set[str]:
         """The modules that these files instantiate and the packages that they name."""
         texts = (code(self._project.read(path)) for path in paths if is_verilog(path))
@@ -124,6 +130,6 @@ class Finder:
         Those beside or below the harness are taken, if there are any.
         """
         paths = (path for path in self.verilog if path not in excluded and self.is_testbench(path))
-        found = {path: set(names(self.design([path])).instantiated) - self.defined([path]) for path in paths}
+        found = {path: set(self.instantiated([path])) - self.defined([path]) for path in paths}
         near = {path: used for path, used in found.items() if used and path.startswith(f"{self._project.folder}/")}
         return near or {path: used for path, used in found.items() if used}

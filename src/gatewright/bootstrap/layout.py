@@ -6,14 +6,15 @@ from typing import Any
 
 from msgspec import structs
 
-from ..hdl import is_header, is_verilog, roots
-from ..pack import AnyCheck, Cocotb, Command, Equivalent, Simulate
-from ..pack.designs import units
+from ..hdl import is_header, is_verilog
+from ..pack import AnyCheck, Command, Equivalent, Simulate
 from ..pack.schema import is_glob
 from ..tools import suggest
 from .discover import Finder
 from .filelist import FileLists
 from .project import EXTERNAL, Project
+from .roles import Roles
+from .top import find_top, stem
 
 
 class Layout:
@@ -33,7 +34,9 @@ class Layout:
         self.defines = tuple((lists.defines | {name: value or "1" for name, value in settings.defines.items()}).items())
         self._finder = Finder(project, self.includes, self.defines)
         self._separate()
-        self.top = settings.top or self._find_top()
+        self.top = settings.top or find_top(
+            project, self._finder, [*self.checks, *self.hidden], self.sources, self.edit, self._secret()
+        )
         self._complete_design()
         if not self.checks:
             self.checks = [
@@ -105,118 +108,26 @@ class Layout:
         return {*self.private, *(path for check in self.hidden for path in check.paths if path not in visible)}
 
     def _separate(self) -> None:
-        """Take out of the design, where a glob or a list swept them in, the files that are there to check it."""
-        project, settings = self._project, self._harness.settings
-        named = {project.locate(name): name for name in (*(settings.edit or ()), *settings.sources)}
-        if clash := next((path for path in self.private if path in named), None):
-            raise self._harness.error(named[clash], f'"{named[clash]}" is private, so it cannot be part of the design.')
-        checks = [*self.checks, *self.hidden]
-        benches = {path for check in checks if not isinstance(check, Command | Cocotb) for path in check.paths}
-        # A check may list the design too, as a simulator's command line would.
-        listed = benches if settings.edit is None else {*self.edit, *self.sources}
-        own = {
-            path
-            for path in benches & listed
-            if not self._only_checks(path) and (settings.edit is not None or self._is_top(path))
-        }
-        benches -= own
-        self.sources += sorted(own - {*self.edit, *self.sources})
-        self.checks, self.hidden = ([_without(check, own) for check in group] for group in (self.checks, self.hidden))
-        written = {path for path in self.edit if path in benches and path in named}
-        if written and not any(check.verifies_testbench for check in checks):
-            name = named[min(written)]
-            raise self._harness.error(
-                name,
-                f'"{name}" checks the design, so it cannot be edited too. To evolve a testbench, add a `mutation` or `coverage` check.',
-            )
-        others = benches | {*self.private, project.inside(self._harness.path.resolve()), *self.lists}
-        others |= {path for check in checks for path in check.paths if path not in named and not is_verilog(path)}
-        others |= {path for path in self.edit if path not in named and not is_glob(path) and self._is_portless(path)}
-        self.spared = [path for path in self.edit if path in others and path not in written]
+        """Take out of the design the files that are there to check it, and the reverse."""
+        project = self._project
+        roles = Roles(project, self._finder, [*self.checks, *self.hidden], self.edit, self.sources)
+        if clash := next((roles.named[path] for path in self.private if path in roles.named), None):
+            raise self._harness.error(clash, f'"{clash}" is private, so it cannot be part of the design.')
+        design = roles.design - set(self.private)
+        self.checks, self.hidden = ([_without(check, design) for check in each] for each in (self.checks, self.hidden))
+        others = roles.benches | {*self.private, project.inside(self._harness.path.resolve()), *self.lists}
+        self.spared = [path for path in self.edit if path in others and path not in roles.written]
         """What a glob in `edit` matches, but may not change."""
-        self.edit = list(dict.fromkeys(path for path in self.edit if path in written or path not in others))
-        design = [*self.sources, *(path for path in self.edit if is_verilog(path) and not is_glob(path))]
-        self.sources = list(dict.fromkeys(path for path in design if path not in others))
-
-    def _is_top(self, path: str) -> bool:
-        return is_verilog(path) and self._harness.settings.top in units(self._project.read(path))
-
-    def _is_portless(self, path: str) -> bool:
-        return is_verilog(path) and self._project.exists(path) and self._finder.is_testbench(path)
-
-    def _only_checks(self, path: str) -> bool:
-        """Whether a file that both the design and a check list is the check's."""
-        checks = [check for check in (*self.checks, *self.hidden) if path in check.paths]
-        named = {
-            self._project.locate(name)
-            for name in (*(self._harness.settings.edit or ()), *self._harness.settings.sources)
-        }
-        if not is_verilog(path) or self._is_portless(path) or path in self.private:
-            return True
-        if any(isinstance(check, Equivalent) for check in checks):
-            return path not in named
-        grades = any(check.verifies_testbench for check in (*self.checks, *self.hidden))
-        if path in self.edit and grades and not (self._project.exists(path) and self._is_top(path)):
-            return not self._project.exists(path) or any(self._project.exists(each) for each in self.sources)
-        return path not in named and any(
-            path in [self._project.locate(name) for name in check.paths]
-            for check in (*self._harness.settings.checks, *(self._harness.settings.hidden or ()))
-        )
+        self.edit = list(dict.fromkeys(path for path in self.edit if path not in self.spared))
+        paths = [
+            *self.sources,
+            *sorted(design),
+            *(path for path in self.edit if is_verilog(path) and not is_glob(path)),
+        ]
+        self.sources = list(dict.fromkeys(path for path in paths if path not in others))
 
     def _present(self) -> list[str]:
         return [path for path in self.sources if self._project.exists(path)]
-
-    def _find_top(self) -> str:
-        finder = self._finder
-        benches = [
-            path for check in (*self.checks, *self.hidden) if not isinstance(check, Equivalent) for path in check.paths
-        ]
-        benches = [path for path in benches if self._project.exists(path)]
-        driven = finder.used(benches) - finder.defined([*benches, *self.private])
-        own = list(roots(finder.design(self._present())))
-        missing = [
-            path for path in self.edit if not is_glob(path) and not self._project.exists(path) and path in self.sources
-        ]
-        references = [
-            path for check in (*self.checks, *self.hidden) if isinstance(check, Equivalent) for path in check.files
-        ]
-        stems = [
-            posixpath.splitext(posixpath.basename(path))[0]
-            for path in self.edit
-            if path in self.sources and not is_header(path)
-        ]
-        defined = finder.defined(self._present())
-        if not benches and not self.checks and not own:
-            driven = {name for used in finder.testbenches(self._secret()).values() for name in used}
-        options = [
-            [name for name in driven if name in defined and name in own],
-            [name for name in driven if name in defined and not missing],
-            [name for name in driven if name not in defined and (missing or not own)],
-            [name for name in own if not missing],
-            list(roots(finder.design(references))) if not missing else [],
-            stems if missing else [],
-            []
-            if own or self.edit
-            else list(
-                roots(
-                    finder.design(
-                        path for path in finder.verilog if path not in self._secret() and not finder.is_testbench(path)
-                    )
-                )
-            ),
-        ]
-        for names in filter(None, options):
-            chosen = (
-                [name for name in names if name in stems]
-                or [name for name in names if not _looks_like_model(name)]
-                or names
-            )
-            if len(chosen) > 1:
-                raise self._harness.error(
-                    "edit", f"the top module could be {' or '.join(sorted(chosen)[:6])}. Name it with `top:`."
-                )
-            return chosen[0]
-        return ""
 
     def _complete_design(self) -> None:
         finder, settings = self._finder, self._harness.settings
@@ -234,9 +145,7 @@ class Layout:
                 if not self.edit or "mean" in suggest(self.top, modules):
                     raise self._harness.error(self.top, f'there is no module "{self.top}".{suggest(self.top, modules)}')
         given = {path for name in settings.sources for path in self._lists.expand(name)}
-        stems = [
-            posixpath.splitext(posixpath.basename(path))[0] for path in self.sources if not self._project.exists(path)
-        ]
+        stems = [stem(path) for path in self.sources if not self._project.exists(path)]
         if present := self._present():
             self.sources += finder.needed(present, excluded, known=[self.top, *stems])
         if settings.edit is None:
@@ -254,7 +163,7 @@ class Layout:
         present = [path for path in check.files if is_verilog(path) and self._project.exists(path)]
         if not present or isinstance(check, Command):
             return check
-        stems = [posixpath.splitext(posixpath.basename(path))[0] for path in self.sources]
+        stems = [stem(path) for path in self.sources]
         known = [self.top, *self._finder.defined(self._present()), *stems]
         more = self._finder.needed(present, {*excluded, *self.sources}, known)
         return structs.replace(
@@ -266,7 +175,3 @@ def _without(check: AnyCheck, paths: set[str]) -> AnyCheck:
     """A reference that is also the starting design stays: that check compares with the pack's copy."""
     keep = isinstance(check, Equivalent | Command)
     return check if keep else structs.replace(check, files=tuple(path for path in check.files if path not in paths))
-
-
-def _looks_like_model(name: str) -> bool:
-    return any(word in name.lower() for word in ("ref", "gold", "model", "bfm", "stim", "monitor", "checker"))

@@ -84,7 +84,7 @@ def _simulate(check: Simulate, harness: Harness, pack: Pack, design: Design) -> 
         if len(driving) != 1:
             raise harness.error(
                 "simulate",
-                f"the testbench's top could be {' or '.join(driving or roots)}. Give each its own check, or name one with `top:`.",
+                f"the testbench's top could be {' or '.join(driving or roots)}. Name it with `top:`.",
             )
         roots = tuple(driving)
     return structs.replace(check, top=check.top or "".join(roots[:1]))

@@ -35,12 +35,14 @@ def init(arguments: Namespace) -> Exit:
     return Exit.SUCCESS
 
 
-check_arguments = harness_argument
+def check_arguments(parser: ArgumentParser) -> None:
+    harness_argument(parser)
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write waveforms, LCOV data and the like here")
 
 
 def check(arguments: Namespace) -> Exit:
     with progress("Checking"):
-        evidence = api.check(arguments.harness)
+        evidence = api.check(arguments.harness, out=arguments.out)
     show(arguments, msgspec.structs.replace(evidence, checks=evidence.brief), text.evidence(evidence))
     return _EXITS.get(evidence.verdict, Exit.UNDECIDED)
 

@@ -5,7 +5,7 @@ import enum
 from msgspec import Struct, structs
 
 from ..pack import key
-from ..sim import Waves
+from ..sim import Waves, vcd
 
 
 class Verdict(enum.StrEnum):
@@ -63,6 +63,13 @@ class Evidence(Struct, frozen=True):
     def brief(self) -> tuple[Finding, ...]:
         """The findings without their waves and files."""
         return tuple(structs.replace(each, waves=None, counterexample=None, artifacts={}) for each in self.checks)
+
+    @property
+    def artifacts(self) -> dict[str, bytes]:
+        """The checks' files, and the waves at each first mismatch, as `check/file`."""
+        found = {f"{each.name}/{name}": text for each in self.checks for name, text in each.artifacts.items()}
+        found |= {f"{each.name}/mismatch.vcd": vcd(each.waves) for each in self.checks if each.waves}
+        return {name: text.encode() for name, text in found.items()}
 
     @property
     def passes(self) -> int:

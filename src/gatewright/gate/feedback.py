@@ -93,7 +93,8 @@ def describe(waves: Waves, design: Design) -> str:
         f"Driven at {drivers}." if (drivers := ", ".join(spans)) else f"Nothing drives `{port}`.",
         f"Also wrong: {', '.join(others[:6])}{', ...' * (len(others) > 6)}." if others else "",
     ]
-    return f"first at {label} {cycle} on `{port}`.\n{table(waves, rows, [port], step, label)}\n{' '.join(filter(None, remarks))}"
+    shown = table(waves, rows, [port], step, label)
+    return f"first at {label} {cycle} on `{port}`.\n{shown}\n{' '.join(filter(None, remarks))}"
 
 
 def ports_before(waves: Waves, step: int, design: Design) -> str:
@@ -154,5 +155,5 @@ def _pattern(waves: Waves, port: str, sampled: list[int], face: Interface | None
             return f"Where wrong, `{port}` is off by {offsets.pop():+}."
         bits = sorted({width - 1 - index for got, want in pairs for index in range(width) if got[index] != want[index]})
         if len(bits) <= min(8, width // 2):
-            return f"Only bit{'s' * (len(bits) > 1)} {', '.join(map(str, bits))} of `{port}` differ{'s' * (len(bits) == 1)}."
+            return f"`{port}` is wrong only in bit{'s' * (len(bits) > 1)} {', '.join(map(str, bits))}."
     return ""

@@ -20,18 +20,21 @@ _COUNTS = (
     re.compile(r"(?i)\bfail(?:ed|s)? *[:=] *(\d+) *(?:$|[,;|)]|pass|skip|total|of\b|out of)"),
 )
 _SAMPLES = re.compile(
-    rf"(?i)\b(\d+) +{_TRIALS}\b(?! +fail)|{_FAULTS}\W+\d+ *(?:in|of|out of|/) *(\d+)|\b(?:samples|checks|tests) *[:=] *(\d+)"
+    rf"(?i)\b(\d+) +{_TRIALS}\b(?! +fail)"
+    rf"|{_FAULTS}\W+\d+ *(?:in|of|out of|/) *(\d+)|\b(?:samples|checks|tests) *[:=] *(\d+)"
 )
 _SIMULATOR_ERROR = re.compile(r"^(?:ERROR|FATAL): |^(?:\[\d+\] )?%(?:Error|Fatal)")
 # A simulator's own remarks can quote a name that the design chose.
 _SIMULATOR_REMARK = re.compile(r"^(?:WARNING: |VCD |(?:\[\d+\] )?%Warning|\s+Time: \d+ +Scope: |-Info: )")
 _FINISHED = re.compile(r"^(?:- )?(.+?):(\d+): (?:\$(finish|stop) called at (\d+)|Verilog \$(finish))")
 _PLAIN_FAILURE = re.compile(
-    r"(?i:^\W*(?:\d+\W*\w{0,2}\W+)?(?:fail(?:ed|ure)?|error|fatal|mismatch|time ?out)\b(?! +(?:inject|test|case|handl|flag|detect)))"
+    r"(?i:^\W*(?:\d+\W*\w{0,2}\W+)?(?:fail(?:ed|ure)?|error|fatal|mismatch|time ?out)\b"
+    r"(?! +(?:inject|test|case|handl|flag|detect)))"
     r"|\b(?:FAIL(?:ED)?|TIMEOUT)\b"
 )
 _ANY_FAILURE = re.compile(
-    r"(?i)(?<!no )\b(?:fail(?:ed|ure|s)?|error|mismatch(?:ed)?|wrong|incorrect|time ?out|timed out|not (?:ok|pass\w*))\b(?! *= *[01x]\b)"
+    r"(?i)(?<!no )\b(?:fail(?:ed|ure|s)?|error|mismatch(?:ed)?|wrong|incorrect|time ?out|timed out|not (?:ok|pass\w*))\b"
+    r"(?! *= *[01x]\b)"
 )
 _SUCCESS = re.compile(r"(?i)\b(?:pass(?:ed|es)?|success(?:ful(?:ly)?)?|ok)\b")
 _WATCHDOG = re.compile(

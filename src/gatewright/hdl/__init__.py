@@ -12,6 +12,6 @@ from .wiring import Placement, contested_ports, driven_inputs, driving_lines, pl
 __all__ = [
     "ENDED", "RESERVED", "Clock", "Design", "Diagnostic", "Direction", "Interface", "Names", "Placement", "Port",
     "Refusal", "Reset", "Source", "contested_ports", "declare_first", "driven_inputs", "driving_lines", "elaborate",
-    "errors", "expand", "interface", "is_clock_name", "is_header", "is_verilog", "macros", "names", "parse", "placements", "roots",
-    "seal", "splice", "together", "unread_inputs",
+    "errors", "expand", "interface", "is_clock_name", "is_header", "is_verilog", "macros", "names", "parse",
+    "placements", "roots", "seal", "splice", "together", "unread_inputs",
 ]  # fmt: skip

@@ -3,6 +3,18 @@
 from .apply import apply_attempt
 from .conclude import conclude
 from .evolve import AgentFactory, evolve, new_trace, opened
+from .replay import Replayed, replay_attempt
 from .session import Session, Watcher
 
-__all__ = ["AgentFactory", "Session", "Watcher", "apply_attempt", "conclude", "evolve", "new_trace", "opened"]
+__all__ = [
+    "AgentFactory",
+    "Replayed",
+    "Session",
+    "Watcher",
+    "apply_attempt",
+    "conclude",
+    "evolve",
+    "new_trace",
+    "opened",
+    "replay_attempt",
+]

@@ -5,7 +5,7 @@ from ..trace import Attempt, Trace
 
 
 def apply_attempt(trace: Trace, attempt: Attempt) -> list[str]:
-    """Write the files that the attempt changed, and give their paths. Nothing is written if the user changed one too."""
+    """Write the files that the attempt changed, and give their paths. Refuses if the user changed one too."""
     root, start = trace.repository.root, trace.pack.start
     changed = {path: data for path, data in trace.candidate(attempt).items() if data != start.get(path)}
     present = {path: (root / path).read_bytes() if (root / path).is_file() else None for path in changed}

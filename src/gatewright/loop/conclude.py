@@ -58,9 +58,7 @@ def _exhaustion(session: Session) -> str:
 def _caveats(session: Session, best: Attempt) -> list[str]:
     notes = []
     if not session.pack.evaluator.hidden:
-        notes.append(
-            "No hidden check confirmed this: the harness has none. It is only as right as the visible checks are strong."
-        )
+        notes.append("No hidden check confirmed this: the harness names none, so it rests on the visible checks.")
     if session.trace.candidate(best) == session.pack.start:
         notes.append("Nothing was changed: the files as they were are the best that passed.")
     return notes

@@ -179,9 +179,7 @@ class Session:
         )
         earlier = self.standing.seen.get(digest(dict(candidate))) if attempt.agent else None
         if earlier is not None:
-            attempt = structs.replace(
-                attempt, reason=f"It is the same as {f'attempt {earlier}' if earlier else 'the starting files'}."
-            )
+            attempt = structs.replace(attempt, reason=f"It is the same as {_name(earlier)}.")
         elif waits:
             attempt = structs.replace(attempt, decision=Decision.WAITING)
         elif evidence.verdict == Verdict.PASS:
@@ -267,9 +265,7 @@ class Session:
         if last and last.number != start.number:
             verdict = "waits for a slow check" if last.decision == Decision.WAITING else f"was {last.decision}"
             lines += [f"Your last attempt {verdict}. {last.reason}".strip(), last.evidence.feedback]
-            lines.append(
-                f"The files are now as in {f'attempt {start.number}' if start.number else 'the beginning'}, the best so far."
-            )
+            lines.append(f"The files are back to {_name(start.number)}, the best so far.")
         if start.disclosed is not None:
             lines.append("A hidden check found a fault, and is now a visible test.")
         elif start.decision == Decision.REJECTED:
@@ -282,6 +278,10 @@ class Session:
                 f"Keep the checks passing, and {'raise' if objective.maximize else 'lower'} {objective.metric}.{now}"
             )
         return "\n".join(filter(None, lines))
+
+
+def _name(number: int) -> str:
+    return f"attempt {number}" if number else "the starting files"
 
 
 def _is_broken(attempt: Attempt) -> bool:

@@ -107,7 +107,7 @@ class Standing:
     def due(self, progress: float) -> Attempt | None:
         """The waiting attempt that the sparing checks should see now, with this share of the budget spent.
 
-        Without objectives that is at once. With them the runs are spread over the budget, and the last is kept for the end.
+        Without objectives that is at once. With them the runs are spread over the budget, the last at its end.
         """
         hopeful = [each for each in self.waiting if self.improves(each.evidence)]
         if not hopeful or self.runs_left <= 0:

@@ -1,4 +1,4 @@
-"""The acceptance predicate: check names, comparisons of metrics, `and`, `or` and `not`. It is parsed, never executed."""
+"""The acceptance predicate: check names, comparisons of metrics, `and`, `or` and `not`. It is never executed."""
 
 import ast
 import functools

@@ -34,15 +34,17 @@ def verdicts(findings: Sequence[Finding]) -> str:
 def tokens(usage: Usage) -> str:
     if not usage.requests and not usage.total:
         return "no tokens"
-    cost = f", ${usage.cost:.4f}" * bool(usage.cost) + ", price unknown" * bool(usage.unpriced)
-    return f"{usage.total:,} tokens ({usage.input - usage.cached:,} fresh, {usage.cached:,} cached, {usage.output:,} output{cost})"
+    parts = [f"{usage.input - usage.cached:,} fresh", f"{usage.cached:,} cached", f"{usage.output:,} output"]
+    parts += [f"${usage.cost:.4f}"] * bool(usage.cost) + ["price unknown"] * bool(usage.unpriced)
+    return f"{usage.total:,} tokens ({', '.join(parts)})"
 
 
 def line(attempt: Attempt) -> str:
     hidden = f"; hidden: {verdicts(attempt.hidden.checks)}" if attempt.hidden else ""
     detail = f"{verdicts(attempt.evidence.checks)}{hidden}" or attempt.reason
     summary = " ".join(attempt.summary.split())[:100]
-    return f"{attempt.number:>3}  {attempt.commit[:7]}  {attempt.decision:<8}  {attempt.agent or '-':<7} {summary}  [{detail}]"
+    head = f"{attempt.number:>3}  {attempt.commit[:7]}  {attempt.decision:<8}  {attempt.agent or '-':<7}"
+    return f"{head} {summary}  [{detail}]"
 
 
 def attempt(shown: Attempt, diff: str) -> str:
@@ -63,12 +65,13 @@ def facts(shown: Result) -> list[tuple[str, str]]:
         if new is not None
     ]
     rows += [("Pareto front", f"attempts {', '.join(map(str, shown.front))}")] * (len(shown.front) > 1)
+    iterations = f"{shown.iterations} iteration{'s' * (shown.iterations != 1)}"
     if shown.mutation_score is not None:
         rows.append(("Gate strength", f"the visible checks kill {shown.mutation_score:.0f}% of this design's mutants"))
     rows.append(
         (
             "Cost",
-            f"{shown.iterations} iteration{'s' * (shown.iterations != 1)}, {tokens(shown.tokens)}, {shown.seconds:.1f} s",
+            f"{iterations}, {tokens(shown.tokens)}, {shown.seconds:.1f} s",
         )
     )
     rows += [("Branch", f"{shown.branch} at {(shown.commit or '')[:7]}")] * bool(shown.commit)

@@ -3,6 +3,7 @@
 from .errors import GatewrightError, InputError, ToolError, suggest
 from .files import (
     Files,
+    abandoned_scratch,
     cache_dir,
     cores,
     digest,
@@ -29,6 +30,7 @@ __all__ = [
     "Outcome",
     "Stop",
     "ToolError",
+    "abandoned_scratch",
     "cache_dir",
     "cores",
     "digest",

@@ -85,10 +85,22 @@ def stage(folder: Path, files: Files) -> None:
 @contextmanager
 def scratch(files: Files | None = None) -> Iterator[Path]:
     """A private temporary folder that holds `files`."""
-    with tempfile.TemporaryDirectory(prefix="gatewright-", ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(prefix=f"gatewright-{os.getpid()}-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         stage(folder, files or {})
         yield folder
+
+
+def abandoned_scratch() -> Iterator[Path]:
+    """The temporary folders of this user's processes that were killed."""
+    for folder in Path(tempfile.gettempdir()).glob("gatewright-[0-9]*-*"):
+        try:
+            os.kill(int(folder.name.split("-")[1]), 0)
+        except ProcessLookupError:
+            if folder.is_dir() and not folder.is_symlink() and folder.stat().st_uid == os.getuid():
+                yield folder
+        except (PermissionError, ValueError, OverflowError):
+            continue
 
 
 @contextmanager

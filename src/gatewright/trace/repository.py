@@ -106,15 +106,11 @@ def commit(
     modes: Mapping[str, str] | None = None,
     mark: bool = True,
 ) -> bytes:
-    """A commit in a fast-import script: `tree`, or else its parent's, with `files` changed and those set to None removed."""
-    lines = [
-        f"commit {ref}\n{'mark :1' + chr(10) if mark else ''}committer Gatewright <gatewright@localhost> {int(time.time())} +0000\n".encode()
-    ]
-    lines += [
-        _data(message.replace("\0", "").encode(errors="replace")),
-        f"from {parent}\n".encode() * bool(parent),
-        f'M 040000 {tree} ""\n'.encode() * bool(tree),
-    ]
+    """A commit in a fast-import script: `tree`, or else its parent's, with `files` changed. None removes a file."""
+    lines = [f"commit {ref}\n".encode(), b"mark :1\n" * mark]
+    lines.append(b"committer Gatewright <gatewright@localhost> %d +0000\n" % time.time())
+    lines.append(_data(message.replace("\0", "").encode(errors="replace")))
+    lines += [f"from {parent}\n".encode() * bool(parent), f'M 040000 {tree} ""\n'.encode() * bool(tree)]
     for path, data in (files or {}).items():
         name = json.dumps(path, ensure_ascii=False)
         mode = (modes or {}).get(path, "100644")

@@ -4,7 +4,7 @@ refs/gatewright/RUN/run          the setup, the pack with its own copy of the fi
 refs/gatewright/RUN/base         the user's files as they were
 refs/gatewright/RUN/attempts/N   each attempt, on top of the last accepted one
 refs/gatewright/RUN/journal      each paid exchange with a model
-refs/notes/gatewright/RUN        each attempt's record
+refs/gatewright/RUN/notes        each attempt's record, also at refs/notes/gatewright/RUN for `git log --notes`
 refs/heads/gatewright/RUN        the accepted attempts
 """
 
@@ -45,7 +45,8 @@ class Trace:
     def __init__(self, repository: Repository, setup: Setup) -> None:
         self.repository, self.setup, self.run = repository, setup, setup.run
         self.prefix, self.branch = f"refs/gatewright/{setup.run}", f"gatewright/{setup.run}"
-        self._notes = f"refs/notes/gatewright/{setup.run}"
+        self._notes = f"{self.prefix}/notes"
+        self._mirrors = (f"refs/notes/{self.branch}", f"refs/heads/{self.branch}")
         self._stored = False
         self._tips: dict[str, str] = {}
         self._lock = threading.RLock()
@@ -84,7 +85,7 @@ class Trace:
 
     def reload(self) -> None:
         repository, prefix = self.repository, self.prefix
-        self._stored, self._tips = True, repository.refs(f"{prefix}/", self._notes, f"refs/heads/{self.branch}")
+        self._stored, self._tips = True, repository.refs(f"{prefix}/", *self._mirrors)
         setup, result = repository.read([f"{prefix}/run:setup.json", f"{prefix}/run:result.json"])
         self.setup, self.result = decode(setup or b"", Setup), decode(result, Result) if result else None
         notes = {path.replace("/", ""): data for path, data in self._below(self._notes).items()}
@@ -111,8 +112,7 @@ class Trace:
             if self._stored:
                 for stale in (
                     *(folder / self.prefix).rglob("*.lock"),
-                    folder / f"{self._notes}.lock",
-                    folder / f"refs/heads/{self.branch}.lock",
+                    *(folder / f"{ref}.lock" for ref in self._mirrors),
                 ):
                     stale.unlink(missing_ok=True)
                 self.reload()
@@ -121,11 +121,10 @@ class Trace:
             lock.unlink(missing_ok=True)
 
     def _point_branch(self) -> None:
-        if (ref := f"refs/heads/{self.branch}") not in self._tips or self._tips[ref] in (
-            each.commit for each in self.attempts
-        ):
-            if self.result is None and self.tip != self.setup.base:
-                self.repository.git("update-ref", ref, self.tip)
+        """Finish a branch update that a kill cut short."""
+        ours = (None, *(each.commit for each in self.attempts))
+        if self.result is None and self.tip != self.setup.base and self._tips.get(self._mirrors[1]) in ours:
+            self.repository.git("update-ref", self._mirrors[1], self.tip)
 
     @property
     def tip(self) -> str:
@@ -208,7 +207,7 @@ class Trace:
         return {path: data.replace(b"\n", b"\r\n") if path in self.setup.crlf else data for path, data in files}
 
     def record(self, attempt: Attempt, candidate: Files, strays: Mapping[str, bytes | None] | None = None) -> Attempt:
-        """Commit an attempt with its note, and move the branch if it was accepted. `strays` are its edits outside `edit`."""
+        """Commit an attempt with its note, and move the branch if it was accepted. `strays` are edits not allowed."""
         with self._lock:
             attempt = structs.replace(attempt, number=len(self.attempts), paths=tuple(candidate))
             earlier = next(
@@ -223,6 +222,7 @@ class Trace:
             modes = {path: self._entries[path][0] for path in files if self._entries.get(path, ("",))[0] == "100755"}
             script = [commit(ref, _message(attempt, self.run), self.tip, files, modes=modes)]
             script.append(note(self._notes, f"{self._notes}^0" if self._notes in self._tips else "", encode(attempt)))
+            script.append(f"reset {self._mirrors[0]}\nfrom {self._notes}\n\n".encode())
             if attempt.decision == Decision.ACCEPTED:
                 script.append(f"reset refs/heads/{self.branch}\nfrom :1\n\n".encode())
             (tip,) = self.repository.write(*script)
@@ -243,6 +243,15 @@ class Trace:
         self._append("run", f"Finish as {result.status}", {"result.json": encode(result)})
         self.result = result
 
+    def remove(self) -> None:
+        """Delete the run's refs. Its branch stays if it is checked out, or has commits of the user's."""
+        with self.held():
+            branch = self._mirrors[1]
+            in_use = f"branch {branch}\n".encode() in self.repository.git("worktree", "list", "--porcelain")
+            keep = in_use or self._tips.get(branch) != self.tip
+            script = "".join(f"delete {ref}\n" for ref in self._tips if not (keep and ref == branch))
+            self.repository.git("update-ref", "--stdin", stdin=script.encode())
+
     def diff(self, attempt: Attempt, since: Attempt | None = None) -> str:
         """What an attempt changed, from another or else from the user's files."""
         options = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--text")
@@ -257,6 +266,6 @@ def _message(attempt: Attempt, run: str) -> str:
     hidden = ", ".join(f"{each.name} {each.verdict}" for each in attempt.hidden.checks) if attempt.hidden else ""
     reward = ", ".join(f"{name} {value:+g}" for name, value in structs.asdict(attempt.reward).items())
     return (
-        f"{subject if len(subject) <= 72 else subject[:69] + '...'}\n\nVerdict: {attempt.decision}\nChecks: {verdicts or 'none'}\n"
-        f"Hidden: {hidden or 'none'}\nReward: {reward}\nAttempt: {run} {attempt.number}\n"
+        f"{subject if len(subject) <= 72 else subject[:69] + '...'}\n\nVerdict: {attempt.decision}\n"
+        f"Checks: {verdicts or 'none'}\nHidden: {hidden or 'none'}\nReward: {reward}\nAttempt: {run} {attempt.number}\n"
     )

@@ -101,7 +101,7 @@ def project(trial: Trial, listed: Iterable[str]) -> dict[str, bytes] | Finding:
 
 
 def _unsettled_macro(trial: Trial, outside: dict[str, bytes]) -> str:
-    """A macro that the user's flow defines and the harness does not. The design is preprocessed before the flow runs."""
+    """A macro that the user's flow defines and the harness does not, which would come too late to count."""
     start = design_of(trial.pack, trial.pack.start)
     tested = {name for data in start.files.values() for name in _CONDITION.findall(data)}
     scripts = [data for path, data in outside.items() if not hdl.is_verilog(path) and not path.endswith(".md")]

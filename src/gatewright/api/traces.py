@@ -1,0 +1,92 @@
+"""Reading, checking, publishing and removing traces."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..gate.cache import evidence_folder
+from ..loop import Replayed, replay_attempt
+from ..pack import Command
+from ..report import export as exporter
+from ..tools import InputError, abandoned_scratch, suggest
+from ..trace import Attempt, Repository, Result, Trace, runs
+from .harnesses import StrPath
+
+
+class Log(Struct, frozen=True):
+    run: str
+    attempts: tuple[Attempt, ...]
+    result: Result | None
+    """None until the run has finished."""
+
+
+class Shown(Struct, frozen=True):
+    run: str
+    attempt: Attempt
+    diff: str
+    """From the attempt that it started from."""
+
+
+class Replay(Struct, frozen=True):
+    run: str
+    matches: bool
+    attempts: tuple[Replayed, ...]
+
+
+def list_runs(folder: StrPath = ".") -> list[str]:
+    """Oldest first."""
+    return runs(Repository.find(Path(folder)))
+
+
+def log(run: str | None = None, *, folder: StrPath = ".") -> Log:
+    trace = Trace.open(Path(folder), run)
+    return Log(trace.run, tuple(trace.attempts), trace.result)
+
+
+def show(run: str | None = None, *, attempt: int | None = None, folder: StrPath = ".") -> Result | Shown:
+    """One attempt, or else the result. Of a run that has none yet, the last attempt."""
+    trace = Trace.open(Path(folder), run)
+    if attempt is None and trace.result:
+        return trace.result
+    chosen = trace.attempt(len(trace.attempts) - 1 if attempt is None else attempt)
+    return Shown(trace.run, chosen, trace.diff(chosen, trace.attempts[chosen.parent]))
+
+
+def replay(run: str | None = None, *, attempt: int | None = None, grant: bool = False, folder: StrPath = ".") -> Replay:
+    """Evaluate one attempt, or all, again. A trace may be a stranger's, so its commands get their rights only with `grant`."""
+    trace = Trace.open(Path(folder), run)
+    for check in (each for each in trace.pack.all_checks if isinstance(each, Command) and not grant):
+        if rights := [
+            *check.mounts,
+            *(f"${name}" for name in check.env if "=" not in name),
+            *["the network"] * check.network,
+        ]:
+            raise InputError(
+                f"This trace runs `{check.run}` with access to {', '.join(rights)}. To allow that, add --grant."
+            )
+    replayed = tuple(
+        replay_attempt(trace, each) for each in (trace.attempts if attempt is None else [trace.attempt(attempt)])
+    )
+    return Replay(trace.run, all(each.matches for each in replayed), replayed)
+
+
+def export(run: str | None = None, *, kind: str = "transitions", folder: StrPath = ".") -> Iterator[str]:
+    """JSON Lines of `transitions`, `conversations` or `pairs`."""
+    if kind not in exporter.KINDS:
+        raise InputError(f'unknown kind "{kind}".{suggest(kind, exporter.KINDS)}')
+    return exporter.lines(Trace.open(Path(folder), run), kind)
+
+
+def clean(*, trace: str | None = None, folder: StrPath = ".") -> list[str]:
+    """Remove the caches and the folders that killed runs left, or else the one trace that is named. Gives what went."""
+    if trace:
+        doomed = Trace.open(Path(folder), trace)
+        doomed.remove()
+        return [doomed.prefix]
+    # The evidence folder may be one that the user chose, so only what the cache put there goes.
+    folders = [*evidence_folder().glob("[0-9a-f][0-9a-f]"), *abandoned_scratch()]
+    for each in folders:
+        shutil.rmtree(each, ignore_errors=True)
+    return sorted({str(each.parent if each.parent == evidence_folder() else each) for each in folders})

@@ -1,0 +1,101 @@
+"""A trace as an experience buffer. No row holds a private file, a hidden check's text, or a key."""
+
+import functools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from ..gate import Evidence
+from ..trace import Attempt, Decision, Trace
+
+Row = dict[str, Any]
+_KEY = r"\b(?:sk-[\w-]{20,}|AIza[\w-]{30,}|gh[pousr]_\w{30,}|AKIA[A-Z0-9]{16})|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
+
+
+def _files(trace: Trace, attempt: Attempt) -> dict[str, str]:
+    return {path: data.decode(errors="replace") for path, data in trace.candidate(attempt).items()}
+
+
+def _evidence(evidence: Evidence) -> Row:
+    checks = [{"name": each.name, "verdict": each.verdict, "metrics": each.metrics} for each in evidence.checks]
+    return {"verdict": evidence.verdict, "checks": checks, "feedback": evidence.feedback}
+
+
+def _state(trace: Trace, attempt: Attempt) -> Row:
+    return {"goal": trace.pack.policy.goal, "files": _files(trace, attempt), "evidence": _evidence(attempt.evidence)}
+
+
+def transitions(trace: Trace) -> Iterator[Row]:
+    """A row for each of an agent's attempts."""
+    for attempt in (each for each in trace.attempts if each.agent):
+        parent = trace.attempts[attempt.parent]
+        yield {
+            "attempt": attempt.number,
+            "state": _state(trace, parent),
+            "action": {"agent": attempt.agent, "summary": attempt.summary, "diff": trace.diff(attempt, parent)},
+            "evidence": _evidence(attempt.evidence) | {"hidden": attempt.hidden and attempt.hidden.verdict},
+            "reward": attempt.reward,
+            "decision": attempt.decision,
+        }
+
+
+def conversations(trace: Trace) -> Iterator[Row]:
+    """A row for each conversation of the agents. Bootstrap's are left out, since they write the private files."""
+    found: dict[tuple[int, str], list[Row]] = defaultdict(list)
+    for each in (each for each in trace.journal if each.branch >= 0):
+        found[each.branch, each.entry.conversation] += [
+            {"role": said.role, "content": said.text} for said in each.entry.messages
+        ]
+    for (branch, name), messages in found.items():
+        if messages:
+            yield {
+                "branch": branch,
+                "conversation": name,
+                "status": trace.result and trace.result.status,
+                "messages": messages,
+            }
+
+
+def pairs(trace: Trace) -> Iterator[Row]:
+    """A row for each rejected attempt, beside the next that was accepted, or else the last."""
+    accepted = [each for each in trace.attempts if each.decision == Decision.ACCEPTED]
+    for attempt in (each for each in trace.attempts if accepted and each.decision == Decision.REJECTED):
+        chosen = next((each for each in accepted if each.number > attempt.number), accepted[-1])
+        rejected = _files(trace, attempt)
+        if rejected != (files := _files(trace, chosen)):
+            why = attempt.reason or attempt.evidence.feedback
+            yield {
+                "state": _state(trace, trace.attempts[attempt.parent]),
+                "accepted": files,
+                "rejected": rejected,
+                "reason": why,
+            }
+
+
+KINDS: dict[str, Callable[[Trace], Iterator[Row]]] = {
+    each.__name__: each for each in (transitions, conversations, pairs)
+}
+
+
+def lines(trace: Trace, kind: str) -> Iterator[str]:
+    secret = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
+    values = [re.escape(value) for name, value in os.environ.items() if secret.search(name) and len(value) >= 12]
+    scrub = functools.partial(re.compile("|".join([*values, _KEY])).sub, "[secret]")
+
+    def scrubbed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: scrubbed(each) for key, each in value.items()}
+        return (
+            [scrubbed(each) for each in value]
+            if isinstance(value, list)
+            else scrub(value)
+            if isinstance(value, str)
+            else value
+        )
+
+    for row in KINDS[kind](trace):
+        yield msgspec.json.encode(scrubbed(msgspec.to_builtins({"run": trace.run, **row}))).decode()
