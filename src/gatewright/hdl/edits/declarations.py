@@ -1,0 +1,99 @@
+"""Edits to declarations: widths, signs, power-up values, and signals that nothing drives."""
+
+import itertools
+from collections.abc import Iterator
+
+from .edit import Kind
+from .number import sized
+from .scope import Proposal, Text, Vocabulary
+from .timing import redeclared
+from .tree import Module, Role, Shape, Signal, Timing
+
+
+def appended(module: Module, text: str) -> Text:
+    """The change that adds an item at the end of a module, below any comment on its last line."""
+    anchor = max((each.start for each in (*module.processes, *module.declarations)), default=module.last)
+    return module.last, module.last, module.new_line(anchor) + text
+
+
+def widths(words: Vocabulary) -> Iterator[Proposal]:
+    module = words.module
+    known = sorted({signal.width for signal in module.signals.values() if signal.varies and signal.width > 1})
+    for declaration in (each for each in module.declarations if each.signals and not each.signals[0].enum):
+        first = declaration.signals[0]
+        extra = 2 * (first.role != Role.INTERNAL)
+        after_keyword = declaration.type_start + len(declaration.keyword)
+        if not declaration.bounds:
+            is_bit = first.width == 1 and first.role != Role.INPUT and declaration.keyword in ("reg", "wire", "logic")
+            for width in dict.fromkeys([2, *known] if is_bit else ()):
+                yield Proposal(Kind.WIDTH, 4.5 + extra, [(after_keyword, after_keyword, f" [{width - 1}:0]")])
+            continue
+        left, right = declaration.bounds
+        if left.shape == Shape.NUMBER and left.value is not None:
+            costs = {width - 1: 4.5 for width in known if width - 1 > left.value} | {
+                left.value + 2: 4,
+                left.value - 1: 4,
+            }
+            for value, cost in (costs | {left.value + 1: 2.8}).items():
+                if value >= 0:
+                    yield Proposal(Kind.WIDTH, cost + extra, [(left.start, left.end, str(value))])
+        elif left.op == "-" and left.parts[-1].value is not None:
+            yield Proposal(Kind.WIDTH, 2.8 + extra, [(left.parts[0].end, left.end, "")])
+            yield Proposal(
+                Kind.WIDTH, 3 + extra, [(left.parts[-1].start, left.end, str(abs(left.parts[-1].value - 1)))]
+            )
+        else:
+            for op, cost in (("+", 3.8), ("-", 3.5)):
+                yield Proposal(Kind.WIDTH, cost + extra, [(left.start, left.end, f"{left.bound(9)}{op}1")])
+        if right.value:
+            yield Proposal(Kind.WIDTH, 3.5 + extra, [(right.start, right.end, "0")])
+        yield Proposal(Kind.WIDTH, 5.5, [(left.start, left.end, right.text), (right.start, right.end, left.text)])
+        opening = module.text.rindex("[", 0, left.start)
+        if not first.signed:
+            yield Proposal(Kind.WIDTH, 5.5, [(opening, opening, "signed ")])
+        elif (at := module.text.rfind("signed", declaration.start, opening)) >= 0:
+            yield Proposal(Kind.WIDTH, 4, [(at, opening, "")])
+
+
+def initial_values(words: Vocabulary) -> Iterator[Proposal]:
+    module = words.module
+    given = {signal for signal, _ in module.constants}
+    given.update(signal for each in module.processes if each.timing == Timing.INITIAL for signal in each.body.targets())
+    registers = dict.fromkeys(
+        signal for each in module.processes if each.timing == Timing.CLOCKED for signal in each.body.targets()
+    )
+    bare = [each for each in registers if each not in given and each.varies and not each.is_array and each.name_end]
+
+    def start(signal: Signal, value: int) -> Text:
+        states = words.states(signal)
+        text = states[min(value, len(states) - 1)].name if signal.enum else sized(signal.width, value)
+        return signal.name_end, signal.name_end, f" = {text}"
+
+    # With a reset, a register that starts unknown more likely lacks that than a power-up value.
+    extra = 1.5 * bool(module.resets)
+    yield Proposal(Kind.INITIAL, 2.5 + extra, [start(signal, 0) for signal in bare])
+    for signal, value in itertools.product(bare, (0, 1)):
+        yield Proposal(Kind.INITIAL, 2.4 + extra + value + len(bare) / 10, [start(signal, value)])
+
+
+def missing_driver(words: Vocabulary) -> Iterator[Proposal]:
+    module = words.module
+    for signal in (each for each in module.undriven if each.width and not each.is_array and not each.enum):
+        values = {sized(signal.width, 0): 1.0, sized(signal.width, 1): 1.2}
+        atoms = words.atoms(None, [signal], signal.width, 4)
+        values |= {atom.text: atom.cost for atom in atoms} | {f"~{atom.bound(12)}": atom.cost + 1 for atom in atoms}
+        declared = redeclared(module, signal)
+        for value, cost in values.items():
+            yield Proposal(Kind.STATEMENT, 3 + cost, [appended(module, f"assign {signal.name} = {value};")])
+            for clock, edge in itertools.product(module.clocks if declared is not None else (), ("posedge", "negedge")):
+                block = appended(module, f"always @({edge} {clock.name}) {signal.name} <= {value};")
+                yield Proposal(Kind.STATEMENT, 3.5 + cost + (edge == "negedge"), [*(declared or ()), block])
+
+
+def crossed_ports(words: Vocabulary) -> Iterator[Proposal]:
+    links = words.module.links
+    for index, first in enumerate(links):
+        for second in links[index + 1 : index + 8]:
+            if (first.module, first.is_input, first.width) == (second.module, second.is_input, second.width):
+                pair = (first.expr, second.expr)
+                yield Proposal(Kind.SWAP, 3.5, [(old.start, old.end, new.text) for old, new in (pair, pair[::-1])])

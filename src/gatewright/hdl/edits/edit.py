@@ -1,0 +1,107 @@
+"""A small change to a design's source, as byte splices on the user's own file."""
+
+import enum
+import itertools
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ..design import Design
+from ..parse import splice
+
+Change = tuple[int, int, bytes]
+"""Start, end and the bytes that go there."""
+
+
+class Kind(enum.StrEnum):
+    OPERATOR = "operator"
+    NEGATION = "negation"
+    LITERAL = "literal"
+    IDENTIFIER = "identifier"
+    INDEX = "index"
+    WIDTH = "width"
+    SWAP = "swap"
+    TERM = "term"
+    GUARD = "guard"
+    STATEMENT = "statement"
+    DEFAULT = "default"
+    ASSIGNMENT = "assignment"
+    EDGE = "edge"
+    SENSITIVITY = "sensitivity"
+    RESET = "reset"
+    REGISTER = "register"
+    INITIAL = "initial value"
+    LOGIC = "logic"
+    SYNTAX = "syntax"
+    DECLARATION = "declaration"
+
+
+class Form(enum.StrEnum):
+    """What a site is, which says how to choose at run time between its text as it is (old) and as edited (new)."""
+
+    VALUE = "value"
+    """The right side of an assignment: `s ? $bits(target)'(new) : $bits(target)'(old)`."""
+    CONDITION = "condition"
+    """What an `if` tests: `s ? |(new) : |(old)`."""
+    STATEMENT = "statement"
+    """A procedural statement, which an edit may turn into none or several: `if (s) begin new end else old`."""
+
+
+class Site(Struct, frozen=True):
+    """The bytes around an edit that can stand behind a selector. Two sites are the same, nested or apart."""
+
+    form: Form
+    start: int
+    end: int
+    module: str
+    target: str = ""
+    """For a value, the text of the left side."""
+
+
+class Edit(Struct, frozen=True, cache_hash=True):
+    kind: Kind
+    path: str
+    line: int
+    changes: tuple[Change, ...]
+    """In order, and never overlapping."""
+    cost: float
+    """How surprising the mistake, and how unnatural the result, is. About 1 for the likeliest, 10 for the least."""
+    site: Site | None = None
+    """None in a constant context, and for changes to declarations, edges and kinds of block or assignment."""
+    inner: tuple[int, int] | None = None
+    """A smaller expression in the site that keeps its width and sign, so that `(s ? (new) : (old))` is exact."""
+
+    def within(self, data: bytes, start: int, end: int) -> bytes:
+        """The edited text of a range of the file that holds every change, such as the site."""
+        return splice(data[start:end], ((first - start, last - start, new) for first, last, new in self.changes))
+
+    def diff(self, design: Design) -> tuple[str, str]:
+        """The lines that change, before and after, each joined into one line."""
+        data = design.files[self.path]
+        first, last = self.changes[0][0], self.changes[-1][1]
+        start = max(data.rfind(b"\n", 0, first), data.rfind(b"\r", 0, first)) + 1
+        end = min((found for each in (b"\n", b"\r") if (found := data.find(each, last)) >= 0), default=len(data))
+        before, after = (
+            " ".join(text.decode("utf-8-sig", "replace").split())
+            for text in (data[start:end], self.within(data, start, end))
+        )
+        return before, after
+
+    def describe(self, design: Design) -> str:
+        before, after = self.diff(design)
+        return f"{self.path}:{self.line}: {before or '(nothing)'}  ->  {after or '(nothing)'}"
+
+
+def compatible(edits: Iterable[Edit]) -> bool:
+    """Whether no two of the edits touch the same bytes."""
+    ranges = sorted((edit.path, start, end) for edit in edits for start, end, _ in edit.changes)
+    return all(a[0] != b[0] or a[2] < b[1] for a, b in itertools.pairwise(ranges))
+
+
+def apply(design: Design, edits: Iterable[Edit]) -> Design:
+    """The design with edits that were listed for it, and are compatible."""
+    changes: dict[str, list[Change]] = {}
+    for edit in edits:
+        changes.setdefault(edit.path, []).extend(edit.changes)
+    files = design.files
+    return design.with_files({path: splice(files[path], each) for path, each in changes.items()})

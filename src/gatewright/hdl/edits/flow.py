@@ -1,0 +1,91 @@
+"""Which signals depend on which: for finding a fault, and for never closing a combinational loop."""
+
+import collections
+from collections.abc import Iterable, Iterator, Sequence
+
+from .tree import Assign, Loop, Module, Process, Shape, Signal, Statement, Timing
+
+_AT_ONCE = (Timing.CONTINUOUS, Timing.COMBINATIONAL)
+
+
+def _dependencies(statement: Statement, guards: Sequence[Signal] = ()) -> Iterator[tuple[Signal, Sequence[Signal]]]:
+    """Each signal that is written, and what its value and the tests around it read."""
+    if isinstance(statement, Assign):
+        targets = statement.target.targets()
+        indices = [each for each in statement.target.signals() if each not in targets]
+        for target in targets:
+            yield target, [*guards, *indices, *statement.value.signals()]
+    tests = statement.limits if isinstance(statement, Loop) else statement.tests
+    inner = list(dict.fromkeys([*guards, *(signal for test in tests for signal in test.signals())]))
+    for child in statement.children:
+        yield from _dependencies(child, inner)
+
+
+def distances(modules: Sequence[Module], top: str, outputs: Iterable[str]) -> dict[Signal, int]:
+    """For each signal that can reach one of the top's outputs, how many assignments lie between them."""
+    by_name = {module.name: module for module in modules}
+    sources: dict[Signal, list[Signal]] = collections.defaultdict(list)
+    for module in modules:
+        routines = [each.body for each in module.processes if each.timing == Timing.ROUTINE]
+        for process in module.processes:
+            events = [signal for event in process.events if event.edge for signal in event.expr.signals()]
+            for target, reads in _dependencies(process.body, events):
+                sources[target] += reads
+            if routines and _calls(process):
+                for target in process.body.targets():
+                    sources[target] += [each for body in routines for each in body.targets()]
+        for signal, value in module.constants:
+            if signal:
+                sources[signal] += value.signals()
+        for link in module.links:
+            port = by_name[link.module].signals.get(link.port) if link.module in by_name else None
+            if port and link.is_input:
+                sources[port] += link.expr.signals()
+            elif port:
+                for target in link.expr.targets():
+                    sources[target].append(port)
+    signals = by_name[top].signals if top in by_name else {}
+    found = {signals[name]: 0 for name in outputs if name in signals}
+    for signal in (queue := list(found)):
+        for source in sources[signal]:
+            if source not in found:
+                found[source] = found[signal] + 1
+                queue.append(source)
+    return found
+
+
+def _calls(process: Process) -> bool:
+    values = (each.value for each in process.body.assignments)
+    tests = (test for each in process.body.walk() for test in each.tests)
+    return any(node.shape == Shape.CALL for expr in (*values, *tests) for node in expr.walk())
+
+
+class Order:
+    """One order of a module's combinational signals. If every edit reads only earlier ones, no set of edits loops."""
+
+    def __init__(self, module: Module) -> None:
+        self._sources: dict[Signal, set[Signal]] = collections.defaultdict(set)
+        for process in module.processes:
+            for target, reads in _dependencies(process.body) if process.timing in _AT_ONCE else ():
+                self._sources[target].update(reads)
+        for link in module.links:
+            for target in () if link.is_input else link.expr.targets():
+                beside = (each for each in module.links if each.is_input and each.module == link.module)
+                self._sources[target].update(signal for each in beside for signal in each.expr.signals())
+        self._behind = {signal: self._closure(signal) for signal in self._sources}
+        ranked = sorted(self._behind, key=lambda signal: len(self._behind[signal]))
+        self._rank = {signal: rank for rank, signal in enumerate(ranked)}
+
+    def _closure(self, signal: Signal) -> set[Signal]:
+        found = {signal}
+        for each in (queue := [signal]):
+            queue += (new := self._sources.get(each, set()) - found)
+            found |= new
+        return found
+
+    def loops(self, read: Signal, targets: Sequence[Signal]) -> bool:
+        """Whether combinational `targets` would depend on themselves if they read a signal."""
+        return read in self._behind and not self._behind[read].isdisjoint(targets)
+
+    def is_earlier(self, read: Signal, targets: Sequence[Signal]) -> bool:
+        return read not in self._rank or all(self._rank[read] < self._rank.get(each, 1 << 30) for each in targets)

@@ -1,0 +1,235 @@
+"""Edits to the literals, names, selects and concatenations of an expression."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from .edit import Kind
+from .number import number, sized
+from .scope import Proposal, Spot, Use
+from .tree import Expr, Role, Shape
+
+_FEW_BITS = 5
+"""A literal this narrow is tried with every value."""
+
+
+def _is_bound(spot: Spot) -> bool:
+    return spot.parent is not None and spot.parent.shape in (Shape.INDEX, Shape.RANGE)
+
+
+def _allowed(spot: Spot, value: int) -> bool:
+    """Whether a literal may take a value: it fits, and a select stays inside its vector and the right way round."""
+    expr, parent = spot.expr, spot.parent
+    if value < 0 or value == expr.value:
+        return False
+    if parent is None or not _is_bound(spot):
+        if parent and parent.shape == Shape.REPEAT:
+            return 0 < value <= 1024
+        return not (fits := max(spot.wanted, expr.width)) or value < 1 << fits
+    if parent.op in ("+:", "-:") and expr is parent.parts[2]:
+        return value > 0
+    bounds = parent.signal.bounds if parent.signal and parent.parts[0].shape == Shape.NAME else None
+    if parent.op == ":":
+        left, right = (value if part is expr else part.value for part in parent.parts[1:])
+        if left is not None and right is not None and (left < right) != (bool(bounds and bounds[0] < bounds[1])):
+            return left == right
+    return not bounds or min(bounds) <= value <= max(bounds)
+
+
+def _revalued(spot: Spot, costs: dict[int, float]) -> Iterator[Proposal]:
+    literal = number(spot.expr.text)
+    assert literal
+    for value, cost in costs.items():
+        if _allowed(spot, value):
+            same = value.bit_length() <= (literal.size or 31) and literal.prefix != "'"
+            yield spot.put(Kind.INDEX if _is_bound(spot) else Kind.LITERAL, cost, literal.with_value(value), same=same)
+
+
+def nearby_literal(spot: Spot) -> Iterator[Proposal]:
+    expr = spot.expr
+    if expr.text in ("'0", "'1"):
+        yield spot.put(Kind.LITERAL, 2, "'1" if expr.text == "'0" else "'0", same=True)
+    elif expr.shape == Shape.NUMBER and expr.value is not None:
+        cost = 2 if spot.is_live else 2.2
+        yield from _revalued(spot, {expr.value + 1: cost, expr.value - 1: cost})
+
+
+def other_literal(spot: Spot) -> Iterator[Proposal]:
+    expr = spot.expr
+    if expr.shape != Shape.NUMBER or not (literal := number(expr.text)):
+        return
+    digits, value = literal.digits.replace("_", ""), literal.value
+    if literal.base == "b" and len(digits) > 1:
+        yield spot.put(Kind.LITERAL, 4, literal.with_digits(digits[::-1]))
+        is_pattern = spot.use == Use.LABEL and value is None
+        for index, digit in itertools.product(range(len(digits)), "01?" if is_pattern else ""):
+            yield spot.put(Kind.LITERAL, 4, literal.with_digits(digits[:index] + digit + digits[index + 1 :]))
+    if value is None:
+        for new in (0, 1) if spot.use != Use.LABEL else ():
+            yield spot.put(Kind.LITERAL, 3 + new, literal.with_value(new))
+        return
+    width = literal.size or (spot.wanted if spot.wanted < 32 else 0)
+    if _is_bound(spot) and spot.parent and spot.parent.signal and spot.parent.signal.bounds:
+        width = max(spot.parent.signal.bounds).bit_length()
+    costs = dict.fromkeys(range(1 << min(width or 3, _FEW_BITS)), 2.6 + min(width or 4, 7) / 2)
+    candidates = [
+        (3, [0]),
+        (3.6, [1, (1 << width) - 1, value + 2, value - 2]),
+        (4, [value * 2, value // 2, value * 2 + 1]),
+        (4.5 + math.log2(1 + len(spot.words.numbers)) / 4, spot.words.numbers),
+        (4 + math.log2(1 + width) / 4, [value ^ 1 << bit for bit in range(min(width, 64))]),
+        (5, [value + step for step in (8, -8, 10, -10, 16, -16) if value > 7]),
+    ]
+    if literal.base in "hd" and value > 9:  # the right digits in the wrong base, or one digit off
+        radix = 16 if literal.base == "h" else 10
+        candidates.append((4.5, [int(digits, 26 - radix)] if digits.isdigit() else []))
+        candidates.append((5, [value + sign * radix**place for sign in (1, -1) for place in range(len(digits))]))
+    for cost, values in candidates:
+        costs |= {each: min(cost, costs.get(each, cost)) for each in values}
+    yield from _revalued(spot, costs)
+    if literal.size and spot.parent and spot.parent.shape == Shape.JOIN:
+        for size in (literal.size - 1, literal.size + 1, literal.size * 2, 1):
+            if size >= max(1, value.bit_length()):
+                yield spot.put(Kind.WIDTH, 3.5, f"{size}'b0" if value == 0 else sized(size, value))
+
+
+def other_constant(spot: Spot) -> Iterator[Proposal]:
+    """A named constant in place of another, or of anything else where names are the custom."""
+    expr, own = spot.expr, spot.expr.signal
+    if spot.use == Use.TARGET or expr.shape not in (Shape.NAME, Shape.NUMBER, Shape.CHOICE):
+        return
+    states = spot.words.states(spot.peer) if expr.shape != Shape.NAME or not own or not own.varies else []
+    if own and not own.varies:
+        for other in spot.words.module.signals.values():
+            is_visible = not other.scope or other.scope[0] <= expr.start < other.scope[1]
+            is_alike = other.role == own.role and other.enum == own.enum and other is not own
+            if is_alike and is_visible and other.name not in {each.name for each in spot.targets}:
+                cost = 2 + len(states) / 50 if other in states else 3.5 + (other.width != own.width)
+                yield spot.put(Kind.IDENTIFIER, cost, other.name)
+    else:
+        for state in states:
+            yield spot.put(Kind.IDENTIFIER, 1.9 if expr.shape == Shape.NUMBER else 4.5, state.name)
+    if own and own.varies and spot.parent is None:
+        for state in spot.words.states(spot.peer):
+            yield spot.put(Kind.IDENTIFIER, 3.8, state.name)
+
+
+def other_signal(spot: Spot) -> Iterator[Proposal]:
+    expr, signal = spot.expr, spot.expr.signal
+    if expr.shape == Shape.GROUP or not spot.is_live or (spot.parent and spot.parent.op == "$clog2"):
+        return
+    is_leaf = signal is not None and signal.varies
+    if spot.use == Use.INDEX and not is_leaf:
+        return
+    base = 2.2 if is_leaf else 3.2 if expr.shape == Shape.NUMBER else 4.0
+    base += 1.5 * (not is_leaf and spot.parent is not None and spot.parent.shape not in (Shape.JOIN, Shape.CHOICE))
+    own = expr.signals()
+    widths = dict.fromkeys(each for each in (spot.width, spot.wanted) if each)
+    found = [(atom, 0.0) for width in widths for atom in spot.atoms(width, base - 1)]
+    found += [
+        (atom, 2.0)
+        for atom in spot.atoms(None, base + 1)
+        if atom.width not in widths and (is_leaf or atom.signal in own)
+    ]
+    for atom, extra in found:
+        if not spot.is_enum or (spot.peer and atom.signal.enum == spot.peer.enum and atom.text == atom.signal.name):
+            cost = base + extra + atom.cost - (atom.signal in own)
+            yield spot.put(Kind.IDENTIFIER, cost, atom.text, atom.level, selectable=atom.selectable)
+    if signal and expr.shape in (Shape.INDEX, Shape.RANGE) and (name := expr.parts[0]).shape == Shape.NAME:
+        for atom in spot.atoms(None, 2.5):
+            if atom.signal.bounds == signal.bounds and atom.signal is not signal:
+                change = (name.start, name.end, atom.text)
+                yield Proposal(Kind.IDENTIFIER, 2.5 + atom.cost, [change], selectable=atom.selectable)
+
+
+def made_constant(spot: Spot) -> Iterator[Proposal]:
+    expr, parent = spot.expr, spot.parent
+    is_whole = parent is None or parent.shape in (Shape.JOIN, Shape.CHOICE)
+    if spot.use == Use.VALUE and is_whole and expr.shape != Shape.NUMBER and not spot.is_enum:
+        width = spot.width if parent else spot.wanted
+        for value in (0, 1) if width or parent is None else ():
+            yield spot.put(Kind.LITERAL, 3.8 + value * (0.2 if width == 1 else 1.5), sized(width, value))
+
+
+def other_target(spot: Spot) -> Iterator[Proposal]:
+    expr, signal = spot.expr, spot.expr.signal
+    if spot.use == Use.TARGET and expr.shape == Shape.NAME and signal and spot.process:
+        for other in spot.process.body.targets():
+            if (other.width, other.enum, other.is_array) == (signal.width, signal.enum, False) and other.varies:
+                yield spot.put(Kind.IDENTIFIER, 4, other.name)
+
+
+def other_select(spot: Spot) -> Iterator[Proposal]:
+    expr, signal = spot.expr, spot.expr.signal
+    if not signal or signal.is_array or not signal.bounds or signal.role == Role.COUNTER or signal.enum:
+        return
+    high, low = signal.bounds
+    if expr.shape in (Shape.INDEX, Shape.RANGE) and expr.parts[0].shape == Shape.NAME:
+        yield spot.put(Kind.INDEX, 3.5 if expr.shape == Shape.RANGE else 5, expr.parts[0].text)
+    if expr.op in ("+:", "-:"):
+        yield Proposal(Kind.INDEX, 3, [(expr.at, expr.at + 1, "-" if expr.op == "+:" else "+")])
+    if high <= low or not signal.varies:
+        return
+    name = expr.parts[0].text if expr.parts else expr.text
+    if expr.shape == Shape.NAME and spot.use != Use.TARGET:
+        for left, right in ((high - 1, low), (high, low + 1)):
+            yield spot.put(Kind.INDEX, 4.5, f"{name}[{left}:{right}]" if left > right else f"{name}[{left}]")
+        if spot.wanted == 1 or spot.use == Use.TRUTH:
+            for op in "&|^":
+                yield spot.put(Kind.OPERATOR, 4.5, op + name, 12)
+    elif expr.op == ":" and (first := expr.parts[1].value) is not None and (last := expr.parts[2].value) is not None:
+        steps = {1: 3, -1: 3, first - last + 1: 3.5, last - first - 1: 3.5, high - first: 4, low - last: 4}
+        for step, cost in steps.items():
+            if step and low <= last + step and first + step <= high:
+                yield spot.put(Kind.INDEX, cost, f"{name}[{first + step}:{last + step}]")
+
+
+def reordered(spot: Spot) -> Iterator[Proposal]:
+    """The parts of a concatenation in another order, or with one more or one less."""
+    expr, parts = spot.expr, spot.expr.parts
+    if expr.shape != Shape.JOIN:
+        return
+
+    def arranged(cost: float, order: list[Expr]) -> Proposal:
+        changes = [(old.start, old.end, new.text) for old, new in zip(parts, order, strict=True) if old is not new]
+        return Proposal(Kind.SWAP, cost, changes)
+
+    for first, second in itertools.combinations(range(len(parts)), 2):
+        if second - first == 1 or len(parts) <= 8:
+            order = list(parts)
+            order[first], order[second] = order[second], order[first]
+            yield arranged(2.5 if second - first == 1 else 3.5, order)
+    if len(parts) > 2:
+        yield arranged(3, list(parts[::-1]))
+        for order in map(list, itertools.permutations(parts) if len(parts) <= 4 else ()):
+            yield arranged(5, order)
+    for before, after in itertools.pairwise(parts):
+        yield Proposal(Kind.TERM, 3.8, [(before.end, after.end, "")])
+        yield Proposal(Kind.TERM, 3.8, [(before.start, after.start, "")])
+    if spot.use == Use.TARGET:
+        extras = [(each.name, 4.0, True) for each in spot.words.module.undriven if not each.is_array]
+    else:
+        is_short = spot.wanted > expr.width > 0 or (spot.parent is not None and spot.parent.shape == Shape.UNARY)
+        gap = spot.wanted - expr.width if spot.wanted > expr.width > 0 else 1
+        extras = [(f"{gap}'b0", 6 - 2 * is_short, True)]
+        extras += [(atom.text, 6.5 - 3 * is_short + atom.cost, atom.selectable) for atom in spot.atoms(gap, 3.5)]
+    for text, cost, selectable in extras:
+        yield Proposal(Kind.TERM, cost, [(parts[-1].end, parts[-1].end, f", {text}")], selectable=selectable)
+        for part in parts[:8]:
+            yield Proposal(Kind.TERM, cost, [(part.start, part.start, f"{text}, ")], selectable=selectable)
+
+
+def other_shift(spot: Spot) -> Iterator[Proposal]:
+    """A shift register that shifts the wrong way, by the wrong amount, or takes in the wrong bit."""
+    expr = spot.expr
+    vectors = [each for each in expr.signals() if each.bounds and each.width == spot.wanted > 1 and each.varies]
+    if spot.use != Use.VALUE or not (expr.shape == Shape.JOIN or expr.op in ("<<", ">>")):
+        return
+    for vector in (each for each in vectors if not each.is_array and each.bounds == (each.width - 1, 0)):
+        name, top = vector.name, vector.width - 1
+        rest = [each for each in expr.parts if not (each.signal is vector and each.shape == Shape.RANGE)]
+        fills = [(each.text, each.width, 3.5) for each in rest if expr.shape == Shape.JOIN and 0 < each.width <= top]
+        fills += [("1'b0", 1, 4.5), (f"{name}[0]", 1, 4.5), (f"{name}[{top}]", 1, 4.5)]
+        for fill, width, cost in fills:
+            yield spot.put(Kind.SWAP, cost, f"{{{name}[{top - width}:0], {fill}}}")
+            yield spot.put(Kind.SWAP, cost, f"{{{fill}, {name}[{top}:{width}]}}")

@@ -1,0 +1,214 @@
+"""Listing a design's edits: every rule, at every place, with its cost and its site."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+from msgspec import Struct, structs
+
+from ..design import Design, Source
+from ..parse import parse
+from . import declarations, operands, operators, statements, timing
+from .edit import Edit, Form, Site
+from .flow import distances
+from .read import modules
+from .scope import Proposal, Spot, Use, Vocabulary
+from .statements import Step
+from .tree import Assign, Case, Expr, If, Loop, Module, Process, Role, Shape, Signal, Statement, Timing
+
+_DIRECTIVE = re.compile(r"`(ifn?def|els(e|if)|endif|define|undef|include)\b")
+CLASSICAL = 2.0
+"""The cost up to which an edit is one of mutation testing's usual operators."""
+
+# Each rule stands with the least that its edits cost, so that a cheap listing never runs it.
+_EXPRESSION_RULES: Sequence[tuple[float, Callable[[Spot], Iterable[Proposal]]]] = (
+    (1, operators.other_operator),
+    (1, operators.negation),
+    (1, operators.fewer_terms),
+    (1, operators.swapped),
+    (1, operands.nearby_literal),
+    (2.1, operands.other_constant),
+    (2.1, operands.other_signal),
+    (2.5, operands.reordered),
+    (3, operands.other_literal),
+    (3, operands.other_select),
+    (3, operators.off_by_one),
+    (3.5, operands.other_shift),
+    (3.5, operands.made_constant),
+    (3.5, operators.signedness),
+    (3.5, operators.more_terms),
+    (4, operands.other_target),
+    (4, operators.regrouped),
+    (4.5, operators.made_conditional),
+)
+_STATEMENT_RULES: Sequence[tuple[float, Callable[[Step], Iterable[Proposal]]]] = (
+    (1, statements.dropped),
+    (2.5, statements.other_assignment),
+    (2.5, statements.missing_assignment),
+    (3, statements.other_arms),
+    (3.5, statements.other_branches),
+    (3.5, statements.missing_branch),
+    (3.5, statements.guarded),
+    (4.5, statements.moved),
+)
+_MODULE_RULES: Sequence[Callable[[Vocabulary], Iterable[Proposal]]] = (
+    timing.edges,
+    timing.block_kinds,
+    timing.missing_reset,
+    timing.register_added,
+    timing.register_moved,
+    declarations.widths,
+    declarations.initial_values,
+    declarations.missing_driver,
+    declarations.crossed_ports,
+)
+
+
+class _Place(Struct, frozen=True):
+    """Where rules are applied."""
+
+    at: Spot | Step
+    site: Site | None
+    writes: Sequence[Signal]
+
+
+def mutants(design: Design, paths: Collection[str] | None = None) -> list[Edit]:
+    """The classical edits of the logic that the top uses, in source order. Each has a site.
+
+    Operators, negations, literals off by one, a term of a condition or a clocked assignment left out, swapped arms.
+    """
+    found = []
+    for listing in _listings(design, paths):
+        for place in listing.places():
+            if place.site and (isinstance(place.at, Step) or place.at.is_live):
+                listing.apply_rules(place, CLASSICAL, 0)
+        found += sorted(listing.edits.values(), key=lambda edit: edit.changes)
+    return found
+
+
+def repairs(
+    design: Design, paths: Collection[str] | None = None, *, wrong: Collection[str] = (), ceiling: float = 10
+) -> list[Edit]:
+    """Every edit that costs no more than `ceiling`, cheapest first.
+
+    Given the outputs that are `wrong`, code that cannot reach any is left alone, and distant code costs more.
+    """
+    reach = distances(modules(design), design.top, wrong)
+    found = []
+    for listing in _listings(design, paths):
+        for place in listing.places():
+            near = [reach[signal] for signal in place.writes if signal in reach]
+            if near or not reach or not place.writes:
+                listing.apply_rules(place, ceiling, min(near, default=0) / 20)
+        for rule in _MODULE_RULES:
+            listing.add(rule(listing.words), None, ceiling, 0)
+        found += listing.edits.values()
+    return sorted(found, key=lambda edit: edit.cost)
+
+
+def _listings(design: Design, paths: Collection[str] | None) -> list["Listing"]:
+    return [Listing(design, module) for module in modules(design) if paths is None or module.path in paths]
+
+
+class Listing:
+    """The edits of one module. Of several that give the same text, it keeps the cheapest."""
+
+    def __init__(self, design: Design, module: Module) -> None:
+        self.module, self.words = module, Vocabulary(module)
+        self.edits: dict[object, Edit] = {}
+        self._parsed, self._source = parse(design), Source(module.path, design.files[module.path])
+
+    def apply_rules(self, place: _Place, ceiling: float, extra: float) -> None:
+        at = structs.replace(place.at, ceiling=ceiling - extra)
+        if isinstance(at, Spot):
+            proposals = (each for least, rule in _EXPRESSION_RULES if least <= at.ceiling for each in rule(at))
+        else:
+            proposals = (each for least, rule in _STATEMENT_RULES if least <= at.ceiling for each in rule(at))
+        self.add(proposals, place.site, ceiling, extra)
+
+    def add(self, proposals: Iterable[Proposal], site: Site | None, ceiling: float, extra: float) -> None:
+        text = self.module.text
+        for kind, cost, texts, inner, selectable in proposals:
+            if (cost := round(cost + extra, 3)) > ceiling:
+                continue
+            changes = tuple(sorted((a, b, new.encode("latin-1")) for a, b, new in texts if text[a:b] != new))
+            if not changes or ((known := self.edits.get(changes)) and known.cost <= cost):
+                continue
+            # A directive inside the bytes that are replaced could lose its other half.
+            if any(_DIRECTIVE.search(text, start, end) for start, end, _ in changes if end - start > 4):
+                continue
+            start, end, _ = changes[0]
+            line = self._parsed.line(self._source, end - len(text[start:end].lstrip()))
+            where = site if selectable else None
+            if where and (start < where.start or changes[-1][1] > where.end):  # a removal takes the space before it
+                where = Site(where.form, min(start, where.start), where.end, where.module)
+            self.edits[changes] = Edit(kind, self.module.path, line, changes, cost, where, inner if where else None)
+
+    def places(self) -> Iterator[_Place]:
+        module = self.module
+        for signal, value in module.constants:
+            writes = [signal] if signal else []
+            width = signal.width if signal and signal.width < 32 else 0
+            peer = signal if signal and signal.varies else None
+            yield from self._spots(Spot(self.words, None, writes, value, Use.CONSTANT, width, peer), None, writes)
+        for link in (each for each in module.links if each.is_input):
+            driven = [
+                one
+                for each in module.links
+                if not each.is_input and each.module == link.module
+                for one in each.expr.targets()
+            ]
+            yield from self._spots(Spot(self.words, None, driven, link.expr, Use.VALUE, link.width), None, driven)
+        for process in module.processes:
+            yield from self._statement(process, process.body, None)
+
+    def _spots(self, root: Spot, site: Site | None, writes: Sequence[Signal]) -> Iterator[_Place]:
+        return (_Place(spot, site, writes) for spot in root.walk())
+
+    def _statement(self, process: Process, node: Statement, parent: Statement | None) -> Iterator[_Place]:
+        writes, is_continuous = node.targets(), process.timing == Timing.CONTINUOUS
+        is_fixed = process.timing == Timing.INITIAL or self._is_constant_routine(process)
+
+        def site(form: Form, around: Expr | Statement, target: str = "") -> Site | None:
+            is_open = not is_fixed and not _DIRECTIVE.search(self.module.text, around.start, around.end)
+            return Site(form, around.start, around.end, self.module.name, target) if is_open else None
+
+        def spots(expr: Expr, use: Use, where: Site | None, like: Expr | None = None) -> Iterator[_Place]:
+            peer = (
+                like.signal
+                if like and like.shape in (Shape.NAME, Shape.INDEX) and like.signal and like.width == like.signal.width
+                else None
+            )
+            spot = Spot(self.words, process, writes, expr, use, like.width if like else int(use == Use.TRUTH), peer)
+            return self._spots(spot, where, writes)
+
+        whole = None if is_continuous else site(Form.STATEMENT, node)
+        if not is_continuous:
+            yield _Place(Step(self.words, process, node, parent), whole, writes)
+        if isinstance(node, Assign) and not any(each.role == Role.COUNTER for each in writes):
+            is_plain = node.op in ("=", "<=") and not any(each.enum for each in writes) and node.target.width
+            value = site(Form.VALUE, node.value, node.target.text) if is_plain or is_continuous else whole
+            yield from spots(node.value, Use.VALUE, value, node.target)
+            if process.keyword or not is_continuous:
+                yield from spots(node.target, Use.TARGET, whole)
+        elif isinstance(node, If):
+            yield from spots(node.condition, Use.TRUTH, site(Form.CONDITION, node.condition))
+        elif isinstance(node, Case):
+            yield from spots(node.subject, Use.VALUE, whole, node.subject)
+            is_priority = node.subject.value is not None  # `case (1'b1)`, whose labels are conditions
+            for label in node.tests[1:]:
+                yield from spots(label, Use.CONSTANT if is_priority else Use.LABEL, whole, node.subject)
+        elif isinstance(node, Loop):
+            for limit in node.limits:
+                yield from spots(limit, Use.CONSTANT, None)
+        for child in node.children:
+            yield from self._statement(process, child, node)
+
+    def _is_constant_routine(self, process: Process) -> bool:
+        """Whether a function may be called where no selector is in view: from a package, or in a constant."""
+        if process.timing != Timing.ROUTINE:
+            return False
+        module = self.module
+        bounds = (bound for each in module.declarations for bound in each.bounds or ())
+        fixed = (*bounds, *(value for _, value in module.constants))
+        is_called = any(each.shape == Shape.CALL and each.op[:1] != "$" for expr in fixed for each in expr.walk())
+        return is_called or all(each.timing == Timing.ROUTINE for each in module.processes)

@@ -1,0 +1,241 @@
+"""Edits to procedural statements: one too many, one missing, or one under the wrong condition."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from .edit import Kind
+from .number import number, sized
+from .scope import Proposal, Text, Vocabulary
+from .tree import UNARY, Assign, Block, Case, If, Loop, Module, Process, Role, Signal, Statement, Timing
+
+
+class Step(Struct, frozen=True):
+    """A statement in its place."""
+
+    words: Vocabulary
+    process: Process
+    node: Statement
+    parent: Statement | None
+    ceiling: float = 0
+    """The most that an edit here may cost."""
+
+    @property
+    def module(self) -> Module:
+        return self.words.module
+
+    @property
+    def is_clocked(self) -> bool:
+        return self.process.timing == Timing.CLOCKED
+
+    def replaced(self, kind: Kind, cost: float, text: str) -> Proposal:
+        return Proposal(kind, cost, [(self.node.start, self.node.end, text)])
+
+    def assignment(self, signal: Signal, value: str) -> str:
+        return f"{signal.name} {'<=' if self.process.body.writers[signal][0].op == '<=' else '='} {value};"
+
+    def values(self, signal: Signal) -> dict[str, float]:
+        """What a signal might be given in a statement that is missing, and the cost of each."""
+        if signal.is_array or not signal.width or not signal.varies or signal.scope:
+            return {}
+        found = {state.name: 0.3 + (index > 0) / 2 for index, state in enumerate(self.words.states(signal))}
+        if not signal.enum and len(found) < 2:
+            found |= {sized(signal.width, 0): 0.0, sized(signal.width, 1): 0.3 if signal.width == 1 else 2.0}
+            if self.is_clocked:
+                found[f"~{signal.name}" if signal.width == 1 else f"{signal.name} + 1'b1"] = 1.5
+        for each in self.process.body.writers[signal][:8]:
+            is_local = any(other.scope or other.role == Role.COUNTER for other in each.value.signals())
+            if each.target.text == signal.name and each.value.value is None and not is_local:
+                found.setdefault(each.value.text, 1.0)
+        return found
+
+
+def removal(module: Module, node: Statement, parent: Statement | None) -> Text:
+    """The change that takes a statement away, and its line with it if it has that to itself."""
+    if not isinstance(parent, Block):
+        return node.start, node.end, "begin end" if parent is None else ";"
+    gap = module.new_line(node.start)
+    is_alone = module.text.endswith(gap, 0, node.start) and module.text[node.end : node.end + 1] in "\r\n"
+    return node.start - is_alone * len(gap), node.end, ""
+
+
+def added(module: Module, node: Statement, text: str, *, first: bool = False) -> list[Text]:
+    """The changes that put a statement at the end, or the start, of a branch."""
+    if not isinstance(node, Block):
+        before, after = (f"begin {text} ", " end") if first else ("begin ", f" {text} end")
+        return [(node.start, node.start, before), (node.end, node.end, after)]
+    if not node.items:
+        return [(node.start, node.end, f"begin {text} end")]
+    statements = [each for each in node.items if type(each) is not Statement] or node.items[-1:]
+    return [beside(module, statements[0] if first else node.items[-1], text, before=first)]
+
+
+def beside(module: Module, node: Statement, text: str, *, before: bool = False) -> Text:
+    """The change that puts a statement next to one in a block."""
+    gap = module.new_line(node.start)
+    if not module.text.endswith(gap, 0, node.start):
+        gap = " "
+    return (node.start, node.start, text + gap) if before else (node.end, node.end, gap + text)
+
+
+def dropped(step: Step) -> Iterator[Proposal]:
+    if isinstance(step.node, Assign | If) and step.parent:
+        cost = 2 if isinstance(step.node, Assign) and step.is_clocked else 3.5
+        yield Proposal(Kind.STATEMENT, cost, [removal(step.module, step.node, step.parent)])
+
+
+def other_branches(step: Step) -> Iterator[Proposal]:
+    node, module, text = step.node, step.module, step.module.text
+    if not isinstance(node, If):
+        return
+    yield step.replaced(Kind.GUARD, 3.5, module.source(node.then))
+    if not (other := node.otherwise):
+        return
+    yield step.replaced(Kind.GUARD, 3.8, module.source(other))
+    yield Proposal(Kind.STATEMENT, 3.8, [(node.then.end, node.end, "")])
+    if isinstance(other, If):
+        pairs = ((node.condition, other.condition), (node.then, other.then))
+        changes = [(old.start, old.end, text[new.start : new.end]) for pair in pairs for old, new in (pair, pair[::-1])]
+        yield Proposal(Kind.SWAP, 3.5, changes)
+        yield Proposal(Kind.SWAP, 4.5, changes[:2])
+    if isinstance(step.parent, Block):
+        yield Proposal(Kind.GUARD, 4.5, [(node.then.end, other.start, module.new_line(node.start))])
+
+
+def moved(step: Step) -> Iterator[Proposal]:
+    """A statement that should not have been under a condition, or that stands too early or too late."""
+    node, module = step.node, step.module
+    if isinstance(node, If):
+        for branch in (each for each in node.children if isinstance(each, Block) and len(each.items) > 1):
+            for item in (each for each in branch.items if isinstance(each, Assign | If)):
+                changes = [removal(module, item, branch)]
+                if isinstance(step.parent, Block):
+                    changes.append(beside(module, node, module.source(item)))
+                else:
+                    changes += added(module, node, module.source(item))
+                yield Proposal(Kind.GUARD, 4.5, changes)
+    for first, second in itertools.pairwise(node.items if isinstance(node, Block) else ()):
+        is_blocking = any(each.op != "<=" for each in (*first.assignments, *second.assignments))
+        if first.targets() and second.targets() and (is_blocking or set(first.targets()) & set(second.targets())):
+            pair = (first, second)
+            yield Proposal(
+                Kind.SWAP, 4.5, [(old.start, old.end, module.source(new)) for old, new in (pair, pair[::-1])]
+            )
+        if isinstance(first, If) and isinstance(second, If) and not first.otherwise:
+            yield Proposal(Kind.GUARD, 4.5, [(second.start, second.start, "else ")])
+
+
+def guarded(step: Step) -> Iterator[Proposal]:
+    node, parent = step.node, step.parent
+    is_else = isinstance(parent, If) and parent.otherwise is node
+    is_open = not isinstance(parent, If) or is_else or not parent.otherwise  # no `else` can attach to the new `if`
+    if not is_open or not (isinstance(node, Assign) or (is_else and isinstance(node, Block))):
+        return
+    for atom in step.words.atoms(step.process, node.targets(), 1, step.ceiling - 3.7):
+        for test, extra in ((atom.text, 0), (f"!{atom.bound(UNARY)}", 0.3)):
+            cost = 4.2 + extra + atom.cost + (not step.is_clocked) - is_else / 2
+            yield Proposal(Kind.GUARD, cost, [(node.start, node.start, f"if ({test}) ")], selectable=atom.selectable)
+
+
+def _is_reset_branch(step: Step) -> bool:
+    if not isinstance(step.parent, If) or step.parent.then is not step.node:
+        return False
+    tested = {signal.name for signal in step.parent.condition.signals()}
+    return any(reset.name in tested for reset in step.module.resets)
+
+
+def missing_assignment(step: Step) -> Iterator[Proposal]:
+    """A reset, a default or an update that was left out of a branch."""
+    node, parent, body = step.node, step.parent, step.process.body
+    if isinstance(parent, Block | Loop) or (isinstance(parent, If) and isinstance(node, If)):
+        return
+    is_reset, own = _is_reset_branch(step), node.targets()
+    has_own = [signal for each in [node, *node.children] if isinstance(each, Assign) for signal in each.targets()]
+    siblings = parent.targets() if parent else []
+    for signal in body.targets():
+        if signal in has_own and isinstance(node, Assign | Block):
+            continue
+        is_default = signal in own
+        kind = Kind.RESET if is_reset else Kind.DEFAULT if is_default else Kind.STATEMENT
+        cost = 2.5 if is_reset else 4 if is_default else 4.5 if signal in siblings else 6
+        cost += math.log2(len(body.writers)) / 4
+        for value, extra in step.values(signal).items() if cost <= step.ceiling else ():
+            changes = added(step.module, node, step.assignment(signal, value), first=is_default)
+            yield Proposal(kind, cost + extra, changes)
+
+
+def missing_branch(step: Step) -> Iterator[Proposal]:
+    node, module = step.node, step.module
+    if isinstance(node, If) and not node.otherwise:
+        last, heads = node.then, {"else": 4.0}
+        gap = " " if isinstance(last, Block) else module.new_line(node.start)
+        for atom in step.words.atoms(step.process, node.targets(), 1, step.ceiling - 6.5):
+            heads |= {f"else if ({atom.text})": 6.5 + atom.cost} if atom.selectable else {}
+    elif isinstance(node, Case) and node.arms:
+        last, gap = node.arms[-1].body, module.new_line(node.arms[-1].start)
+        heads = {f"{label}:": 4.5 for label in _unlisted(step, node)}
+        heads |= {"default:": 3.5} if all(arm.labels for arm in node.arms) else {}
+        for label, arm in itertools.product(_unlisted(step, node), node.arms):
+            if arm.labels:
+                yield Proposal(Kind.STATEMENT, 4.5, [(arm.labels[-1].end, arm.labels[-1].end, f", {label}")])
+        if not node.arms[-1].labels and len(node.arms) > 1:
+            last = node.arms[-2].body
+    else:
+        return
+    targets = node.targets()
+    crowd = math.log2(len(targets) or 1) / 2
+    for head, cost in ((head, cost + crowd) for head, cost in heads.items() if cost + crowd <= step.ceiling):
+        for signal in targets:
+            values = step.values(signal) | {
+                atom.text: 1.5 + atom.cost
+                for atom in step.words.atoms(step.process, targets, signal.width, step.ceiling - cost - 1.5)
+                if atom.selectable and atom.signal.enum == signal.enum and not signal.is_array
+            }
+            for value, extra in values.items():
+                change = (last.end, last.end, f"{gap}{head} {step.assignment(signal, value)}")
+                yield Proposal(Kind.DEFAULT, cost + extra, [change])
+        zeros = [step.assignment(each, next(iter(step.values(each)))) for each in targets if step.values(each)]
+        if len(zeros) > 1:
+            yield Proposal(Kind.DEFAULT, cost + 0.5, [(last.end, last.end, f"{gap}{head} begin {' '.join(zeros)} end")])
+
+
+def _unlisted(step: Step, case: Case) -> list[str]:
+    """The values that no label of a case names, if they are few."""
+    labels = case.tests[1:]
+    listed = {label.value for label in labels}
+    if states := step.words.states(case.subject.signal):
+        return [state.name for state in states if state.value not in listed]
+    style = number(labels[0].text) if labels else None
+    if style is None or None in listed or not 0 < case.subject.width <= 5:
+        return []
+    return [style.with_value(value) for value in range(1 << case.subject.width) if value not in listed]
+
+
+def other_arms(step: Step) -> Iterator[Proposal]:
+    node, module = step.node, step.module
+    if not isinstance(node, Case):
+        return
+    if module.text[slice(*node.keyword)] == "case" and any(each.value is None for each in node.tests[1:]):
+        yield Proposal(Kind.OPERATOR, 3, [(*node.keyword, "casez")])
+    for index, arm in enumerate(node.arms):
+        for other in node.arms[index + 1 : index + 5]:
+            pair = (arm.body, other.body)
+            changes = [(old.start, old.end, module.source(new)) for old, new in (pair, pair[::-1])]
+            yield Proposal(Kind.SWAP, 4 if other is node.arms[index + 1] else 5, changes)
+        if len(node.arms) > 1:
+            yield Proposal(Kind.STATEMENT, 4.5, [removal(module, Statement(arm.start, arm.body.end), Block(0, 0, []))])
+        for before, after in itertools.pairwise(arm.labels):
+            yield Proposal(Kind.TERM, 3.5, [(before.end, after.end, "")])
+            yield Proposal(Kind.TERM, 3.5, [(before.start, after.start, "")])
+
+
+def other_assignment(step: Step) -> Iterator[Proposal]:
+    node = step.node
+    if isinstance(node, Assign) and len(node.op) == 2 and node.op[0] in "&|^+-":
+        for op in ("", *("+-" if node.op[0] in "+-" else "&|^")):
+            yield Proposal(Kind.OPERATOR, 2.5, [(node.at, node.at + 1, op)])
+    elif isinstance(node, Assign) and node.op == "=" and len(step.process.body.assignments) > 1:
+        for op in "|^" if step.process.timing == Timing.COMBINATIONAL else "":
+            yield Proposal(Kind.OPERATOR, 6.5, [(node.at, node.at, op)], selectable=False)

@@ -1,0 +1,211 @@
+"""Edits to when a block runs: its edges, its reset, and whether it is a register at all."""
+
+import collections
+import itertools
+from collections.abc import Iterator, Sequence
+
+from ..interface import Reset
+from .edit import Kind
+from .scope import Proposal, Text, Vocabulary
+from .statements import Step, removal
+from .tree import Assign, Block, Case, Event, If, Loop, Module, Process, Role, Signal, Statement, Timing
+
+_OTHER_EDGE = {"posedge": "negedge", "negedge": "posedge"}
+
+
+def _first_if(process: Process) -> If | None:
+    """The `if` that makes up a whole block."""
+    node = process.body
+    while isinstance(node, Block) and len(node.items) == 1:
+        node = node.items[0]
+    return node if isinstance(node, If) else None
+
+
+def _tested_reset(process: Process) -> Reset | None:
+    """The one signal, and its level, that a block tests before all else."""
+    if not (first := _first_if(process)) or len(signals := first.condition.signals()) != 1 or signals[0].width != 1:
+        return None
+    flips = sum(each.op in ("!", "~", "!=") or each.value == 0 for each in first.condition.walk())
+    return Reset(signals[0].name, 1 - flips % 2)
+
+
+def _event(reset: Reset) -> str:
+    return f"{'posedge' if reset.active else 'negedge'} {reset.name}"
+
+
+def _test(reset: Reset) -> str:
+    return reset.name if reset.active else f"!{reset.name}"
+
+
+def _flipped(event: Event) -> Text:
+    return event.start, event.start + len(event.edge), _OTHER_EDGE[event.edge]
+
+
+def _operators(statement: Statement, old: str, new: str) -> list[Text]:
+    found = (each for each in statement.assignments if each.op == old)
+    return [(each.at, each.at + len(old), new) for each in found if all(one.varies for one in each.targets())]
+
+
+def _headers(module: Module, reset: Reset | None) -> Iterator[tuple[float, str]]:
+    """The sensitivity lists that a new register might have, the module's own custom first."""
+    known = next((each for each in module.resets if reset and each.name == reset.name), None)
+    for clock in module.clocks:
+        edge = f"{'posedge' if clock.rising else 'negedge'} {clock.name}"
+        yield float(bool(known and known.asynchronous)), f"@({edge})"
+        if reset and known:
+            yield float(not known.asynchronous), f"@({edge} or {_event(reset)})"
+
+
+def redeclared(module: Module, signal: Signal) -> list[Text] | None:
+    """The changes that let a block assign a signal, if there are any."""
+    if not signal.is_net:
+        return []
+    found = [each for each in module.declarations if signal in each.signals]
+    if not found or len((last := found[-1]).signals) > 1 or last.has_value or last.is_shared:
+        return None
+    return [(last.type_start, last.type_start + len(last.keyword), "reg" if last.keyword else "reg ")]
+
+
+def edges(words: Vocabulary) -> Iterator[Proposal]:
+    module = words.module
+    alike: dict[tuple[Kind, str], list[list[Text]]] = collections.defaultdict(list)
+    for process in (each for each in module.processes if each.timing == Timing.CLOCKED):
+        events, reset, first = process.events, _tested_reset(process), _first_if(process)
+        for index, event in enumerate(events):
+            name = event.expr.text
+            is_reset = len(events) > 1 and any(each.name == name for each in module.resets)
+            if event.edge not in _OTHER_EDGE:
+                yield Proposal(Kind.SENSITIVITY, 2.5, [(event.start, event.start, "posedge ")])
+            elif not is_reset:
+                alike[Kind.EDGE, name].append([_flipped(event)])
+                for clock in (each for each in module.clocks if each.name != name):
+                    yield Proposal(Kind.EDGE, 3, [(event.expr.start, event.expr.end, clock.name)])
+            elif reset and first and reset.name == name:
+                turned = (first.condition.start, first.condition.end, _test(Reset(name, 1 - reset.active)))
+                if (event.edge == "posedge") == bool(reset.active):
+                    alike[Kind.RESET, f"turn {name}"].append([_flipped(event), turned])
+                else:
+                    alike[Kind.EDGE, name].append([_flipped(event)])
+            if len(events) > 1 and (is_reset or name not in {clock.name for clock in module.clocks[:1]}):
+                span = (events[index - 1].expr.end, event.expr.end) if index else (event.start, events[1].start)
+                alike[Kind.RESET, f"drop {name}"].append([(*span, "")])
+        if reset and len(events) == 1 and any(each.name == reset.name for each in module.resets):
+            end = events[0].expr.end
+            alike[Kind.RESET, f"add {reset.name}"].append([(end, end, f" or {_event(reset)}")])
+    for (kind, _), groups in alike.items():
+        yield Proposal(kind, 2.3, [change for changes in groups for change in changes])
+        for changes in groups:
+            yield Proposal(kind, 2.6, changes)
+
+
+def block_kinds(words: Vocabulary) -> Iterator[Proposal]:
+    module = words.module
+    for process in module.processes:
+        body, header = process.body, (process.start, process.header_end)
+        is_modern = process.keyword != "always"
+        if process.timing == Timing.COMBINATIONAL:
+            if process.events:
+                yield Proposal(Kind.SENSITIVITY, 2, [(*header, "always @(*)")])
+            reset = _tested_reset(process)
+            is_reset = reset is not None and any(each.name == reset.name for each in module.resets)
+            for extra, events in _headers(module, reset):
+                change = (*header, f"{'always_ff' if is_modern else 'always'} {events}")
+                yield Proposal(
+                    Kind.REGISTER, (1.5 if is_reset else 3.2) + extra, [change, *_operators(body, "=", "<=")]
+                )
+            yield Proposal(Kind.ASSIGNMENT, 4, _operators(body, "<=", "="))
+        elif process.timing == Timing.CLOCKED:
+            change = (*header, "always_comb" if is_modern else "always @(*)")
+            cost = 2.8 if body.reads.isdisjoint(body.writers) else 6
+            yield Proposal(Kind.REGISTER, cost, [change, *_operators(body, "<=", "=")])
+            if (first := _first_if(process)) and first.otherwise and _tested_reset(process) and cost < 6:
+                rest = [(first.start, first.otherwise.start, ""), *_operators(first.otherwise, "<=", "=")]
+                yield Proposal(Kind.REGISTER, cost + 0.2, [change, *rest])
+            for old, new, cost in (("=", "<=", 2), ("<=", "=", 5)):
+                yield Proposal(Kind.ASSIGNMENT, cost, changes := _operators(body, old, new))
+                for each in changes if len(changes) <= 12 else ():
+                    yield Proposal(Kind.ASSIGNMENT, cost + 1.5, [each])
+
+
+def _resets(words: Vocabulary, process: Process, targets: Sequence[Signal]) -> str:
+    step = Step(words, process, process.body, None)
+    found = [f"{each.name} <= {next(iter(values))};" for each in targets if (values := step.values(each))]
+    return " ".join(found) if len(found) == 1 else f"begin {' '.join(found)} end"
+
+
+def missing_reset(words: Vocabulary) -> Iterator[Proposal]:
+    module = words.module
+    for process, reset in itertools.product(module.processes, module.resets):
+        tested = {each.name for each in process.body.reads}
+        if process.timing == Timing.CLOCKED and len(process.events) == 1 and reset.name not in tested:
+            start, end = process.body.start, process.events[0].expr.end
+            change = (start, start, f"if ({_test(reset)}) {_resets(words, process, process.body.targets())} else ")
+            yield Proposal(Kind.RESET, 3 + reset.asynchronous, [change])
+            yield Proposal(Kind.RESET, 4 - reset.asynchronous, [(end, end, f" or {_event(reset)}"), change])
+
+
+def register_added(words: Vocabulary) -> Iterator[Proposal]:
+    module = words.module
+    for process in (each for each in module.processes if each.keyword == "assign"):
+        if not isinstance(body := process.body, Assign) or not (signal := body.target.signal) or body.target.parts:
+            continue
+        if (declared := redeclared(module, signal)) is None:
+            continue
+        for reset in (*module.resets, None):
+            test = f"if ({_test(reset)}) {_resets(words, process, [signal])} else " if reset else ""
+            for extra, events in _headers(module, reset):
+                changes = [
+                    *declared,
+                    (process.start, body.start, f"always {events} {test}"),
+                    (body.at, body.at + 1, "<="),
+                ]
+                yield Proposal(Kind.REGISTER, 3.8 + extra + (signal.role != Role.OUTPUT), changes)
+
+
+def register_moved(words: Vocabulary) -> Iterator[Proposal]:
+    """One signal of a block, taken out into a block of the other kind."""
+    module = words.module
+    for process in (each for each in module.processes if each.timing in (Timing.CLOCKED, Timing.COMBINATIONAL)):
+        targets = process.body.targets()
+        outputs = [each for each in targets if each.role == Role.OUTPUT]
+        groups = [[each] for each in (targets if len(targets) <= 16 else outputs)] + [outputs] * (len(outputs) > 1)
+        for group in (each for each in groups if len(each) < len(targets)):
+            removals = _removals(module, process.body, None, group)
+            is_clocked, first = process.timing == Timing.CLOCKED, _first_if(process)
+            bodies = [process.body]
+            if is_clocked and first and first.otherwise and _tested_reset(process):
+                bodies.insert(0, first.otherwise)
+            headers = [(0.0, "@(*)")] if is_clocked else list(_headers(module, _tested_reset(process)))
+            for body, (extra, events) in itertools.product(bodies, headers):
+                own = (each for each in body.assignments if set(each.targets()) <= set(group))
+                if is_clocked and any(not set(each.value.signals()).isdisjoint(group) for each in own):
+                    continue
+                if text := _only(module, body, group, "=" if is_clocked else "<="):
+                    block = (process.end, process.end, f"{module.new_line(process.start)}always {events} {text}")
+                    yield Proposal(Kind.REGISTER, 4.2 + extra + (group[0] not in outputs), [*removals, block])
+
+
+def _removals(module: Module, node: Statement, parent: Statement | None, group: Sequence[Signal]) -> list[Text]:
+    if (targets := node.targets()) and set(targets) <= set(group):
+        return [removal(module, node, parent)]
+    return [change for child in node.children for change in _removals(module, child, node, group)]
+
+
+def _only(module: Module, node: Statement, group: Sequence[Signal], op: str) -> str:
+    """What a statement does to some signals, on one line."""
+    if set(node.targets()).isdisjoint(group):
+        return ""
+    if isinstance(node, Assign):
+        return f"{node.target.text} {op} {node.value.text};"
+    inner = [_only(module, child, group, op) for child in node.children]
+    if isinstance(node, If):
+        then = f"begin {inner[0]} end" if inner[0].startswith("if") and inner[1:] != [""] else inner[0] or ";"
+        return f"if ({node.condition.text}) {then}" + "".join(f" else {each}" for each in inner[1:] if each)
+    if isinstance(node, Case):
+        labels = (", ".join(label.text for label in arm.labels) or "default" for arm in node.arms)
+        arms = " ".join(f"{label}: {text or ';'}" for label, text in zip(labels, inner, strict=True))
+        return f"{module.text[slice(*node.keyword)]} ({node.subject.text}) {arms} endcase"
+    if isinstance(node, Loop):
+        return module.text[node.start : node.body.start] + inner[0]
+    kept = [each for each in inner if each]
+    return kept[0] if len(kept) == 1 else f"begin {' '.join(kept)} end"
