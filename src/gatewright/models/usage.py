@@ -40,6 +40,8 @@ class Entry(Struct, frozen=True):
     """What the exchange added to the conversation, for people to read and for export."""
     state: str = ""
     """Whatever its writer needs to go on after a stop without paying again."""
+    after: int = 0
+    """For an agent's exchange, the number of its branch's last attempt at the time."""
 
 
 class Journal(Protocol):
@@ -61,3 +63,7 @@ class MemoryJournal:
 
     def entries(self) -> Sequence[Entry]:
         return self._entries
+
+
+def spent(journal: Journal) -> Usage:
+    return sum((entry.usage for entry in journal.entries()), Usage())

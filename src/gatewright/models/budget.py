@@ -1,0 +1,83 @@
+"""Keeping requests within a budget, before they are paid for."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from ..tools import GatewrightError
+from .usage import Journal
+
+Rates = tuple[float, float]
+"""US dollars for a token read, and for a token written."""
+
+ASSUMED: Rates = (15e-6, 75e-6)
+"""What a model with no known price counts for against a budget of cost: as much as a dear one."""
+
+_LONGEST_REPLY = 32_000
+_SHORTEST_REPLY = 64
+
+
+class OverBudget(GatewrightError):
+    """The next request does not fit what is left, so it was not sent."""
+
+
+class Limit(Struct, frozen=True):
+    """Tokens and cost are of the whole journal, earlier entries included. Seconds count from now."""
+
+    tokens: int | None = None
+    cost: float | None = None
+    seconds: float | None = None
+
+
+def estimate(text: str) -> int:
+    """Tokens, on the high side: source code takes about three bytes for each."""
+    return len(text.encode(errors="replace")) // 3
+
+
+class Purse:
+    """Requests in flight hold what they may cost, so that together they cannot overspend."""
+
+    def __init__(self, journal: Journal, limit: Limit) -> None:
+        self._journal, self._limit = journal, limit
+        self._deadline = time.monotonic() + (math.inf if limit.seconds is None else limit.seconds)
+        self._held: list[tuple[int, int]] = []
+        self._released = threading.Condition()
+
+    def seconds(self) -> float:
+        """What is left of the time. Raises OverBudget if there is none."""
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise OverBudget("The budget of time is spent.")
+        return left
+
+    @contextmanager
+    def hold(self, reading: int, rates: Rates) -> Iterator[int]:
+        """How many tokens the reply to a request of this size may have."""
+        with self._released:
+            self._released.wait_for(lambda: not self._held or self._room(reading, rates)[0] >= _LONGEST_REPLY)
+            room, name = self._room(reading, rates)
+            if room < _SHORTEST_REPLY:
+                raise OverBudget(f"The budget of {name} has no room for another request.")
+            self._held.append(held := (reading, int(min(room, _LONGEST_REPLY))))
+        try:
+            yield held[1]
+        finally:
+            with self._released:
+                self._held.remove(held)
+                self._released.notify_all()
+
+    def _room(self, reading: int, rates: Rates) -> tuple[float, str]:
+        paid = [entry.usage for entry in self._journal.entries()]
+        read, written = reading + sum(each[0] for each in self._held), sum(each[1] for each in self._held)
+        rooms = [(math.inf, "")]
+        if self._limit.tokens is not None:
+            rooms.append((self._limit.tokens - sum(each.total for each in paid) - read - written, "tokens"))
+        if self._limit.cost is not None and rates[1]:
+            cost = sum(
+                each.input * ASSUMED[0] + each.output * ASSUMED[1] if each.unpriced else each.cost for each in paid
+            )
+            rooms.append(((self._limit.cost - cost - read * rates[0]) / rates[1] - written, "cost"))
+        return min(rooms)

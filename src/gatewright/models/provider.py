@@ -1,0 +1,182 @@
+"""Sending a request through pydantic-ai, and what to do when it fails."""
+
+import asyncio
+import functools
+import itertools
+import math
+import os
+import random
+import re
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from threading import Thread
+
+import genai_prices
+from pydantic_ai import exceptions as faults
+from pydantic_ai.direct import model_request
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from ..tools import InputError, ToolError
+from . import wire
+from .budget import ASSUMED, Purse, Rates
+from .exchange import ContextFull, Exchange, Prompt, Tool
+from .keys import key_variable, redact
+from .served import served
+from .usage import Usage
+
+_UNKNOWN_WINDOW = 64_000
+_LONGEST_WAIT = 120
+_RETRIES: dict[type[Exception], int] = {
+    faults.ModelQuotaExceededError: 0,
+    faults.ModelRequestRejectedError: 0,
+    faults.ModelRateLimitError: 8,
+    faults.ModelUnavailableError: 6,
+    faults.ModelRequestTimeout: 2,
+    faults.ModelTimeoutError: 2,
+    faults.ModelConnectionError: 3,
+    Exception: 4,
+}
+_OPTIONAL = {
+    "max_tokens": re.compile(r"(?i)max_?(completion_|output_?|new_)?tokens|in the completion|output tokens"),
+    "tools": re.compile(r"(?i)support.{0,20}(tool|function)|(tool|function).{0,40}(support|requires)"),
+}
+"""Parts of a request that it can do without, and how a server says that it will not take them."""
+
+
+class Provider:
+    def __init__(self, model: str, base_url: str) -> None:
+        self._name, self._base_url = model, base_url
+        self._timeout = _setting("GATEWRIGHT_MODEL_TIMEOUT") or (1800 if base_url else 600)
+        self._unwanted: set[str] = set()
+
+    @functools.cached_property
+    def window(self) -> int:
+        """How many tokens a conversation may have."""
+        known = _setting("GATEWRIGHT_MODEL_CONTEXT") or (not self._base_url and self._model().context_window)
+        return int(known or _UNKNOWN_WINDOW)
+
+    @functools.cached_property
+    def rates(self) -> Rates:
+        if self._base_url:
+            return ASSUMED
+        model, sample = self._model(), genai_prices.Usage(input_tokens=1000, output_tokens=1000)
+        try:
+            price = genai_prices.calc_price(sample, model.model_name, provider_id=model.system)
+        except LookupError:
+            return ASSUMED
+        return float(price.input_price) / 1000, float(price.output_price) / 1000
+
+    def send(
+        self,
+        instructions: str,
+        tools: Sequence[Tool],
+        past: Sequence[Exchange],
+        prompt: Prompt,
+        room: int,
+        purse: Purse,
+    ) -> tuple[Exchange, Usage]:
+        messages = wire.history(instructions, past, prompt)
+        for failures in itertools.count():
+            seconds = min(self._timeout, purse.seconds())
+            settings = ModelSettings(cache=True, max_retries=0, timeout=self._timeout, request_timeout=seconds)
+            if "max_tokens" not in self._unwanted:
+                settings["max_tokens"] = room
+            try:
+                response = self._request(messages, settings, () if "tools" in self._unwanted else tools)
+                break
+            except (faults.AgentRunError, ValueError) as error:
+                self._recover(error, failures, purse)
+            except faults.UserError as error:
+                raise InputError(redact(f"{self._name}: {error}")) from None
+        return wire.received(prompt, response), wire.usage_of(response, not self._base_url)
+
+    def _model(self) -> Model:
+        """A new one each time, since its connections belong to one event loop."""
+        try:
+            return infer_model(self._name)
+        except (faults.UserError, ImportError, ValueError) as error:
+            raise InputError(redact(f"--model {self._name}: {error}")) from None
+
+    def _request(self, messages: list[ModelMessage], settings: ModelSettings, tools: Sequence[Tool]) -> ModelResponse:
+        offered = [
+            ToolDefinition(
+                name=each.name, description=each.description, parameters_json_schema=each.parameters, strict=False
+            )
+            for each in tools
+        ]
+        parameters = ModelRequestParameters(function_tools=offered)
+        outcome: Future[ModelResponse] = Future()
+
+        async def request() -> ModelResponse:
+            async with served(self._name, self._base_url) if self._base_url else self._model() as model:
+                return await model_request(
+                    model, messages, model_settings=settings, model_request_parameters=parameters, instrument=False
+                )
+
+        def work() -> None:
+            try:
+                outcome.set_result(asyncio.run(request()))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        # The caller may be inside an event loop of its own, and an interrupt must not wait for the reply.
+        Thread(target=work, daemon=True).start()
+        return outcome.result()
+
+    def _recover(self, error: Exception, failures: int, purse: Purse) -> None:
+        """Wait or adapt, if sending again may help. Otherwise raise."""
+        if isinstance(error, faults.ModelHTTPError) and error.status_code in (400, 404, 422, 500):
+            for part, complaint in _OPTIONAL.items():
+                if part not in self._unwanted and complaint.search(str(error.body)):
+                    return self._unwanted.add(part)
+        if isinstance(error, faults.ModelContextWindowExceededError):
+            raise ContextFull(
+                f"The request does not fit the context window of {self._name}. {_detail(error)}"
+            ) from None
+        left = purse.seconds()
+        wait = getattr(error, "retry_after", None)
+        wait = min(30, 0.5 * 2**failures) * random.uniform(0.75, 1) if wait is None else wait
+        if failures >= next(most for kind, most in _RETRIES.items() if isinstance(error, kind)) or wait > _LONGEST_WAIT:
+            raise ToolError(f"{self._diagnosis(error, failures + 1)} {_detail(error)}") from None
+        time.sleep(min(wait, left))
+
+    def _diagnosis(self, error: Exception, tries: int) -> str:
+        who = f"The server at {self._base_url}" if self._base_url else f"The provider of {self._name}"
+        match error:
+            case faults.ModelAuthenticationError():
+                return f"{who} rejected the API key. Check {key_variable(self._name, self._base_url)}."
+            case faults.ModelQuotaExceededError():
+                return f"{who} says that the account's quota or credit is spent."
+            case faults.ModelNotFoundError():
+                hint = ", and --base-url, which usually ends in /v1" if self._base_url else ""
+                return f'{who} does not know the model "{self._name}". Check --model{hint}.'
+            case faults.ModelRequestRejectedError():
+                return f"{who} rejected the request."
+            case faults.ModelRateLimitError():
+                return f"{who} holds requests back with a rate limit."
+            case faults.ModelRequestTimeout() | faults.ModelTimeoutError():
+                return f"{who} timed out {tries} times. GATEWRIGHT_MODEL_TIMEOUT is {self._timeout:g} seconds."
+            case faults.ModelConnectionError():
+                return f"{who} could not be reached in {tries} tries."
+        return f"{who} failed {tries} times."
+
+
+def _detail(error: Exception) -> str:
+    text = f"HTTP {error.status_code}: {error.body}" if isinstance(error, faults.ModelHTTPError) else str(error)
+    return f"({' '.join(redact(text).split())[:300]})"
+
+
+def _setting(name: str) -> float | None:
+    if not (text := os.environ.get(name)):
+        return None
+    try:
+        value = float(text)
+    except ValueError:
+        value = 0
+    if not 0 < value < math.inf:
+        raise InputError(f'{name} must be a number above 0, not "{text}".')
+    return value

@@ -1,0 +1,69 @@
+"""Exchanges as pydantic-ai's messages, and back."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+from pydantic_ai import messages as ai
+
+from .exchange import Call, Ending, Exchange, Prompt, Reply
+from .usage import Usage
+
+
+def history(instructions: str, exchanges: Sequence[Exchange], prompt: Prompt) -> list[ai.ModelMessage]:
+    messages: list[ai.ModelMessage] = []
+    calls: list[ai.ToolCallPart] = []
+    for index, asked in enumerate([*(each.prompt for each in exchanges), prompt]):
+        parts: list[ai.ModelRequestPart] = [] if index else [ai.SystemPromptPart(instructions)]
+        for call, result in zip(calls, asked.results, strict=True):
+            parts.append(ai.ToolReturnPart(call.tool_name, result, call.tool_call_id))
+        messages.append(ai.ModelRequest([*parts, *([ai.UserPromptPart(asked.text)] if asked.text else [])]))
+        if index < len(exchanges):
+            (response,) = ai.ModelMessagesTypeAdapter.validate_json(exchanges[index].response)
+            assert isinstance(response, ai.ModelResponse)
+            messages.append(response)
+            calls = response.tool_calls
+    return messages
+
+
+def received(prompt: Prompt, response: ai.ModelResponse) -> Exchange:
+    calls = tuple(
+        Call(each.tool_name, each.args if isinstance(each.args, str) else each.args_as_json_str())
+        for each in response.tool_calls
+    )
+    refusal = (response.provider_details or {}).get("refusal")
+    reply = Reply(response.text or str(refusal or ""), calls)
+    if refusal or response.finish_reason == "content_filter":
+        ending = Ending.REFUSED
+    elif response.finish_reason == "length":
+        ending = Ending.CUT_OFF
+    else:
+        ending = Ending.COMPLETE if calls or reply.text.strip() else Ending.EMPTY
+    # Servers refuse a history that has an empty turn in it, or a call whose arguments are not JSON.
+    parts = [_sendable(part) for part in response.parts]
+    if not calls and not (response.text or "").strip():
+        parts = [ai.TextPart("(no reply)")]
+    return Exchange(
+        prompt, reply, ending, ai.ModelMessagesTypeAdapter.dump_json([replace(response, parts=parts)]).decode()
+    )
+
+
+def _sendable(part: ai.ModelResponsePart) -> ai.ModelResponsePart:
+    if isinstance(part, ai.ToolCallPart) and isinstance(part.args, str):
+        try:
+            msgspec.json.decode(part.args, type=dict)
+        except msgspec.DecodeError:
+            return replace(part, args="{}")
+    return part
+
+
+def usage_of(response: ai.ModelResponse, is_priced: bool) -> Usage:
+    """`is_priced` is false for a server of the user's own, whatever its model is called."""
+    counts = response.usage
+    try:
+        cost = (counts.cost or response.cost().total_price) if is_priced and counts.total_tokens else None
+    except (LookupError, ValueError):
+        cost = None
+    return Usage(
+        counts.input_tokens, counts.cache_read_tokens, counts.output_tokens, 1, float(cost or 0), int(cost is None)
+    )
