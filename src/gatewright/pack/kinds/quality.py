@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from .base import Check
+from .base import Check, Seconds
 
 
 class Coverage(Check, frozen=True, kw_only=True):
@@ -12,5 +12,15 @@ class Coverage(Check, frozen=True, kw_only=True):
 
 
 class Synthesize(Check, frozen=True, kw_only=True):
+    liberty: tuple[str, ...] = ()
+    """The cell library. Without one, `area` is a generic estimate and there is no `delay`."""
+    timeout: Seconds = 600
+
+    primary: ClassVar[str] = "liberty"
     needs_primary: ClassVar[bool] = False
+    path_fields: ClassVar[tuple[str, ...]] = ("files", "liberty")
+    metrics: ClassVar[tuple[str, ...]] = ("area", "cells", "flops", "latches", "depth")
     cost: ClassVar[int] = 1
+
+    def has_metric(self, metric: str) -> bool:
+        return metric in self.metrics or (metric == "delay" and bool(self.liberty))
