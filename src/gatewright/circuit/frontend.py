@@ -9,11 +9,11 @@ from pyslang import ast
 from ..hdl import Design, elaborate, errors
 from ..hdl.parse import nodes
 from ..tools import Limits, program, run, scratch
-from .rewrite import UnmodelledError, rewritten, wire_name
+from .rewrite import UnmodelledError, rewritten, sleepers, wire_name
 from .rtlil import Module
 
-_OPTIONS = (
-    "--no-proc --no-implicit-memories --single-unit -j 1 --no-synthesis-define --no-default-translate-off-format "
+LENIENT = (
+    "--single-unit -j 1 --no-synthesis-define --no-default-translate-off-format "
     "--allow-use-before-declare --relax-enum-conversions --relax-string-conversions --allow-merging-ansi-ports "
     "--allow-hierarchical-const --allow-bare-value-param-assigment --allow-dup-initial-drivers "
     "--allow-multi-driven-locals --timescale 1ns/1ps --unroll-limit 70000 -Wno-index-oob -Wno-range-oob "
@@ -27,6 +27,9 @@ class Reading(Struct, frozen=True):
     """What Yosys was given, by the names in its `src` attributes."""
     variables: dict[str, bool]
     """By wire name, whether each variable is two-state. The other wires are nets."""
+    initialised: frozenset[str]
+    """The variables whose declarations give a value. That is not a change, so it wakes nothing."""
+    sleepers: dict[str, frozenset[str]]
 
 
 def read(design: Design, constants: Collection[str], seconds: float, assertions: bool = False) -> Reading:
@@ -37,7 +40,7 @@ def read(design: Design, constants: Collection[str], seconds: float, assertions:
         raise UnmodelledError(f"Yosys cannot be given the module name `{design.top}`.")
     # Numbered, since a path would have to be quoted in Yosys's script.
     files = {f"{index}.sv": data for index, data in enumerate(rewritten(design, constants))}
-    options = _OPTIONS + " --ignore-assertions" * (not assertions)
+    options = f"{LENIENT} --no-proc --no-implicit-memories" + " --ignore-assertions" * (not assertions)
     script = (
         f"read_slang {options} --top {design.top} {' '.join(files)}; flatten -noscopeinfo; write_rtlil gatewright.il"
     )
@@ -45,15 +48,22 @@ def read(design: Design, constants: Collection[str], seconds: float, assertions:
         outcome = run([program("yosys"), "-Q", "-T", "-p", script], folder, limits=Limits(seconds=seconds))
         if not outcome.ok:
             raise UnmodelledError(
-                "Yosys ran out of time." if outcome.stopped else _complaint(outcome.out + outcome.err, design)
+                "Yosys ran out of time." if outcome.stopped else complaint(outcome.out + outcome.err, design)
             )
         module = Module((folder / "gatewright.il").read_text(errors="replace"))
     body = elaborate(design).tops[0].body
-    variables = {wire_name(each): not each.type.isFourState for each in nodes(body, ast.SymbolKind.Variable)}
-    return Reading(module, {name: data.splitlines() for name, data in files.items()}, variables)
+    variables = {wire_name(each): each for each in nodes(body, ast.SymbolKind.Variable)}
+    return Reading(
+        module,
+        {name: data.splitlines() for name, data in files.items()},
+        {name: not each.type.isFourState for name, each in variables.items()},
+        frozenset(name for name, each in variables.items() if each.initializer or not each.type.isFourState),
+        sleepers(body, constants),
+    )
 
 
-def _complaint(log: str, design: Design) -> str:
+def complaint(log: str, design: Design) -> str:
+    """Yosys's first error, in terms of the design's own files."""
     if found := re.search(r"(?m)^(\d+)\.sv:(\d+):\d+: error: (.*)", log):
         return f"{design.sources[int(found[1])].path}:{found[2]}: Yosys cannot read this: {found[3]}"
     return f"Yosys cannot read the design: {log.strip().rpartition(chr(10))[2]}"

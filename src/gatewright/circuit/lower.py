@@ -42,6 +42,7 @@ class Lowering:
         self._open: set[int] = set()
         self._flops: list[tuple[Storage, Cell, int]] = []
         self._results: dict[str, Word] = {}
+        self._awake: dict[frozenset[str], int] = {}
         self._taken: dict[Case, int] = {}
         self._plans: dict[tuple[Case, ...], list[int]] = {}
         self._drivers: dict[int, list[int | Bit | tuple[Cell, int]]] = defaultdict(list)
@@ -118,6 +119,9 @@ class Lowering:
             for driver in drivers:
                 driven = self._driven(bit, driver, owner)
                 value = driven if value is Z else self._words.resolve(value, driven)
+        if name in self._reading.sleepers:
+            start = self._values[self._module.starts.get(bit, UNKNOWN)]
+            value = self._words.pick(self._is_awake(self._reading.sleepers[name]), value, start)
         if self._reading.variables.get(name):
             value = binary(value[0])
         if bit in self.storage:
@@ -125,6 +129,30 @@ class Lowering:
         self._open.remove(bit)
         self._values[bit] = value
         return value
+
+    def _is_awake(self, wakers: frozenset[str]) -> int:
+        """Whether one of these has changed since power-up. Only flip-flops are likely not to, in the first step."""
+        if wakers not in self._awake:
+            bits = [(name, bit) for name in sorted(wakers) for bit in self._module.wires.get(name, [ANY])]
+            self._awake[wakers] = TRUE
+            if all(self._is_flop(bit) for _, bit in bits):
+                starts = self._module.starts
+                asleep = [
+                    starts.get(bit, UNKNOWN) if name in self._reading.initialised else UNKNOWN for name, bit in bits
+                ]
+                same = map(self._words.same, self.word([bit for _, bit in bits]), self.word(asleep))
+                seen = self._logic.variable()
+                awake = self._awake[wakers] = self._logic.either(seen, self._logic.every(same) ^ 1)
+                self.storage[-seen] = Storage((seen, FALSE, FALSE), (awake, FALSE, FALSE))
+        return self._awake[wakers]
+
+    def _is_flop(self, bit: int, depth: int = 0) -> bool:
+        match self._drivers.get(bit):
+            case [int(source)] if depth < 100:
+                return self._is_flop(source, depth + 1)
+            case [(Cell(kind="$dff"), _)]:
+                return True
+        return False
 
     def _driven(self, bit: int, driver: int | Bit | tuple[Cell, int], owner: int) -> Bit:
         if isinstance(driver, int):

@@ -7,13 +7,14 @@ import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from ..hdl import Design, Direction, Interface, interface
+from ..hdl import Design, Direction, Interface, Reset, interface
 from .frontend import Reading, read
 from .logic import FALSE, TRUE, Copy, Logic
 from .lower import MAX_GATES, Lowering, Storage
 from .rewrite import UnmodelledError
+from .rtlil import UNKNOWN
 from .words import HIGH, Bit, Word, Words, X, binary
 
 _MAX_ROUNDS = 40
@@ -37,6 +38,10 @@ class Circuit(Struct, frozen=True, eq=False):
     """Each state variable, and its value in the next step. All start clear."""
     unsettled: int
     """Set in a step in which a loop has not come to rest. From then on the outputs mean nothing."""
+    needs_reset: bool
+    """Whether it has flip-flops, and none has an initial value."""
+    unset: Sequence[tuple[int, int]]
+    """For each stored bit that starts as X, its state variables for "is 1" and "is 0"."""
 
 
 @functools.lru_cache(maxsize=16)
@@ -88,7 +93,29 @@ def _circuit(reading: Reading, face: Interface, clocks: tuple[str, ...], constan
     step.change(ticks)
     step.change(registers)
     outputs = {name: [step.now(bit) for bit in word] for name, word in outputs.items()}
-    return Circuit(logic, face, clocks, inputs, outputs, registers | step.state | {started: TRUE}, step.unsettled)
+
+    def is_set(bit: int) -> bool:
+        return reading.module.starts.get(bit, UNKNOWN) != UNKNOWN
+
+    flops = {bit: each for bit, each in lowering.storage.items() if each.events}
+    needs_reset = bool(flops) and not any(map(is_set, flops))
+    resets = tuple(_polarity(logic, each, before[each.name][0], list(flops.values())) for each in face.resets)
+    unset = [each.held[:2] for bit, each in lowering.storage.items() if bit >= 0 and not is_set(bit)]
+    registers |= step.state | {started: TRUE}
+    face = structs.replace(face, resets=resets)
+    return Circuit(logic, face, clocks, inputs, outputs, registers, step.unsettled, needs_reset, unset)
+
+
+def _polarity(logic: Logic, reset: Reset, port: Bit, flops: Sequence[Storage]) -> Reset:
+    """A name can mislead, so a reset is active at the level that gives more flip-flops a fixed value."""
+
+    def fixed(level: int) -> int:
+        copy = Copy(logic, _rails([port], [binary(level)]))
+        return sum(TRUE in (copy(each.value[0]), copy(each.value[1])) for each in flops)
+
+    named = fixed(reset.active)
+    is_wrong = 2 * named < len(flops) and fixed(1 - reset.active) > named
+    return structs.replace(reset, active=1 - reset.active) if is_wrong else reset
 
 
 def _variables(logic: Logic, face: Interface, constants: tuple[str, ...]) -> dict[str, Word]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
@@ -25,10 +25,21 @@ def rewritten(design: Design, constants: Collection[str]) -> list[bytes]:
     """A sealed design's sources, line for line. `constants` are signals that no event list needs."""
     body, parsed = elaborate(design).tops[0].body, parse(design)
     blocks = [each for each in nodes(body, _Symbol.ProceduralBlock) if each.procedureKind.name != "Initial"]
-    found = [*_ignored(parsed), *_unknown_literals(design, body, blocks)]
-    for block in blocks:
-        if block.body.kind == _Statement.Timed:
-            found += _event_list(parsed, block.body, constants)
+    found = [*_delays(parsed), *_unknown_literals(design, body, blocks)]
+    found += [
+        each
+        for block in blocks
+        if block.body.kind == _Statement.Timed
+        for each in _event_list(parsed, block.body, constants)
+    ]
+    return tidied(design, found)
+
+
+def tidied(design: Design, more: Iterable[_Change] = ()) -> list[bytes]:
+    """The sources without attributes, and without the harmless mixing of `=` and `<=` that Yosys refuses."""
+    parsed = parse(design)
+    found = [*more, *((each, "") for each in nodes(parsed.root, Kind.AttributeInstance))]
+    for block in nodes(elaborate(design).tops[0].body, _Symbol.ProceduralBlock):
         found += _mixed_assignments(block.body)
     changes = defaultdict(set)
     for node, new in found:
@@ -52,7 +63,7 @@ def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iter
     if not events or edges in (["PosEdge"], ["NegEdge"]) or any(event.iffCondition for event in events):
         return
     named = {wire_name(event.expr.symbol) for event in events if event.expr.kind == _Expression.NamedValue}
-    if not any(event.edge.value for event in events) and named >= inputs_of(timed.stmt, constants):
+    if not any(event.edge.value for event in events) and named >= _inputs_of(timed.stmt, constants):
         yield timed.syntax.timingControl, "@*"
         return
     rising = []
@@ -65,7 +76,7 @@ def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iter
     yield timed.syntax.timingControl, f"@(posedge (^{{{len(EVENTS_MARK)}'b{EVENTS_MARK}, {', '.join(rising)}}}))"
 
 
-def targets(assignment: Node) -> list[Node]:
+def _targets(assignment: Node) -> list[Node]:
     """The names that an assignment sets."""
     pending, found = [assignment.left], []
     for each in pending:
@@ -78,13 +89,28 @@ def targets(assignment: Node) -> list[Node]:
     return found
 
 
-def inputs_of(statement: Node, constants: Collection[str] = ()) -> set[str]:
+def _set_by(statement: Node) -> set[str]:
+    own = [each.symbol for assignment in nodes(statement, _Expression.Assignment) for each in _targets(assignment)]
+    return set(map(wire_name, own + [each for loop in nodes(statement, _Statement.ForLoop) for each in loop.loopVars]))
+
+
+def _inputs_of(statement: Node, constants: Collection[str]) -> set[str]:
     """The wires that a statement reads and does not itself set."""
-    own = [each.symbol for assignment in nodes(statement, _Expression.Assignment) for each in targets(assignment)]
-    own += [each for loop in nodes(statement, _Statement.ForLoop) for each in loop.loopVars]
     symbols = (each.symbol for each in nodes(statement, _Expression.NamedValue))
     signals = (each for each in symbols if each.kind in (_Symbol.Variable, _Symbol.Net) and each.name not in constants)
-    return set(map(wire_name, signals)).difference(map(wire_name, own))
+    return set(map(wire_name, signals)) - _set_by(statement)
+
+
+def sleepers(body: Node, constants: Collection[str]) -> dict[str, frozenset[str]]:
+    """For each wire that one `always @*` or its like sets, the wires that wake it. Until one changes, it never runs."""
+    found = defaultdict(list)
+    for block in nodes(body, _Symbol.ProceduralBlock):
+        timed = block.body.kind == _Statement.Timed and block.procedureKind.name == "Always"
+        if timed and not any(each.edge.value for each in nodes(block.body.timing, ast.TimingControlKind.SignalEvent)):
+            wakers = frozenset(_inputs_of(block.body, constants))
+            for wire in _set_by(block.body):
+                found[wire].append(wakers)
+    return {wire: wakers[0] for wire, wakers in found.items() if len(wakers) == 1}
 
 
 def _span(node: Node) -> _Span:
@@ -93,7 +119,7 @@ def _span(node: Node) -> _Span:
 
 def _mixed_assignments(statement: Node) -> Iterator[_Change]:
     """Yosys refuses `=` and `<=` to one variable. Where nothing could tell them apart, `=` becomes `<=`."""
-    assignments = [(each, targets(each)) for each in nodes(statement, _Expression.Assignment)]
+    assignments = [(each, _targets(each)) for each in nodes(statement, _Expression.Assignment)]
     deferred = {wire_name(name.symbol) for each, names in assignments if each.isNonBlocking for name in names}
     mixed = [
         (each, symbols)
@@ -165,9 +191,8 @@ def _patterns(root: Node) -> Iterator[Node]:
     yield from (each.right for each in nodes(root, _Expression.BinaryOp) if each.op.name.startswith("Wildcard"))
 
 
-def _ignored(parsed: Parsed) -> Iterator[_Change]:
-    """What does not change the value that a signal settles at: attributes, and the customary unit delay."""
-    yield from ((each, "") for each in nodes(parsed.root, Kind.AttributeInstance))
+def _delays(parsed: Parsed) -> Iterator[_Change]:
+    """The customary unit delay does not change the value that a signal settles at. Any other may."""
     delays = {each.getFirstToken().location for each in nodes(parsed.root, Kind.DelayControl, Kind.Delay3)}
     for node in nodes(parsed.root, Kind.NonblockingAssignmentExpression, Kind.ContinuousAssign) if delays else ():
         delay = node.delay if node.kind == Kind.ContinuousAssign else getattr(node.right, "timing", None)

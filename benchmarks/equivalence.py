@@ -1,0 +1,92 @@
+"""`compare` on AutoBench's distinct recorded answers that compile, against the golden testbench's verdicts."""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from gatewright.circuit import Comparison, Equivalence, compare
+from gatewright.hdl import Design, Refusal, parse, seal
+from gatewright.hdl.parse import tokens
+
+
+def rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def pairs(data):
+    """Each problem's reference with each of its answers that differs from the others in more than layout."""
+    references = {row["task_id"]: row["module_code"] for row in rows(data / "HDLBits_data.jsonl")}
+    distinct = {}
+    for row in (row for path in sorted(data.glob("answers_*.jsonl")) for row in rows(path)):
+        if row["golden_verdict"] in ("pass", "fail"):
+            words = tuple(token.rawText for token in tokens(parse(Design.of(row["answer"])).root))
+            distinct.setdefault((row["task_id"], words), row)
+    return [
+        row | {"number": number, "reference": references[row["task_id"]]}
+        for number, row in enumerate(distinct.values())
+    ]
+
+
+def through_api(pair, seconds):
+    sealed = [seal(Design.of(pair[side], "top_module")) for side in ("reference", "answer")]
+    if refusal := next((each for each in sealed if isinstance(each, Refusal)), None):
+        return Comparison(Equivalence.UNKNOWN, reason=str(refusal))
+    return compare(*sealed, seconds=seconds)
+
+
+def command_seconds(pair):
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, f"{side}.sv") for side in ("reference", "answer")]
+        for file in files:
+            file.write_text(pair[file.stem])
+        started = time.perf_counter()
+        subprocess.run(
+            [Path(sys.executable).with_name("gatewright"), "equiv", *files], capture_output=True, check=False
+        )
+        return time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sample", type=int, help="this many pairs, drawn with a fixed seed")
+    parser.add_argument("--seconds", type=float, default=20, help="the limit for each pair")
+    parser.add_argument("--commands", type=int, default=20, help="how many pairs to time as a command too")
+    parser.add_argument("--rows", type=Path, help="keep a row for each pair in this file, and go on from it")
+    options = parser.parse_args()
+    chosen = pairs(Path(os.environ["GATEWRIGHT_DATA"]) / "autobench")
+    random.Random(0).shuffle(chosen)
+    chosen = chosen[: options.sample]
+    done = {row["number"]: row for row in rows(options.rows)} if options.rows and options.rows.exists() else {}
+    for pair in (pair for pair in chosen if pair["number"] not in done):
+        started = time.perf_counter()
+        found = through_api(pair, options.seconds)
+        row = {key: pair[key] for key in ("number", "task_id", "golden_verdict")}
+        row |= {"verdict": found.verdict, "method": found.method, "depth": found.depth, "reason": found.reason}
+        done[pair["number"]] = row = row | {"seconds": time.perf_counter() - started}
+        if options.rows:
+            with options.rows.open("a") as file:
+                print(json.dumps(row), file=file)
+    results = [done[pair["number"]] for pair in chosen]
+    counts = Counter(
+        (row["golden_verdict"], row["verdict"] + " (ports)" * (row["method"] == "ports")) for row in results
+    )
+    for (golden, verdict), count in sorted(counts.items()):
+        print(f"golden testbench: {golden}, {verdict}: {count}")
+    passing = sum(row["golden_verdict"] == "pass" for row in results)
+    print(f"decided, of those that pass: {(counts['pass', 'equivalent'] + counts['pass', 'different']) / passing:.1%}")
+    print(f"median through the API: {statistics.median(row['seconds'] for row in results):.3f} s, {len(results)} pairs")
+    if timed := [command_seconds(pair) for pair in chosen[: options.commands]]:
+        print(f"median as a command: {statistics.median(timed):.3f} s, {len(timed)} pairs")
+    print(f"load: {os.getloadavg()[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()

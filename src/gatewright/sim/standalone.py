@@ -1,0 +1,189 @@
+"""Waves with expected values, as a self-checking testbench that needs no other file."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from ..hdl import Direction, Interface, Port
+from .replay import _elements, escaped
+from .waves import Column, Waves
+
+
+class _Field(Struct, frozen=True):
+    """A column of the testbench's table, and the variable that it is loaded into."""
+
+    name: str
+    width: int
+    values: Column
+
+
+def standalone(
+    face: Interface,
+    waves: Waves,
+    scenarios: Sequence[tuple[str, int]] = (),
+    parameters: Sequence[tuple[str, str]] = (),
+) -> str:
+    """SystemVerilog with the top module `tb`, which prints `PASS`, or `FAIL ...` and exits non-zero.
+
+    `scenarios` are names for failure messages, each with its first step. It runs under Icarus and under Verilator,
+    which leaves an expected Z unchecked.
+    """
+    own = "tb_"
+    while any(port.name.startswith(own) for port in face.ports):
+        own += "_"
+    steps = len(waves)
+    fields, declarations, clocks, others, checks = [], [], [], [], []
+
+    def field(role: str, port: Port, values: Column) -> str:
+        fields.append(_Field(escaped(f"{own}{role}_{port.name}"), port.width, values))
+        return fields[-1].name
+
+    for port in face.ports:
+        name, whole = escaped(port.name), _whole(port)
+        given = waves.inputs.get(port.name) if port.direction != Direction.OUTPUT else None
+        is_variable = given and port.direction == Direction.INPUT and not port.unpacked
+        start = _start(face, port, given[0], port.name in waves.clocks) if given and is_variable else ""
+        element = port.width // len(_elements(name, port))
+        dimensions = "".join(f"[{left}:{right}]" for left, right in port.unpacked)
+        declarations.append(f"{'reg' if is_variable else 'wire'} {_range(element)}{name}{dimensions}{start};")
+        if given:
+            value = field("next", port, [each.replace("z", "x") for each in given])
+            target = name if is_variable else escaped(f"{own}value_{port.name}")
+            if port.direction == Direction.INOUT:
+                drives = field("drives", port, [_mask(each, "01x") for each in given])
+                enable = escaped(f"{own}enable_{port.name}")
+                declarations.append(f"reg [{port.width - 1}:0] {target}, {enable} = 0;")
+                declarations += [
+                    f"assign {name}{f'[{bit}]' * (port.width > 1)} = {enable}[{bit}] ? {target}[{bit}] : 1'bz;"
+                    for bit in range(port.width)
+                ]
+                others.append(f"{enable} = {drives};")
+            elif not is_variable:
+                declarations += [f"reg {_range(port.width)}{target};", f"assign {whole} = {target};"]
+            (clocks if port.name in waves.clocks else others).append(f"{target} = {value};")
+        wanted = waves.expected.get(port.name, ()) if port.direction != Direction.INPUT else ()
+        if any(each.strip("x") for each in wanted):
+            wanted = [*wanted, *["x" * port.width] * (steps - len(wanted))]
+            value = field("expect", port, [re.sub("[xz]", "0", each) for each in wanted])
+            wrong, expected = f"{whole} !== {value}", f'%b", {own}where, {own}step, {whole}, {value}'
+            if any(each.strip("01") for each in wanted):
+                care = field("care", port, [_mask(each, "01") for each in wanted])
+                wrong, expected = (
+                    f"({whole} & {care}) !== {value}",
+                    f"{expected.replace('%b', '%b in the bits %b')}, {care}",
+                )
+            said = f'$display("FAIL %0sstep %0d: {_text(port.name).replace("%", "%%")} is %b, expected'
+            checks += [f"if ({wrong}) begin", f"  {said} {expected});", "  $fatal(1);", "end"]
+            if any("z" in each for each in wanted):
+                floats, seen = field("floats", port, [_mask(each, "z") for each in wanted]), f"{own}seen"
+                checks += [
+                    "`ifndef VERILATOR",
+                    f"for (int {own}bit = 0; {own}bit < {port.width}; {own}bit++) begin",
+                    f"  reg [{port.width - 1}:0] {seen};",
+                    f"  {seen} = {whole};",
+                    f"  if (({floats} >> {own}bit & 1) && {seen}[{own}bit] !== 1'bz) begin",
+                    f'    {said} Z in the bits %b", {own}where, {own}step, {whole}, {floats});',
+                    "    $fatal(1);",
+                    "  end",
+                    "end",
+                    "`endif",
+                ]
+
+    names = {step: name for name, step in scenarios if step < steps}
+    rows = list(_rows(list(zip(*(each.values for each in fields), strict=True)) or [()] * steps, set(names)))
+    table, labels = [], []
+    for row, (step, again, values) in enumerate(rows):
+        if step in names:
+            table.append(f"// Scenario: {_text(names[step])}")
+            labels.append(f'if ({own}row == {row}) {own}where = "{_text(names[step])}, ";')
+        count = f"32'd{again}"
+        table.append(f"{own}rows[{row}] = {{{', '.join([*map(_literal, values), count])}}};")
+    overrides = f" #({', '.join(f'.{escaped(name)}({value})' for name, value in parameters)})" * bool(parameters)
+    connections = ", ".join(f".{escaped(port.name)}({escaped(port.name)})" for port in face.ports)
+    columns = ", ".join([*(each.name for each in fields), f"{own}again"])
+    return f"""// A self-checking testbench for {_text(face.top)}, written by Gatewright.
+// A row of the table is a step: the clocks change, then the other inputs, and then the outputs are checked.
+// So an edge captures the inputs of the row before it, and a clock cycle is two rows.
+`timescale 1ns/1ps
+module tb;
+{_lines(declarations, 1)}
+
+  {escaped(face.top)}{overrides} {own}dut ({connections});
+
+{_lines([f"reg {_range(each.width)}{each.name};" for each in fields], 1)}
+  reg [31:0] {own}again;  // how many more times to run this row and the one before it
+  reg [{sum(each.width for each in fields) + 31}:0] {own}rows [0:{max(0, len(rows) - 1)}];
+  integer {own}row = 0, {own}step = 0, {own}turns = 0;
+  string {own}where = "";
+
+  initial begin
+    // {columns}
+{_lines(table, 2)}
+
+    while ({own}row < {len(rows)}) begin
+      {{{columns}}} = {own}rows[{own}row];
+{_lines([*labels, "#1;", *clocks, "#499;", *others, "#500;", *checks], 3)}
+      {own}step = {own}step + 1;
+      if ({own}turns < {own}again) begin
+        {own}turns = {own}turns + 1;
+        {own}row = {own}row - 1;
+      end else begin
+        if ({own}again != 0) {own}turns = 0;
+        {own}row = {own}row + 1;
+      end
+    end
+    $display("PASS");
+    $finish;
+  end
+endmodule
+"""
+
+
+def _rows(steps: Sequence[tuple[str, ...]], breaks: set[int]) -> Iterator[tuple[int, int, tuple[str, ...]]]:
+    """Each row's first step, how many more times it and the row before it run, and its values."""
+    step, plain = 0, 0
+    while step < len(steps):
+        end = step + 1
+        while plain and step not in breaks and steps[end : end + 2] == steps[step - 1 : step + 1]:
+            if end in breaks or end + 1 in breaks:
+                break
+            end += 2
+        again = (end - step) // 2
+        yield step, again, steps[step]
+        step, plain = end, 0 if again else plain + 1
+
+
+def _start(face: Interface, port: Port, first: str, is_clock: bool) -> str:
+    """A clock's first value is no edge. An asynchronous reset's is one, even in a simulator that has no X."""
+    if is_clock and not first.strip("01"):
+        return f" = {_literal(first)}"
+    is_active = any(each.name == port.name and each.asynchronous and str(each.active) == first for each in face.resets)
+    return f" = 1'b{1 - int(first)}" if is_active else ""
+
+
+def _whole(port: Port) -> str:
+    return f"{{{', '.join(_elements(escaped(port.name), port))}}}" if port.unpacked else escaped(port.name)
+
+
+def _mask(bits: str, digits: str) -> str:
+    return "".join("01"[bit in digits] for bit in bits)
+
+
+def _range(width: int) -> str:
+    return f"[{width - 1}:0] " * (width > 1)
+
+
+def _literal(bits: str) -> str:
+    if len(bits) == 1 or bits.strip("01"):
+        return f"{len(bits)}'b{bits}"
+    return f"{len(bits)}'h{int(bits, 2):0{-(-len(bits) // 4)}x}"
+
+
+def _text(text: str) -> str:
+    """As it may stand in a string or a comment."""
+    return re.sub(r'[^ -~]|["\\`]', "?", " ".join(text.split()))[:120]
+
+
+def _lines(lines: Sequence[str], depth: int) -> str:
+    return "\n".join("  " * depth + line for line in lines)
