@@ -7,8 +7,7 @@ import msgspec
 from msgspec import Struct
 from pyslang.syntax import SyntaxKind
 
-from ....circuit.frontend import _OPTIONS as LENIENT
-from ....circuit.frontend import _complaint as complaint
+from ....circuit.frontend import LENIENT, complaint
 from ....hdl import Design, Source, parse, splice
 from ....hdl.parse import nodes
 from ....tools import InputError, Limits, program, run, scratch
