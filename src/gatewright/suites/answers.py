@@ -1,0 +1,75 @@
+"""Recorded answers: reading them, telling which are the same, and putting one into a task's files."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..hdl import Source, is_verilog
+from ..pack.designs import units
+from ..tools import Files, InputError, read_bytes
+from .reading import lines, row
+from .simulated import PROVIDED
+from .task import Task, without_modules
+
+Answer = str | dict[str, str]
+"""The text of a task's one file, or the texts of several by path."""
+
+_FENCE = re.compile(r"(?ms)^[ \t]*```[^\n`]*\n(.*?)(?:```|\Z)")
+_FILLER = re.compile(r'("(?:\\.|[^"\\\n])*"|\\\S+)|(?:[ \t\n\r]|//[^\r\n]*|/\*.*?\*/)+', re.DOTALL)
+
+
+class Recorded(Struct, frozen=True):
+    task_id: str | int
+    answer: Answer | None
+
+
+def read_answers(path: Path) -> Iterator[Recorded]:
+    """The rows of a JSON Lines file, or the files named TASK.v or TASK.sv below a folder."""
+    if path.is_dir():
+        for file in sorted(path.rglob("[!.]*")):
+            if file.suffix in (".v", ".sv"):
+                yield Recorded(file.stem, Source(file.name, read_bytes(file)).text)
+    else:
+        for where, line in lines(path):
+            yield row(where, line, Recorded, 'like {"task_id": "...", "answer": "module ..."}')
+
+
+def source(answer: str) -> str:
+    """The answer itself, or the fenced modules of a reply in Markdown. Of two that define a module, the later counts."""
+    blocks = [block for block in _FENCE.findall(answer) if "module" in block or "`define" in block]
+    if not blocks or answer.lstrip().startswith(("/*", "//")):
+        return answer
+    kept = ""
+    for block in blocks:
+        kept = without_modules(kept, list(units(block.encode()))) + block
+    return kept
+
+
+def essence(text: str) -> str:
+    """Equal for two sources that differ only in comments and spacing. Line ends matter to directives."""
+    if re.search(r"`(?!timescale|default_nettype)", text):
+        return text
+    keeps_lines = "`" in text
+    return _FILLER.sub(lambda match: match[1] or ("\n" if keeps_lines and "\n" in match[0] else " "), text).strip(" \n")
+
+
+def answered(task: Task, answer: Answer) -> dict[str, bytes]:
+    """An answer as the content of the task's targets. Raises InputError if it is not clear which those are."""
+    if isinstance(answer, str):
+        if len(task.targets) != 1:
+            raise InputError(f"The task has several files, so its answer must be an object: {', '.join(task.targets)}.")
+        answer = {task.targets[0]: answer}
+    if strays := sorted(answer.keys() - set(task.targets)):
+        raise InputError(f"The answer has {strays[0]}, but the task's files are {', '.join(task.targets)}.")
+    return {path: (source(text) if is_verilog(path) else text).encode() for path, text in answer.items()}
+
+
+def candidate(start: Files, answer: Files) -> dict[str, bytes]:
+    """The starting files with an answer's in their place. It may bring its own copy of a module that is provided."""
+    files = {**start, **answer}
+    if PROVIDED in start:
+        own = [name for data in answer.values() for name in units(data)]
+        files[PROVIDED] = without_modules(start[PROVIDED].decode(), own).encode()
+    return files

@@ -1,0 +1,71 @@
+"""The table of suites, and loading one."""
+
+import importlib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ..tools import InputError, suggest
+from .reading import Entry
+from .task import Task
+
+SUITES = {
+    "verilog-eval": ("verilog_eval", "a folder of NAME_prompt.txt, NAME_ref.sv and NAME_test.sv"),
+    "rtllm": ("rtllm", "folders with design_description.txt and testbench.v"),
+    "chipbench": ("verilog_eval", "folders of NAME_prompt.txt, NAME_ref.sv and NAME_test.sv"),
+    "cvdp": ("cvdp", "a .jsonl file of CVDP tasks"),
+    "hdlbits": ("hdlbits", "HDLBits_data.jsonl"),
+    "autoeval": ("autoeval", "HDLBits_data.jsonl, with HDLBits_data_mutants.jsonl beside it"),
+}
+"""Each suite's module, which has a function of the suite's name, and what it is published as."""
+
+
+def load(suite: str, path: Path, only: Sequence[str] = ()) -> list[Task]:
+    """A suite's tasks, or those whose name matches a glob. One that cannot be read has a `fault`."""
+    entries = listing(suite, path)
+    return [_made(name, entries[name]) for name in chosen(entries, only)]
+
+
+def listing(suite: str, path: Path) -> dict[str, Callable[[], Task]]:
+    if suite not in SUITES:
+        raise InputError(f'unknown suite "{suite}".{suggest(suite, SUITES)}')
+    module, shape = SUITES[suite]
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file or folder. For {suite}, give {shape}.")
+    adapter: Callable[[Path], Iterable[Entry]] = getattr(
+        importlib.import_module(f".{module}", __package__), suite.replace("-", "_")
+    )
+    found: dict[str, Callable[[], Task]] = {}
+    for name, make in adapter(path):
+        if name in found:
+            raise InputError(f'{path}: two tasks are named "{name}". Give a folder or file that has only one of them.')
+        found[name] = make
+    if not found:
+        raise InputError(f"{path}: no {suite} task is here. Give {shape}.")
+    return found
+
+
+def chosen(names: Iterable[str], only: Sequence[str]) -> list[str]:
+    """A glob may match a whole name, or the part after its folder."""
+    names = list(names)
+    matched: set[str] = set()
+    for glob in only:
+        found = {name for name in names if fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob)}
+        if not found:
+            raise InputError(f'no task matches "{glob}".{suggest(glob, names)}')
+        matched |= found
+    return [name for name in names if name in matched or not only]
+
+
+def folder_of(name: str) -> str:
+    """A relative path for a task, whatever a data file calls it."""
+    escaped = re.sub(r"[^\w/.+-]|(?<![^/])[./]|/$", lambda match: f"%{ord(match[0]):02x}", name)
+    return escaped or "%"
+
+
+def _made(name: str, make: Callable[[], Task]) -> Task:
+    try:
+        return make()
+    except InputError as error:
+        return Task(id=name, fault=str(error))

@@ -1,0 +1,54 @@
+"""The known faults of the published suites, and the rules that mend them. The table is errata.toml."""
+
+import functools
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, structs
+
+Part = Literal["prompt", "testbench", "reference"]
+
+
+class Published(Struct, frozen=True):
+    """A task of a suite that has a Verilog testbench and a reference design for each."""
+
+    prompt: str
+    testbench: str
+    reference: str
+    simulator: str | None = None
+    errata: tuple[str, ...] = ()
+    weak: bool = False
+
+
+class _Erratum(Struct, frozen=True, forbid_unknown_fields=True):
+    tasks: tuple[str, ...]
+    reason: str
+    mend: tuple[tuple[Part, str, str], ...] = ()
+    simulator: str | None = None
+    weak: bool = False
+
+
+@functools.cache
+def _table() -> dict[str, list[_Erratum]]:
+    return msgspec.toml.decode(Path(__file__).with_name("errata.toml").read_bytes(), type=dict[str, list[_Erratum]])
+
+
+def mended(suite: str, name: str, task: Published) -> Published:
+    """The task with its errata applied. One whose rules find nothing to mend, as in a later release, is not listed."""
+    for erratum in _table().get(suite, ()):
+        if not any(fnmatchcase(name, pattern) for pattern in erratum.tasks):
+            continue
+        before = task
+        for part, pattern, replacement in erratum.mend:
+            task = structs.replace(task, **{part: re.sub(pattern, replacement, getattr(task, part))})
+        if task != before or not erratum.mend:
+            task = structs.replace(
+                task,
+                simulator=erratum.simulator or task.simulator,
+                errata=(*task.errata, erratum.reason),
+                weak=task.weak or erratum.weak,
+            )
+    return task
