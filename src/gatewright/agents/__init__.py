@@ -2,6 +2,7 @@
 
 import importlib
 
+from ..models import check_model
 from ..pack import Pack
 from ..tools import InputError, suggest
 from .base import Agent, AgentOptions, Allowance, Proposal, Turn, Visible
@@ -29,8 +30,8 @@ def check_options(options: AgentOptions) -> AgentOptions:
         raise InputError("Name the model with --model, such as anthropic:NAME, or NAME with --base-url.")
     if options.agent == "command" and not options.command:
         raise InputError("--agent command needs --command: claude, codex, gemini or a command line.")
-    if "@" in options.base_url.partition("://")[2].partition("/")[0]:
-        raise InputError("--base-url is stored in the trace, so it may not hold a password.")
+    if options.model:
+        check_model(options.model, options.base_url)
     if options.branches < 1:
         raise InputError("--branches must be at least 1.")
     return options

@@ -64,6 +64,8 @@ class Turn(Struct, frozen=True):
     """This branch's own. Append each paid reply before acting on it."""
     allowance: Allowance
     branch: int = 0
+    last: Files | None = None
+    """The editable files of this branch's last attempt."""
 
 
 class Proposal(Struct, frozen=True):

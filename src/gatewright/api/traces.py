@@ -55,7 +55,7 @@ def show(run: str | None = None, *, attempt: int | None = None, folder: StrPath 
 
 
 def replay(run: str | None = None, *, attempt: int | None = None, grant: bool = False, folder: StrPath = ".") -> Replay:
-    """Evaluate one attempt, or all, again. A trace may be a stranger's, so its commands get their rights only with `grant`."""
+    """Evaluate one attempt, or all, again. A trace may be a stranger's, so its commands' rights need `grant`."""
     trace = Trace.open(Path(folder), run)
     for check in (each for each in trace.pack.all_checks if isinstance(each, Command) and not grant):
         if rights := [

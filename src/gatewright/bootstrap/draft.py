@@ -27,9 +27,7 @@ def draft(path: Path, top: str = "") -> str:
     project = Project(blank)
     finder = Finder(project, (), ())
     if not finder.verilog:
-        raise InputError(
-            f"There is no Verilog in {project.root}. To start from nothing, write a specification and run it with --model."
-        )
+        raise InputError(f"There is no Verilog in {project.root}. Write a specification, and run it with --model.")
     driven = {name for used in finder.testbenches(()).values() for name in used}
     candidates = sorted(largest_roots(finder, ()), key=lambda name: name not in driven) or sorted(driven)
     if not top and not candidates:
@@ -47,7 +45,8 @@ def draft(path: Path, top: str = "") -> str:
     others = [name for name in candidates if name != layout.top][:6]
     lines = [f"top: {layout.top}" + f"  # other candidates: {', '.join(others)}" * bool(others and not top)]
     lines.append(f"edit: {listed(layout.edit)}")
-    lines += [f"sources: {listed(fixed)}"] * bool(fixed := [each for each in layout.sources if each not in layout.edit])
+    if fixed := [each for each in layout.sources if each not in layout.edit]:
+        lines.append(f"sources: {listed(fixed)}")
     lines += [f"includes: {listed(layout.includes)}"] * bool(layout.includes)
     lines += ["checks:", *(f"  - simulate: {listed(check.files)}" for check in layout.checks)]
     if not layout.checks:

@@ -116,7 +116,8 @@ def _pattern(waves: Waves, port: str, sampled: list[int], face: Interface | None
     resets = [(each.name, str(each.active)) for each in (face.resets if face else ()) if each.name in waves.inputs]
 
     def in_reset(step: int) -> bool:
-        return any(waves.inputs[name][step] == level for name, level in resets)
+        """A synchronous reset shows in the cycle after it."""
+        return any(level in waves.inputs[name][max(0, step - 2) : step + 1] for name, level in resets)
 
     if all(got.strip("01") for got, _ in pairs):
         return f"`{port}` is {'Z (undriven)' if 'z' in pairs[0][0] else 'X'} wherever it is wrong."

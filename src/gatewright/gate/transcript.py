@@ -33,7 +33,8 @@ _PLAIN_FAILURE = re.compile(
     r"|\b(?:FAIL(?:ED)?|TIMEOUT)\b"
 )
 _ANY_FAILURE = re.compile(
-    r"(?i)(?<!no )\b(?:fail(?:ed|ure|s)?|error|mismatch(?:ed)?|wrong|incorrect|time ?out|timed out|not (?:ok|pass\w*))\b"
+    r"(?i)(?<!no )\b(?:fail(?:ed|ure|s)?|error|mismatch(?:ed)?|wrong|incorrect|"
+    r"time ?out|timed out|not (?:ok|pass\w*))\b"
     r"(?! *= *[01x]\b)"
 )
 _SUCCESS = re.compile(r"(?i)\b(?:pass(?:ed|es)?|success(?:ful(?:ly)?)?|ok)\b")

@@ -46,6 +46,9 @@ _REFUSED = {
     Kind.DPIExport: "DPI calls code outside the design",
 }
 
+_USES = (Kind.IdentifierName, Kind.IdentifierSelectName)
+_PREFIXED = (Kind.ScopedName, Kind.PackageImportItem)
+
 _Change = tuple[int, int, bytes]
 
 
@@ -186,4 +189,9 @@ class _Screen:
         modules = nodes(self.parsed.root, Kind.ModuleDeclaration)
         headers = [each.header for each in modules if each.header.name.valueText == self._design.top]
         ports = (each for header in headers for each in nodes(header, Kind.Declarator, Kind.PortReference))
-        return {self._design.top, *(each.name.valueText for each in ports)}
+        fixed = {each.name.valueText for each in ports} - names(self._design).instantiated
+        for unit in self.parsed.root.members:  # unless one is also used where it could mean the testbench's
+            used = {each.getFirstToken().valueText for each in nodes(unit, *_USES)}
+            fixed -= used - {each.name.valueText for each in nodes(unit, Kind.Declarator)}
+            fixed -= {each.getFirstToken().valueText for each in nodes(unit, *_PREFIXED) if "::" in str(each)}
+        return {self._design.top, *fixed}

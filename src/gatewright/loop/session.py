@@ -46,6 +46,9 @@ class Session:
         self._files: dict[int, Files] = {}
         for attempt in trace.attempts:
             self.standing.add(attempt)
+        self._last: dict[int, Files] = {
+            branch: trace.candidate(own[-1]) for branch, own in self.standing.by_branch.items()
+        }
         self._began = time.monotonic() - max((each.elapsed for each in trace.attempts), default=0)
         self._spent, self._counted = Usage(), 0
 
@@ -109,7 +112,7 @@ class Session:
             self.pack.public(), self.trace.worktree(files), VisibleGate(gate), evidence,
             self._feedback(start, evidence, history[-1] if history else None),
             [structs.replace(each, hidden=None) for each in history], start.number, stalled,
-            BranchJournal(self.trace, branch), allowance, branch,
+            BranchJournal(self.trace, branch), allowance, branch, self._last.get(branch),
         )  # fmt: skip
 
     def submit(self, turn: Turn, proposal: Proposal | None, agent: str) -> Attempt | None:
@@ -235,6 +238,7 @@ class Session:
             )
             attempt = self.trace.record(structs.replace(attempt, reward=self._reward(attempt)), candidate, strays)
             self._files[attempt.number] = candidate
+            self._last |= {attempt.branch: candidate} if attempt.agent else {}
             self.standing.add(attempt)
             if _is_broken(attempt) and not self.standing.front and (not attempt.agent or attempt.hidden):
                 self.standing.ending = Status.ERROR, (attempt.hidden or attempt.evidence).feedback

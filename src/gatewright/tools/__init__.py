@@ -16,7 +16,7 @@ from .files import (
 )
 from .git import OWN_REPOSITORY, git, project_root
 from .install import program, toolchain
-from .launch import Limits, Outcome, Stop, run, stop_all
+from .launch import Limits, Outcome, Stop, at_most, run, stop_all, stopping
 from .sandbox import Access, sandbox_name
 from .versions import versions
 
@@ -31,6 +31,7 @@ __all__ = [
     "Stop",
     "ToolError",
     "abandoned_scratch",
+    "at_most",
     "cache_dir",
     "cores",
     "digest",
@@ -45,6 +46,7 @@ __all__ = [
     "scratch",
     "stage",
     "stop_all",
+    "stopping",
     "suggest",
     "toolchain",
     "versions",

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -20,7 +20,9 @@ from .sandbox import Access, confine, sandbox_name
 _POLL_SECONDS = 0.02
 _STDERR_BYTES = 1 << 20
 _running: set[int] = set()
-_stopping = threading.Event()
+stopping = threading.Event()
+"""Set once the process is on its way out."""
+_slots: list[threading.Semaphore] = []
 
 
 class Limits(Struct, frozen=True):
@@ -86,18 +88,32 @@ def run(
     # A shell sets the limits because a preexec_fn is slow, and unsafe with threads. The command is never its text.
     limit = f'{{ ulimit -c 0; ulimit -d {limits.memory >> 10}; ulimit -f {limits.file >> 9}; }} 2>&-; exec "$@"'
     variables = {"PATH": os.pathsep.join(folders), "HOME": temporary, "TMPDIR": temporary, "LANG": "C.UTF-8"}
+    with _slots[-1] if _slots and access is not None and not access.network else contextlib.nullcontext():
+        return _launch(
+            ["/bin/sh", "-c", limit, "sh", *command], cwd, {**variables, **(env or {})}, stdin, limits, cancel
+        )
+
+
+@contextlib.contextmanager
+def at_most(programs: int) -> Iterator[None]:
+    """Let no more than this many sandboxed programs run at once. One that may wait on a network is not counted."""
+    _slots.append(slots := threading.Semaphore(programs))
+    try:
+        yield
+    finally:
+        _slots.remove(slots)
+
+
+def _launch(
+    argv: list[str], cwd: Path, env: dict[str, str], stdin: bytes, limits: Limits, cancel: threading.Event | None
+) -> Outcome:
     started = time.monotonic()
     with tempfile.TemporaryFile() if stdin else Path(os.devnull).open("wb+") as source:
         source.write(stdin)
         source.seek(0)
+        pipe = subprocess.PIPE
         process = subprocess.Popen(
-            ["/bin/sh", "-c", limit, "sh", *command],
-            cwd=cwd,
-            env={**variables, **(env or {})},
-            stdin=source,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
+            argv, cwd=cwd, env=env, stdin=source, stdout=pipe, stderr=pipe, start_new_session=True
         )
     with process:
         _running.add(process.pid)
@@ -106,14 +122,14 @@ def run(
         finally:
             _kill(process.pid)
             _running.discard(process.pid)
-    if _stopping.is_set():
+    if stopping.is_set():
         raise KeyboardInterrupt  # so that a killed program is never taken for a verdict
     return Outcome(process.returncode, stdout, stderr, time.monotonic() - started, stopped)
 
 
 def stop_all() -> None:
     """On the way out of the process: kill every running program, and interrupt the threads that wait on them."""
-    _stopping.set()
+    stopping.set()
     for group in list(_running):
         _kill(group)
 
@@ -139,7 +155,7 @@ def _collect(
     with selectors.PollSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ, stdout)
         selector.register(process.stderr, selectors.EVENT_READ, stderr)
-        while stopped is None and not _stopping.is_set():
+        while stopped is None and not stopping.is_set():
             ended = process.poll() is not None
             ready = selector.select(0 if ended else _POLL_SECONDS) if selector.get_map() else []
             for key, _ in ready:

@@ -1,0 +1,111 @@
+import pytest
+
+import gatewright
+from tests.support import BENCH, BROKEN, COUNTER, counter_project
+
+WIRE = "module dut(input a, output y); assign y = a; endmodule"
+STUCK = WIRE.replace("= a", "= 0")
+
+
+def judged(project, body, design=WIRE, options="", extra=""):
+    bench = (
+        f"module tb; reg a = 0; wire y; dut dut(a, y);\ninitial begin #1 a = 1; #1;\n{body}\nend\n{extra}\nendmodule"
+    )
+    harness = f"---\nedit: dut.sv\nchecks:\n  - simulate: tb.sv\n    timeout: 2s\n    {options}\n---\n"
+    return gatewright.check(project({"harness.md": harness, "dut.sv": design, "tb.sv": bench}))
+
+
+STYLES = [
+    'if (y) $display("PASS"); else $display("FAIL"); $finish;',
+    'if (y) $display("All tests passed"); else $display("Test 1 failed"); $finish;',
+    'if (!y) $display("Mismatch at %0t", $time); $display("Test passed or not, it is over"); $finish;',
+    'if (!y) $error("wrong"); $finish;',
+    'if (!y) $fatal(1, "wrong"); $finish;',
+    "assert (y); $finish;",
+    '$display("Errors: %0d", !y); $finish;',
+    '$display("%0d errors in 1 samples", !y); $finish;',
+    '$display("Passed: %0d, Failed: %0d", y, !y); $finish;',
+    '$display("%0d passed, %0d failed", y, !y); $finish;',
+    'if (y) $display("==== Your Design Passed ===="); $finish;',
+    'wait (y); if (!y) $error("wrong"); $finish;',
+]
+
+
+@pytest.mark.parametrize("body", STYLES)
+def test_a_testbench_needs_no_pattern(project, body):
+    assert judged(project, body).verdict == "pass"
+    assert judged(project, body, STUCK).verdict == "fail"
+
+
+def test_a_failure_counts_even_beside_the_pass_line(project):
+    body = '$display("PASS first"); if (!y) $display("FAIL second"); $finish;'
+    assert judged(project, body, STUCK, "pass: PASS").verdict == "fail"
+
+
+def test_stalling_until_a_silent_watchdog_is_no_pass(project):
+    body, watchdog = 'wait (y); if (!y) $error("wrong"); $finish;', "initial #1000 $finish;"
+    assert judged(project, body, extra=watchdog).verdict == "pass"
+    assert "watchdog" in judged(project, body, STUCK, extra=watchdog).feedback
+
+
+def test_a_simulator_warning_cannot_carry_the_pass_word(project):
+    design = STUCK.replace(
+        "endmodule", "reg r; always @* begin : PASS reg t; unique case (a) 0: r = 0; endcase end endmodule"
+    )
+    assert judged(project, 'if (y) $display("PASS"); $finish;', design, "pass: PASS").verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("body", "extra", "cause"),
+    [
+        ('$display("Errors: 0 in 0 samples"); $finish;', "", "zero samples"),
+        ("$finish;", "", "no way to fail"),
+        ('$display("PASS") $finish;', "", "testbench does not compile"),
+        ('$display("PASS", missing); $finish;', "", "testbench does not compile"),
+        ('$display("PASS");', "reg c = 0; always #1 c = !c;", "never calls $finish"),
+        ('$readmemh("absent.hex", m); $display("PASS");', "reg m [0:1];", "data file is missing"),
+    ],
+)
+def test_a_broken_harness_is_an_error(project, body, extra, cause):
+    evidence = judged(project, body, extra=extra)
+    assert (evidence.verdict, cause in evidence.feedback) == ("error", True), evidence.feedback
+
+
+@pytest.mark.parametrize(
+    ("design", "cause"),
+    [
+        (COUNTER.replace("q + 1;", "q + 1"), "rtl/counter.sv:4: expected ';'"),
+        (COUNTER.replace("q + 1", "qq + 1"), "rtl/counter.sv:4: use of undeclared identifier 'qq'"),
+        (COUNTER.replace("en", "go").replace("godmodule", "endmodule"), "port 'en' does not exist"),
+        (COUNTER.encode("utf-16"), "Save it as UTF-8"),
+    ],
+)
+def test_a_design_that_does_not_compile_fails(project, design, cause):
+    evidence = gatewright.check(project(counter_project(design, more="top: counter")))
+    assert (evidence.verdict, cause in evidence.feedback) == ("fail", True), evidence.feedback
+
+
+def test_verilator_takes_what_icarus_refuses(project):
+    legal = "typedef struct { logic [3:0] step; } s_t;\ns_t s = '{step: 1};\n  always"
+    for design, verdict in ((COUNTER, "pass"), (BROKEN, "fail")):
+        evidence = gatewright.check(
+            project(counter_project(design.replace("  always", legal).replace(" 1;", " s.step;")))
+        )
+        assert (evidence.verdict, evidence.checks[0].tool) == (verdict, "verilator"), evidence.feedback
+    assert "first at cycle" in evidence.feedback
+
+
+def test_a_testbench_may_include_the_design_and_use_its_macros(project):
+    files = counter_project("`define ROUNDS 60\n" + COUNTER)
+    files["tb/tb.sv"] = '`include "../rtl/counter.sv"\n' + BENCH.replace("(60)", "(`ROUNDS)")
+    assert gatewright.check(project(files)).checks[0].metrics == {"mismatches": 0, "samples": 60}
+
+
+def test_the_designs_messages_reach_the_feedback(project):
+    design = BROKEN.replace("endmodule", 'initial $display("hello %0d", 7);\nendmodule')
+    assert "The design printed:\nhello 7" in gatewright.check(project(counter_project(design))).feedback
+
+
+def test_without_a_reference_the_ports_at_the_complaint_are_shown(project):
+    feedback = judged(project, 'if (!y) $display("FAIL at time %0t", $time); $finish;', STUCK).feedback
+    assert feedback.endswith("sample  a  y\n     0  0  0\n     1  1  0   <")
