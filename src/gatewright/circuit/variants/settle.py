@@ -1,0 +1,184 @@
+"""Settling many variants at once: each is proved equivalent to the original, or exposed by an input."""
+
+import time
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from ...hdl import Design, Interface, interface
+from ...tools import cores
+from ..assume import environment
+from ..compare import Comparison, Equivalence, compare
+from ..kernel import LANES
+from ..lanes import Machine
+from ..logic import TRUE
+from ..netlist import Circuit
+from ..problem import Trace
+from ..prover import prove
+from ..search import search
+from ..simulate import first_mismatches
+from ..stimulus import random_stimulus
+from .guards import SELECT
+from .miters import Miter, any_in_step, narrowed, unused
+from .variants import Variants, in_parallel
+
+_OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
+# Lanes for each variant, and steps. Most differences show at once, and the rest tend to need time rather than luck.
+_ROUNDS = ((16, 32), (128, 96), (16, 1200))
+_MOST_LANES = 8 * LANES
+
+
+def survivors(
+    variants: Variants,
+    numbers: Sequence[int],
+    *,
+    seconds: float = 60,
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
+) -> list[Comparison]:
+    """Each edit's variant compared with the original, by the rules of `compare`, in about `seconds` for all.
+
+    A counter-example comes from the netlist. `Variants.simulated` shows whether a simulator agrees.
+    """
+    deadline = time.monotonic() + seconds
+    original = variants.variant(())
+    face = interface(original) if isinstance(original, Design) and numbers else None
+    if face is None or not isinstance(original, Design):
+        return [_OPEN] * len(numbers)
+    ticking = tuple(clock.name for clock in environment(face, clocks, resets).clocks)
+    guarded = [each for each in numbers if variants.in_lanes((each,), ticking) and variants.selects((each,))]
+    found: dict[int, Comparison] = {}
+    if guarded and isinstance(circuit := variants.circuit(ticking), Circuit):
+        face = environment(structs.replace(circuit.interface, ports=face.ports), clocks, resets)
+        share = len(guarded) / len(numbers)
+        batch = _Batch(circuit, guarded, face, resets is not None or circuit.needs_reset)
+        found = batch.settled(time.monotonic() + share * (deadline - time.monotonic()))
+    rest = [each for each in numbers if each not in found]
+    for place, number in enumerate(rest):
+        if (limit := _share(deadline, len(rest) - place, 1)) and isinstance(one := variants.variant((number,)), Design):
+            found[number] = compare(original, one, seconds=limit, clocks=clocks, resets=resets)
+    return [found.get(number, _OPEN) for number in numbers]
+
+
+def _share(deadline: float, waiting: int, workers: int) -> float:
+    """The seconds that the next task may take. With too many for the time, some get enough and the others none."""
+    left = max(0.0, deadline - time.monotonic())
+    return min(left, max(1.0, left * workers / waiting))
+
+
+class _Batch:
+    def __init__(self, circuit: Circuit, numbers: Sequence[int], face: Interface, reset: bool) -> None:
+        self._face, self._reset = face, reset
+        self._circuit, self._numbers = narrowed(circuit, numbers), list(numbers)
+        self._found = dict.fromkeys(numbers, _OPEN)
+        self._astray: set[int] = set()
+        """Those whose registers are known to differ from the original's at times."""
+
+    def settled(self, deadline: float) -> dict[int, Comparison]:
+        for bit in unused(self._circuit):
+            self._found[self._numbers[bit]] = Comparison(Equivalence.EQUIVALENT, "structure")
+        for seed, (lanes, steps) in enumerate(_ROUNDS):
+            if seed == len(_ROUNDS) - 1:
+                self._prove_together((time.monotonic() + deadline) / 2)
+            if self._narrow() and (seed == 0 or time.monotonic() < deadline):
+                self._expose(lanes, steps, seed)
+        waiting = self._narrow()
+        in_parallel(
+            lambda place: self._decide(waiting[place], _share(deadline, len(waiting) - place, cores())),
+            range(len(waiting)),
+        )
+        return self._found
+
+    def _narrow(self) -> list[int]:
+        """Leave in the circuit only the variants that are still open."""
+        numbers = [number for number in self._numbers if self._found[number] is _OPEN]
+        if numbers and numbers != self._numbers:
+            self._circuit, self._numbers = self._only(numbers), numbers
+        return numbers
+
+    def _only(self, numbers: Sequence[int]) -> Circuit:
+        bits = {number: bit for bit, number in enumerate(self._numbers)}
+        return narrowed(self._circuit, [bits[number] for number in numbers])
+
+    def _expose(self, each: int, steps: int, seed: int) -> None:
+        """Random inputs, different in every lane."""
+        miter, count = Miter(self._circuit, self._face, self._reset), len(self._numbers)
+        problem = miter.problem
+        selectors = [problem.logic.variable() for _ in range(count)]
+        watch = miter.beside(selectors)
+        each = max(1, min(max(each, LANES // count), _MOST_LANES // count))
+        is_stateless = problem.is_stateless(watch[0])
+        steps = 8 if is_stateless else min(steps, 12 + 60_000 // (len(problem.variables) + 1))
+        stimulus = random_stimulus(self._face, steps, each * count, seed)
+        clocks = {problem.free[name][0]: levels for name, levels in stimulus.clocks.items()}
+        varied = {problem.released[name]: column for name, column in stimulus.released.items()}
+        for name, bits in stimulus.inputs.items():
+            varied.update(zip(problem.free[name], bits, strict=True))
+        machine = Machine(
+            problem.logic,
+            problem.registers,
+            watch,
+            shared=[*clocks],
+            varied=[*varied],
+            fixed=selectors,
+            clocks=[*clocks],
+        )
+        own = [((1 << each) - 1) << bit * each for bit in range(count)]
+        wrong, apart = machine.run(each * count, steps, list(clocks.values()), list(varied.values()), own)
+        traces: dict[int, Trace] = {}
+        decided = astray = 0
+        for last, (lanes, others) in enumerate(zip(wrong, apart, strict=True)):
+            astray |= others
+            while lane := (fresh := lanes & ~decided) & -fresh:
+                bit = (lane.bit_length() - 1) // each
+                decided |= own[bit]
+                traces[self._numbers[bit]] = [
+                    {variable for variable, column in varied.items() if column[step] & lane}
+                    | {variable for variable, levels in clocks.items() if levels[step]}
+                    for step in range(last if is_stateless else 0, last + 1)
+                ]
+        self._astray.update(number for number, lanes in zip(self._numbers, own, strict=True) if astray & lanes)
+        for number, waves in zip(traces, miter.examples(list(traces.values())), strict=True):
+            self._found[number] = Comparison(Equivalence.DIFFERENT, "random simulation", waves, len(waves))
+
+    def _prove_together(self, deadline: float) -> None:
+        """Most equivalent variants never even change a register, and one proof serves for all of those."""
+        groups = [[number for number in self._narrow() if number not in self._astray]]
+        while groups and (left := deadline - time.monotonic()) > 0:
+            if not (group := groups.pop(0)):
+                continue
+            problem = any_in_step(self._only(group), self._face, self._reset)
+            limit = min(left, max(1, left / 8))
+            answer = (
+                search(problem, time.monotonic() + limit)
+                if problem.is_stateless(problem.flag)
+                else prove(problem, limit)
+            )
+            if answer.proved:
+                self._found |= dict.fromkeys(group, Comparison(Equivalence.EQUIVALENT, answer.method))
+            elif answer.trace:
+                bit = sum(1 << place for place, each in enumerate(problem.free[SELECT]) if each in answer.trace[-1])
+                groups += [group[:bit] + group[bit + 1 :]] * (bit < len(group))
+            elif len(group) > 2:
+                groups += [group[: len(group) // 2], group[len(group) // 2 :]]
+
+    def _decide(self, number: int, seconds: float) -> None:
+        if not seconds or self._found[number] is not _OPEN:
+            return
+        deadline = time.monotonic() + seconds
+        miter = Miter(self._only([number]), self._face, self._reset)
+        miter.problem.flag, _ = miter.beside([TRUE])
+        answer = prove(miter.problem, min(1, seconds))
+        if not answer.proved and not answer.trace:
+            answer = search(miter.problem, deadline)
+        if answer.proved:
+            self._found[number] = Comparison(Equivalence.EQUIVALENT, answer.method)
+        elif answer.trace:
+            # An input that was this hard to find is likely to expose other variants too.
+            (waves,) = miter.examples([answer.trace])
+            settings = [{SELECT: 1 << bit} for bit in range(len(self._numbers))]
+            for other, step in zip(self._numbers, first_mismatches(self._circuit, waves, settings), strict=True):
+                if step is not None and self._found[other] is _OPEN:
+                    self._found[other] = Comparison(
+                        Equivalence.DIFFERENT, answer.method, waves.window(0, step + 1), step + 1
+                    )
