@@ -1,6 +1,8 @@
 """Running a pack's checks on a candidate, from cheap to dear, and deciding by the predicate."""
 
 import importlib
+import shutil
+import tempfile
 import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
@@ -10,13 +12,14 @@ from msgspec import structs
 
 from ..pack import AnyCheck, Check, Command, Pack, key, predicate
 from ..sim import Waves
-from ..tools import Files, InputError, digest
+from ..tools import Files, InputError, ToolError, digest
 from . import cache
 from .checks import vectors
 from .evidence import Evidence, Finding, Verdict, faulty
 from .trial import Trial
 
 _DECIDED = (Verdict.PASS, Verdict.FAIL)
+_LEAST_FREE_BYTES = 16 << 20
 _MAX_COUNTEREXAMPLE = 20_000
 
 
@@ -98,6 +101,8 @@ class Gate:
             finding = run()
         except InputError as error:
             finding = faulty(str(error))
+        if finding.verdict != Verdict.PASS and shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_FREE_BYTES:
+            raise ToolError(f"The disk that holds {tempfile.gettempdir()} is full, so no verdict can be trusted.")
         finding = structs.replace(finding, name=name, seconds=round(time.monotonic() - started, 4))
         if finding.counterexample and len(finding.counterexample) > _MAX_COUNTEREXAMPLE:
             finding = structs.replace(finding, counterexample=None)

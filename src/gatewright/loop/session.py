@@ -96,6 +96,8 @@ class Session:
             if standing.ending or max(self.shares().values()) >= 1:
                 return None
             self._in_flight[branch] = time.monotonic()
+            if self.options.model or self.options.command:
+                self.trace.reserve()
             start, (gate, disclosures, _) = standing.best, self._current_gate()
             history, stalled, spent = standing.by_branch[branch][-50:], standing.is_stalled(branch), self.spent
             self._files = {start.number: (files := self._files.get(start.number) or self.trace.candidate(start))}

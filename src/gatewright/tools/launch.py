@@ -14,6 +14,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from .files import cores
 from .install import toolchain
 from .sandbox import Access, confine, sandbox_name
 
@@ -86,7 +87,9 @@ def run(
         command = [*confine(structs.replace(access, read=read, write=(cwd, *access.write)), cwd), *command]
         temporary = "/tmp" if sandbox_name() == "bubblewrap" else temporary
     # A shell sets the limits because a preexec_fn is slow, and unsafe with threads. The command is never its text.
-    limit = f'{{ ulimit -c 0; ulimit -d {limits.memory >> 10}; ulimit -f {limits.file >> 9}; }} 2>&-; exec "$@"'
+    # The limit on processor time ends a program that outlives a Gatewright that was killed.
+    most = {"c": 0, "d": limits.memory >> 10, "f": limits.file >> 9, "t": int(limits.seconds + 5) * cores()}
+    limit = f'{{ {"".join(f"ulimit -{flag} {value}; " for flag, value in most.items())}}} 2>&-; exec "$@"'
     variables = {"PATH": os.pathsep.join(folders), "HOME": temporary, "TMPDIR": temporary, "LANG": "C.UTF-8"}
     with _slots[-1] if _slots and access is not None and not access.network else contextlib.nullcontext():
         return _launch(

@@ -9,6 +9,7 @@ refs/heads/gatewright/RUN        the accepted attempts
 """
 
 import functools
+import os
 import secrets
 import threading
 from collections.abc import Iterator, Mapping
@@ -21,10 +22,12 @@ from msgspec import Struct, structs
 
 from ..models import Entry
 from ..pack import Pack
-from ..tools import Files, InputError, locked, suggest
+from ..tools import Files, InputError, ToolError, locked, suggest, write_atomic
 from .records import Attempt, Decision, Result, Setup, decode, encode
 from .repository import Repository, commit, note
 from .worktree import Worktree
+
+_RESERVE_BYTES = 2 << 20
 
 
 class Spending(Struct, frozen=True):
@@ -47,7 +50,6 @@ class Trace:
         self.prefix, self.branch = f"refs/gatewright/{setup.run}", f"gatewright/{setup.run}"
         self._notes = f"{self.prefix}/notes"
         self._mirrors = (f"refs/notes/{self.branch}", f"refs/heads/{self.branch}")
-        self._stored = False
         self._tips: dict[str, str] = {}
         self._lock = threading.RLock()
         self.attempts: list[Attempt] = []
@@ -85,7 +87,7 @@ class Trace:
 
     def reload(self) -> None:
         repository, prefix = self.repository, self.prefix
-        self._stored, self._tips = True, repository.refs(f"{prefix}/", *self._mirrors)
+        self._tips = repository.refs(f"{prefix}/", *self._mirrors)
         setup, result = repository.read([f"{prefix}/run:setup.json", f"{prefix}/run:result.json"])
         self.setup, self.result = decode(setup or b"", Setup), decode(result, Result) if result else None
         notes = {path.replace("/", ""): data for path, data in self._below(self._notes).items()}
@@ -106,10 +108,10 @@ class Trace:
         folder = Repository.at(self.repository.root).folder
         with ExitStack() as stack:
             try:
-                stack.enter_context(locked(lock := folder / "gatewright" / f"{self.run}.lock", wait=False))
+                stack.enter_context(locked(folder / "gatewright" / f"{self.run}.lock", wait=False))
             except BlockingIOError:
                 raise InputError(f"The run {self.run} is going on in another process.") from None
-            if self._stored:
+            if self._tips:
                 for stale in (
                     *(folder / self.prefix).rglob("*.lock"),
                     *(folder / f"{ref}.lock" for ref in self._mirrors),
@@ -117,8 +119,10 @@ class Trace:
                     stale.unlink(missing_ok=True)
                 self.reload()
                 self._point_branch()
-            yield
-            lock.unlink(missing_ok=True)
+            try:
+                yield
+            finally:
+                self._reserve.unlink(missing_ok=True)
 
     def _point_branch(self) -> None:
         """Finish a branch update that a kill cut short."""
@@ -142,8 +146,7 @@ class Trace:
 
     def _append(self, name: str, message: str, files: Mapping[str, bytes]) -> None:
         with self._lock:
-            if not self._stored:
-                self._stored = True
+            if name != "run" and f"{self.prefix}/run" not in self._tips:
                 Repository.at(self.repository.root)
                 self._append("run", f"Start run {self.run}", {"setup.json": encode(self.setup)})
             ref = f"{self.prefix}/{name}"
@@ -175,7 +178,7 @@ class Trace:
         else:
             repository.git("update-ref", ref, head)
         self.setup = structs.replace(self.setup, base=base, pack=pack.hash, crlf=crlf)
-        self.pack, self._stored = pack, True
+        self.pack = pack
         frozen = {f"files/{path}": data for path, data in pack.files.items()}
         self._append(
             "run", "Freeze the pack", {"setup.json": encode(self.setup), "pack.json": pack.to_json(), **frozen}
@@ -230,13 +233,27 @@ class Trace:
             self.attempts.append(attempt := structs.replace(attempt, commit=tip))
             return attempt
 
+    @functools.cached_property
+    def _reserve(self) -> Path:
+        return Repository.at(self.repository.root).folder / "gatewright" / f"{self.run}.reserve"
+
+    def reserve(self) -> None:
+        """Set room aside before paying for anything, so that a reply can be kept even if the disk then fills."""
+        if not self._reserve.exists():
+            write_atomic(self._reserve, os.urandom(_RESERVE_BYTES))
+
     def spend(self, branch: int, entry: Entry) -> None:
         with self._lock:
             spending = Spending(branch, len(self.attempts), entry)
             name = f"{len(self.journal):07}"
-            self._append(
-                "journal", f"Record an exchange in {entry.conversation}", {f"{name[:5]}/{name}.json": encode(spending)}
-            )
+            files = {f"{name[:5]}/{name}.json": encode(spending)}
+            store = functools.partial(self._append, "journal", f"Record an exchange in {entry.conversation}", files)
+            try:
+                store()
+            except (ToolError, OSError):
+                self._reserve.unlink(missing_ok=True)
+                store()
+                raise
             self.journal.append(spending)
 
     def finish(self, result: Result) -> None:
@@ -251,6 +268,7 @@ class Trace:
             keep = in_use or self._tips.get(branch) != self.tip
             script = "".join(f"delete {ref}\n" for ref in self._tips if not (keep and ref == branch))
             self.repository.git("update-ref", "--stdin", stdin=script.encode())
+            self._reserve.with_suffix(".lock").unlink()
 
     def diff(self, attempt: Attempt, since: Attempt | None = None) -> str:
         """What an attempt changed, from another or else from the user's files."""
