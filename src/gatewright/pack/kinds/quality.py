@@ -1,12 +1,32 @@
 """The checks that measure coverage and quality of results."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from .base import Check, Seconds
+from msgspec import Meta, field
+
+from .base import Check, Pattern, Seconds
+
+Percent = Annotated[float, Meta(ge=0, le=100)]
 
 
 class Coverage(Check, frozen=True, kw_only=True):
+    """With no `files`, it merges the coverage of the visible `simulate` and `vectors` checks."""
+
+    pass_: Pattern = field(default="", name="pass")
+    fail: Pattern = ""
+    top: str = ""
+    plusargs: tuple[str, ...] = ()
+    line: Percent | None = None
+    """This and the next five are the least figures that pass."""
+    branch: Percent | None = None
+    toggle: Percent | None = None
+    overall: Percent | None = None
+    cover: Percent | None = None
+    assertions: Percent | None = None
+    timeout: Seconds = 30
+
     needs_primary: ClassVar[bool] = False
+    metrics: ClassVar[tuple[str, ...]] = ("line", "branch", "toggle", "overall", "cover", "assertions")
     cost: ClassVar[int] = 3
     verifies_testbench: ClassVar[bool] = True
 

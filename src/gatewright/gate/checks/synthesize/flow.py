@@ -5,17 +5,15 @@ from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct
-from pyslang.syntax import SyntaxKind
 
 from ....circuit.frontend import LENIENT, complaint
-from ....hdl import Design, Source, parse, splice
-from ....hdl.parse import nodes
+from ....circuit.rewrite import tidied
+from ....hdl import Design, Source
 from ....tools import InputError, Limits, program, run, scratch
 from ...excerpt import excerpt
 from .netlist import Netlist
 
-# No define or comment may show Yosys anything but what the simulator saw.
-_READ = f"read_slang {LENIENT.removeprefix('--no-proc --no-implicit-memories ')} --ignore-assertions --ignore-timing"
+_READ = f"read_slang {LENIENT} --ignore-assertions --ignore-timing"
 _OUTLINE = "proc; flatten; opt -nodffe -nosdff; wreduce; memory; techmap; opt -fast -nodffe -nosdff"
 _PLAIN_REGISTERS = "dfflegalize -cell $_DFF_?_ 01 -cell $_DFF_???_ 01 -cell $_DFFSR_???_ 01 -cell $_DLATCH_?_ 01"
 # Yosys's own script for a library, with sizing and timing after it.
@@ -57,8 +55,8 @@ def synthesise(design: Design, libraries: Sequence[Source], seconds: float) -> S
             )
     if not re.fullmatch(r"[\w$]+", design.top):
         return Unsynthesised(f"Yosys cannot be given the module name `{design.top}`.")
-    # Numbered, since a path would have to be quoted in Yosys's script.
-    sources = {f"{index}.sv": data for index, data in enumerate(_without_attributes(design))}
+    # Without attributes, since `blackbox` or `full_case` could drop logic that the simulator ran.
+    sources = {f"{index}.sv": data for index, data in enumerate(tidied(design))}
     cells = {f"{index}.lib": library.clean for index, library in enumerate(libraries)}
     timed = any(b"cell_rise" in data for data in cells.values())
     scripts = {
@@ -95,23 +93,6 @@ def synthesise(design: Design, libraries: Sequence[Source], seconds: float) -> S
             msgspec.json.decode((folder / "area.json").read_bytes(), type=_Statistics).design.area if cells else None,
             (float(delay[1]) / 1000 if delay else 0) if timed else None,
         )
-
-
-def _without_attributes(design: Design) -> list[bytes]:
-    """A simulator ignores them, so `blackbox` or `full_case` could drop logic that the other checks relied on."""
-    parsed = parse(design)
-    spans = [span for each in nodes(parsed.root, SyntaxKind.AttributeInstance) if (span := parsed.span(each))]
-    return [
-        splice(
-            each.clean,
-            [
-                (start, end, re.sub(rb"\S", b" ", each.clean[start:end]))
-                for source, start, end in spans
-                if source.path == each.path
-            ],
-        )
-        for each in design.sources
-    ]
 
 
 def _script(top: str, sources: Sequence[str], libraries: Sequence[str]) -> list[str]:

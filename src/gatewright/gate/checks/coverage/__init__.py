@@ -1,0 +1,112 @@
+"""`coverage`: how much of the design its tests exercise, as Verilator counts it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec import structs
+
+from .... import hdl
+from ....hdl import RESERVED, Design
+from ....pack import Coverage, Pack, Simulate, Vectors, key, predicate
+from ....sim.standalone import standalone
+from ...evidence import Finding, Mark, Verdict, faulty
+from ...trial import Trial
+from ...verification import Assertion
+from ..vectors import expectation
+from .gaps import describe, marks
+from .measure import measure
+from .points import Hits, Point, lcov, line_hits, percent
+
+_DEFAULT_LINE = 90
+
+
+def run(check: Coverage, trial: Trial) -> Finding:
+    hits: Counter[Point] = Counter()
+    assertions: list[Assertion] = []
+    if not (tests := list(_tests(check, trial))):
+        return faulty("There is no testbench to measure. List its files after `coverage:`, or add a `simulate` check.")
+    for test in tests:
+        found = test if isinstance(test, Finding) else measure(*test, trial, is_judged=not check.files)
+        if isinstance(found, Finding):
+            return found
+        hits.update(found.hits)
+        assertions += found.assertions
+    return _report(check, trial, hits, assertions)
+
+
+def _tests(check: Coverage, trial: Trial) -> Iterator[tuple[Coverage, Design] | Finding]:
+    if check.files:
+        yield check, trial.bench(check.files, check.top)
+        return
+    for other in trial.pack.evaluator.checks:
+        if isinstance(other, Simulate):
+            plusargs = (*other.plusargs, *check.plusargs)
+            own = structs.replace(check, plusargs=plusargs, timeout=max(check.timeout, other.timeout))
+            yield own, trial.bench(other.files, other.top)
+        elif isinstance(other, Vectors) and (face := hdl.interface(trial.design)):
+            for waves in (expectation(other, trial, path) for path in other.files):
+                if isinstance(waves, Finding):
+                    yield waves
+                else:
+                    text = standalone(face, structs.replace(waves, expected={}))
+                    yield check, Design.of(text, "tb", f"{RESERVED}vectors.sv")
+
+
+def _report(check: Coverage, trial: Trial, hits: Hits, assertions: Sequence[Assertion]) -> Finding:
+    design = trial.design
+    unused = set(hdl.roots(design)) - {design.top}  # such as a model that only the testbench instantiates
+    own = {point: count for point, count in hits.items() if point.path in design.files and point.module not in unused}
+    covers = {point: count for point, count in hits.items() if point.kind == "user" and RESERVED not in point.name}
+    # Easy ones of an agent's own must not thin out those that it was given.
+    covers = {point: count for point, count in covers.items() if point.path not in trial.candidate} or covers
+    reached = {(point.path, point.name) for point, count in hits.items() if count}
+    idle = [each for each in dict.fromkeys(assertions) if each.constant or (each.path, each.label) not in reached]
+    figures = {
+        "line": percent(line_hits(own).values()),
+        "branch": percent(count for point, count in own.items() if point.is_branch),
+        "toggle": percent(count for point, count in own.items() if point.kind == "toggle"),
+    }
+    if not (present := [value for value in figures.values() if value is not None]):
+        return faulty(f"The testbench does not instantiate `{design.top}`, so there is nothing to measure.")
+    metrics = {name: 100 if value is None else value for name, value in figures.items()}
+    metrics["overall"] = math.floor(round(100 * sum(present) / len(present), 6)) / 100
+    optional = {"cover": percent(covers.values()), "assertions": percent(each not in idle for each in set(assertions))}
+    metrics |= {name: value for name, value in optional.items() if value is not None}
+
+    least = _least(check, trial.pack)
+    short = [name for name, value in least.items() if metrics.get(name, 0) < value]
+    is_lenient = "assertions" in (*least, *_named(check, trial.pack))
+    vacuous = not is_lenient and any(each.path in trial.candidate for each in idle) and trial.pack.edits_testbench
+    lines = [", ".join(f"{name} {value:g}%" for name, value in metrics.items()) + "."]
+    lines += [
+        f"`{name}` must reach {least[name]:g}%{'' if name in metrics else ', and there is none yet'}." for name in short
+    ]
+    gaps = marks(own, covers) + [Mark(each.path, each.line, _vacuity(each)) for each in idle]
+    return Finding(
+        verdict=Verdict.FAIL if short or vacuous else Verdict.PASS,
+        metrics=metrics,
+        feedback="\n".join([*lines, *describe(gaps, trial)]),
+        score=min((min(1, metrics.get(name, 0) / value) for name, value in least.items() if value), default=1),
+        unbuilt=vacuous,
+        marks=tuple(gaps[:500]),
+        artifacts={f"{check.name}.lcov": lcov(own)},
+        tool="verilator",
+    )
+
+
+def _vacuity(assertion: Assertion) -> str:
+    return f"vacuous assertion: {'it claims nothing of any signal' if assertion.constant else 'it is never triggered'}"
+
+
+def _named(check: Coverage, pack: Pack) -> list[str]:
+    """This check's metrics that the predicate or an objective names."""
+    objectives = (tuple(key(each.metric).split(".", 1)) for each in pack.acceptance.objectives)
+    uses = (*predicate(pack.acceptance.predicate).uses, *objectives)
+    return [metric for name, metric in uses if name == key(check.name) and metric]
+
+
+def _least(check: Coverage, pack: Pack) -> dict[str, float]:
+    """A testbench that an agent writes has a target even if the harness sets none, or doing nothing would pass."""
+    given = {name: value for name in check.metrics if (value := getattr(check, name)) is not None}
+    return given if given or _named(check, pack) or not pack.edits_testbench else {"line": _DEFAULT_LINE}
