@@ -37,7 +37,7 @@ def read_answers(path: Path) -> Iterator[Recorded]:
 
 
 def source(answer: str) -> str:
-    """The answer itself, or the fenced modules of a reply in Markdown. Of two that define a module, the later counts."""
+    """The answer itself, or the fenced modules of a reply in Markdown. A module's last version counts."""
     blocks = [block for block in _FENCE.findall(answer) if "module" in block or "`define" in block]
     if not blocks or answer.lstrip().startswith(("/*", "//")):
         return answer
@@ -55,8 +55,10 @@ def essence(text: str) -> str:
     return _FILLER.sub(lambda match: match[1] or ("\n" if keeps_lines and "\n" in match[0] else " "), text).strip(" \n")
 
 
-def answered(task: Task, answer: Answer) -> dict[str, bytes]:
+def answered(task: Task, answer: Answer | None) -> dict[str, bytes]:
     """An answer as the content of the task's targets. Raises InputError if it is not clear which those are."""
+    if not answer:
+        raise InputError("The answer is empty.")
     if isinstance(answer, str):
         if len(task.targets) != 1:
             raise InputError(f"The task has several files, so its answer must be an object: {', '.join(task.targets)}.")

@@ -2,13 +2,16 @@
 
 import importlib
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from msgspec import Struct
+
 from ..tools import InputError, suggest
 from .reading import Entry
-from .task import Task
+from .task import HARNESS, Task
 
 SUITES = {
     "verilog-eval": ("verilog_eval", "a folder of NAME_prompt.txt, NAME_ref.sv and NAME_test.sv"),
@@ -24,7 +27,26 @@ SUITES = {
 def load(suite: str, path: Path, only: Sequence[str] = ()) -> list[Task]:
     """A suite's tasks, or those whose name matches a glob. One that cannot be read has a `fault`."""
     entries = listing(suite, path)
-    return [_made(name, entries[name]) for name in chosen(entries, only)]
+    return [made(name, entries[name]) for name in chosen(entries, only)]
+
+
+class Written(Struct, frozen=True):
+    harnesses: dict[str, str]
+    """The path of each task's harness."""
+    faults: dict[str, str]
+    """Why each of the other tasks could not be written."""
+
+
+def write_tasks(suite: str, path: Path, out: Path, only: Sequence[str] = ()) -> Written:
+    """A folder that is already there is left as it is, since the user may have worked in it."""
+    written = Written({}, {})
+    for task in load(suite, path, only):
+        folder = out / folder_of(task.id)
+        try:
+            written.harnesses[task.id] = str(folder / HARNESS if (folder / HARNESS).exists() else task.write(folder))
+        except InputError as error:
+            written.faults[task.id] = str(error)
+    return written
 
 
 def listing(suite: str, path: Path) -> dict[str, Callable[[], Task]]:
@@ -58,13 +80,27 @@ def chosen(names: Iterable[str], only: Sequence[str]) -> list[str]:
     return [name for name in names if name in matched or not only]
 
 
+def finder(names: Iterable[str]) -> Callable[[str], list[str]]:
+    """The tasks that an answer may mean. Its name can have more folders in front than the task's, or fewer."""
+    by_stem = defaultdict(list)
+    for name in names:
+        by_stem[name.rpartition("/")[2]].append(name)
+
+    def find(given: str) -> list[str]:
+        given = given.strip()
+        namesakes = by_stem.get(given.rpartition("/")[2], [])
+        return [name for name in namesakes if f"/{given}".endswith(f"/{name}") or name.endswith(f"/{given}")]
+
+    return find
+
+
 def folder_of(name: str) -> str:
     """A relative path for a task, whatever a data file calls it."""
     escaped = re.sub(r"[^\w/.+-]|(?<![^/])[./]|/$", lambda match: f"%{ord(match[0]):02x}", name)
     return escaped or "%"
 
 
-def _made(name: str, make: Callable[[], Task]) -> Task:
+def made(name: str, make: Callable[[], Task]) -> Task:
     try:
         return make()
     except InputError as error:

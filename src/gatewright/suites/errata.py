@@ -18,7 +18,8 @@ class Published(Struct, frozen=True):
     prompt: str
     testbench: str
     reference: str
-    simulator: str | None = None
+    options: dict[str, str] = {}
+    """For its `simulate` check."""
     errata: tuple[str, ...] = ()
     weak: bool = False
 
@@ -27,7 +28,7 @@ class _Erratum(Struct, frozen=True, forbid_unknown_fields=True):
     tasks: tuple[str, ...]
     reason: str
     mend: tuple[tuple[Part, str, str], ...] = ()
-    simulator: str | None = None
+    options: dict[str, str] = {}
     weak: bool = False
 
 
@@ -47,7 +48,7 @@ def mended(suite: str, name: str, task: Published) -> Published:
         if task != before or not erratum.mend:
             task = structs.replace(
                 task,
-                simulator=erratum.simulator or task.simulator,
+                options=task.options | erratum.options,
                 errata=(*task.errata, erratum.reason),
                 weak=task.weak or erratum.weak,
             )

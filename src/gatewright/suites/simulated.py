@@ -1,6 +1,9 @@
 """The harness of a task that has a Verilog testbench and a reference design."""
 
+import re
 from collections.abc import Mapping
+
+from msgspec import structs
 
 from ..tools import Files
 from .errata import Published
@@ -28,12 +31,11 @@ def simulated_task(
     target = f"rtl/{top}.sv"
     bench = {TESTBENCH: published.testbench.encode(), **(beside or {})}
     given = {path: text.encode() for path, text in ((PROVIDED, provided), (target, start)) if text}
-    simulator = {"simulator": published.simulator} if published.simulator else {}
     settings = {
         "top": top,
         "edit": [PROVIDED, target] if provided else [target],
         "private": list(bench),
-        "checks": [{"simulate": list(bench), **options, **simulator}],
+        "checks": [{"simulate": list(bench), **options, **published.options}],
         "hidden": [{"equivalent": REFERENCE}],
         "disclose": 0,
     }
@@ -46,4 +48,14 @@ def simulated_task(
         reference={target: reference},
         errata=published.errata,
         weak=published.weak,
+        simulated=True,
     )
+
+
+def hasty(task: Task) -> Task:
+    """The task with a testbench that ends at its first mismatch, which settles the verdict, if it keeps a count."""
+    testbench = task.files.get(TESTBENCH, b"")
+    if not re.search(rb'"Mismatches: %1d in %1d samples", stats1\.errors,', testbench):
+        return task
+    stop = rb"\g<0> initial begin wait (stats1.errors > 0); $finish; end"
+    return structs.replace(task, files=task.files | {TESTBENCH: re.sub(rb"(?m)^\s*stats stats1;", stop, testbench)})

@@ -28,6 +28,10 @@ class Task(Struct, frozen=True, kw_only=True):
     """How the task differs from the published one, and why."""
     weak: bool = False
     """A design that does nothing passes the suite's own testbench."""
+    unofficial: bool = False
+    """It is scored on open tools, in place of the suite's commercial simulator."""
+    simulated: bool = False
+    """Answers are only simulated, so their comments and spacing do not matter."""
     fault: str = ""
     """Why the task could not be loaded, or cannot be scored here."""
 

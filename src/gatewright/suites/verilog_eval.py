@@ -31,7 +31,7 @@ def chipbench(path: Path) -> Iterator[Entry]:
 
 
 def _entries(suite: str, path: Path) -> Iterator[Entry]:
-    """The folders are listed, since problems.txt is incomplete. With several, a task's name starts with its folder's."""
+    """The folders are listed, since problems.txt is incomplete. With several, names start with the folder."""
     stems = {each.with_name(each.name.removesuffix(part)) for part in _PARTS for each in path.rglob(f"[!.]*{part}")}
     several = len({stem.parent for stem in stems}) > 1
     for stem in sorted(stems):

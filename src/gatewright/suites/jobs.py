@@ -1,0 +1,64 @@
+"""The piece of a campaign that is sent to a thread, a process or a cluster's worker."""
+
+import functools
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from ..agents import Agent
+from ..gate import Verdict
+from ..tools import GatewrightError
+from .ledger import Ledger, Paused
+from .records import Plan, Row, scored
+from .scoring import Scorer
+from .task import Task
+
+Results = list[tuple[str, Row]]
+
+
+class Job(Struct, frozen=True):
+    plan: Plan
+    ledger: Ledger
+    task: Task
+    work: list[tuple[str, bytes]]
+    """By key and in MessagePack: the files of recorded answers, or the number of a sample to run."""
+    factory: Callable[[], Agent] | None = None
+    """Makes the agent, in place of the plan's options."""
+
+
+def perform(job: Job) -> Results:
+    """Doing it again, after a worker died, repeats nothing that was paid for. A fault becomes a row."""
+    prepared = functools.cache(lambda: _prepare(job))
+    results = []
+    for key, work in job.work:
+        started = time.monotonic()
+        try:
+            job.ledger.check()
+            row = prepared()(msgspec.msgpack.decode(work))
+        except Paused as reason:
+            row = structs.replace(scored(Verdict.UNKNOWN, str(reason)), pending=True)
+        except (GatewrightError, OSError) as error:
+            row = scored(Verdict.ERROR, str(error))
+        except Exception:
+            row = scored(Verdict.ERROR, f"A fault in Gatewright.\n{traceback.format_exc(-3)}")
+        results.append((key, structs.replace(row, seconds=round(time.monotonic() - started, 3))))
+    return results
+
+
+def _prepare(job: Job) -> Callable[[Any], Row]:
+    plan, task = job.plan, job.task
+    if plan.suite == "autoeval":
+        from . import autoeval
+
+        if plan.answers is not None:
+            return autoeval.Grader(task)
+        return lambda sample: autoeval.write_sample(plan, task, sample, job.ledger)
+    if plan.answers is not None:
+        return Scorer(task, plan.hidden)
+    from .running import run_sample
+
+    return lambda sample: run_sample(plan, task, sample, job.ledger, job.factory)

@@ -1,0 +1,67 @@
+"""The budget of a whole campaign, in a file that its runs share across threads, processes and machines."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ..models import Entry, Journal, Usage
+from ..tools import locked, write_atomic
+from .records import Allowed
+
+
+class Paused(Exception):
+    """The campaign's budget is spent. A run that this stops can go on later."""
+
+
+class Ledger(Struct, frozen=True):
+    out: Path
+    allowed: Allowed
+    began: float
+
+    def note(self, run: str, total: Usage) -> None:
+        """Set all that a run has spent, so that one that is taken up again is not counted twice."""
+        with locked(self.out / ".spent.lock"):
+            write_atomic(self.out / "spent.json", msgspec.json.encode(self._runs() | {run: total}))
+
+    def total(self) -> Usage:
+        return sum(self._runs().values(), Usage())
+
+    def exhausted(self) -> str:
+        """Which budget is spent, if any."""
+        allowed = self.allowed
+        spent = Usage() if allowed.tokens is None and allowed.cost is None else self.total()
+        if allowed.cost is not None and spent.unpriced:
+            return "The model's price is not known, so a budget of cost cannot be kept. Give one of tokens."
+        uses = {
+            "tokens": (spent.total, allowed.tokens),
+            "cost": (spent.cost, allowed.cost),
+            "time": (time.time() - self.began, allowed.seconds),
+        }
+        over = (name for name, (used, limit) in uses.items() if limit is not None and used >= limit)
+        return next((f"The campaign's budget of {name} is spent." for name in over), "")
+
+    def check(self) -> None:
+        if reason := self.exhausted():
+            raise Paused(reason)
+
+    def _runs(self) -> dict[str, Usage]:
+        path = self.out / "spent.json"
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Usage]) if path.exists() else {}
+
+
+class Metered:
+    """A journal that tells the ledger of each reply. One that ends the budget is kept, and used at the next start."""
+
+    def __init__(self, journal: Journal, ledger: Ledger, name: str) -> None:
+        self._journal, self._ledger, self._name = journal, ledger, name
+
+    def append(self, entry: Entry) -> None:
+        self._journal.append(entry)
+        self._ledger.note(self._name, sum((each.usage for each in self.entries()), Usage()))
+        self._ledger.check()
+
+    def entries(self) -> Sequence[Entry]:
+        return self._journal.entries()

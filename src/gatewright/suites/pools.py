@@ -1,0 +1,113 @@
+"""Where a campaign's jobs run: in threads, in processes, or on Dask."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import cast
+
+from msgspec import Struct
+
+from ..tools import InputError, ToolError, at_most, stop_all
+from .jobs import Job, Results, perform
+from .records import Plan
+
+_FARMS = {"lsf": "LSFCluster", "slurm": "SLURMCluster", "sge": "SGECluster"}
+
+
+class Pool(Struct, frozen=True):
+    submit: Callable[[Job], "Future[Results]"]
+    width: Callable[[], int]
+    """How many jobs to keep under way."""
+
+
+def pool(plan: Plan) -> AbstractContextManager[Pool]:
+    if plan.cluster:
+        return _dask(plan)
+    return _threads(plan) if plan.answers is None else _processes(plan)
+
+
+@contextmanager
+def _threads(plan: Plan) -> Iterator[Pool]:
+    """Runs mostly wait for a model, so many are under way while only `jobs` of their programs run."""
+    width = plan.requests if plan.options.model or plan.options.command else plan.jobs
+    threads = ThreadPoolExecutor(width)
+    with at_most(plan.jobs):
+        try:
+            yield Pool(lambda job: threads.submit(perform, job), lambda: width)
+        except KeyboardInterrupt:
+            stop_all()
+            raise
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def _processes(plan: Plan) -> Iterator[Pool]:
+    """Reading and sealing a design is Python's work, which threads could not share."""
+    # Forking needs no guard in the caller's script, and no second import.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    far, near = context.Pipe(duplex=False)
+    with far, ProcessPoolExecutor(plan.jobs, context, _serve, (far, near)) as processes, near:
+        yield Pool(lambda job: processes.submit(perform, job), lambda: 2 * plan.jobs)
+
+
+def _serve(far: Connection, near: Connection) -> None:
+    """Live no longer than the campaign, however that ends."""
+
+    def watch() -> None:
+        with suppress(EOFError):
+            far.recv()
+        stop_all()
+        time.sleep(0.05)  # for the job to remove its temporary files
+        os._exit(0)
+
+    near.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _dask(plan: Plan) -> Iterator[Pool]:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError('--cluster needs Dask. Install it with: pip install "gatewright[cluster]"') from None
+    with ExitStack() as stack:
+        farm = stack.enter_context(_farm(plan)) if plan.cluster in _FARMS else None
+        if not farm and ":" not in plan.cluster:
+            raise InputError(f'--cluster takes {", ".join(_FARMS)} or a scheduler\'s address, not "{plan.cluster}".')
+        try:
+            client = stack.enter_context(distributed.Client(farm or plan.cluster, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise ToolError(f"The Dask scheduler at {plan.cluster} cannot be reached: {error}") from error
+        executor = client.get_executor(pure=False)
+        stack.callback(executor.shutdown, wait=False)
+        yield Pool(
+            lambda job: executor.submit(perform, job), lambda: 2 * max(plan.jobs, sum(client.nthreads().values()))
+        )
+
+
+def _farm(plan: Plan) -> AbstractContextManager[object]:
+    """`jobs` batch jobs, replaced as their time runs out. Queue, memory and the like are Dask's own settings."""
+    import dask.config
+    import dask_jobqueue
+
+    defaults = {"cores": 1, "memory": "4GB"}
+    unset = {name: value for name, value in defaults.items() if not dask.config.get(f"jobqueue.{plan.cluster}.{name}")}
+    scheduler = {"dashboard_address": None, **dask.config.get(f"jobqueue.{plan.cluster}.scheduler-options", {})}
+    kind = getattr(dask_jobqueue, _FARMS[plan.cluster])
+    if not shutil.which(command := kind.job_cls.submit_command):
+        raise InputError(f"--cluster {plan.cluster} needs {command} on PATH.")
+    # A scheduler runs whatever it is sent, so it must not be open to the rest of the farm.
+    farm = kind(security=True, shared_temp_directory=str(plan.out), scheduler_options=scheduler, **unset)
+    farm.adapt(minimum_jobs=plan.jobs, maximum_jobs=plan.jobs)
+    return cast(AbstractContextManager[object], farm)
