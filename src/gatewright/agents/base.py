@@ -1,6 +1,7 @@
 """What the loop gives an agent, and what it takes back."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
@@ -66,6 +67,8 @@ class Turn(Struct, frozen=True):
     branch: int = 0
     last: Files | None = None
     """The editable files of this branch's last attempt."""
+    root: Path | None = None
+    """The user's project on disk, which a program that edits must be kept out of."""
 
 
 class Proposal(Struct, frozen=True):

@@ -79,7 +79,7 @@ def compile_pack(harness: Harness) -> Pack:
 def _named(harness: Harness, checks: Sequence[AnyCheck], taken: Sequence[str]) -> tuple[AnyCheck, ...]:
     """A check with no name takes its kind's, with a number if there are several, after `hidden_` if that is taken."""
     totals, seen = Counter(check.kind for check in checks if not check.name), Counter[str]()
-    named = []
+    named: list[AnyCheck] = []
     for check in checks:
         if not check.name:
             seen[check.kind] += 1

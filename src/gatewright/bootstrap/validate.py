@@ -41,7 +41,8 @@ def check_names(harness: Harness, pack: Pack) -> None:
                 raise harness.error(written, f'there is no visible check "{name}".{fix}')
             if metric and not checks[name].has_metric(metric):
                 known = (*checks[name].metrics, *getattr(checks[name], "measure", ()))
-                raise harness.error(written, f'"{name}" has no metric "{metric}".{suggest(metric, known)}')
+                fix = " It needs a `liberty` file." if (checks[name].kind, metric) == ("synthesize", "delay") else ""
+                raise harness.error(written, f'"{name}" has no metric "{metric}".{fix or suggest(metric, known)}')
 
 
 def check_ports(harness: Harness, face: Interface) -> None:

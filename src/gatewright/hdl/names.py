@@ -74,6 +74,7 @@ def upward_references(root: Node) -> Iterator[Reference]:
     """The dotted names, calls and `disable` targets that start from no variable, task or function in view."""
     view = _View(root)
     inner = set()
+    parts: list[str]
     for node in nodes(
         root, Kind.ScopedName, Kind.InvocationExpression, Kind.ExpressionStatement, Kind.DisableStatement
     ):

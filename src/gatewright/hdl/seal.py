@@ -22,19 +22,19 @@ RESERVED = "gatewright_"
 """Generated testbenches start every name with this, and no design may."""
 ENDED = "the design ended the simulation"
 
-_PURE = re.compile(
+PURE = re.compile(
     r"\$((un)?signed|clog2|bits|size|left|right|low|high|increment|(unpacked_)?dimensions|count(ones|bits)|onehot0?"
     r"|isunknown|isunbounded|s?time|realtime|rtoi|itor|(short)?realtobits|bitsto(short)?real|ln|log10|exp|sqrt|pow"
     r"|floor|ceil|a?(sin|cos|tan)h?|atan2|hypot|abs|min|max|past|rose|fell|stable|changed|sampled|cast|typename"
     r"|sformatf?|swrite[bho]?|psprintf|sscanf|(test|value)\$plusargs|initstate|any(seq|const)"
     r"|setup|hold|setuphold|recovery|removal|recrem|skew|width|period|nochange)"
 )
-_PRINTS = re.compile(r"\$((display|write|strobe)[bho]?|info|warning|error)")
-_LOGS = re.compile(
+PRINTS = re.compile(r"\$((display|write|strobe)[bho]?|info|warning|error)")
+LOGS = re.compile(
     r"\$(f(display|write|strobe|monitor)[bho]?|monitor(on|off|[bho])?|fclose|fflush|dump\w+|timeformat"
     r"|printtimescale|writemem[bh])"
 )
-_ENDS = ("$finish", "$stop", "$fatal", "$exit", "$finish_and_return")
+ENDS = ("$finish", "$stop", "$fatal", "$exit", "$finish_and_return")
 _REFUSED = {
     TokenKind.ForceKeyword: "`force` can overrule the testbench's own signals",
     TokenKind.ReleaseKeyword: "`release` can overrule the testbench's own signals",
@@ -126,7 +126,7 @@ class _Screen:
                     handled.add(token.location)
         for token in nodes(root, TokenKind.SystemIdentifier):
             name = token.rawText
-            if token.location in handled or _PURE.fullmatch(name):
+            if token.location in handled or PURE.fullmatch(name):
                 continue
             if name.startswith("$readmem"):
                 why = "must name, in quotes, one of the design's `data` files."
@@ -151,13 +151,13 @@ class _Screen:
             return False
         elif name == "$error" and self._is_trusted(token):
             pass
-        elif name in _ENDS:
+        elif name in ENDS:
             self._replace(node, f'$fatal(1, "{ENDED}");')
-        elif _PRINTS.fullmatch(name) and self._messages and arguments and arguments.parameters:
+        elif PRINTS.fullmatch(name) and self._messages and arguments and arguments.parameters:
             task = "$fdisplay" if name in ("$info", "$warning", "$error") else f"$f{name[1:]}"
             self._replace(token, task)
             self._replace(arguments.openParen, "(32'h8000_0002, ")
-        elif _PRINTS.fullmatch(name) or _LOGS.fullmatch(name):
+        elif PRINTS.fullmatch(name) or LOGS.fullmatch(name):
             self._replace(node, "begin end")
         else:
             return False

@@ -100,7 +100,7 @@ def driving_lines(design: Design, signal: str) -> tuple[tuple[str, int, int], ..
     """The file, first line and last line of each statement that drives a signal of the top module."""
     elaborated = elaborate(design)
     parsed = elaborated.parsed
-    found = []
+    found: list[tuple[str, int, int]] = []
     pending = [top.body.find(signal) for top in elaborated.tops]
     while pending and len(found) < 8:
         if (symbol := pending.pop(0)) is None or not symbol.isValue:

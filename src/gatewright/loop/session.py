@@ -115,6 +115,7 @@ class Session:
             self._feedback(start, evidence, history[-1] if history else None),
             [structs.replace(each, hidden=None) for each in history], start.number, stalled,
             BranchJournal(self.trace, branch), allowance, branch, self._last.get(branch),
+            self.trace.repository.root,
         )  # fmt: skip
 
     def submit(self, turn: Turn, proposal: Proposal | None, agent: str) -> Attempt | None:

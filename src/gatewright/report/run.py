@@ -84,7 +84,8 @@ def _checks(attempt: Attempt) -> Table:
 
 
 def _attempt(trace: Trace, attempt: Attempt) -> Section:
-    about = f"{attempt.commit[:7]}, by {attempt.agent or 'no agent'}, {text.tokens(attempt.usage)}, {attempt.seconds:.1f} s. {attempt.reason}"
+    cost = f"{text.tokens(attempt.usage)}, {attempt.seconds:.1f} s"
+    about = f"{attempt.commit[:7]}, by {attempt.agent or 'no agent'}, {cost}. {attempt.reason}"
     diff = trace.diff(attempt, trace.attempts[attempt.parent])
     feedback = "\n".join(each.feedback for each in (attempt.evidence, attempt.hidden) if each and each.feedback)
     blocks: list[Block] = [

@@ -21,7 +21,7 @@ class Simulator(enum.StrEnum):
     VERILATOR = "verilator"
 
 
-_ADAPTERS = {Simulator.ICARUS: icarus, Simulator.VERILATOR: verilator}
+ADAPTERS = {Simulator.ICARUS: icarus, Simulator.VERILATOR: verilator}
 
 
 class Build(Struct, frozen=True):
@@ -39,7 +39,7 @@ class Build(Struct, frozen=True):
 
     def run(self, plusargs: Sequence[str] = (), seconds: float = 60, cancel: threading.Event | None = None) -> Outcome:
         """Simulate, in `folder`. A build can be run many times."""
-        argv = [*_ADAPTERS[self.simulator].command(self.folder), *plusargs]
+        argv = [*ADAPTERS[self.simulator].command(self.folder), *plusargs]
         return run(argv, self.folder, limits=Limits(seconds=seconds), cancel=cancel)
 
 
@@ -57,23 +57,23 @@ def build(
     with scratch() as folder:
 
         def attempt(chosen: Simulator, design: Design) -> Build:
-            unit, tops = _unit(bench, design), [name for name in (bench.top, beside) if name]
+            unit, tops = compilation_unit(bench, design), [name for name in (bench.top, beside) if name]
             if beside and chosen == Simulator.VERILATOR:  # it takes one top, and a bound module sees the hierarchy
                 bound = Source(f"{RESERVED}bind.sv", f"bind {bench.top} {beside} {beside}();".encode())
                 unit, tops = structs.replace(unit, sources=(*unit.sources, bound)), tops[:1]
             stage(folder, unit.staged)
-            return Build(chosen, folder, _ADAPTERS[chosen].compile_(unit, tops, folder, flags))
+            return Build(chosen, folder, ADAPTERS[chosen].compile_(unit, tops, folder, flags))
 
         built = attempt(simulator or Simulator.ICARUS, design)
         if not built.ok and built.simulator == Simulator.ICARUS and declare_first(design) != design:
             design = declare_first(design)
             built = attempt(Simulator.ICARUS, design)
-        if not built.ok and simulator is None and not errors(_unit(bench, design)):
+        if not built.ok and simulator is None and not errors(compilation_unit(bench, design)):
             built = attempt(Simulator.VERILATOR, design)
         yield built
 
 
-def _unit(bench: Design, design: Design) -> Design:
+def compilation_unit(bench: Design, design: Design) -> Design:
     """Both, with the testbench's timescale as the default, and no directive of the design's reaching the testbench."""
     found = (match[1] for source in bench.sources if (match := _TIMESCALE.search(source.data)))
     prelude = b"`resetall\n" + next(found, b"`timescale 1ns/1ps") + b"\n"

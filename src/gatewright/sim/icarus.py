@@ -14,6 +14,10 @@ _IMAGE = "gatewright.vvp"
 
 
 def compile_(unit: Design, tops: Sequence[str], folder: Path, flags: Sequence[str]) -> Outcome:
+    return run(arguments(unit, tops, folder, flags), folder, limits=Limits(seconds=120))
+
+
+def arguments(unit: Design, tops: Sequence[str], folder: Path, flags: Sequence[str]) -> list[str | Path]:
     compiler = program("iverilog")
     argv: list[str | Path] = [compiler, "-g2012", "-grelative-include", "-o", _IMAGE, *flags]
     library = compiler.resolve().parents[1] / "lib" / "ivl"
@@ -25,7 +29,7 @@ def compile_(unit: Design, tops: Sequence[str], folder: Path, flags: Sequence[st
     argv += [f"-I{each}" for each in unit.include_folders]
     argv += [f"-D{name}={value}" for name, value in unit.defines]
     argv += [f"-P{tops[0]}.{name}={value}" for name, value in unit.parameters]
-    return run([*argv, *(f"./{source.path}" for source in unit.sources)], folder, limits=Limits(seconds=120))
+    return [*argv, *(f"./{source.path}" for source in unit.sources)]
 
 
 def command(folder: Path) -> list[str | Path]:

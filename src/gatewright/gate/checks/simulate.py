@@ -14,13 +14,16 @@ from ..excerpt import excerpt
 from ..feedback import around, describe, ports_before
 from ..transcript import judge
 from ..trial import Trial
+from ..verification import screen
 
 _PICOSECONDS = {"fs": 0.001, "ps": 1, "ns": 1e3, "us": 1e6, "ms": 1e9, "s": 1e12}
 _TIME = re.compile(r"(?i)(?:\btime\W{0,3}|\bt ?[=:]|\bat|@|^\[) *(\d+(?:\.\d+)?) ?([fpnum]s\b)?")
 
 
 def run(check: Simulate, trial: Trial) -> Finding:
-    bench = trial.bench(check.files, check.top)
+    bench = screen(trial.bench(check.files, check.top), trial)
+    if isinstance(bench, Finding):
+        return bench
     sealed = trial.sealed(bench, messages=trial.explain)
     if isinstance(sealed, Finding):
         return sealed
@@ -31,6 +34,8 @@ def run(check: Simulate, trial: Trial) -> Finding:
             return unbuilt(reason)
         outcome = built.run(check.plusargs, check.timeout)
     finding = structs.replace(judge(outcome, check.pass_, check.fail, check.timeout, bench), tool=built.simulator.value)
+    if finding.verdict == Verdict.ERROR and any(map(trial.pack.is_testbench, check.files)):
+        return structs.replace(finding, verdict=Verdict.FAIL)  # a testbench that an agent writes is not the harness
     if finding.verdict != Verdict.FAIL or not trial.explain or finding.timed_out or hdl.ENDED in finding.feedback:
         return finding
     seen = record(bench, sealed, built.simulator, check.plusargs, check.timeout)
@@ -54,7 +59,9 @@ def run(check: Simulate, trial: Trial) -> Finding:
 
 
 def waves(check: Simulate, trial: Trial) -> Waves | None:
-    bench = trial.bench(check.files, check.top)
+    bench = screen(trial.bench(check.files, check.top), trial)
+    if isinstance(bench, Finding):
+        return None
     sealed = trial.sealed(bench)
     return (
         None if isinstance(sealed, Finding) else record(bench, sealed, check.simulator, check.plusargs, check.timeout)

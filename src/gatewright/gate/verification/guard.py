@@ -16,7 +16,7 @@ from pyslang.syntax import SyntaxKind as Kind
 from ... import hdl
 from ...hdl import RESERVED, Design, Diagnostic
 from ...hdl.parse import Node, nodes
-from ...hdl.seal import _ENDS, _LOGS, _PRINTS, _PURE
+from ...hdl.seal import ENDS, LOGS, PRINTS, PURE
 from ..evidence import Finding, unbuilt
 from ..trial import Trial
 from .changes import Changes
@@ -120,7 +120,7 @@ class _Guard:
                 prefix = first[1].partition("%")[0] if first else ""
                 if any(own.startswith(prefix) or prefix.startswith(own) for own in (RESERVED, "verilator")):
                     why = "must name, in quotes, an argument of the harness's own."
-            elif name not in _ENDS and not any(each.fullmatch(name) for each in (_PURE, _PRINTS, _LOGS, _HARMLESS)):
+            elif name not in ENDS and not any(each.fullmatch(name) for each in (PURE, PRINTS, LOGS, _HARMLESS)):
                 why = "reaches beyond the design's behaviour, so a testbench may not call it."
             if why:
                 yield parsed.at(token.location, f"`{name}` {why}")
