@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from ..tools import GatewrightError
-from .usage import Journal
+from .usage import Journal, Usage
 
 Rates = tuple[float, float]
 """US dollars for a token read, and for a token written."""
@@ -36,6 +36,11 @@ class Limit(Struct, frozen=True):
 def estimate(text: str) -> int:
     """Tokens, on the high side: source code takes about three bytes for each."""
     return len(text.encode(errors="replace")) // 3
+
+
+def assumed_cost(usage: Usage) -> float:
+    """What one exchange counts for against a budget of cost, beyond its known cost."""
+    return usage.input * ASSUMED[0] + usage.output * ASSUMED[1] if usage.unpriced else 0
 
 
 class Purse:
@@ -76,8 +81,6 @@ class Purse:
         if self._limit.tokens is not None:
             rooms.append((self._limit.tokens - sum(each.total for each in paid) - read - written, "tokens"))
         if self._limit.cost is not None and rates[1]:
-            cost = sum(
-                each.input * ASSUMED[0] + each.output * ASSUMED[1] if each.unpriced else each.cost for each in paid
-            )
+            cost = sum(each.cost + assumed_cost(each) for each in paid)
             rooms.append(((self._limit.cost - cost - read * rates[0]) / rates[1] - written, "cost"))
         return min(rooms)

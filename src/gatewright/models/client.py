@@ -62,8 +62,7 @@ class Conversation:
         self._exchanges: list[Exchange] = []
         self._recorded: list[Entry] | None = None
         self._after = 0
-        self.tokens = estimate(instructions + msgspec.json.encode(self._tools).decode())
-        """How long it is."""
+        self._tokens = estimate(instructions + msgspec.json.encode(self._tools).decode())
 
     def go_on(self, after: int) -> None:
         """Take it up under its exact name, after an attempt. What was said since that attempt is given out again."""
@@ -76,6 +75,10 @@ class Conversation:
     def calls(self) -> tuple[Call, ...]:
         """The tool calls that wait for results."""
         return self._exchanges[-1].reply.calls if self._exchanges else ()
+
+    def tokens_with(self, text: str, results: Sequence[str]) -> int:
+        """How long the next request would be."""
+        return self._tokens + estimate("".join((*results, text)))
 
     def ask(self, text: str = "", results: Sequence[str] = ()) -> Reply:
         """The reply to some text, to the results of the last reply's calls, or to both.
@@ -105,12 +108,12 @@ class Conversation:
 
     def _take(self, entry: Entry) -> Exchange:
         self._exchanges.append(exchange := msgspec.json.decode(entry.state, type=Exchange))
-        self.tokens = entry.usage.total
+        self._tokens = entry.usage.total
         return exchange
 
     def _pay(self, prompt: Prompt) -> Entry:
         provider, purse = self._client.provider, self._client.purse
-        reading = self.tokens + estimate("".join((*prompt.results, prompt.text)))
+        reading = self.tokens_with(prompt.text, prompt.results)
         with purse.hold(reading, provider.rates) as room:
             exchange, usage = provider.send(self._instructions, self._tools, self._exchanges, prompt, room, purse)
             said = "\n".join(

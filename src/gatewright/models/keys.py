@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
 from ..tools import InputError
@@ -12,7 +13,7 @@ _VARIABLES = {
     "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
 }
-_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+_SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSWORD")
 
 
 def check_model(model: str, base_url: str = "") -> None:
@@ -56,9 +57,12 @@ def key_variable(model: str, base_url: str) -> str:
     return "OPENAI_API_KEY" if is_meant else SERVER_KEY
 
 
-def redact(text: str) -> str:
-    """Text without the value of any variable that holds a secret."""
-    for name, value in os.environ.items():
-        if _SECRET.search(name) and len(value.strip()) >= 8:
-            text = text.replace(value.strip(), f"[{name}]")
+def secrets_in(variables: Mapping[str, str]) -> list[str]:
+    return [value.strip() for name, value in variables.items() if _SECRET.search(name) and len(value.strip()) >= 8]
+
+
+def redact(text: str, secrets: Iterable[str] | None = None) -> str:
+    """Text without these secrets, or else without those of the environment."""
+    for secret in secrets_in(os.environ) if secrets is None else secrets:
+        text = text.replace(secret, "[secret]")
     return text

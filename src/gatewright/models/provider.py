@@ -7,9 +7,8 @@ import math
 import os
 import random
 import re
-import time
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent import futures
 from threading import Thread
 
 import genai_prices
@@ -20,7 +19,7 @@ from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from ..tools import InputError, ToolError
+from ..tools import InputError, ToolError, stopping
 from . import wire
 from .budget import ASSUMED, Purse, Rates
 from .exchange import ContextFull, Exchange, Prompt, Tool
@@ -109,7 +108,7 @@ class Provider:
             for each in tools
         ]
         parameters = ModelRequestParameters(function_tools=offered)
-        outcome: Future[ModelResponse] = Future()
+        outcome: futures.Future[ModelResponse] = futures.Future()
 
         async def request() -> ModelResponse:
             async with served(self._name, self._base_url) if self._base_url else self._model() as model:
@@ -125,6 +124,9 @@ class Provider:
 
         # The caller may be inside an event loop of its own, and an interrupt must not wait for the reply.
         Thread(target=work, daemon=True).start()
+        while not futures.wait([outcome], 0.1).done:
+            if stopping.is_set():
+                raise KeyboardInterrupt
         return outcome.result()
 
     def _recover(self, error: Exception, failures: int, purse: Purse) -> None:
@@ -142,7 +144,8 @@ class Provider:
         wait = min(30, 0.5 * 2**failures) * random.uniform(0.75, 1) if wait is None else wait
         if failures >= next(most for kind, most in _RETRIES.items() if isinstance(error, kind)) or wait > _LONGEST_WAIT:
             raise ToolError(f"{self._diagnosis(error, failures + 1)} {_detail(error)}") from None
-        time.sleep(min(wait, left))
+        if stopping.wait(min(wait, left)):
+            raise KeyboardInterrupt
 
     def _diagnosis(self, error: Exception, tries: int) -> str:
         who = f"The server at {self._base_url}" if self._base_url else f"The provider of {self._name}"

@@ -1,0 +1,95 @@
+"""A task as an agent is first told it. What never changes comes first, so that a provider can cache it."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..hdl import is_verilog
+from ..models import estimate, render
+from ..pack import Pack
+from ..pack.designs import code, units
+from ..pack.schema import glob_pattern, is_glob
+from ..trace import Attempt, Decision
+from .base import Turn
+from .skills import relevant
+
+_MAPPED_FILES = 100
+_RECALLED_ATTEMPTS = 6
+
+
+def text_of(data: bytes) -> str:
+    """A file as an agent reads it."""
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def briefing(turn: Turn, feedback: str, room: int) -> str:
+    """The task, its files and what has failed so far. At most `room` tokens of files are shown, and the rest mapped."""
+    pack, editable = turn.pack, turn.worktree.candidate
+    benches = _held(pack, [path for check in pack.evaluator.checks for path in check.paths])
+    sources = _held(pack, pack.evaluator.sources)
+    # With no design and no ports in the goal, only the checks say what the interface is.
+    lacks_ports = not any(pack.start.values()) and not re.search(r"(?i)\b(inputs?|outputs?|ports?)\b", pack.policy.goal)
+    context = _held(pack, pack.policy.read) | (benches if lacks_ports else {})
+    shown = _fitting(context, room // 2)
+    subject = f"{pack.policy.goal} {pack.evaluator.top}"
+    shown |= _chosen(sources, subject, room // (2 if pack.edits_testbench else 4))
+    written = _chosen(editable, f"{subject} {feedback}", room - _size(shown))
+    everything, edit = editable | context | sources, pack.artifacts.edit
+    globs = [glob_pattern(each) for each in edit if is_glob(each)]
+    failures = dict.fromkeys(_recalled(each) for each in turn.history if each.decision == Decision.REJECTED)
+    return render(
+        Path(__file__).with_name("briefing.md"),
+        pack=pack,
+        skills=relevant(pack),
+        shown={path: text_of(data) for path, data in shown.items()},
+        written={path: text_of(data) for path, data in sorted(written.items()) if data.strip()},
+        edit=[each for each in edit if is_glob(each) or not any(glob.fullmatch(each) for glob in globs)],
+        benches=[path for path in benches if path not in shown][:8],
+        outline=_outline(everything, [path for path in everything if path not in shown and path not in written]),
+        failures=list(failures)[-_RECALLED_ATTEMPTS:],
+        feedback=feedback if turn.history or any(data.strip() for data in editable.values()) else "",
+    )
+
+
+def _held(pack: Pack, paths: Sequence[str]) -> dict[str, bytes]:
+    return {path: pack.files[path] for path in paths if path in pack.files and not pack.may_edit(path)}
+
+
+def _chosen(files: dict[str, bytes], subject: str, room: int) -> dict[str, bytes]:
+    """All of the files if they are small, or if there is one. Otherwise those that the subject names."""
+    if len(files) > 1 and _size(files) > room // 3:
+        words = set(re.findall(r"\w+", subject))
+        named = (path for path, data in files.items() if words & {posixpath.basename(path).split(".")[0], *units(data)})
+        files = {path: files[path] for path in sorted(named, key=lambda path: len(files[path]))}
+    return _fitting(files, room)
+
+
+def _size(files: dict[str, bytes]) -> int:
+    return sum(estimate(text_of(data)) for data in files.values())
+
+
+def _fitting(files: dict[str, bytes], room: int) -> dict[str, bytes]:
+    chosen = {}
+    for path, data in files.items():
+        if b"\0" not in data and (size := _size({path: data}) + estimate(path)) <= room:
+            chosen[path], room = data, room - size
+    return chosen
+
+
+def _outline(files: dict[str, bytes], paths: list[str]) -> list[str]:
+    """A line for each path: its length, its modules, and those of the other files that it uses."""
+    defined = {path: units(data) for path, data in files.items() if paths and is_verilog(path)}
+    known = {name for names in defined.values() for name in names}
+    lines = []
+    for path in sorted(paths[:_MAPPED_FILES]):
+        own = list(defined.get(path, ()))
+        used = sorted(set(re.findall(r"\w+", text_of(code(files[path])))) & known - set(own)) if own else []
+        parts = [f"{path} ({len(files[path].splitlines())} lines)", *own[:12], *["->"] * bool(used), *used[:20]]
+        lines.append(" ".join(parts))
+    return lines + ([f"... and {len(paths) - _MAPPED_FILES} more."] if len(paths) > _MAPPED_FILES else [])
+
+
+def _recalled(attempt: Attempt) -> str:
+    outcome = " ".join((attempt.reason or attempt.evidence.feedback.partition("\n")[0]).split())
+    return f"{attempt.summary[:160]} -> {outcome[:200]}"

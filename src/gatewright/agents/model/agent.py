@@ -1,0 +1,175 @@
+"""One attempt by a model. All that it remembers is in the journal, so a resumed run is like any other."""
+
+import itertools
+from pathlib import Path
+
+from msgspec import structs
+
+from ...gate import Verdict
+from ...models import Client, ContextFull, Conversation, Entry, Limit, OverBudget, Reply, render, spent
+from ...pack.schema import is_glob
+from ...tools import InputError
+from ..base import AgentOptions, Proposal, Turn
+from ..briefing import briefing
+from ..turns import differences, last_number, summary, with_own_work
+from .answers import files_in
+from .toolbox import DONE, TOOLS, Toolbox
+
+_NAME = "design"
+_HERE = Path(__file__).parent
+_MOST_REQUESTS = 40
+_FEWEST_ATTEMPTS = 5
+_LONGEST_CONVERSATION = 100_000
+_MOST_INLINED = 20_000
+_LONGEST_DIFF = 4000
+_FIRST_REPAIR_SECONDS = 10
+_NEAR_MISS_SECONDS = 3
+
+
+class ModelAgent:
+    name = "model"
+
+    def __init__(self, options: AgentOptions) -> None:
+        self._options = options
+        self._client: Client | None = None
+
+    def propose(self, turn: Turn) -> Proposal | None:
+        turn = with_own_work(_with_patience(turn), self.name)
+        if not self._options.agent and (repaired := _repaired(turn)):
+            return repaired
+        paid, left = spent(turn.journal), turn.allowance
+        limit = Limit(paid.total + left.tokens, None if left.cost is None else paid.cost + left.cost, left.seconds)
+        client = Client(self._options.model, self._options.base_url, turn.journal, limit)
+        if self._client:
+            client.provider = self._client.provider  # with what it has learnt of the server
+        self._client = client
+        return _Attempt(turn, client).make()
+
+
+def _past(turn: Turn) -> list[Entry]:
+    """The exchanges that led to earlier attempts."""
+    return [
+        each
+        for each in turn.journal.entries()
+        if each.conversation.startswith(_NAME) and each.after < last_number(turn)
+    ]
+
+
+def _with_patience(turn: Turn) -> Turn:
+    """A new conversation is read at the full price, so a young one that is not repeating itself goes on."""
+    if not turn.stalled or turn.history[-1].reason or not (past := _past(turn)):
+        return turn
+    attempts = {each.after for each in past if each.conversation == past[-1].conversation}
+    return structs.replace(turn, stalled=len(attempts) >= _FEWEST_ATTEMPTS)
+
+
+def _repaired(turn: Turn) -> Proposal | None:
+    """Search for a small edit first, where the design runs and is wrong, and no paid reply waits to be used."""
+    checks, last = turn.evidence.checks, turn.history[-1] if turn.history else None
+    runs = turn.evidence.verdict == Verdict.FAIL and checks and not any(each.unbuilt for each in checks)
+    is_untried = not turn.stalled and last.agent == ModelAgent.name if last else turn.branch == 0
+    is_waiting = any(
+        each.conversation.startswith(_NAME) and each.after == last_number(turn) for each in turn.journal.entries()
+    )
+    if not runs or not is_untried or is_waiting or turn.pack.edits_testbench:
+        return None
+    from ..repair import attempt
+
+    seconds = _NEAR_MISS_SECONDS if last else _FIRST_REPAIR_SECONDS
+    proposal = attempt(turn, min(seconds, (turn.allowance.seconds or 4 * seconds) / 4))
+    return proposal and structs.replace(proposal, agent="repair")
+
+
+class _Attempt:
+    def __init__(self, turn: Turn, client: Client) -> None:
+        self._turn, self._client, self._toolbox = turn, client, Toolbox(turn)
+        self._given = turn.worktree.candidate
+        self._fresh = (f"{_NAME}-{last_number(turn)}-{number}" for number in itertools.count())
+        self._longest = min(_LONGEST_CONVERSATION, client.provider.window * 2 // 3)
+        self._room = min(_MOST_INLINED, self._longest // 2)
+        self._conversation: Conversation | None = None
+        self._said = ""
+
+    def make(self) -> Proposal | None:
+        try:
+            self._converse()
+        except OverBudget:
+            if not self._changed():
+                return None
+        if self._toolbox.reported:
+            return Proposal(self._toolbox.reported, conflict=True)
+        return Proposal(summary(self._said, self._given, self._turn.worktree.candidate))
+
+    def _changed(self) -> bool:
+        return self._turn.worktree.candidate != self._given
+
+    def _converse(self) -> None:
+        text, results = self._take_up()
+        was_nudged = False
+        for _ in range(_MOST_REQUESTS):
+            reply = self._ask(text, results)
+            self._said = reply.text
+            wrote, problem = self._apply(reply)
+            text, results = problem, self._toolbox.run(reply.calls)
+            if self._toolbox.reported or (self._toolbox.is_complete and not problem):
+                return
+            if not reply.calls:
+                if wrote or (self._changed() and not problem) or was_nudged:
+                    return
+                text, was_nudged = render(_HERE / "nudge.md", problem=problem), True
+
+    def _apply(self, reply: Reply) -> tuple[bool, str]:
+        """Write the reply's blocks, unless it is still looking around. Whether it did, and if it could not, why."""
+        if any(call.tool != "check" for call in reply.calls):
+            return False, ""
+        try:
+            files = files_in(reply.blocks, self._turn.pack, self._turn.worktree.candidate)
+        except InputError as error:
+            return False, str(error)
+        for path, text in files.items():
+            self._toolbox.write(path, text)
+        return bool(files), ""
+
+    def _take_up(self) -> tuple[str, list[str]]:
+        """Go on with the last conversation, if it is fit to: what to say in it, and the results that it waits for."""
+        turn, earlier = self._turn, _past(self._turn)
+        if not earlier or turn.stalled or turn.history[-1].agent != ModelAgent.name:
+            return "", []
+        diff = differences(turn.last or {}, self._given)
+        if len(diff) > _LONGEST_DIFF:
+            return "", []
+        self._conversation = self._open(earlier[-1].conversation)
+        feedback = turn.feedback or f"Your last attempt was {turn.history[-1].decision}."
+        text = render(_HERE / "moved.md", feedback=feedback, diff=diff) if diff else feedback
+        return text, [DONE] * len(self._conversation.calls)
+
+    def _open(self, name: str) -> Conversation:
+        edit = self._turn.pack.artifacts.edit
+        instructions = render(
+            _HERE / "instructions.md", pack=self._turn.pack, several=len(edit) > 1 or any(map(is_glob, edit))
+        )
+        conversation = self._client.conversation(name, instructions, TOOLS)
+        conversation.go_on(last_number(self._turn))
+        return conversation
+
+    def _ask(self, text: str, results: list[str]) -> Reply:
+        """In the conversation while it has room, and otherwise in a new one that begins from the files as they are."""
+        if self._conversation and self._conversation.tokens_with(text, results) < self._longest:
+            try:
+                return self._conversation.ask(text, results)
+            except ContextFull:
+                pass
+        turn = self._turn
+        feedback = turn.gate.evaluate(turn.worktree.candidate).feedback if self._changed() else turn.feedback
+        found = [each for each in results if each != DONE]
+        while True:
+            self._conversation = self._open(next(self._fresh))
+            opening = briefing(turn, feedback, self._room)
+            try:
+                return self._conversation.ask(
+                    render(_HERE / "opening.md", briefing=opening, found="\n".join(found)[: 2 * self._room])
+                )
+            except ContextFull:
+                if not self._room:
+                    raise
+                self._room = self._room // 4 if self._room > 1000 else 0

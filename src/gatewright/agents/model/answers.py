@@ -1,0 +1,143 @@
+"""A reply's fenced blocks as changes to files."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ...hdl import is_header, is_verilog
+from ...models import Block
+from ...pack import Pack
+from ...pack.designs import code, units
+from ...pack.schema import is_glob
+from ...tools import Files, InputError
+from ...trace.worktree import normal
+from ..briefing import text_of
+
+_VERILOG = ("", "verilog", "systemverilog", "system", "system_verilog", "sv", "v")
+_NEVER_FILES = ("diff", "patch", "console", "log")
+_PATH = re.compile(r"[\w./+-]*[\w+-]\.[A-Za-z]\w*")
+
+
+def files_in(blocks: Sequence[Block], pack: Pack, current: Files) -> dict[str, str]:
+    """The new text of each editable file that the blocks give. Raises InputError, worded for the model."""
+    blocks = [each for each in blocks if each.language not in _NEVER_FILES]
+    pieces: dict[str, list[str]] = defaultdict(list)
+    for block in _wanted(blocks, pack, current):
+        path = _named(block, pack, current) or _implied(block, pack, current)
+        defined = _units(block.text)
+        # A fragment that is quoted to explain something must not replace its file.
+        if path and (defined or not _holds_modules(path, block, current)):
+            pieces[path] = [each for each in pieces[path] if defined and not _units(each) & defined] + [block.text]
+    given = {path: "\n".join(texts) for path, texts in pieces.items()}
+    return {path: _merged(path, given, pack, current) for path in given}
+
+
+def encoded(text: str, like: bytes | None) -> bytes:
+    """Text with the line ends and byte-order mark of the file that it replaces."""
+    text = text.replace("\r\n", "\n").removeprefix("\ufeff")
+    if like and 2 * like.count(b"\r\n") > like.count(b"\n"):
+        text = text.replace("\n", "\r\n")
+    return b"\xef\xbb\xbf" * (like or b"").startswith(b"\xef\xbb\xbf") + text.encode(errors="surrogateescape")
+
+
+def _units(text: str) -> set[str]:
+    return set(units(text.encode(errors="replace")))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text_of(code(text.encode(errors="replace")))))
+
+
+def _holds_modules(path: str, block: Block, current: Files) -> bool:
+    if path in current and current[path].strip():
+        return is_verilog(path) and bool(units(current[path]))
+    return is_verilog(path) and not is_header(path) and "`define" not in block.text
+
+
+def _wanted(blocks: Sequence[Block], pack: Pack, current: Files) -> list[Block]:
+    """Without the blocks that only repeat a read-only module, or that drive the design as a testbench does."""
+    fixed = {
+        name for path in pack.evaluator.sources if not pack.may_edit(path) for name in units(pack.files.get(path, b""))
+    }
+    own = {pack.evaluator.top, *(name for data in current.values() for name in units(data))}
+
+    def is_aside(block: Block) -> bool:
+        defined = _units(block.text)
+        drives = not pack.edits_testbench and not defined & own and pack.evaluator.top in _words(block.text)
+        return bool(defined) and not _named(block, pack, current) and (defined <= fixed or drives)
+
+    return [each for each in blocks if not is_aside(each)] or list(blocks)
+
+
+def _named(block: Block, pack: Pack, current: Files) -> str:
+    """The editable file that a block names: after its fence, in a comment on its first line, or just above it."""
+    known = sorted({*current, *(path for path in pack.artifacts.edit if not is_glob(path))})
+    first = block.text.partition("\n")[0]
+    for place in (block.info, first if re.match(r"\s*(//|/\*|#)", first) else "", block.heading):
+        found = [path for path in known if re.search(rf"(?<![\w./-]){re.escape(path)}(?![\w/-]|\.\w)", place)]
+        for name in (each.removeprefix("./") for each in _PATH.findall(place) if ".." not in each and each[0] != "/"):
+            alike = [path for path in known if path.endswith(f"/{name}")]
+            found += [normal(name)] if pack.may_edit(name) else alike if len(alike) == 1 else []
+        if len(set(found)) == 1:
+            return found[0]
+        if place is block.info and (other := _PATH.search(place)) and (other[0] in pack.files or len(known) > 1):
+            raise InputError(f"{other[0]} is not editable.")
+    return ""
+
+
+def _implied(block: Block, pack: Pack, current: Files) -> str:
+    """The file for a block that names none: the only one, or else that of its modules."""
+    edit, defined = pack.artifacts.edit, list(units(block.text.encode(errors="replace")))
+    known = list(dict.fromkeys([*(path for path in edit if not is_glob(path)), *current]))
+    if len(edit) == 1 == len(known) and not is_glob(edit[0]):
+        is_code = block.language in _VERILOG or defined
+        return known[0] if is_code or not is_verilog(known[0]) else ""
+    if not defined:
+        return ""
+    verilog = [path for path in known if is_verilog(path) and not is_header(path)]
+    homes = [path for path in verilog if units(current.get(path, b"")).keys() & set(defined)]
+    homes = homes or [path for path in verilog if posixpath.basename(path).split(".")[0] in defined]
+    if len(homes) > 1:
+        raise InputError(f"Give one block for each of {', '.join(homes)}, with its path after the opening fence.")
+    fresh = (
+        re.sub(r"\*+$", "*.sv", each.replace("**/", "")).replace("*", defined[0]) for each in edit if is_glob(each)
+    )
+    homes = homes or [path for path in fresh if is_verilog(path) and not is_header(path) and pack.may_edit(path)]
+    if not homes and len(verilog) != 1:
+        raise InputError(f"Put the path of the file for `{defined[0]}` after the opening fence.")
+    return (homes or verilog)[0]
+
+
+def _merged(path: str, given: dict[str, str], pack: Pack, current: Files) -> str:
+    """The block as the whole file, unless the file has modules that are still used and that the reply leaves out."""
+    new, old = given[path], current.get(path, b"").decode(errors="surrogateescape").replace("\r\n", "\n")
+    if not is_verilog(path) or not old:
+        return new
+    redefined = {name for text in given.values() for name in _units(text)}
+    spans = {name: found.span() for name in _units(old) if (found := _unit(name).search(old))}
+    omitted = spans.keys() - redefined
+    # What the starting files never used, such as a library's spare modules, is not the reply's to drop either.
+    texts = [old[start:end] for start, end in spans.values()]
+    spare = {
+        name
+        for name in omitted & units(pack.files.get(path, b"")).keys()
+        if sum(name in _words(each) for each in texts) < 2
+    }
+    others = (
+        [text_of(data) for each, data in (pack.files | dict(current)).items() if is_verilog(each) and each not in given]
+        if omitted
+        else []
+    )
+    used = {pack.evaluator.top}.union(*map(_words, [*given.values(), *others])) if omitted else set()
+    if not omitted & used and not (spare and spans.keys() & redefined):
+        return new
+    replaced = sorted(span for name, span in spans.items() if name in redefined)
+    for start, end in reversed(replaced):
+        old = old[:start] + (new.rstrip("\n") if start == replaced[0][0] else "") + old[end:]
+    return old if replaced else f"{old.rstrip()}\n\n{new}"
+
+
+def _unit(name: str) -> re.Pattern[str]:
+    head = rf"^[ \t\ufeff]*(module|interface|package|primitive)\s+(?:automatic\s+)?{name}\b"
+    return re.compile(rf"{head}(?://[^\n]*+|/\*(?>.*?\*/)|.)*?\bend\1\b(?:\s*:\s*\w+)?", re.MULTILINE | re.DOTALL)

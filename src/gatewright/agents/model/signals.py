@@ -1,0 +1,80 @@
+"""Any signal of the design, cycle by cycle, under a visible check's stimulus."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from ... import hdl
+from ...gate import Finding, Trial, Verdict
+from ...gate.feedback import cycles, table
+from ...hdl import Design, Direction, Interface, Source
+from ...sim import Failure, Waves, escaped, replay
+from ...tools import InputError, suggest
+from ..base import Turn
+
+_MOST_CYCLES = 40
+_MOST_SIGNALS = 8
+_WRAPPER = f"{hdl.RESERVED}watch"
+
+
+def signal_table(turn: Turn, names: Sequence[str], first: int, last: int | None) -> str:
+    """Under the first check that fails, or else the first that has waves. Raises InputError, worded for the model."""
+    candidate = turn.worktree.candidate
+    findings = sorted(turn.gate.evaluate(candidate).checks, key=lambda each: each.verdict != Verdict.FAIL)
+    waves = next(
+        filter(None, (turn.gate.waves(each.name, candidate) or each.counterexample for each in findings)), None
+    )
+    sealed = Trial(turn.pack, candidate).sealed()
+    if waves is None or isinstance(sealed, Finding) or not (face := hdl.interface(sealed)):
+        raise InputError("There are no waves: the design does not compile, or no visible check simulates it.")
+    sampled = cycles(waves, face)
+    if not 0 <= first < len(sampled):
+        raise InputError(f"The cycles are 0 to {len(sampled) - 1}.")
+    end = min(len(sampled), first + _MOST_CYCLES, first + 12 if last is None else max(first, last) + 1)
+    wanted = [name for name in dict.fromkeys(names) if name not in waves.inputs][:_MOST_SIGNALS]
+    if unseen := [name for name in wanted if name not in waves.outputs]:
+        watched = _watched(sealed, face, unseen, waves.window(0, sampled[end - 1] + 1))
+        waves = structs.replace(waves, outputs={**watched, **waves.outputs})
+    asked = {name: column for name, column in waves.inputs.items() if name in names}
+    waves = structs.replace(waves, inputs=asked | dict(waves.inputs))
+    return table(waves, [*enumerate(sampled)][first:end], wanted, label="cycle" if waves.clocks else "sample")
+
+
+def _watched(sealed: Design, face: Interface, names: list[str], waves: Waves) -> dict[str, Sequence[str]]:
+    """Simulate the design inside a module that brings the signals out as ports."""
+    probes = {f"{_WRAPPER}{index}": name for index, name in enumerate(names)}
+    driven = [port for port in face.inputs if port.name in waves.inputs and not port.unpacked]
+    if any(port.direction == Direction.INPUT and port not in driven for port in face.ports):
+        raise InputError("Only the ports of this design can be shown.")
+    ports = [f"input [{port.width - 1}:0] {escaped(port.name)}" for port in driven]
+    ports += [f"output [{_width(sealed, name) - 1}:0] {probe}" for probe, name in probes.items()]
+    values = ", ".join(f".{name}({value})" for name, value in sealed.parameters)
+    connections = ", ".join(f".{escaped(port.name)}({escaped(port.name)})" for port in driven)
+    lines = [
+        f"module {_WRAPPER}({', '.join(ports)});",
+        f"{escaped(face.top)} {f'#({values})' if values else ''} {_WRAPPER}ed({connections});",
+        *(f"assign {probe} = {_WRAPPER}ed.{name};" for probe, name in probes.items()),
+        "endmodule",
+    ]
+    wrapper = Source(f"{_WRAPPER}.sv", "\n".join(lines).encode())
+    seen = replay(structs.replace(sealed, sources=(*sealed.sources, wrapper), top=_WRAPPER, parameters=()), waves)
+    if isinstance(seen, Failure):
+        raise InputError(f"These signals could not be simulated. {seen.message[:300]}")
+    return {name: seen.outputs[probe] for probe, name in probes.items()}
+
+
+def _width(sealed: Design, name: str) -> int:
+    """Only a plain path, checked here, gets into the wrapper, which is not sealed."""
+    path = re.fullmatch(r"((?:[A-Za-z_]\w*(?:\[\d+\])?\.)*[A-Za-z_]\w*)(\[\d+\])?", name, re.ASCII)
+    body = hdl.elaborate(sealed).tops[0].body
+    symbol = body.lookupName(path[1]) if path else None
+    if path is None or symbol is None or not symbol.isValue:
+        known = [each.name for each in body if each.isValue]
+        raise InputError(f"There is no signal `{name}`.{suggest(name, known)}")
+    kind = symbol.type.canonicalType
+    if path[2] and not kind.isUnpackedArray:
+        return 1
+    if not (width := (kind.elementType if path[2] else kind).bitWidth):
+        raise InputError(f"`{name}` is not a vector. For a memory, name one word, as in `{name}[0]`.")
+    return int(width)

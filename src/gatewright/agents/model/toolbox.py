@@ -1,0 +1,188 @@
+"""The model's tools. They work on the worktree alone, which holds no private file."""
+
+import difflib
+import re
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ...gate import Verdict
+from ...hdl import is_verilog
+from ...models import Call, Tool
+from ...pack.schema import glob_pattern
+from ...tools import InputError, suggest
+from ...trace.worktree import normal
+from ..base import Turn
+from ..briefing import text_of
+from .answers import encoded
+from .signals import signal_table
+
+TOOLS = msgspec.json.decode(Path(__file__).with_name("tools.json").read_bytes(), type=tuple[Tool, ...])
+DONE = "Done."
+
+_MOST_CHARACTERS = 12_000
+_MOST_MATCHES = 40
+_MOST_LINE = 200
+_NESTED_REPEAT = re.compile(r"\([^()]*[*+][^()]*\)[*+{]")
+
+
+class Read(Struct):
+    path: str = ""
+    first: int | None = None
+    last: int | None = None
+
+
+class Search(Struct):
+    pattern: str
+    path: str | None = None
+
+
+class Edit(Struct, forbid_unknown_fields=True):  # a misnamed `old` would replace the whole file
+    path: str
+    new: str
+    old: str | None = None
+    more: bool | None = None
+
+
+class Signals(Struct):
+    names: list[str] | str
+    first: int = 0
+    last: int | None = None
+
+
+class Check(Struct):
+    pass
+
+
+class Conflict(Struct):
+    reason: str
+
+
+_ARGUMENTS = {each.__name__.lower(): each for each in (Read, Search, Edit, Signals, Check, Conflict)}
+
+
+class Toolbox:
+    def __init__(self, turn: Turn) -> None:
+        self._turn, self._worktree = turn, turn.worktree
+        self.reported = ""
+        """Why the specification and the checks disagree, once the model says so."""
+        self.is_complete = False
+        """Whether the last calls made a whole attempt, so that no request need be spent on saying so."""
+
+    def run(self, calls: tuple[Call, ...]) -> list[str]:
+        results, goes_on = [], False
+        for call in calls:
+            try:
+                arguments = _parsed(call)
+                results.append(getattr(self, call.tool)(arguments))
+                goes_on = isinstance(arguments, Edit) and bool(arguments.more)
+            except InputError as error:
+                results.append(f"Error: {error}")
+        self.is_complete = set(results) == {DONE} and not goes_on
+        return results
+
+    def read(self, call: Read) -> str:
+        """Some lines of a file, or the list of a folder."""
+        path = normal(call.path) if call.path.strip("./") else ""
+        data = self._worktree.read(path) if path else None
+        if data is None:
+            return self._listing(path)
+        if b"\0" in data:
+            raise InputError(f"{path} is not text.")
+        lines, first = text_of(data).splitlines(keepends=True), max(1, call.first or 1)
+        text = "".join(lines[first - 1 : call.last or None])
+        if len(text) > _MOST_CHARACTERS:
+            text = text[: text.rfind("\n", 0, _MOST_CHARACTERS) + 1 or _MOST_CHARACTERS]
+        return f"[lines {first}-{first + len(text.splitlines()) - 1} of {len(lines)}]\n{text}"
+
+    def _listing(self, folder: str) -> str:
+        paths, prefix = self._worktree.paths(), f"{folder}/" * bool(folder)
+        inside = (path.removeprefix(prefix).partition("/") for path in paths if path.startswith(prefix))
+        names = sorted({name + slash for name, slash, _ in inside})
+        if not names:
+            raise InputError(f"There is no file {folder}.{suggest(folder, paths[:5000])}")
+        return _bounded(names, 5 * _MOST_MATCHES)
+
+    def search(self, call: Search) -> str:
+        """In the task's files and all Verilog, or in any file below a path."""
+        if _NESTED_REPEAT.search(call.pattern):
+            raise InputError("A repeat inside a repeat may never end. Use a simpler pattern.")
+        try:
+            pattern = re.compile(call.pattern)
+        except re.error:
+            pattern = re.compile(re.escape(call.pattern))
+        paths = self._worktree.paths()
+        if call.path and call.path.strip("./"):
+            where = glob_pattern(normal(call.path))
+            paths = [path for path in paths if where.fullmatch(path) or path.startswith(f"{normal(call.path)}/")]
+        else:
+            pack = self._turn.pack
+            paths = [path for path in paths if is_verilog(path) or path in pack.files or pack.may_edit(path)]
+        found = [
+            f"{path}:{number}: {line.strip()[:_MOST_LINE]}"
+            for path, data in self._worktree.read_all(paths).items()
+            if b"\0" not in data
+            for number, line in enumerate(text_of(data).split("\n"), 1)
+            if pattern.search(line, 0, 5 * _MOST_LINE)
+        ]
+        return _bounded(found, _MOST_MATCHES) or "No match."
+
+    def edit(self, call: Edit) -> str:
+        path, pack = normal(call.path), self._turn.pack
+        if not pack.may_edit(path):
+            raise InputError(f"{path} is not editable.{suggest(path, pack.artifacts.edit)}")
+        data = self._worktree.read(path)
+        text = (data or b"").decode(errors="surrogateescape").replace("\r\n", "\n")
+        self.write(path, _patched(text, call.old, call.new) if call.old else call.new)
+        return DONE
+
+    def write(self, path: str, text: str) -> None:
+        self._worktree.write(path, encoded(text, self._worktree.read(path)))
+
+    def signals(self, call: Signals) -> str:
+        names = re.split(r"[\s,]+", call.names.strip()) if isinstance(call.names, str) else call.names
+        return signal_table(self._turn, names, call.first, call.last)
+
+    def check(self, call: Check) -> str:
+        evidence = self._turn.gate.evaluate(self._worktree.candidate)
+        is_ready = evidence.verdict == Verdict.PASS and not self._turn.pack.acceptance.objectives
+        return DONE if is_ready and self._worktree.changes() else f"{evidence.verdict}\n{evidence.feedback}".strip()
+
+    def conflict(self, call: Conflict) -> str:
+        if not call.reason.strip():
+            raise InputError("Say what the specification asks, and what the check expects instead.")
+        self.reported = call.reason
+        return DONE
+
+
+def _parsed(call: Call) -> Struct:
+    if call.tool not in _ARGUMENTS:
+        raise InputError(f"There is no tool `{call.tool}`.{suggest(call.tool, _ARGUMENTS)}")
+    try:
+        return msgspec.json.decode(call.arguments.strip() or "{}", type=_ARGUMENTS[call.tool], strict=False)
+    except msgspec.DecodeError as error:
+        raise InputError(f"Bad arguments: {error}.") from error
+
+
+def _bounded(lines: list[str], most: int) -> str:
+    return "\n".join(lines[:most] + ([f"[{len(lines) - most} more cut]"] if len(lines) > most else []))
+
+
+def _patched(text: str, old: str, new: str) -> str:
+    """`old` must occur once: as it is, or else apart from its white space."""
+    old = old.replace("\r\n", "\n")
+    spans = [each.span() for each in re.finditer(re.escape(old), text)]
+    if not spans and old.strip():
+        loose = r"\s+".join(map(re.escape, old.split())).replace("\ufffd", "[\udc80-\udcff\ufffd]+")
+        spans, new = [each.span() for each in re.finditer(loose, text)], new.strip()
+    if len(spans) > 1:
+        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in spans[:8])
+        raise InputError(f"`old` occurs {len(spans)} times, at lines {lines}. Give more of its surroundings.")
+    if not spans:
+        lines_now = [each.strip() for each in text_of(text.encode(errors="surrogateescape")).split("\n")]
+        missing = next((each.strip() for each in old.split("\n") if each.strip() not in lines_now), "")
+        near = difflib.get_close_matches(missing, lines_now, n=1) if missing else []
+        hint = f" Line {lines_now.index(near[0]) + 1} is: {near[0]}" if near else ""
+        raise InputError(f"`old` is not in the file.{hint}")
+    return text[: spans[0][0]] + new + text[spans[0][1] :]

@@ -1,0 +1,62 @@
+"""What the agents that write in their own words do alike: where they start from, and how they name an attempt."""
+
+import difflib
+import re
+
+from msgspec import structs
+
+from ..gate import Verdict
+from ..tools import Files
+from .base import Turn
+from .briefing import text_of
+
+
+def last_number(turn: Turn) -> int:
+    """The branch's last attempt. What was paid for after it has not been acted on."""
+    return turn.history[-1].number if turn.history else 0
+
+
+def with_own_work(turn: Turn, agent: str) -> Turn:
+    """The turn at the agent's last attempt, if that was set aside for a fault that it can mend in place.
+
+    One typo makes a large change score below the files that it began from, and writing it again would cost as much.
+    """
+    last = turn.history[-1] if turn.history else None
+    if not last or turn.last is None or last.number <= turn.start or last.agent != agent:
+        return turn
+    is_unfinished = not last.reason and any(each.unbuilt for each in last.evidence.checks)
+    if turn.stalled and not is_unfinished:  # a fresh start has no use for a report on files that are gone
+        stale = last.evidence.feedback if last.evidence.feedback != turn.evidence.feedback else ""
+        return structs.replace(turn, feedback=turn.feedback.replace(stale, "", 1))
+    if last.evidence.verdict != Verdict.FAIL:
+        return turn
+    for path in {*turn.worktree.candidate, *turn.last}:
+        turn.worktree.write(path, turn.last.get(path))
+    return structs.replace(turn, evidence=last.evidence, feedback=f"{last.reason}\n{last.evidence.feedback}".strip())
+
+
+def summary(reply: str, old: Files, new: Files) -> str:
+    """An attempt in one line: the reply's first sentence if that is prose, or else what changed."""
+    changed = [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
+    if not changed:
+        return "No change"
+    sentence = re.split(r"(?<=\.)\s", reply.rpartition("</think>")[2].strip().partition("\n")[0])[0].strip()
+    if len(sentence.split()) > 3 and "```" not in sentence and sentence.isprintable() and sentence.endswith("."):
+        return sentence.rstrip(".")[:200]
+    if not any(old.get(path, b"").strip() for path in changed):
+        return f"Write {', '.join(changed)}"
+    added = re.findall(r"(?m)^\+(?!\+\+ )[ \t]*(\S.*)", differences(old, new))
+    return f"Change {', '.join(changed)}" + (f": {added[0][:100]}" if len(added) == 1 else "")
+
+
+def differences(old: Files, new: Files, context: int = 0) -> str:
+    """A unified diff."""
+    lines = (
+        line
+        for path in sorted({*old, *new})
+        if old.get(path) != new.get(path)
+        for line in difflib.unified_diff(
+            *(text_of(files.get(path, b"")).splitlines() for files in (old, new)), path, path, n=context, lineterm=""
+        )
+    )
+    return "\n".join(lines)
