@@ -1,6 +1,12 @@
 """The small source edits that a design admits: mutants of a right design, and repairs of a wrong one."""
 
 from .edit import Edit, Form, Kind, Site, apply, compatible
+from .holes import Hole, holes
+from .mend import mends
+from .redrive import bit_names, redriven
 from .space import mutants, repairs
 
-__all__ = ["Edit", "Form", "Kind", "Site", "apply", "compatible", "mutants", "repairs"]
+__all__ = [
+    "Edit", "Form", "Hole", "Kind", "Site", "apply", "bit_names", "compatible", "holes", "mends", "mutants", "redriven",
+    "repairs",
+]  # fmt: skip

@@ -42,7 +42,12 @@ def _revalued(spot: Spot, costs: dict[int, float]) -> Iterator[Proposal]:
     for value, cost in costs.items():
         if _allowed(spot, value):
             same = value.bit_length() <= (literal.size or 31) and literal.prefix != "'"
-            yield spot.put(Kind.INDEX if _is_bound(spot) else Kind.LITERAL, cost, literal.with_value(value), same=same)
+            yield spot.put(
+                Kind.INDEX if _is_bound(spot) else Kind.LITERAL,
+                cost + 3 * (value in spot.taken),
+                literal.with_value(value),
+                same=same,
+            )
 
 
 def nearby_literal(spot: Spot) -> Iterator[Proposal]:
@@ -80,6 +85,8 @@ def other_literal(spot: Spot) -> Iterator[Proposal]:
         (4 + math.log2(1 + width) / 4, [value ^ 1 << bit for bit in range(min(width, 64))]),
         (5, [value + step for step in (8, -8, 10, -10, 16, -16) if value > 7]),
     ]
+    if spot.taken:
+        candidates.append((2.1, [each for each in range(len(spot.taken) + 1) if each not in spot.taken][:1]))
     if literal.base in "hd" and value > 9:  # the right digits in the wrong base, or one digit off
         radix = 16 if literal.base == "h" else 10
         candidates.append((4.5, [int(digits, 26 - radix)] if digits.isdigit() else []))
@@ -105,7 +112,9 @@ def other_constant(spot: Spot) -> Iterator[Proposal]:
             is_alike = other.role == own.role and other.enum == own.enum and other is not own
             if is_alike and is_visible and other.name not in {each.name for each in spot.targets}:
                 cost = 2 + len(states) / 50 if other in states else 3.5 + (other.width != own.width)
-                yield spot.put(Kind.IDENTIFIER, cost, other.name)
+                yield spot.put(
+                    Kind.IDENTIFIER, cost + 3.5 * (other.value in spot.taken), other.name, same=spot.is_like(other)
+                )
     else:
         for state in states:
             yield spot.put(Kind.IDENTIFIER, 1.9 if expr.shape == Shape.NUMBER else 4.5, state.name)
@@ -134,7 +143,8 @@ def other_signal(spot: Spot) -> Iterator[Proposal]:
     for atom, extra in found:
         if not spot.is_enum or (spot.peer and atom.signal.enum == spot.peer.enum and atom.text == atom.signal.name):
             cost = base + extra + atom.cost - (atom.signal in own)
-            yield spot.put(Kind.IDENTIFIER, cost, atom.text, atom.level, selectable=atom.selectable)
+            same = atom.text == atom.signal.name and spot.is_like(atom.signal)
+            yield spot.put(Kind.IDENTIFIER, cost, atom.text, atom.level, same=same, selectable=atom.selectable)
     if signal and expr.shape in (Shape.INDEX, Shape.RANGE) and (name := expr.parts[0]).shape == Shape.NAME:
         for atom in spot.atoms(None, 2.5):
             if atom.signal.bounds == signal.bounds and atom.signal is not signal:
@@ -192,7 +202,9 @@ def reordered(spot: Spot) -> Iterator[Proposal]:
 
     def arranged(cost: float, order: list[Expr]) -> Proposal:
         changes = [(old.start, old.end, new.text) for old, new in zip(parts, order, strict=True) if old is not new]
-        return Proposal(Kind.SWAP, cost, changes)
+        return Proposal(
+            Kind.SWAP, cost, changes, spot.inner if spot.parent is None or spot.parent.shape != Shape.REPEAT else None
+        )
 
     for first, second in itertools.combinations(range(len(parts)), 2):
         if second - first == 1 or len(parts) <= 8:

@@ -88,6 +88,11 @@ class Vocabulary:
             return [each for each in self.module.signals.values() if each.enum == signal.enum and not each.varies]
         return list(self._companions.get(signal, ())) if signal else []
 
+    def family(self, constant: Signal) -> list[Signal]:
+        """The states of the machine that has this one."""
+        found = (each for each in self._companions.values() if constant in each)
+        return self.states(constant) if constant.enum else list(max(found, key=len, default=()))
+
     @functools.cached_property
     def _atoms(self) -> list[Atom]:
         module, found = self.module, {}
@@ -168,6 +173,10 @@ class Spot(Struct, frozen=True):
     parent: Expr | None = None
     level: int = 0
     """How tightly a replacement must bind."""
+    taken: frozenset[int | None] = frozenset()
+    """For a label or a state's number, the values that its fellows have."""
+    surcharge: float = 0
+    """Added to the cost of every edit here."""
     ceiling: float = 0
     """The most that an edit here may cost."""
 
@@ -191,6 +200,11 @@ class Spot(Struct, frozen=True):
         found = self.words.atoms(self.process, self.targets, width, self.ceiling - base) if self.is_live else []
         return [each for each in found if not (span := each.signal.scope) or span[0] <= start < span[1]]
 
+    def is_like(self, signal: Signal) -> bool:
+        """Whether the expression is a name of the same width and sign."""
+        own = self.expr.signal if self.expr.shape == Shape.NAME else None
+        return own is not None and (own.width, own.signed, own.is_array) == (signal.width, signal.signed, False)
+
     def put(
         self, kind: Kind, cost: float, text: str, level: int = PRIMARY, *, same: bool = False, selectable: bool = True
     ) -> Proposal:
@@ -204,7 +218,8 @@ class Spot(Struct, frozen=True):
 
     @property
     def inner(self) -> Span | None:
-        is_exact = self.is_live and not self.is_enum and not self.words.module.varied and "`" not in self.expr.text
+        is_open = (self.is_live and not self.is_enum) or (self.use == Use.LABEL and self.expr.value is not None)
+        is_exact = is_open and not self.words.module.varied and "`" not in self.expr.text
         return (self.expr.start, self.expr.end) if is_exact else None
 
     def walk(self) -> Iterator["Spot"]:

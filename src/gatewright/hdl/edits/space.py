@@ -1,7 +1,7 @@
 """Listing a design's edits: every rule, at every place, with its cost and its site."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct, structs
 
@@ -29,7 +29,7 @@ _EXPRESSION_RULES: Sequence[tuple[float, Callable[[Spot], Iterable[Proposal]]]] 
     (2.1, operands.other_constant),
     (2.1, operands.other_signal),
     (2.5, operands.reordered),
-    (3, operands.other_literal),
+    (2.1, operands.other_literal),
     (3, operands.other_select),
     (3, operators.off_by_one),
     (3.5, operands.other_shift),
@@ -77,7 +77,7 @@ def mutants(design: Design, paths: Collection[str] | None = None) -> list[Edit]:
     Operators, negations, literals off by one, a term of a condition or a clocked assignment left out, swapped arms.
     """
     found = []
-    for listing in _listings(design, paths):
+    for listing in listings(design, paths):
         for place in listing.places():
             if place.site and (isinstance(place.at, Step) or place.at.is_live):
                 listing.apply_rules(place, CLASSICAL, 0)
@@ -92,32 +92,34 @@ def repairs(
 
     Given the outputs that are `wrong`, code that cannot reach any is left alone, and distant code costs more.
     """
-    reach = distances(modules(design), design.top, wrong)
-    found = []
-    for listing in _listings(design, paths):
+    found: list[Edit] = []
+    for listing in listings(design, paths, wrong):
         for place in listing.places():
-            near = [reach[signal] for signal in place.writes if signal in reach]
-            if near or not reach or not place.writes:
-                listing.apply_rules(place, ceiling, min(near, default=0) / 20)
+            listing.apply_rules(place, ceiling, listing.distance(place.writes) / 20)
         for rule in _MODULE_RULES:
             listing.add(rule(listing.words), None, ceiling, 0)
         found += listing.edits.values()
     return sorted(found, key=lambda edit: edit.cost)
 
 
-def _listings(design: Design, paths: Collection[str] | None) -> list["Listing"]:
-    return [Listing(design, module) for module in modules(design) if paths is None or module.path in paths]
+def listings(design: Design, paths: Collection[str] | None, wrong: Collection[str] = ()) -> list["Listing"]:
+    reach = distances(modules(design), design.top, wrong) if wrong else {}
+    return [Listing(design, module, reach) for module in modules(design) if paths is None or module.path in paths]
 
 
 class Listing:
     """The edits of one module. Of several that give the same text, it keeps the cheapest."""
 
-    def __init__(self, design: Design, module: Module) -> None:
-        self.module, self.words = module, Vocabulary(module)
+    def __init__(self, design: Design, module: Module, reach: Mapping[Signal, int]) -> None:
+        self.module, self.words, self._reach = module, Vocabulary(module), reach
         self.edits: dict[object, Edit] = {}
         self._parsed, self._source = parse(design), Source(module.path, design.files[module.path])
 
+    def distance(self, writes: Sequence[Signal]) -> int:
+        return min((self._reach[signal] for signal in writes if signal in self._reach), default=0)
+
     def apply_rules(self, place: _Place, ceiling: float, extra: float) -> None:
+        extra += place.at.surcharge if isinstance(place.at, Spot) else 0
         at = structs.replace(place.at, ceiling=ceiling - extra)
         if isinstance(at, Spot):
             proposals = (each for least, rule in _EXPRESSION_RULES if least <= at.ceiling for each in rule(at))
@@ -127,29 +129,44 @@ class Listing:
 
     def add(self, proposals: Iterable[Proposal], site: Site | None, ceiling: float, extra: float) -> None:
         text = self.module.text
-        for kind, cost, texts, inner, selectable in proposals:
-            if (cost := round(cost + extra, 3)) > ceiling:
-                continue
-            changes = tuple(sorted((a, b, new.encode("latin-1")) for a, b, new in texts if text[a:b] != new))
-            if not changes or ((known := self.edits.get(changes)) and known.cost <= cost):
-                continue
+        for proposal in (each for each in proposals if each.cost + extra <= ceiling):
             # A directive inside the bytes that are replaced could lose its other half.
-            if any(_DIRECTIVE.search(text, start, end) for start, end, _ in changes if end - start > 4):
-                continue
-            start, end, _ = changes[0]
-            line = self._parsed.line(self._source, end - len(text[start:end].lstrip()))
-            where = site if selectable else None
-            if where and (start < where.start or changes[-1][1] > where.end):  # a removal takes the space before it
-                where = Site(where.form, min(start, where.start), where.end, where.module)
-            self.edits[changes] = Edit(kind, self.module.path, line, changes, cost, where, inner if where else None)
+            changed = [(start, end) for start, end, new in proposal.changes if text[start:end] != new]
+            if changed and not any(_DIRECTIVE.search(text, start, end) for start, end in changed):
+                edit = self.edit(proposal, site, extra)
+                if edit.cost < self.edits.setdefault(edit.changes, edit).cost:
+                    self.edits[edit.changes] = edit
+
+    def edit(self, proposal: Proposal, site: Site | None, extra: float = 0) -> Edit:
+        text, (kind, cost, texts, inner, selectable) = self.module.text, proposal
+        changes = tuple(sorted((a, b, new.encode("latin-1")) for a, b, new in texts if text[a:b] != new))
+        start, end, _ = changes[0]
+        line = self._parsed.line(self._source, end - len(text[start:end].lstrip()))
+        site = site if selectable else None
+        if site and start < site.start:  # a removal takes the space before it
+            site = structs.replace(site, start=start)
+        return Edit(kind, self.module.path, line, changes, round(cost + extra, 3), site, inner if site else None)
 
     def places(self) -> Iterator[_Place]:
+        """Those that can reach a wrong output."""
+        reach = self._reach
+        return (
+            each for each in self._places() if not (reach and each.writes) or any(map(reach.__contains__, each.writes))
+        )
+
+    def _places(self) -> Iterator[_Place]:
         module = self.module
         for signal, value in module.constants:
             writes = [signal] if signal else []
             width = signal.width if signal and signal.width < 32 else 0
             peer = signal if signal and signal.varies else None
-            yield from self._spots(Spot(self.words, None, writes, value, Use.CONSTANT, width, peer), None, writes)
+            spot = Spot(self.words, None, writes, value, Use.CONSTANT, width, peer)
+            if signal and len(codes := [each.value for each in self.words.family(signal)]) > 2:
+                # States may be numbered in any way, so long as no two are alike.
+                spot = structs.replace(
+                    spot, taken=frozenset(codes), surcharge=-1 if codes.count(signal.value) > 1 else 3
+                )
+            yield from self._spots(spot, None, writes)
         for link in (each for each in module.links if each.is_input):
             driven = [
                 one
@@ -179,6 +196,8 @@ class Listing:
                 else None
             )
             spot = Spot(self.words, process, writes, expr, use, like.width if like else int(use == Use.TRUTH), peer)
+            if use == Use.LABEL:
+                spot = structs.replace(spot, taken=frozenset(each.value for each in node.tests[1:]))
             return self._spots(spot, where, writes)
 
         whole = None if is_continuous else site(Form.STATEMENT, node)

@@ -170,7 +170,7 @@ def register_moved(words: Vocabulary) -> Iterator[Proposal]:
         outputs = [each for each in targets if each.role == Role.OUTPUT]
         groups = [[each] for each in (targets if len(targets) <= 16 else outputs)] + [outputs] * (len(outputs) > 1)
         for group in (each for each in groups if len(each) < len(targets)):
-            removals = _removals(module, process.body, None, group)
+            taken = removals(module, process.body, None, group)
             is_clocked, first = process.timing == Timing.CLOCKED, _first_if(process)
             bodies = [process.body]
             if is_clocked and first and first.otherwise and _tested_reset(process):
@@ -182,13 +182,14 @@ def register_moved(words: Vocabulary) -> Iterator[Proposal]:
                     continue
                 if text := _only(module, body, group, "=" if is_clocked else "<="):
                     block = (process.end, process.end, f"{module.new_line(process.start)}always {events} {text}")
-                    yield Proposal(Kind.REGISTER, 4.2 + extra + (group[0] not in outputs), [*removals, block])
+                    yield Proposal(Kind.REGISTER, 4.2 + extra + (group[0] not in outputs), [*taken, block])
 
 
-def _removals(module: Module, node: Statement, parent: Statement | None, group: Sequence[Signal]) -> list[Text]:
+def removals(module: Module, node: Statement, parent: Statement | None, group: Sequence[Signal]) -> list[Text]:
+    """The changes that take away what a statement does to some signals."""
     if (targets := node.targets()) and set(targets) <= set(group):
         return [removal(module, node, parent)]
-    return [change for child in node.children for change in _removals(module, child, node, group)]
+    return [change for child in node.children for change in removals(module, child, node, group)]
 
 
 def _only(module: Module, node: Statement, group: Sequence[Signal], op: str) -> str:

@@ -1,0 +1,196 @@
+"""The search: every piece of work waits in one queue, under the least that a repair found by it would cost."""
+
+import heapq
+import itertools
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgspec import structs
+
+from ...gate import Evidence, Verdict
+from ...hdl import Design, errors
+from ...hdl.edits import Edit, Kind, mends, repairs
+from ...sim import Waves
+from ...tools import cores
+from . import blind, solve, tables
+from .oracle import Draft, Oracle
+from .trials import ANOTHER_EDIT, MOST_EDITS, Outcome, Trials, affordable, first_wrong_bit, promising
+
+# For each round in lanes: its place in the queue, the dearest edit, and the bytes of source that it may compile.
+_ROUNDS = ((2.1, 3.2, 8_000), (3.2, 4.6, 16_000), (4.8, 6.5, 40_000), (7.5, 9.0, 100_000))
+_SIMULATION = 0.05
+"""How far back in the queue each run of a simulator puts the next."""
+_MOST_MENDS = 12
+
+
+class Search:
+    def __init__(self, oracle: Oracle) -> None:
+        self.oracle = oracle
+        self.passing: list[Draft] = []
+        """Drafts that meet the expected values, whether or not the gate has seen them."""
+        self._queue: list[tuple[float, int, Callable[[], object]]] = []
+        self._order = itertools.count()
+        self._judged: set[Design] = set()
+        self._opened: set[Design] = set()
+        self._now = 0.0
+        self._found: Draft | None = None
+
+    def later(self, place: float, work: Callable[[], object]) -> None:
+        heapq.heappush(self._queue, (place, next(self._order), work))
+
+    def run(self) -> Draft | None:
+        """The first draft that passes the gate, or None once time or ideas run out."""
+        while self._queue and not self._found and self.oracle.left > 0:
+            self._now, _, work = heapq.heappop(self._queue)
+            work()
+        return self._found
+
+    def judge(self, draft: Draft, place: float, evidence: Evidence | None = None) -> None:
+        """Put a draft to the gate. If it fails, learn why, and go on from it at `place`."""
+        if draft.design in self._judged:
+            return
+        self._judged.add(draft.design)
+        evidence = evidence or self.oracle.evaluate(draft.design)
+        is_clean = all(each.verdict == Verdict.PASS or each.skipped for each in evidence.checks)
+        if evidence.verdict == Verdict.PASS or (evidence.verdict == Verdict.UNKNOWN and is_clean):
+            self._found = draft
+        elif any(each.unbuilt for each in evidence.checks) and (cures := mends(draft.design, self.oracle.paths)):
+            self._mend(draft, cures, place)
+        elif evidence.verdict != Verdict.ERROR:
+            self.later(place, partial(self._study, draft, evidence, place))
+
+    def _mend(self, draft: Draft, cures: Sequence[Edit], place: float) -> None:
+        """Follow the cures after which there are fewer errors, or the first comes later."""
+        before = errors(draft.design)
+        for edit in cures if len(draft.trail) < _MOST_MENDS else ():
+            cured = draft.then([edit], edit.cost, 0)
+            after, later = errors(cured.design), place + (edit.cost - cures[0].cost) / 2
+            if not after:
+                self.later(later, partial(self.judge, cured, later))
+            elif not before or len(after) < len(before) or after[0].line > before[0].line + 1 or edit.cost <= 1:
+                self.later(later + 0.2, partial(self._mend_more, cured, later + 0.2))
+
+    def _mend_more(self, draft: Draft, place: float) -> None:
+        self._mend(draft, mends(draft.design, self.oracle.paths), place)
+
+    def learn(self, draft: Draft, evidence: Evidence) -> tuple[dict[str, Waves], list[Waves]]:
+        """Each check's waves, and those with expected values as the tests that they become."""
+        watched = dict(self.oracle.watch(draft.design, evidence))
+        return watched, [each for waves in watched.values() if (each := self.oracle.learn(draft.design, waves))]
+
+    def _study(self, draft: Draft, evidence: Evidence, place: float) -> None:
+        watched, seen = self.learn(draft, evidence)
+        if draft.edits >= MOST_EDITS:
+            return
+        if failing := [each for each in seen if any(each.mismatches())]:
+            self._open(draft, failing, place)
+        else:
+            blind.Climb(self, draft, evidence, watched, place).begin()
+
+    def _follow(self, draft: Draft, place: float) -> None:
+        """Go on from a draft that came nearer."""
+        if draft.design not in self._judged and draft.design not in self._opened:
+            seen = [each for test in self.oracle.tests if (each := self.oracle.replay(draft.design, test))]
+            if failing := [each for each in seen if any(each.mismatches())]:
+                # The gate may ask for less than the waves do, as when it samples only at clock edges.
+                self.later(self._now + 1, partial(self._ask, draft))
+                if draft.edits < MOST_EDITS:
+                    self._open(draft, failing, place)
+
+    def _ask(self, draft: Draft) -> None:
+        if self.oracle.evaluate(draft.design).verdict == Verdict.PASS:
+            self._found = draft
+
+    def _open(self, draft: Draft, failing: Sequence[Waves], place: float) -> None:
+        self._opened.add(draft.design)
+        node = _Node(self, draft, failing, place)
+        node.round(0)
+        self.later(place + 4.5, node.solve)
+        if not draft.edits:
+            self.later(place + 6, node.refit)
+
+    def offer(self, draft: Draft, outcomes: Sequence[Outcome], place: float) -> None:
+        """Queue what passes for the gate, and what comes nearer to be followed up."""
+
+        def made(each: Outcome) -> Draft:
+            return draft.then(each.edits, each.cost + ANOTHER_EDIT * bool(draft.edits), each.count)
+
+        passing = sorted((each for each in outcomes if not each.wrong), key=lambda each: each.cost)[:12]
+        for rank, each in enumerate(map(made, passing)):
+            self.passing.append(each)
+            # Work that could find a likelier repair goes first, but only if there is little of it.
+            turn = min(each.cost, self._now + 0.8) + rank / 100
+            self.later(
+                turn, partial(self._confirm, each, len(self.oracle.tests) and self.oracle.tests[-1], place + 2 + rank)
+            )
+        for rank, outcome in enumerate(promising(outcomes, 4)):
+            onward = place + 1.2 + outcome.cost / 2 - min(outcome.gain, 2.5) * 0.7 + rank * 0.6
+            self.later(onward + 1.5, partial(self._follow, made(outcome), onward))
+
+    def _confirm(self, draft: Draft, newest: object, place: float) -> None:
+        if newest is not self.oracle.tests[-1]:  # a rival has failed the gate since, so there is more to meet
+            seen = self.oracle.replay(draft.design, self.oracle.tests[-1])
+            if seen is None or any(seen.mismatches()):
+                return
+        self.judge(draft, min(place, self._now))
+
+
+class _Node:
+    """The work to be done on one draft that fails a test with expected values."""
+
+    def __init__(self, search: Search, draft: Draft, failing: Sequence[Waves], place: float) -> None:
+        self._search, self._oracle, self._draft, self._place = search, search.oracle, draft, place
+        self._failing, self._focus = failing, first_wrong_bit(failing[0])
+        self._wrong = list(dict.fromkeys(port for each in failing for _, port in each.mismatches()))
+        self._listed: set[Edit] = set()
+        self._simulations = 0
+        self._before, offset = 0, 0
+        for test in self._oracle.tests:
+            seen = next((each for each in failing if each.expected == test.expected), test)
+            self._before |= sum(1 << step for step in {step for step, _ in seen.mismatches()}) << offset
+            offset += len(test)
+
+    def round(self, number: int) -> None:
+        place, ceiling, most = _ROUNDS[number]
+        edits = repairs(self._draft.design, self._oracle.paths, wrong=self._wrong, ceiling=ceiling)
+        sited = affordable([edit for edit in edits if edit.site], most)
+        self._simulate([edit for edit in edits if not edit.site])
+        if not self._listed.issuperset(sited):
+            self._listed.update(sited)
+            self._search.later(self._place + place, partial(self._in_lanes, sited, place))
+        if number + 1 < len(_ROUNDS):
+            self._search.later(self._place + _ROUNDS[number + 1][0] - 0.01, partial(self.round, number + 1))
+
+    def _in_lanes(self, edits: Sequence[Edit], place: float) -> None:
+        trials = Trials(self._oracle, self._draft, edits, self._focus)
+        self._offer(trials.alone())
+        self._simulate(
+            [structs.replace(edit, site=None) for number, edit in enumerate(edits) if not trials.in_lanes(number)]
+        )
+        for count, delay in ((2, 2.0), (3, 2.8)):
+            self._search.later(
+                self._place + place / 2 + 1 + delay, lambda count=count: self._offer(trials.together(count))
+            )
+
+    def _simulate(self, edits: Sequence[Edit]) -> None:
+        """Queue edits that each need a simulator, a few at a time."""
+        is_unknown = any("x" in each.outputs[port][step] for each in self._failing for step, port in each.mismatches())
+        fresh = [edit for edit in edits if edit not in self._listed and (is_unknown or edit.kind != Kind.INITIAL)]
+        self._listed.update(fresh)
+        for start in range(0, len(fresh), size := 2 * cores()):
+            batch = fresh[start : start + size]
+            place = self._place + batch[0].cost + self._simulations * _SIMULATION
+            self._simulations += len(batch)
+            self._search.later(place, partial(self._simulated, batch))
+
+    def _simulated(self, edits: Sequence[Edit]) -> None:
+        self._offer(Trials(self._oracle, self._draft, edits, None).simulated(self._before))
+
+    def solve(self) -> None:
+        self._offer(solve.literals(self._oracle, self._draft, self._wrong))
+
+    def refit(self) -> None:
+        self._offer(tables.refitted(self._oracle, self._draft, self._wrong))
+
+    def _offer(self, outcomes: Sequence[Outcome]) -> None:
+        self._search.offer(self._draft, outcomes, self._place)

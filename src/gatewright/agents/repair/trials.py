@@ -1,0 +1,158 @@
+"""Trying edits of one draft against the tests, alone and together."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from msgspec import Struct, structs
+
+from ...circuit.variants import Choice, Variants, in_parallel
+from ...hdl.edits import Edit, compatible
+from ...sim import Waves
+from .oracle import Draft, Oracle
+
+MOST_EDITS = 3
+ANOTHER_EDIT = 1.5
+"""What each edit after the first costs, beyond its own cost."""
+_LANES = 12_000
+"""How many combinations of edits to try at once."""
+
+
+class Outcome(Struct, frozen=True):
+    edits: tuple[Edit, ...]
+    cost: float
+    count: int
+    """The same change in several places counts as one."""
+    wrong: int
+    """The steps of all tests, end to end, that are not as expected: a bit each."""
+    gain: float = 0
+    """About how many times the mismatches were halved."""
+
+
+def affordable(edits: Sequence[Edit], most: int) -> list[Edit]:
+    """The likeliest edits whose copies of the source come to at most so many bytes, which is what compiling costs."""
+
+    def size(edit: Edit) -> int:
+        start, end = edit.inner or ((edit.site.start, edit.site.end) if edit.site else (0, 0))
+        return 10 + end - start
+
+    ranked = sorted(edits, key=lambda edit: edit.cost + math.log2(1 + size(edit) / 100))
+    totals = itertools.accumulate(map(size, ranked))
+    return sorted(
+        (edit for edit, total in zip(ranked, totals, strict=True) if total <= most), key=lambda edit: edit.cost
+    )
+
+
+def first_wrong_bit(seen: Waves) -> Waves | None:
+    """The waves with one bit expected, the first to go wrong: its fault shows even while another fault remains."""
+    step, port = next(seen.mismatches(), (0, ""))
+    if not port or sum(len(column[0]) for column in seen.expected.values()) == 1:
+        return None
+    pairs = list(zip(seen.expected[port][step], seen.outputs[port][step], strict=False))
+    bit = max((index for index, (want, got) in enumerate(pairs) if want not in ("x", got)), default=0)
+    column = ["x" * bit + each[bit] + "x" * (len(each) - bit - 1) for each in seen.expected[port]]
+    return structs.replace(seen, expected={port: column}, outputs={})
+
+
+def gain(before: int, after: int) -> float:
+    """Fewer mismatches count, and so does a later first one."""
+    first, later = ((each & -each).bit_length() for each in (before, after))
+    delay = 1.5 if not after else min(1.5, 0.4 + math.log2(later / first) / 2) if later > first else 0
+    return math.log2((before.bit_count() + 1) / (after.bit_count() + 1)) + delay - 0.5 * (0 < later < first)
+
+
+class Trials:
+    def __init__(self, oracle: Oracle, draft: Draft, edits: Sequence[Edit], focus: Waves | None) -> None:
+        self.variants = Variants(draft.design, edits, oracle.seal)
+        self._oracle, self._edits, self._focus = oracle, edits, focus
+        self._room = MOST_EDITS - draft.edits
+        self._tests = list(oracle.tests)
+        self._ranked: list[tuple[Choice, Outcome]] = []
+        self._active: list[int] = []
+
+    def in_lanes(self, number: int) -> bool:
+        return all(self.variants.in_lanes((number,), test.clocks) for test in self._tests)
+
+    def _wrong(self, choices: Sequence[Choice], in_lanes: bool = True) -> list[int]:
+        found, offset = [0] * len(choices), 0
+        for test in self._tests:
+            simulated = partial(self.variants.simulated, test, seconds=self._oracle.patience)
+            masks = self.variants.mismatches(test, choices) if in_lanes else in_parallel(simulated, choices)
+            found = [before | mask << offset for before, mask in zip(found, masks, strict=True)]
+            offset += len(test)
+        return found
+
+    def _outcome(self, choice: Choice, count: int, wrong: int, gained: float) -> Outcome:
+        edits = tuple(self._edits[number] for number in choice)
+        costs = [edit.cost for edit in edits]
+        cost = sum(costs) + ANOTHER_EDIT * (count - 1) if count == len(edits) else max(costs) + 1
+        return Outcome(edits, cost, count, wrong, gained)
+
+    def simulated(self, before: int) -> list[Outcome]:
+        """Each edit alone, where they have no sites. `before` is what the draft has wrong."""
+        choices = [(number,) for number in range(len(self._edits))]
+        found = zip(choices, self._wrong(choices, in_lanes=False), strict=True)
+        return [self._outcome(choice, 1, wrong, gain(before, wrong)) for choice, wrong in found]
+
+    def _scored(self, choices: Sequence[Choice], count: int) -> list[Outcome]:
+        before, *masks = self._wrong([(), *choices])
+        gains = [gain(before, wrong) for wrong in masks] if before else [0.0] * len(masks)
+        if self._focus and 0 not in masks:
+            narrow, *others = self.variants.mismatches(self._focus, [(), *choices])
+            for index, wrong in enumerate(others if narrow else ()):
+                gains[index] += min(3, gain(narrow, wrong)) / 2
+        found = [self._outcome(choice, count, *each) for choice, *each in zip(choices, masks, gains, strict=True)]
+        self._ranked = list(zip(choices, found, strict=True))
+        return found
+
+    def alone(self) -> list[Outcome]:
+        """Each edit that runs in lanes, and each change that can be made in several places, made in all."""
+        numbers = [number for number in range(len(self._edits)) if self.in_lanes(number)]
+        self._active = numbers
+        return self._scored([*((number,) for number in numbers), *self._repeated(numbers)], 1) if numbers else []
+
+    def _repeated(self, numbers: Sequence[int]) -> Iterator[Choice]:
+        files = self.variants.design.files
+        groups: dict[object, list[int]] = defaultdict(list)
+        for number in numbers:
+            edit = self._edits[number]
+            if len(edit.changes) == 1 and (change := edit.changes[0])[1] > change[0]:
+                groups[files[edit.path][change[0] : change[1]], change[2]].append(number)
+        for (old, new), group in ((key, group) for key, group in groups.items() if isinstance(key, tuple)):
+            # Two names that were mixed up are each changed into the other.
+            for choice in dict.fromkeys([tuple(group), (*group, *groups.get((new, old), ()))]):
+                if len(choice) > 1 and self._fits(choice):
+                    yield choice
+
+    def _fits(self, choice: Choice) -> bool:
+        return self.variants.selects(choice) and compatible(self._edits[number] for number in choice)
+
+    def together(self, count: int) -> list[Outcome]:
+        """One more edit on top of the most hopeful outcomes of the last call, which had `count` less one."""
+        if count > self._room or not self._active:
+            return []
+        hopeful = promising([outcome for _, outcome in self._ranked], max(4, _LANES // 2 // len(self._active)))
+        starts = [choice for choice, outcome in self._ranked if any(outcome is each for each in hopeful)]
+        found = [(*start, number) for start in starts for number in self._active if number not in start]
+        if count == 2:  # neither of two edits need help alone
+            found += itertools.islice(
+                ((a, b) for b in self._active for a in self._active[: self._active.index(b)]), _LANES // 2
+            )
+        choices = [each for each in dict.fromkeys(tuple(sorted(each)) for each in found) if self._fits(each)]
+        return self._scored(choices, count) if choices else []
+
+
+def promising(outcomes: Sequence[Outcome], most: int) -> list[Outcome]:
+    """Those that gain the most for their cost, no two that fail alike, and few on any one line."""
+    found: dict[int, Outcome] = {}
+    lines: dict[object, int] = defaultdict(int)
+    for each in sorted(
+        (each for each in outcomes if each.gain > 0 and each.wrong), key=lambda each: each.cost / 3 - each.gain
+    ):
+        line = tuple((edit.path, edit.line) for edit in each.edits)
+        if each.wrong not in found and lines[line] <= most // 3 and len(found) < most:
+            found[each.wrong] = each
+            lines[line] += 1
+    return list(found.values())
