@@ -57,5 +57,5 @@ def hasty(task: Task) -> Task:
     testbench = task.files.get(TESTBENCH, b"")
     if not re.search(rb'"Mismatches: %1d in %1d samples", stats1\.errors,', testbench):
         return task
-    stop = rb"\g<0> initial begin wait (stats1.errors > 0); $finish; end"
+    stop = rb'\g<0> initial begin wait (stats1.errors > 0); $fatal(1, "Outputs differ at time %0d.", $time); end'
     return structs.replace(task, files=task.files | {TESTBENCH: re.sub(rb"(?m)^\s*stats stats1;", stop, testbench)})
