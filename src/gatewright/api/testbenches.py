@@ -1,0 +1,153 @@
+"""`testbench`: writing a testbench from a specification, a reference or drafts."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, structs
+
+from .. import hdl
+from ..hdl import Design
+from ..models import Client, Limit, MemoryJournal, fence
+from ..pack import read_harness
+from ..testbench import NAME, SECONDS, Report, Testbench, find_header, from_drafts, from_reference
+from ..tools import InputError, suggest, write_atomic
+from .sources import read_design, with_top
+
+TOKENS = 200_000
+_TRANSCRIPT, _REPORT = "conversations.md", "report.json"
+
+
+class Written(Report, frozen=True):
+    files: tuple[Path, ...] = ()
+    """The first is the stand-alone testbench."""
+
+
+class _Reader(Struct, frozen=True):
+    """Turns each file that the user names into a design."""
+
+    top: str
+    sources: list[Path]
+    parameters: dict[str, str]
+    defines: dict[str, str]
+
+    def reference(self, path: Path, named: str) -> Design:
+        design = with_top(read_design(path, self.sources, self.defines), path, self.top or named)
+        if self.top and design.top != self.top:
+            raise InputError(f'{path}: there is no module "{self.top}".{suggest(self.top, hdl.names(design).modules)}')
+        known = face.parameters if (face := hdl.interface(design)) else ()
+        for name in self.parameters.keys() - set(known):
+            raise InputError(f'`{design.top}` has no parameter "{name}".{suggest(name, known)}')
+        return structs.replace(design, parameters=tuple(self.parameters.items()))
+
+    def drafts(self, paths: Sequence[Path], named: str) -> dict[str, Design | str]:
+        """A draft that cannot be read as a design only loses its vote."""
+        found: dict[str, Design | str] = {}
+        for path in paths:
+            design = structs.replace(
+                read_design(path, self.sources, self.defines), parameters=tuple(self.parameters.items())
+            )
+            try:
+                found[str(path)] = with_top(design, path, self.top or named)
+            except InputError as error:
+                found[str(path)] = str(error).partition("\n")[0]
+        return found
+
+
+def write_testbench(
+    specification: Path | str | None = None,
+    *,
+    out: Path | str,
+    reference: Path | str | None = None,
+    drafts: Sequence[Path | str] = (),
+    model: str = "",
+    base_url: str = "",
+    direct: bool = False,
+    top: str = "",
+    sources: Sequence[Path | str] = (),
+    parameters: Mapping[str, str] | None = None,
+    defines: Mapping[str, str] | None = None,
+    seconds: float = SECONDS,
+    tokens: int = TOKENS,
+) -> Written:
+    """Write `testbench.sv` and its report into the folder `out`.
+
+    Without a model, a specification only names the module and its ports. With one, `drafts` join those that it writes.
+    `sources` are compiled with the reference and with each draft. `seconds` is the time for strengthening.
+    """
+    _check(specification, reference, drafts, model, base_url, direct, seconds)
+    out = Path(out)
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: this is a file. --out takes a folder, and {NAME} is written into it.")
+    text = read_harness(Path(specification)).goal if specification else ""
+    if specification and not text:
+        raise InputError(f"{specification}: the specification is empty.")
+    reader = _Reader(top, list(map(Path, sources)), dict(parameters or {}), dict(defines or {}))
+    header = find_header(text, top, tuple(reader.parameters.items()))
+    named = header.interface.top if header else ""
+    designs = reader.drafts(list(map(Path, drafts)), named)
+    inputs = {Path(each).resolve() for each in (specification, reference, *drafts, *sources) if each}
+    if (out / NAME).resolve() in inputs:
+        raise InputError(f"{out / NAME} is an input, and would be overwritten. Choose another folder for --out.")
+    out.mkdir(parents=True, exist_ok=True)  # so that a folder that cannot be written is found before anything is paid
+    if reference:
+        made = from_reference(reader.reference(Path(reference), named), seconds)
+    elif not model:
+        made = from_drafts(designs, seconds, header.interface if header else None)
+    else:
+        from ..testbench.generate import Brief, by_direct_prompt, from_specification
+
+        client = Client(model, base_url, MemoryJournal(), Limit(tokens=tokens))
+        brief = Brief(text, top, parameters=tuple(reader.parameters.items()))
+        try:
+            made = (
+                by_direct_prompt(brief, client)
+                if direct
+                else from_specification(brief, client, seconds, designs).testbench
+            )
+        finally:
+            _save_conversations(out, client)
+    return _save(out, made, [out / _TRANSCRIPT] * bool(model))
+
+
+def _check(
+    specification: object,
+    reference: object,
+    drafts: Sequence[object],
+    model: str,
+    url: str,
+    direct: bool,
+    seconds: float,
+) -> None:
+    if not seconds > 0:
+        raise InputError("The time limit must be more than 0 seconds.")
+    if reference and (drafts or model):
+        raise InputError(
+            "A reference settles what is right, so --drafts and --model have no use. Give one or the other."
+        )
+    if (url or direct) and not model:
+        raise InputError(f"{'--direct' if direct else '--base-url'} needs --model.")
+    if model and not specification:
+        raise InputError("--model needs a specification to read.")
+    if direct and drafts:
+        raise InputError("--direct validates nothing, so --drafts has no use.")
+    if not (reference or drafts or model):
+        raise InputError(
+            "Give a specification and --model, a trusted design with --reference, or several with --drafts."
+        )
+
+
+def _save(out: Path, made: Testbench, more: Sequence[Path]) -> Written:
+    files = made.files | {_REPORT: msgspec.json.format(msgspec.json.encode(made.report)) + b"\n"}
+    for name, data in files.items():
+        write_atomic(out / name, data)
+    return Written(**structs.asdict(made.report), files=(*(out / name for name in files), *more))
+
+
+def _save_conversations(out: Path, client: Client) -> None:
+    entries = sorted(client.journal.entries(), key=lambda entry: entry.conversation)
+    parts = [
+        f"## {entry.conversation}: {each.role}\n\n{fence(each.text)}\n" for entry in entries for each in entry.messages
+    ]
+    if parts:
+        write_atomic(out / _TRANSCRIPT, "\n".join(parts).encode(errors="replace"))

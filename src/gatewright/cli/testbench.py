@@ -1,0 +1,77 @@
+"""`testbench`."""
+
+import textwrap
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..api import testbenches as api
+from ..testbench import SECONDS
+from .output import Exit, model_arguments, progress, show
+
+_MOST_SURVIVORS = 10
+
+
+def testbench_arguments(parser: ArgumentParser) -> None:
+    def repeated(flag: str, metavar: str, text: str) -> None:
+        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{text}; may be repeated")
+
+    parser.add_argument("specification", type=Path, nargs="?", metavar="SPEC", help="a description, best with a header")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for testbench.sv")
+    parser.add_argument("--reference", type=Path, metavar="FILE", help="a trusted design: a file or a folder")
+    parser.add_argument(
+        "--drafts",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="untrusted designs that vote",
+    )
+    model_arguments(parser)
+    parser.add_argument("--direct", action="store_true", help="the baseline: ask for a whole testbench in one request")
+    parser.add_argument("--top", default="", metavar="MODULE", help="the module to test, where it is not the one root")
+    repeated("--source", "FILE", "a package or submodule that the designs use")
+    repeated("--parameter", "NAME=VALUE", "a parameter of the top module")
+    repeated("--define", "NAME[=VALUE]", "a macro")
+    parser.add_argument(
+        "--timeout", type=float, default=SECONDS, metavar="SECONDS", help="for strengthening; default: %(default)g"
+    )
+    parser.add_argument("--tokens", type=int, default=api.TOKENS, metavar="N", help="the budget; default: %(default)d")
+
+
+def testbench(arguments: Namespace) -> Exit:
+    def pairs(words: list[str]) -> dict[str, str]:
+        return {name: value or "1" for name, _, value in (word.partition("=") for word in words)}
+
+    with progress("Writing a testbench"):
+        written = api.write_testbench(
+            arguments.specification,
+            out=arguments.out,
+            reference=arguments.reference,
+            drafts=arguments.drafts,
+            model=arguments.model,
+            base_url=arguments.base_url,
+            direct=arguments.direct,
+            top=arguments.top,
+            sources=arguments.source,
+            parameters=pairs(arguments.parameter),
+            defines=pairs(arguments.define),
+            seconds=arguments.timeout,
+            tokens=arguments.tokens,
+        )
+    show(arguments, written, _text(written))
+    return Exit.SUCCESS if written.trusted else Exit.FELL_SHORT
+
+
+def _text(written: api.Written) -> str:
+    size = f": {len(written.scenarios)} scenarios, {written.steps} steps, {written.samples} values checked"
+    lines = [f"Wrote {written.files[0]} for `{written.top}`{size * bool(written.scenarios)}."]
+    lines += [f"{each}." for each in (written.votes, written.mutants) if each]
+    lines += [f"  {each}" for each in written.survivors[:_MOST_SURVIVORS]]
+    if len(written.survivors) > _MOST_SURVIVORS:
+        lines.append(f"  ... and {len(written.survivors) - _MOST_SURVIVORS} more, in report.json.")
+    for each in written.ambiguities:
+        lines += [f"Left open: {each.question}", textwrap.indent(each.table, "  ")]
+    if written.tokens.requests:
+        lines.append(f"{written.tokens.total} tokens in {written.tokens.requests} requests.")
+    return "\n".join([*lines, *written.notes])

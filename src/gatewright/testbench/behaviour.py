@@ -1,0 +1,98 @@
+"""What a trusted design promises: its outputs, less those that are an accident of how it powers up."""
+
+import functools
+import itertools
+import random
+from collections.abc import Mapping
+
+from msgspec import structs
+
+from ..circuit import Circuit, members, mismatches, netlist, simulate
+from ..circuit.logic import TRUE, Copy
+from ..circuit.words import binary
+from ..hdl import RESERVED, Design, Interface, interface
+from ..sim import Column, Failure, Waves, replay
+from ..tools import InputError
+from .script import CYCLE, Script
+
+_POWER = f"{RESERVED}power"
+_POWER_UPS = 64
+_EXACT_TURNS = 2
+
+
+class Behaviour:
+    """A sealed design, in its netlist where there is one, and otherwise in the simulator."""
+
+    def __init__(self, design: Design, clocks: tuple[str, ...] | None = None, modelled: bool = True) -> None:
+        self.design = design
+        found = netlist(design, clocks) if modelled else None
+        self.circuit = found if isinstance(found, Circuit) else None
+        self.unmodelled = "" if found is None or isinstance(found, Circuit) else found.reason
+        """Why it has no netlist."""
+        face = self.circuit.interface if self.circuit else interface(design)
+        assert face, "the design was elaborated before"
+        self.interface: Interface = face
+
+    def promised(self, script: Script) -> Waves:
+        """The waves with this design's outputs expected, wherever every way of powering up gives the same."""
+        waves = script.waves
+        seen = simulate(self.circuit, waves) if self.circuit else replay(self.design, waves)
+        if isinstance(seen, Failure):
+            raise InputError(f"`{self.design.top}` cannot be simulated. {seen.message}")
+        promised = after_reset(structs.replace(waves, expected=seen.outputs), script.interface)
+        return _however_powered(self._powered, promised) if self._powered else promised
+
+    @functools.cached_property
+    def _powered(self) -> Circuit | None:
+        """The circuit with a constant input that gives each register with no initial value its first."""
+        if not self.circuit or not self.circuit.unset:
+            return None
+        circuit, logic = self.circuit, self.circuit.logic
+        started, chosen = logic.variable(), [logic.variable() for _ in circuit.unset]
+        rails = {
+            rail: each ^ low for pair, each in zip(circuit.unset, chosen, strict=True) for low, rail in enumerate(pair)
+        }
+        copy = Copy(logic, {rail: logic.mux(started, rail, first) for rail, first in rails.items()})
+        return structs.replace(
+            circuit,
+            inputs={**circuit.inputs, _POWER: [binary(each) for each in chosen]},
+            outputs={name: [(copy(a), copy(b), copy(c)) for a, b, c in word] for name, word in circuit.outputs.items()},
+            registers={each: copy(new) for each, new in circuit.registers.items()} | {started: TRUE},
+            unsettled=copy(circuit.unsettled),
+        )
+
+
+def _however_powered(circuit: Circuit, waves: Waves) -> Waves:
+    """A simulator takes `if (x)` as false, so a value can look known that in silicon, or in Verilator, is not."""
+    draw, width = random.Random(0), len(circuit.inputs[_POWER])
+    states = [0, (1 << width) - 1, *(draw.getrandbits(width) for _ in range(_POWER_UPS - 2))]
+    settings = [{_POWER: state} for state in states]
+    for turn in itertools.count():
+        wrong = mismatches(circuit, waves, settings)
+        if not any(wrong) or turn == _EXACT_TURNS:
+            break
+        seen = simulate(circuit, waves, settings[next(members(next(filter(None, wrong))))])
+        waves = structs.replace(waves, expected=common(waves.expected, seen.outputs))
+    expected = {
+        name: ["x" * len(value) if lanes else value for value, lanes in zip(column, wrong, strict=True)]
+        for name, column in waves.expected.items()
+    }
+    return structs.replace(waves, expected=expected)
+
+
+def after_reset(waves: Waves, face: Interface) -> Waves:
+    """Nothing is expected until the first reset has met an edge of each kind."""
+    steps = min(CYCLE, len(waves)) if face.resets and face.clocks else 0
+    expected = {name: ["x" * len(column[0])] * steps + list(column[steps:]) for name, column in waves.expected.items()}
+    return structs.replace(waves, expected=expected)
+
+
+def common(first: Mapping[str, Column], second: Mapping[str, Column]) -> dict[str, Column]:
+    """The bits on which both agree, and `x` for the others."""
+
+    def shared(a: str, b: str) -> str:
+        return a if a == b else "".join([bit if bit == other else "x" for bit, other in zip(a, b, strict=True)])
+
+    return {
+        name: each if each == second[name] else list(map(shared, each, second[name])) for name, each in first.items()
+    }

@@ -1,0 +1,39 @@
+"""Finding a module header in a specification, or in a model's reply."""
+
+import re
+
+from msgspec import Struct, structs
+
+from .. import hdl
+from ..hdl import Design, Interface
+from .script import Parameters
+
+_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_HEADER = re.compile(
+    rf"(?:^|(?<=[`:]))[ \t]*(?P<text>module\s+(?P<name>\w+)\s*(?=[#(])(?>{_COMMENT}|[^;`])*+;"
+    rf"(?:(?>\s|{_COMMENT})*+(?:input|output|inout|parameter|localparam)\b(?>{_COMMENT}|[^;`])*+;)*+)"
+    r"(?P<body>(?:(?!\bmodule\b|```).)*?\bendmodule\b)?",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+class Header(Struct, frozen=True):
+    text: str
+    interface: Interface
+    empty: Design
+    """The module with nothing in it."""
+
+
+def find_header(text: str, top: str = "", parameters: Parameters = (), whole: bool = False) -> Header | None:
+    """The last header that has no body, or that of `top`. With `whole`, one with a body will do.
+
+    A specification's whole modules are as often parts to build on as the module to write.
+    """
+    for match in reversed(list(_HEADER.finditer(text))):
+        has_body = re.sub(rf"(?s){_COMMENT}|\s|endmodule|\.\.\.", "", match["body"] or "")
+        if match["name"] == top if top else whole or not has_body:
+            design = structs.replace(Design.of(f"{match['text']}\nendmodule\n", match["name"]), parameters=parameters)
+            face = None if hdl.errors(design) else hdl.interface(design)
+            if face and face.outputs and all(port.width for port in face.ports):
+                return Header(match["text"], face, hdl.expand(design))
+    return None

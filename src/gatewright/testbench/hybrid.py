@@ -1,0 +1,169 @@
+"""Model-written Python, run in the sandbox, and the Verilog driver and Python checker that are made from it."""
+
+import itertools
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Struct, structs
+
+from ..hdl import Design, Direction, Interface
+from ..sim import Waves, build, escaped
+from ..tools import Limits, Outcome, run, scratch
+from . import runtime
+from .script import Scenario, Script
+from .stimulus import cycles
+
+MOST_CYCLES = 5000
+_RUNTIME = Path(runtime.__file__)
+_LIMITS = Limits(seconds=60, memory=2 << 30, output=16 << 20, file=128 << 20)
+_Value = TypeVar("_Value")
+
+
+class Fault(Struct, frozen=True):
+    """What is wrong with a model's code, in words for the model."""
+
+    message: str
+
+
+class _Result(Struct, Generic[_Value]):
+    value: _Value | None = None
+    fault: str = ""
+
+
+def scenarios(code: str, names: Mapping[str, str], face: Interface, seed: int = 0) -> dict[str, Scenario] | Fault:
+    """By function: each named scenario that yields something, with resets and clocks added."""
+    clocks = {clock.name for clock in face.clocks}
+    widths = {port.name: port.width for port in face.inputs}
+    job = {"name": "stimulus", "code": code, "scenarios": list(names), "inputs": widths, "seed": seed}
+    found = _work(job | {"most": MOST_CYCLES}, _Result[dict[str, list[dict[str, str]]]])
+    if isinstance(found, Fault):
+        return found
+    made = {}
+    for name, rows in found.items():
+        if name not in names or not all(_fit(row, widths) for row in rows):
+            return Fault("The result was tampered with. Only define the scenarios.")
+        # Any value will do for an input that the model left open, and X would spread through an honest design.
+        driven = [{port: bits.replace("x", "0") for port, bits in row.items() if port not in clocks} for row in rows]
+        if driven:
+            made[name] = cycles(names[name], face, driven)
+    return made
+
+
+def expected(code: str, face: Interface, waves: Waves) -> Waves | Fault:
+    """The waves with what the reference model expects."""
+    widths = {port.name: port.width for port in face.outputs}
+    job = {"name": "checker", "code": code, "inputs": waves.inputs, "clocks": waves.clocks, "outputs": widths}
+    found = _work(job | {"steps": len(waves)}, _Result[dict[str, list[str]]])
+    if isinstance(found, Fault):
+        return found
+    whole = found.keys() == widths.keys() and all(len(column) == len(waves) for column in found.values())
+    if not whole or not all(_fit({name: value}, widths) for name, column in found.items() for value in set(column)):
+        return Fault("The result was tampered with. Only define `Model`.")
+    return structs.replace(waves, expected=found)
+
+
+def pair(code: str, script: Script, waves: Waves) -> dict[str, bytes]:
+    """`driver.sv` and `checker.py`, which check what `waves` expects, in the format of AutoBench's pairs."""
+    face = script.interface
+    settings = {
+        "ports": [port.name for port in face.inputs],
+        "outputs": {port.name: port.width for port in face.outputs},
+        "clocks": waves.clocks,
+        "steps": len(waves),
+        "starts": script.starts,
+        "unchecked": {name: _unchecked(column) for name, column in waves.expected.items()},
+    }
+    checker = f"{_RUNTIME.read_text()}\n\n{runtime.MARK}{code}\n# {msgspec.json.encode(settings).decode()}\n"
+    return {"driver.sv": _driver(script, waves).encode(), "checker.py": checker.encode(errors="replace")}
+
+
+def run_pair(files: Mapping[str, bytes], design: Design) -> list[int] | Fault:
+    """The scenarios that a sealed design fails."""
+    with build(Design.of(files["driver.sv"], "testbench", "driver.sv"), design) as built:
+        if not built.ok:
+            return Fault(built.log[:1000])
+        built.run()
+        (built.folder / "checker.py").write_bytes(files["checker.py"])
+        outcome = _python(built.folder, "checker.py")
+    try:
+        return msgspec.json.decode(outcome.out.rstrip().rpartition("\n")[2], type=list[int])
+    except msgspec.DecodeError:
+        return Fault(outcome.err[-1000:] or "The checker gave no verdict.")
+
+
+def _fit(row: Mapping[str, str], widths: Mapping[str, int]) -> bool:
+    return all(len(bits) == widths.get(port) and not bits.strip("01xz") for port, bits in row.items())
+
+
+def _python(folder: Path, *arguments: str) -> Outcome:
+    # No site packages, and the same hash order in every run.
+    return run([Path(sys.executable).resolve(), "-S", *arguments], folder, limits=_LIMITS, env={"PYTHONHASHSEED": "0"})
+
+
+def _work(job: Mapping[str, Any], kind: type[_Result[_Value]]) -> _Value | Fault:
+    with scratch({"runtime.py": _RUNTIME.read_bytes(), "job.json": msgspec.json.encode(job)}) as folder:
+        outcome = _python(folder, "runtime.py", "job.json")
+        path = folder / "result.json"
+        if outcome.stopped:
+            return Fault(f"It did not end within {_LIMITS.seconds:g} s, or printed too much. Look for an endless loop.")
+        try:
+            result = msgspec.json.decode(
+                path.read_bytes() if path.is_file() and not path.is_symlink() else b"", type=kind
+            )
+        except msgspec.DecodeError:
+            return Fault(outcome.err[-1000:] or "It ended with no result.")
+    return Fault(result.fault[:1500]) if result.value is None else result.value
+
+
+def _unchecked(column: Sequence[str]) -> list[tuple[int, int, str]]:
+    """The first step and length of each run in which some bits are not checked, and `x` for each such bit."""
+    runs, step = [], 0
+    for mask, same in itertools.groupby(value.translate(str.maketrans("01z", "---")) for value in column):
+        count = len(list(same))
+        runs += [(step, count, mask)] * ("x" in mask)
+        step += count
+    return runs
+
+
+def _driver(script: Script, waves: Waves) -> str:
+    face = script.interface
+    wires = {port.name: f"port{index}" for index, port in enumerate(face.ports)}
+    values = {port.name: f"value{index}" for index, port in enumerate(face.inputs)}
+    lines = ["`timescale 1ns/1ps", "module testbench;", "  integer file, scenario;"]
+    lines += [f"  wire [{port.width - 1}:0] {wires[port.name]};" for port in face.ports]
+    for port in face.inputs:
+        start = f" = 'b{waves.inputs[port.name][0]}" * (port.name in waves.clocks)
+        lines.append(f"  reg [{port.width - 1}:0] {values[port.name]}{start};")
+        lines.append(f"  assign {wires[port.name]} = {values[port.name]};")
+    links = ", ".join(f".{escaped(name)}({wire})" for name, wire in wires.items())
+    overrides = ", ".join(f".{escaped(name)}({value})" for name, value in script.parameters)
+    lines.append(f"  {escaped(face.top)}{f' #({overrides})' * bool(overrides)} dut({links});")
+    dumped = [(port.name, (values if port.direction == Direction.INPUT else wires)[port.name]) for port in face.ports]
+    form = "".join(f", {name} = %b" for name, _ in dumped).replace("\\", "\\\\").replace('"', '\\"')
+    formals = ", ".join(f"input [{port.width - 1}:0] new_{values[port.name]}" for port in face.inputs)
+
+    def updates(clocks: bool) -> str:
+        return " ".join(f"{each} = new_{each};" for name, each in values.items() if (name in waves.clocks) == clocks)
+
+    lines += [
+        f"  // A step: the clocks move, then the other inputs, then a line is dumped. Inputs: {', '.join(values)}.",
+        f"  task step({formals});",
+        f"    #1 begin {updates(True)} end",
+        f"    #1 begin {updates(False)} end",
+        f'    #3 $fdisplay(file, "[check]scenario: %0d{form}", scenario, {", ".join(each for _, each in dumped)});',
+        "  endtask",
+        '  initial begin\n    file = $fopen("TBout.txt", "w");',
+    ]
+    for number, each in enumerate(script.scenarios, 1):
+        lines.append(f"    scenario = {number};  // {each.name}")
+        for step in range(each.steps):
+            row = (each.inputs[port.name][step] for port in face.inputs)
+            lines.append(f"    step({', '.join(map(_literal, row))});")
+    return "\n".join([*lines, "    $fclose(file);", "    $finish;", "  end", "endmodule", ""])
+
+
+def _literal(bits: str) -> str:
+    return f"{len(bits)}'b{bits}" if bits.strip("01") else bits if len(bits) == 1 else f"{len(bits)}'h{int(bits, 2):x}"

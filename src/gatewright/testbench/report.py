@@ -1,0 +1,91 @@
+"""What is known of a testbench that was written: how strong it is, who agreed to it, and what was left open."""
+
+import enum
+
+from msgspec import Struct
+
+from ..models import Usage
+
+
+class Route(enum.StrEnum):
+    REFERENCE = "reference"
+    DRAFTS = "drafts"
+    SPECIFICATION = "specification"
+    DIRECT = "direct"
+
+
+class Strength(Struct, frozen=True):
+    """What becomes of the mutants of the design that the testbench was written from."""
+
+    total: int = 0
+    killed: int = 0
+    equivalent: int = 0
+    survived: int = 0
+    """Known to differ, but only where the testbench checks nothing, or only straight after power-up."""
+    unknown: int = 0
+    """Neither killed nor proved equivalent in the time allowed."""
+
+    def __str__(self) -> str:
+        rest = {"proved equivalent": self.equivalent, "survived": self.survived, "undecided": self.unknown}
+        parts = [f"{self.killed} of {self.total} mutants killed", *(f"{n} {word}" for word, n in rest.items() if n)]
+        return ", ".join(parts)
+
+
+class Votes(Struct, frozen=True):
+    drafts: int
+    usable: int
+    """Those that compile, run, and have the agreed ports."""
+    behaviours: int
+    passing: int
+    """Those that pass the testbench."""
+
+    def __str__(self) -> str:
+        return f"{self.passing} of {self.drafts} drafts pass it ({self.usable} ran, in {self.behaviours} behaviours)"
+
+
+class Ambiguity(Struct, frozen=True):
+    """Two plausible readings of the specification. The testbench passes both."""
+
+    question: str
+    table: str
+    """The inputs that separate them, and the outputs under each."""
+    output: str
+    steps: int
+    """How long that input is."""
+    drafts: tuple[str, ...]
+    """Those that take the second reading."""
+
+
+class Stage(Struct, frozen=True):
+    name: str
+    outcome: str
+
+
+class Part(Struct, frozen=True):
+    name: str
+    steps: int
+
+
+class Report(Struct, frozen=True):
+    route: Route
+    top: str
+    trusted: bool
+    """A simulator ran it, it checks something, and it passed the reference or a design that the drafts agree on."""
+    scenarios: tuple[Part, ...] = ()
+    steps: int = 0
+    samples: int = 0
+    """The values of outputs that are compared."""
+    mutants: Strength | None = None
+    survivors: tuple[str, ...] = ()
+    """The mutants that survived or are undecided, each as a one-line diff."""
+    votes: Votes | None = None
+    ambiguities: tuple[Ambiguity, ...] = ()
+    stages: tuple[Stage, ...] = ()
+    tokens: Usage = Usage()
+    notes: tuple[str, ...] = ()
+
+
+class Testbench(Struct, frozen=True):
+    report: Report
+    files: dict[str, bytes]
+    """By name. `testbench.sv` is always one."""

@@ -1,0 +1,168 @@
+"""Untrusted drafts, grouped by what they do, and the outputs on which they disagree too much to be checked."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import NDArray
+
+from .. import hdl
+from ..circuit import netlist, observe, port_difference
+from ..circuit.variants import in_parallel
+from ..hdl import Design, Interface
+from ..sim import Column, Failure, Simulator, Waves, replay
+from ..tools import digest
+from .behaviour import after_reset
+from .report import Votes
+
+_PLAUSIBLE_SHARE = 0.2
+_X = ord("x")
+
+
+class Draft(Struct, frozen=True):
+    name: str
+    design: Design
+    """Sealed."""
+
+
+class Reading(Struct, frozen=True):
+    """The drafts that give the same outputs."""
+
+    drafts: tuple[Draft, ...]
+    outputs: Mapping[str, Column]
+
+    def __len__(self) -> int:
+        return len(self.drafts)
+
+    def against(self, waves: Waves) -> Waves:
+        return structs.replace(waves, outputs=self.outputs)
+
+    def passes(self, waves: Waves) -> bool:
+        return not any(self.against(waves).mismatches())
+
+
+def admit(name: str, design: Design | str) -> Draft | str:
+    """The design as a draft, or why it cannot be one. Text in its place is such a reason already."""
+    if isinstance(design, str):
+        return design
+    sealed = hdl.seal(design)
+    if isinstance(sealed, hdl.Refusal):
+        return str(sealed.reasons[0])
+    if faults := hdl.errors(sealed) or hdl.driven_inputs(sealed):
+        return str(faults[0])
+    return Draft(name, sealed) if hdl.interface(sealed) else f"There is no module `{design.top}`."
+
+
+class Panel:
+    """The drafts that have a vote: those that have the ports of `face`, and run."""
+
+    def __init__(self, face: Interface, named: bool = True) -> None:
+        """Unless the module is `named`, a draft may call it anything."""
+        self.interface, self._named = face, named
+        self.drafts: list[Draft] = []
+        self.excluded: dict[str, str] = {}
+        """Why each of the others has none."""
+        self._seen: tuple[str, dict[str, Waves | Failure]] = ("", {})
+
+    def add(self, name: str, draft: Draft | str) -> None:
+        face = None if isinstance(draft, str) else hdl.interface(draft.design)
+        if face and face.top != self.interface.top and self._named:
+            self.excluded[name] = f"Its module is `{face.top}`, and must be `{self.interface.top}`."
+        elif reason := port_difference(self.interface, face) if face else str(draft):
+            self.excluded[name] = reason
+        elif isinstance(draft, Draft):
+            self.drafts.append(draft)
+
+    def readings(self, waves: Waves) -> list[Reading]:
+        """The most common first. Of equally common ones, the nearest to all others comes first."""
+        if self._seen[0] != (stimulus := digest(waves.inputs, len(waves))):
+            self._seen = stimulus, {}
+        seen, texts = self._seen[1], [_text(each.design) for each in self.drafts]
+        new = {text: each.design for text, each in zip(texts, self.drafts, strict=True) if text not in seen}
+        seen.update(zip(new, in_parallel(lambda design: _run(design, waves), list(new.values())), strict=True))
+        groups: dict[str, Reading] = {}
+        for text, draft in zip(texts, list(self.drafts), strict=True):
+            if isinstance(result := seen[text], Failure):
+                self.drafts.remove(draft)
+                self.excluded[draft.name] = result.message
+                continue
+            named = {port.name: result.outputs[port.name] for port in self.interface.outputs}
+            outputs = after_reset(Waves({}, expected=named), self.interface).expected
+            others = groups[key].drafts if (key := digest(outputs)) in groups else ()
+            groups[key] = Reading((*others, draft), outputs)
+        found = list(groups.values())
+        bits = [_bits(each.outputs) for each in found]
+
+        def rank(index: int) -> tuple[int, int]:
+            distances = (
+                len(other) * np.count_nonzero(bits[index] != theirs) for other, theirs in zip(found, bits, strict=True)
+            )
+            return -len(found[index]), int(sum(distances))
+
+        return [found[index] for index in sorted(range(len(found)), key=rank)]
+
+    def votes(self, waves: Waves) -> Votes:
+        readings = self.readings(waves)
+        passing = sum(len(each) for each in readings if each.passes(waves))
+        return Votes(len(self.drafts) + len(self.excluded), len(self.drafts), len(readings), passing)
+
+
+def undisputed(waves: Waves, readings: Sequence[Reading], own: int = 0) -> Waves:
+    """The waves, with nothing expected wherever enough drafts give something else. `own` are votes from no draft.
+
+    Enough is a fifth of all, and at least two, or as many as agree. Against a majority only drafts that are alike
+    count together, since scattered mistakes are no reading of the specification.
+    """
+    rivals = [each for each in readings if not each.passes(waves)]
+    voters = own + sum(map(len, readings))
+    support = voters - sum(map(len, rivals))
+    enough = max(min(2, voters - voters // 2), math.ceil(_PLAUSIBLE_SHARE * voters))
+    counted = [each for each in rivals if len(each) >= enough or 2 * support <= voters]
+    if not counted:
+        return waves
+    expected = _bits(waves.expected)
+    dissent = sum(len(each) * (_bits(each.outputs) != expected) for each in counted)
+    return structs.replace(waves, expected=_columns(np.where(dissent >= enough, _X, expected), waves.expected))
+
+
+def outvoted(waves: Waves, readings: Sequence[Reading]) -> tuple[int, Waves] | None:
+    """Where two thirds of the drafts, and at least two, agree on something other than what is expected.
+
+    It is how many do at the first such step, and the waves with their outputs, which are wrong only in such places.
+    """
+    expected, voters = _bits(waves.expected), sum(map(len, readings))
+    outputs, most = expected.copy(), np.zeros(expected.shape, int)
+    for digit in b"01xz" if readings else b"":
+        count = sum(len(each) * (_bits(each.outputs) == digit) for each in readings)
+        wins = (count >= max(2, 2 * voters / 3)) & (expected != digit) & (expected != _X)
+        outputs[wins], most = digit, np.where(wins, count, most)
+    if not (steps := np.flatnonzero(most.any(axis=1))).size:
+        return None
+    return int(most[steps[0]].max()), structs.replace(waves, outputs=_columns(outputs, waves.expected))
+
+
+def _text(design: Design) -> str:
+    return digest(design.top, design.data, [source.data.split() for source in design.sources])
+
+
+def _run(design: Design, waves: Waves) -> Waves | Failure:
+    seen = replay(design, waves, Simulator.ICARUS, 5 + len(waves) / 500)
+    if isinstance(seen, Waves) or "did not end" in seen.message:
+        return seen
+    return observe(design, netlist(design, waves.clocks), waves)
+
+
+def _bits(columns: Mapping[str, Column]) -> NDArray[np.uint8]:
+    """A row for each step, with the digits of all ports side by side, in the order of their names."""
+    each = (np.frombuffer("".join(columns[name]).encode(), np.uint8) for name in sorted(columns))
+    return np.hstack([digits.reshape(len(next(iter(columns.values()))), -1) for digits in each])
+
+
+def _columns(bits: NDArray[np.uint8], like: Mapping[str, Column]) -> dict[str, Column]:
+    found, start = {}, 0
+    for name in sorted(like):
+        width = len(like[name][0])
+        text = bits[:, start : start + width].astype(np.uint8).tobytes().decode()
+        found[name], start = [text[at : at + width] for at in range(0, len(text), width)], start + width
+    return {name: found[name] for name in like}
