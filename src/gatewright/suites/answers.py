@@ -9,12 +9,13 @@ from msgspec import Struct
 from ..hdl import Source, is_verilog
 from ..pack.designs import units
 from ..tools import Files, InputError, read_bytes
+from .patches import is_patch, patched
 from .reading import lines, row
 from .simulated import PROVIDED
 from .task import Task, without_modules
 
 Answer = str | dict[str, str]
-"""The text of a task's one file, or the texts of several by path."""
+"""The text of a task's one file, or the texts of several by path. A text may be a unified diff."""
 
 _FENCE = re.compile(r"(?ms)^[ \t]*```[^\n`]*\n(.*?)(?:```|\Z)")
 _FILLER = re.compile(r'("(?:\\.|[^"\\\n])*"|\\\S+)|(?:[ \t\n\r]|//[^\r\n]*|/\*.*?\*/)+', re.DOTALL)
@@ -63,9 +64,19 @@ def answered(task: Task, answer: Answer | None) -> dict[str, bytes]:
         if len(task.targets) != 1:
             raise InputError(f"The task has several files, so its answer must be an object: {', '.join(task.targets)}.")
         answer = {task.targets[0]: answer}
-    if strays := sorted(answer.keys() - set(task.targets)):
-        raise InputError(f"The answer has {strays[0]}, but the task's files are {', '.join(task.targets)}.")
-    return {path: (source(text) if is_verilog(path) else text).encode() for path, text in answer.items()}
+    texts = {path.removeprefix("/code/").removeprefix("./"): text for path, text in answer.items()}
+    kept = {
+        path: text for path, text in texts.items() if path in (*task.targets, *task.optional)
+    }  # no check reads others
+    if not kept:
+        raise InputError(f"The answer has none of the task's files: {', '.join(task.targets)}.")
+    return {path: _content(task, path, text).encode() for path, text in kept.items()}
+
+
+def _content(task: Task, path: str, text: str) -> str:
+    if is_patch(text):
+        return patched(task.files.get(path, b"").decode(), text)
+    return source(text) if is_verilog(path) else text
 
 
 def candidate(start: Files, answer: Files) -> dict[str, bytes]:

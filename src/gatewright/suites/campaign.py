@@ -174,7 +174,11 @@ class _Campaign:
                 file.write(msgspec.json.encode(row) + b"\n")
                 tally.add(name, row)
         partial.replace(plan.out / "results.jsonl")
-        notes = [f"{reason} Run the same command again to go on."] if tally.pending else []
+        notes = (
+            [f"{reason} The {tally.pending} samples that are left count as not passed. Run the command again to go on."]
+            if tally.pending
+            else []
+        )
         notes += [f"{self._unchosen} answers are to tasks that were not chosen."] if self._unchosen else []
         summary = Summary(
             suite=plan.suite,

@@ -9,8 +9,8 @@ from ..tools import Files
 from .errata import Published
 from .task import HARNESS, Task, harness
 
-MISMATCHES = {"pass": r"^Mismatches: 0 in [1-9]", "top": "tb"}
-"""How the testbenches that derive from HDLBits are read."""
+MISMATCHES = {"pass": r"^Mismatches: 0 in [1-9]", "top": "tb", "simulator": "icarus"}
+"""How the testbenches that derive from HDLBits are read. Their suites score on Icarus, and they rely on its X."""
 PROVIDED = "rtl/provided.sv"
 """The modules that a prompt hands out."""
 TESTBENCH, REFERENCE = "private/testbench.sv", "private/reference.sv"

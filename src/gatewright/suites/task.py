@@ -22,6 +22,8 @@ class Task(Struct, frozen=True, kw_only=True):
     """harness.md and all that it names, by path from the task's folder."""
     targets: tuple[str, ...] = ()
     """The files that an answer fills."""
+    optional: tuple[str, ...] = ()
+    """Other files that an answer may change."""
     reference: dict[str, bytes] = {}
     """The published solution, as the content of the targets. Empty where it is withheld."""
     errata: tuple[str, ...] = ()

@@ -1,0 +1,45 @@
+# mypy: ignore-errors
+"""Python loads this in every process of a cocotb check, the simulator included."""
+
+import os
+import random
+import time
+
+
+def _fix_seeds(seed):
+    """cocotb seeds only the simulator's Python, and some tests seed again from the clock."""
+    reseed = random.seed
+
+    def fixed(a=None, version=2):
+        from_clock = isinstance(a, int | float) and abs(a - time.time()) < 5
+        reseed(seed if a is None or from_clock else a, version)
+
+    random.seed = fixed
+    fixed()
+
+
+def _restore_prerelease():
+    """What the development builds of cocotb 2.0 did, and the release does not."""
+    import ctypes
+
+    from cocotb.handle import LogicArrayObject, LogicObject
+    from cocotb.types import Logic, LogicArray
+
+    # A one-bit signal's value was an array too.
+    for name in ("integer", "signed_integer", "binstr", "to_unsigned", "to_signed", "__getitem__", "__len__"):
+        setattr(Logic, name, property(lambda bit, name=name: getattr(LogicArray([bit]), name)))
+    Logic.__bool__ = LogicArray.__bool__ = lambda value: "1" in str(value)
+
+    # Nets had a type of their own, by which tests find the inputs to clear.
+    def kind(signal):
+        vpi, vpi_type, vpi_net = ctypes.CDLL(None), 1, 36
+        vpi.vpi_handle_by_name.restype = ctypes.c_void_p
+        handle = vpi.vpi_handle_by_name(signal._path.encode(), None)
+        return "GPI_NET" if handle and vpi.vpi_get(vpi_type, ctypes.c_void_p(handle)) == vpi_net else "GPI_REGISTER"
+
+    LogicObject._type = LogicArrayObject._type = property(kind)
+
+
+_fix_seeds(int(os.environ.get("GATEWRIGHT_SEED", 0)))
+if os.environ.get("GATEWRIGHT_PRERELEASE") and os.environ.get("COCOTB_TOPLEVEL"):
+    _restore_prerelease()

@@ -1,0 +1,49 @@
+"""Commercial simulators, for which the artifact is a testbench or a design with assertions."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pyslang.parsing import TokenKind
+from pyslang.syntax import SyntaxKind
+
+from .... import hdl
+from ....hdl.parse import nodes
+from ....hdl.seal import ENDS, PRINTS, PURE
+from ....tools import program
+from ...evidence import Finding, unbuilt
+from ...trial import Trial
+
+_HARMLESS = re.compile(
+    r"\$(u?random|urandom_range|dist_\w+|assert(on|off|kill)|monitor\w*|dump\w+|timeformat|get_coverage)"
+)
+_LICENCE = re.compile(r"CDS_\w+|\w+_LICENSE_FILE|LD_LIBRARY_PATH")
+
+
+def installations(programs: Sequence[str]) -> tuple[list[Path], tuple[Path, ...], dict[str, str]]:
+    """The programs' folders, what they must read, and the user's licence settings."""
+    folders = list(dict.fromkeys(program(name).parent for name in programs))
+    # Cadence keeps its programs in tools/bin, and the rest beside tools.
+    homes = [each.parents[1] if each.parent.name.startswith("tools") else each for each in folders]
+    return folders, tuple(homes), {name: value for name, value in os.environ.items() if _LICENCE.fullmatch(name)}
+
+
+def screened(trial: Trial, listed: Sequence[str]) -> dict[str, bytes] | Finding:
+    """The check's files and the artifact, preprocessed so that no bug's macro reaches it, and kept off the machine."""
+    if not trial.design.sources:
+        return unbuilt(f"There is nothing to check yet: write {', '.join(trial.pack.artifacts.edit)}.")
+    if faults := hdl.parse(trial.design).errors:
+        return unbuilt(trial.describe(faults))
+    expanded = hdl.expand(trial.design)
+    parsed = hdl.parse(expanded)
+    outward = [each.getFirstToken() for each in nodes(parsed.root, SyntaxKind.DPIImport, SyntaxKind.DPIExport)]
+    outward += [
+        token
+        for token in nodes(parsed.root, TokenKind.SystemIdentifier)
+        if token.rawText not in ENDS and not any(each.fullmatch(token.rawText) for each in (PURE, PRINTS, _HARMLESS))
+    ]
+    outward += [token for token in nodes(parsed.root, TokenKind.Identifier) if re.search(r'^\$|[`"]', token.valueText)]
+    if refusals := [parsed.at(each.location, f"`{each.rawText}` reaches outside the simulation.") for each in outward]:
+        return unbuilt(trial.describe(refusals))
+    return {path: trial.pack.files[path] for path in listed} | expanded.files
