@@ -40,9 +40,7 @@ def overhead(folder, attempts, files):
     gatewright.run(folder / "harness.md", agent=Endless, watch=watch)
     tenth = max(1, attempts // 10)
     first, final = statistics.median(costs[1 : tenth + 1]), statistics.median(costs[-tenth:])
-    print(
-        f"{files} files: start {costs[0]:.0f} ms; {first:.1f} ms in the first tenth of {attempts} attempts, {final:.1f} in the last"
-    )
+    print(f"{files} files: start {costs[0]:.0f} ms, first tenth of the attempts {first:.1f} ms, last {final:.1f} ms")
 
 
 def time_to_best(folder, branches, seconds):

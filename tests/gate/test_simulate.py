@@ -48,6 +48,21 @@ def test_stalling_until_a_silent_watchdog_is_no_pass(project):
     assert "watchdog" in judged(project, body, STUCK, extra=watchdog).feedback
 
 
+def test_stimulus_is_not_taken_for_a_watchdog(project):
+    extra = (
+        'initial begin repeat (1) @(posedge y) a <= $urandom(); $finish; end final $display("Errors: 0 in 1 samples");'
+    )
+    assert judged(project, "#9 $finish;", extra=extra).verdict == "pass"
+
+
+def test_a_missing_parameter_is_the_designs_fault(project):
+    assert judged(project, '$display("PASS");', extra="dut #(.W(2)) other(a, );").verdict == "fail"
+
+
+def test_a_macro_that_is_never_used_is_no_way_to_fail(project):
+    assert judged(project, "$finish;", "`define check(x) assert (x)\n" + WIRE).verdict == "error"
+
+
 def test_a_simulator_warning_cannot_carry_the_pass_word(project):
     design = STUCK.replace(
         "endmodule", "reg r; always @* begin : PASS reg t; unique case (a) 0: r = 0; endcase end endmodule"

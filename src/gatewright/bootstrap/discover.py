@@ -7,12 +7,17 @@ from collections.abc import Collection, Iterable
 
 from ..hdl import Design, Source, is_verilog, names
 from ..pack.designs import code, included, places, strings, units
+from ..tools import InputError
 from .project import Project
 
 _REFERENCE = re.compile(
     r"(?i)(^|[/_.-])(golden|gold|ref|reference|solutions?|expected|netlist|synth|build|backup|old)($|[/_.-])"
 )
 _PORTLESS = re.compile(rb"\bmodule\s+\w+\s*(#\s*\((?:[^;()]|\([^;()]*\))*\)\s*)?(\(\s*\)\s*)?;")
+
+
+def stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 class Finder:
@@ -58,12 +63,12 @@ class Finder:
         found = [
             path for path in self.verilog if path not in excluded and word in read(path) and unit in units(read(path))
         ]
-        return self._nearest(found, near, f"`{unit}` is defined")
+        return self._nearest(found, near, unit)
 
-    def _nearest(self, found: list[str], near: str, what: str) -> str | None:
-        def rank(path: str) -> tuple[bool, int, int]:
+    def _nearest(self, found: list[str], near: str, name: str) -> str | None:
+        def rank(path: str) -> tuple[bool, int, bool, int]:
             shared = len(posixpath.commonpath([f"/{path}", f"/{near}"]).rstrip("/").split("/"))
-            return bool(_REFERENCE.search(path)), -shared, path.count("/")
+            return bool(_REFERENCE.search(path)), -shared, stem(path) != name, path.count("/")
 
         found = sorted(found, key=rank)
         if (
@@ -72,7 +77,7 @@ class Finder:
             and self._project.read(found[0]) != self._project.read(found[1])
         ):
             raise self._project.harness.error(
-                "sources", f"{what} in both {found[0]} and {found[1]}. List the one to use."
+                "sources", f"`{name}` is in both {found[0]} and {found[1]}. List the one to use."
             )
         return found[0] if found else None
 
@@ -102,9 +107,11 @@ class Finder:
         ending = f"/{posixpath.normpath(name)}"
         if any(path.endswith(ending) for path in held):
             return None
-        return self._nearest(
-            [path for path in self.verilog if path.endswith(ending) and path not in excluded], user, f'"{name}" is'
-        )
+        found = [path for path in self.verilog if path.endswith(ending) and path not in excluded]
+        try:
+            return self._nearest(found, user, name)
+        except InputError:
+            return None  # it may be in a branch that is not compiled, and if not, the compiler names it
 
     def data(self, paths: Iterable[str], excluded: Collection[str] = ()) -> list[str]:
         """The files whose names stand in quotes in source that opens files."""
@@ -118,6 +125,15 @@ class Finder:
             for each in options
         )
         return [path for path in dict.fromkeys(found) if path and not is_verilog(path) and path not in excluded]
+
+    def imported(self, paths: Collection[str]) -> list[str]:
+        """The Python modules beside these files that they import, directly or not."""
+        held = list(paths)
+        for path in (path for path in held if path.endswith(".py") and self._project.exists(path)):
+            for name in re.findall(rb"(?m)^\s*(?:from|import)\s+(\w+)", self._project.read(path)):
+                sibling = posixpath.join(posixpath.dirname(path), f"{name.decode()}.py")
+                held += [sibling] * (sibling not in held and self._project.exists(sibling))
+        return held[len(paths) :]
 
     def is_testbench(self, path: str) -> bool:
         """Whether a file has a module with no ports, and something to start it."""

@@ -7,14 +7,14 @@ from typing import Any
 from msgspec import structs
 
 from ..hdl import is_header, is_verilog
-from ..pack import AnyCheck, Command, Equivalent, Simulate
+from ..pack import AnyCheck, Cocotb, Command, Equivalent, Simulate
 from ..pack.schema import is_glob
 from ..tools import suggest
-from .discover import Finder
+from .discover import Finder, stem
 from .filelist import FileLists
 from .project import EXTERNAL, Project
 from .roles import Roles
-from .top import find_top, stem
+from .top import find_top
 
 
 class Layout:
@@ -160,6 +160,8 @@ class Layout:
 
     def _completed(self, check: AnyCheck, excluded: Iterable[str]) -> AnyCheck:
         """The check with the headers, modules and data that its Verilog needs."""
+        if isinstance(check, Cocotb):
+            return structs.replace(check, files=(*check.files, *self._finder.imported(check.files)))
         present = [path for path in check.files if is_verilog(path) and self._project.exists(path)]
         if not present or isinstance(check, Command):
             return check

@@ -1,19 +1,15 @@
 """Working out the top module."""
 
-import posixpath
 import re
 from collections.abc import Collection, Sequence
 
 from ..hdl import is_header, roots
 from ..pack import AnyCheck, Equivalent
-from .discover import Finder
+from .discover import Finder, stem
 from .project import Project
 
 _MODEL = re.compile(r"(?i)(^|_)(ref|reference|gold|golden|model|bfm|stimulus|monitor|checker)($|_)|^RefModule$")
-
-
-def stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
+_ASIDE = re.compile(r"(?i)(^|/)(vendor|third_party|examples?|scripts|dv|tb|tests?|bench|sim|formal|syn|golden)/")
 
 
 def find_top(
@@ -57,22 +53,34 @@ def find_top(
                 "edit", f"the top module could be {' or '.join(sorted(chosen)[:6])}. Name it with `top:`."
             )
         return chosen[0]
-    candidates = largest_roots(finder, secret) if not edit else []
-    return "".join(roots(finder.design(references))[:1] or (candidates if len(candidates) == 1 else ()))
+    candidates = [] if edit else likely_tops(finder, secret)
+    used = finder.instantiated(path for path in finder.verilog if not finder.is_testbench(path)) if candidates else ()
+    alone = [name for name in candidates if name not in used]
+    return "".join(roots(finder.design(references))[:1] or (alone if len(alone) == 1 else ()))
 
 
-def largest_roots(finder: Finder, excluded: Collection[str]) -> list[str]:
-    """The repository's modules that only testbenches instantiate, those with most below them first."""
+def likely_tops(finder: Finder, excluded: Collection[str]) -> list[str]:
+    """The repository's modules: first those where designs are kept, that a testbench drives, and with most below."""
     paths = [path for path in finder.verilog if path not in excluded and not finder.is_testbench(path)]
-    below = {name: set(finder.instantiated([path])) for path in paths for name in finder.modules(path)}
-    used = set().union(*below.values())
+    homes = {name: path for path in sorted(paths, key=_place, reverse=True) for name in finder.modules(path)}
+    below = {name: finder.instantiated([path]) for name, path in homes.items()}
+    driven = {name for used in finder.testbenches(excluded).values() for name in used}
 
-    def size(name: str) -> int:
+    def rank(name: str) -> tuple[object, ...]:
         reached = [name]
         for each in reached:
-            reached += [child for child in below.get(each, ()) if child in below and child not in reached]
-        return len(reached)
+            reached += [child for child in below[each] if child in below and child not in reached]
+        return (
+            bool(_MODEL.search(name)),
+            _place(homes[name]),
+            name not in driven,
+            stem(homes[name]) != name,
+            -len(reached),
+            name,
+        )
 
-    return sorted(
-        (name for name in below if name not in used), key=lambda name: (bool(_MODEL.search(name)), -size(name), name)
-    )
+    return sorted(homes, key=rank)
+
+
+def _place(path: str) -> tuple[bool, bool]:
+    return bool(_ASIDE.search(path)), not re.fullmatch(r"((rtl|src|hdl|design)/.*|[^/]*)", path)

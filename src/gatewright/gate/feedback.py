@@ -121,12 +121,12 @@ def _pattern(waves: Waves, port: str, sampled: list[int], face: Interface | None
 
     if all(got.strip("01") for got, _ in pairs):
         return f"`{port}` is {'Z (undriven)' if 'z' in pairs[0][0] else 'X'} wherever it is wrong."
-    if all(in_reset(step) for step in wrong):
-        between = waves.clocks and all(step == 0 or not in_reset(max(0, step - 2)) for step in wrong)
-        return f"`{port}` is wrong only during reset" + (
-            ", before a clock edge: synchronous or asynchronous?" if between else "."
-        )
     known = [step for step in sampled if not expected[step].strip("01") and not in_reset(step)]
+    if all(in_reset(step) for step in wrong):
+        if waves.clocks and all(step == 0 or not in_reset(max(0, step - 2)) for step in wrong):
+            held = all(any(waves.inputs[name][step] == level for name, level in resets) for step in wrong)
+            return f"`{port}` is wrong only during reset" + ": synchronous or asynchronous?" * held + "." * (not held)
+        return f"`{port}` is wrong only during reset, or just after it." if len(known) > 2 else ""
     if len({actual[step] for step in known}) == 1 and len(known) > 1:
         return f"`{port}` is stuck at {_short(show(actual[known[0]]))}."
     flipped = str.maketrans("01", "10")

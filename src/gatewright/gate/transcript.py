@@ -4,7 +4,7 @@ import re
 
 from msgspec import structs
 
-from ..hdl import Design, names
+from ..hdl import Design, expand, names, parse
 from ..pack.designs import code
 from ..sim import stopped_early
 from ..tools import Outcome
@@ -39,7 +39,7 @@ _ANY_FAILURE = re.compile(
 )
 _SUCCESS = re.compile(r"(?i)\b(?:pass(?:ed|es)?|success(?:ful(?:ly)?)?|ok)\b")
 _WATCHDOG = re.compile(
-    rb"\binitial\s+(?:begin\s*(?::\s*\w+\s*)?)?(?:#\s*(?:\([^;]*?\)|[\w.`]+)|repeat\s*\([^;]*?\)\s*@\s*\([^;]*?\))"
+    rb"\binitial\s+(?:begin\s*(?::\s*\w+\s*)?)?(?:#\s*(?:\([^;()]*\)|[\w.`]+)|repeat\s*\([^;()]*\)\s*@\s*\([^;()]*\))"
     rb"[\s;]*(?:\$(?:display|write)\s*\([^;]*\);\s*)*(\$finish|\$stop)"
 )
 
@@ -51,9 +51,14 @@ def count(line: str) -> int | None:
 
 def judge(outcome: Outcome, pass_: str, fail: str, seconds: float, bench: Design | None = None) -> Finding:
     """A verdict from the exit status and the printed lines. `bench` is given where its source is known."""
-    text = b"\n".join(code(data) for data in bench.files.values()) if bench else b""
+    bench = _preprocessed(bench) if bench else None
+    text = b"\n".join(code(each.data) for each in bench.sources) if bench else b""
     if early := stopped_early(outcome, seconds):
-        if outcome.stopped and bench and not re.search(rb"\$(finish|stop|fatal)", text):
+        if (
+            outcome.stopped
+            and re.search(rb"\b(always|forever)\b", text)
+            and not re.search(rb"\$(finish|stop|fatal)", text)
+        ):
             return faulty("The testbench never calls $finish, so the simulation cannot end.")
         return structs.replace(failed(early), timed_out=outcome.stopped is not None, score=0.05)
     printed = outcome.out if bench else f"{outcome.out}\n{outcome.err}"
@@ -99,6 +104,12 @@ def judge(outcome: Outcome, pass_: str, fail: str, seconds: float, bench: Design
     if samples == 0 or (ending and ending[4] == "0"):
         return faulty(f"Nothing was compared, and zero samples is no pass.\n{excerpt(everything, 2, 4)}")
     return Finding(verdict=Verdict.PASS, metrics={"mismatches": 0, **metrics}) if bench else passed()
+
+
+def _preprocessed(bench: Design) -> Design:
+    """So that a macro counts where it is used, and not where it is only defined."""
+    has_macros = any(b"`define" in data or b"`include" in data for data in bench.files.values())
+    return expand(bench) if has_macros and not parse(bench).errors else bench
 
 
 def _samples(lines: list[str]) -> int | None:

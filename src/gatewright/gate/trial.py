@@ -79,5 +79,5 @@ class Trial:
             return unbuilt(f"The design does not fit the testbench.\n{self.describe(faults)}")
         # Verilator quotes source on indented lines, and the source may be private.
         log = excerpt([line for line in built.log.splitlines() if not line.startswith((" ", "%Warning"))])
-        finding = unbuilt if any(path in log for path in self.candidate) else faulty
+        finding = unbuilt if "NOTFOUND" in log or any(path in log for path in self.candidate) else faulty
         return finding(f"{built.simulator.title()} does not compile this.\n{log}")

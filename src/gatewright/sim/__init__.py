@@ -1,7 +1,9 @@
 """Icarus and Verilator: building and running a testbench, and the waves on a design's ports."""
 
 from .build import Build, Simulator, build
-from .replay import Failure, escaped, record, replay, stopped_early
+from .portlog import escaped
+from .record import record
+from .replay import Failure, replay, stopped_early
 from .waves import Column, Waves, matches, show, vcd
 
 __all__ = [

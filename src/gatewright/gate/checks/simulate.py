@@ -63,9 +63,9 @@ def waves(check: Simulate, trial: Trial) -> Waves | None:
     if isinstance(bench, Finding):
         return None
     sealed = trial.sealed(bench)
-    return (
-        None if isinstance(sealed, Finding) else record(bench, sealed, check.simulator, check.plusargs, check.timeout)
-    )
+    if isinstance(sealed, Finding):
+        return None
+    return record(bench, sealed, check.simulator, check.plusargs, check.timeout, to_replay=True)
 
 
 def tampering(bench: Design, sealed: Design, built: Build) -> str:
