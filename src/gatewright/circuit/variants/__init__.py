@@ -2,7 +2,7 @@
 
 from .guards import FREE, SELECT
 from .settle import survivors
-from .testbench import under_testbench
+from .testbench import unchanged, under_testbench
 from .variants import Choice, Variants, in_parallel
 
-__all__ = ["FREE", "SELECT", "Choice", "Variants", "in_parallel", "survivors", "under_testbench"]
+__all__ = ["FREE", "SELECT", "Choice", "Variants", "in_parallel", "survivors", "unchanged", "under_testbench"]

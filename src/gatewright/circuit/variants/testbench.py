@@ -1,12 +1,16 @@
-"""Running variants under a real testbench, many from each compile."""
+"""Variants under a real testbench: which of them it cannot tell apart, and running the rest from one compile."""
 
 from collections.abc import Sequence
 
 from msgspec import structs
 
 from ...hdl import RESERVED, Design, Source
-from ...sim import Simulator, build
+from ...sim import Simulator, Waves, build
+from ...sim.batch import Setup, rerun, run_each
 from ...tools import Outcome, cores
+from ..netlist import Circuit
+from ..simulate import first_mismatches
+from ..words import binary
 from .guards import SELECT, Guarded
 from .variants import Choice, Variants, in_parallel
 
@@ -20,52 +24,58 @@ function bit [WIDTH-1:0] {RESERVED}chosen();
 endfunction
 bit [WIDTH-1:0] {SELECT} = {RESERVED}chosen();
 """
+_IS_X = str.maketrans("01zx", "0001")
 
 
-def under_testbench(
-    variants: Variants,
-    bench: Design,
-    choices: Sequence[Choice],
-    simulator: Simulator | None = None,
-    plusargs: Sequence[str] = (),
-    seconds: float = 60,
-) -> list[Outcome | None]:
+def unchanged(variants: Variants, seen: Waves, numbers: Sequence[int]) -> set[int]:
+    """The edits that leave the original's recorded outputs exactly as they are, X included.
+
+    None is vouched for unless the netlist reproduces those outputs, which a race or a delay prevents.
+    """
+    circuit = variants.circuit(seen.clocks)
+    if not isinstance(circuit, Circuit):
+        return set()
+    columns, words = {**seen.inputs, **seen.outputs}, {**circuit.inputs, **circuit.outputs}
+    if any(len(column[0]) != len(words.get(name, ())) for name, column in columns.items()):
+        return set()
+    outputs, expected = dict(circuit.outputs), dict(seen.outputs)
+    for name, column in seen.outputs.items():
+        outputs[f"{name} is x"] = [binary(circuit.logic.some(bit) ^ 1) for bit in circuit.outputs[name]]
+        expected[f"{name} is x"] = [value.translate(_IS_X) for value in column]
+    guarded = [number for number in numbers if variants.selects((number,))]
+    settings = [{SELECT: 0}, *({SELECT: 1 << number} for number in guarded)]
+    exact = structs.replace(circuit, outputs=outputs)
+    original, *steps = first_mismatches(exact, structs.replace(seen, expected=expected), settings)
+    return {number for number, step in zip(guarded, steps, strict=True) if step is None and original is None}
+
+
+def under_testbench(variants: Variants, setup: Setup, choices: Sequence[Choice]) -> list[Outcome | None]:
     """How the testbench ends with each variant in place of the design. None for one that does not compile."""
 
-    def alone(choice: Choice) -> Outcome | None:
-        design = variants.variant(choice)
-        if not isinstance(design, Design):
-            return None
-        with build(bench, design, simulator) as built:
-            return built.run(plusargs, seconds) if built.ok else None
+    def apart(batch: Sequence[Choice]) -> dict[Choice, Outcome | None]:
+        designs = {choice: design for choice in batch if isinstance(design := variants.variant(choice), Design)}
+        return dict(zip(designs, run_each(setup, list(designs.values())), strict=True))
 
-    def together(batch: Sequence[Choice]) -> list[Outcome | None]:
-        if len(batch) == 1:
-            return [alone(batch[0])]
+    def together(batch: Sequence[Choice]) -> dict[Choice, Outcome | None]:
+        if len(batch) < 3 or not variants.selects(batch[0]):
+            return apart(batch)
         bits = {number: bit for bit, number in enumerate(sorted({number for each in batch for number in each}))}
         edits = {bit: variants.edits[number] for number, bit in bits.items()}
         design = Guarded(variants.design, edits, variants.sealer).sealed()
         if isinstance(design, Design):
             selector = Source(f"{SELECT}.sv", _SELECTOR.replace("WIDTH", str(len(bits))).encode())
             design = structs.replace(design, sources=(selector, *design.sources))
-            with build(bench, design, simulator or Simulator.ICARUS) as built:
+            with build(setup.bench, design, setup.simulator) as built:
                 if built.ok:
-                    settings = (sum(1 << bits[number] for number in each) for each in batch)
-                    return [built.run([*plusargs, f"+{SELECT}={each:x}"], seconds) for each in settings]
-        return together(batch[: len(batch) // 2]) + together(batch[len(batch) // 2 :])
+                    settings = [[f"+{SELECT}={sum(1 << bits[number] for number in each):x}"] for each in batch]
+                    return dict(zip(batch, rerun(setup, built, settings), strict=True))
+        return together(batch[: len(batch) // 2]) | together(batch[len(batch) // 2 :])
 
-    guarded = [choice for choice in choices if choice and variants.selects(choice)]
-    batches = _batches(guarded, _BATCH[simulator or Simulator.ICARUS])
-    batches += [[choice] for choice in set(choices).difference(guarded)]
-    found = {
-        choice: outcome
-        for batch, outcomes in zip(batches, in_parallel(together, batches), strict=True)
-        for choice, outcome in zip(batch, outcomes, strict=True)
-    }
-    return [found[choice] for choice in choices]
-
-
-def _batches(choices: list[Choice], most: int) -> list[list[Choice]]:
-    """Of even sizes, and as many for each core. Runs of one build share a folder, so they cannot overlap."""
-    count = -(-len(choices) // (most * cores())) * cores()
-    return [batch for start in range(count) if (batch := choices[start::count])]
+    batches = []
+    for is_guarded in (True, False):
+        group = [choice for choice in dict.fromkeys(choices) if variants.selects(choice) == is_guarded]
+        # Runs of one build share a folder and cannot overlap, so each core gets batches of its own.
+        count = -(-len(group) // (_BATCH[setup.simulator] * cores())) * cores()
+        batches += [batch for start in range(count) if (batch := group[start::count])]
+    found = {choice: outcome for each in in_parallel(together, batches) for choice, outcome in each.items()}
+    return [found.get(choice) for choice in choices]

@@ -1,11 +1,37 @@
 """The check that scores a testbench by the mutants that it kills."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from .base import Check
+from msgspec import Meta, field
+
+from ...sim import Simulator
+from .base import Check, Pattern, Seconds
 
 
 class Mutation(Check, frozen=True, kw_only=True):
+    """`files` are a testbench, run as by `simulate`. With none, the visible tests are scored."""
+
+    pass_: Pattern = field(default="", name="pass")
+    fail: Pattern = ""
+    top: str = ""
+    simulator: Simulator | None = None
+    plusargs: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    """Buggy versions, in place of generated mutants. Each file stands in for the modules that it defines."""
+    defines: tuple[str, ...] = ()
+    """Macros that each turn on a bug in the design, as `NAME` or `NAME=value`. The testbench never sees them."""
+    min: Annotated[float, Meta(ge=0, le=100)] | None = None
+    """The score that passes."""
+    limit: Annotated[int, Meta(ge=1)] = 2000
+    """With more generated mutants than this, a fixed sample is scored."""
+    timeout: Seconds = 300
+
     needs_primary: ClassVar[bool] = False
+    path_fields: ClassVar[tuple[str, ...]] = ("files", "variants")
+    metrics: ClassVar[tuple[str, ...]] = ("score", "total", "killed", "equivalent", "survived", "unknown")
     cost: ClassVar[int] = 4
     verifies_testbench: ClassVar[bool] = True
+
+    @property
+    def has_bugs(self) -> bool:
+        return bool(self.variants or self.defines)

@@ -1,0 +1,179 @@
+"""`grade`: AutoEval and the mutation score of a testbench."""
+
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from .. import hdl
+from ..gate.grade import AGREEMENT, Agreement, AutoEval, Candidate, Evaluation
+from ..gate.mutation import Counts, Fate, Mutant, text
+from ..gate.mutation.designs import with_variant
+from ..hdl import RESERVED, Design, Source
+from ..pack import Simulate
+from ..sim import Simulator
+from ..tools import InputError, read_bytes, read_text, suggest
+from .sources import read_design, sealed, with_top
+
+_Path = Path | str
+
+
+class Grade(Struct, frozen=True):
+    eval0: bool
+    """It compiles and runs against an empty design."""
+    eval1: bool
+    """It passes the golden design."""
+    eval2: bool
+    """After Eval1, its verdict is the judge's on at least 80% of the mutants."""
+    eval2_strict: bool
+    """The same, on all of them."""
+    agreement: float
+    eval2b: bool | None
+    """As Eval2, on the other designs. None if none was given."""
+    design_agreement: float | None
+    undecided: bool
+    """Whether it falls short only because proofs ran out of time."""
+    mutants: Counts
+    score: float | None
+    """The percentage killed, of the mutants not proved equivalent."""
+    survivors: tuple[Mutant, ...]
+    """Those not killed and not proved equivalent."""
+    feedback: str
+
+
+def grade(
+    testbench: _Path,
+    golden: _Path,
+    *,
+    top: str = "",
+    sources: Sequence[_Path] = (),
+    checker: _Path | None = None,
+    pass_: str = "",
+    fail: str = "",
+    mutants: Sequence[_Path] = (),
+    designs: Sequence[_Path] = (),
+    golden_testbench: _Path | None = None,
+    simulator: Simulator | None = None,
+    limit: int = 2000,
+    seconds: float = 30,
+) -> Grade:
+    """Grade a testbench, which is a file or a folder, against the golden design, which `sources` are compiled with.
+
+    With no `mutants`, at most `limit` are generated. With no `golden_testbench`, formal equivalence decides which
+    should fail. `seconds` is the limit of one simulation, and of all proofs together.
+    """
+    if not seconds > 0 or limit < 1:
+        raise InputError("The time limit and the number of mutants must be more than 0.")
+    design = read_design(Path(golden), list(map(Path, sources)), {})
+    check = Simulate(simulator=simulator, timeout=seconds)
+    candidate = _candidate(Path(testbench), design, structs.replace(check, pass_=pass_, fail=fail), checker)
+    used = [name for name in hdl.names(design).modules if name in hdl.names(candidate.source).instantiated]
+    used = [name for name in used if name in hdl.roots(design)] or used
+    if top and top not in hdl.names(design).modules and not hdl.parse(design).errors:
+        raise InputError(f'{golden}: there is no module "{top}".{suggest(top, hdl.names(design).modules)}')
+    design = (
+        with_top(design, Path(golden), "")
+        if not top and len(used) != 1
+        else structs.replace(design, top=top or used[0])
+    )
+    face = hdl.interface(sealed(design))
+    problem = AutoEval(
+        design,
+        mutants=_versions(design, mutants) or None,
+        designs=_versions(design, designs),
+        testbench=_candidate(Path(golden_testbench), design, check) if golden_testbench else None,
+        limit=limit,
+        seconds=seconds,
+    )
+    found = problem.evaluate(candidate, settle=True)
+    counts, on_designs = Counts.of(found.mutants), found.on_designs
+    short = [each for each in (found.on_mutants, on_designs) if each and each.share < AGREEMENT]
+    return Grade(
+        eval0=found.eval0,
+        eval1=found.eval1,
+        eval2=found.eval2,
+        eval2_strict=found.agreement == 1,
+        agreement=found.agreement,
+        eval2b=bool(on_designs and on_designs.share >= AGREEMENT) if designs else None,
+        design_agreement=on_designs.share if on_designs else None,
+        undecided=bool(short) and all(structs.replace(each, undecided=()).share >= AGREEMENT for each in short),
+        mutants=counts,
+        score=counts.score,
+        survivors=tuple(each for each in found.mutants if each.fate in (Fate.SURVIVED, Fate.UNKNOWN)),
+        feedback=_feedback(found, face),
+    )
+
+
+def _candidate(path: Path, golden: Design, check: Simulate, checker: _Path | None = None) -> Candidate:
+    if (path / "testbench.sv").is_file() and checker is None and not _is_driver(read_bytes(path / "testbench.sv")):
+        own = read_design(path / "testbench.sv", [], {})
+        if hdl.names(own).instantiated <= {*hdl.names(own).modules, *hdl.names(golden).modules}:
+            path /= "testbench.sv"
+    if path.suffix == ".py":
+        raise InputError(f"{path}: give the Verilog driver as the testbench, and this file as --checker.")
+    bench = _beside(read_design(path, [], {}), golden)
+    if checker is None and any(map(_is_driver, bench.files.values())):
+        near = sorted(path.glob("*.py")) if path.is_dir() else [path.with_suffix(".py"), path.with_name("checker.py")]
+        checker = next((each for each in near if each.is_file() and b"TBout.txt" in read_bytes(each)), None)
+        if checker is None:
+            raise InputError(
+                f"{path}: this driver writes TBout.txt. Name the Python file that reads it with --checker."
+            )
+    return Candidate(bench, check, None if checker is None else read_text(Path(checker)).encode())
+
+
+def _is_driver(data: bytes) -> bool:
+    return b'TBout.txt"' in data
+
+
+def _beside(bench: Design, golden: Design) -> Design:
+    """A testbench that can be compiled with the design: with its macros, and with no copy of it, listed or included."""
+    theirs = {each.data for each in golden.sources}
+    bench = bench.with_files({path: b"" for path, data in bench.files.items() if data in theirs})
+
+    def moved(files: Sequence[Source]) -> tuple[Source, ...]:
+        folder = "" if bench.files.keys().isdisjoint(golden.files) else "testbench"
+        return tuple(Source(posixpath.join(folder, each.path), each.data) for each in files)
+
+    prelude = [Source(f"{RESERVED}macros.sv", defined.encode())] if (defined := hdl.macros(golden)) else []
+    return structs.replace(bench, sources=(*prelude, *moved(bench.sources)), headers=moved(bench.headers))
+
+
+def _versions(golden: Design, paths: Sequence[_Path]) -> dict[str, Design]:
+    """By name. A folder stands for the Verilog files in it."""
+    files = []
+    for path in map(Path, paths):
+        inside = sorted(each for each in path.glob("*") if hdl.is_verilog(each) and not hdl.is_header(each))
+        if path.is_dir() and not inside:
+            raise InputError(f"{path}: this folder has no .v or .sv file.")
+        files += inside or [path]
+    return {str(path): with_variant(golden, Source(path.name, read_bytes(path))) for path in files}
+
+
+def _feedback(found: Evaluation, face: hdl.Interface | None) -> str:
+    lines = [
+        f"Eval0: {_word(found.eval0)}. " + ("It compiles and runs." if found.eval0 else found.feedback),
+        f"Eval1: {_word(found.eval1)}. "
+        + ("It passes the golden design." if found.eval1 else found.feedback * found.eval0),
+    ]
+    if not found.on_mutants:
+        return "\n".join([*map(str.rstrip, lines), "Eval2: fail."])
+    missed = {text.name(each) for each in found.mutants if each.fate in (Fate.SURVIVED, Fate.UNKNOWN)}
+    lines.append(f"Eval2: {_agreed(found.on_mutants, 'mutants', missed)}")
+    if found.on_designs:
+        lines.append(f"Eval2b: {_agreed(found.on_designs, 'designs', set())}")
+    lines.append(f"Mutation score: {text.summary(Counts.of(found.mutants))}")
+    return "\n".join(
+        lines + ["The testbench still passes with:", text.missed(found.mutants, face, 40, 5)] * bool(missed)
+    )
+
+
+def _word(passes: bool) -> str:
+    return "pass" if passes else "fail"
+
+
+def _agreed(agreement: Agreement, what: str, shown: set[str]) -> str:
+    right = round(agreement.share * agreement.total)
+    said = f"{_word(agreement.share >= AGREEMENT)}. It gives the right verdict on {right} of {agreement.total} {what}."
+    return "\n  Not on ".join([said, *[name for name in agreement.differing if name not in shown][:20]])

@@ -1,0 +1,67 @@
+"""`grade`."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import Any
+
+from ..api import grading
+from ..sim import Simulator
+from .output import Exit, progress, show
+
+
+def _pattern(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise ArgumentTypeError(f'"{text}" is not a regular expression: {error}') from error
+
+
+def grade_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    files: dict[str, Any] = {"type": Path, "nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
+    add("testbench", type=Path, metavar="TESTBENCH", help="a Verilog file or a folder, such as one from `testbench`")
+    add("--golden", type=Path, required=True, metavar="FILE", help="the right design: a file or a folder")
+    add("--top", default="", help="its top module, where the testbench does not settle that")
+    add("--sources", **files, help="compiled with the golden design")
+    add("--checker", type=Path, metavar="FILE", help="AutoBench's Python checker, where TESTBENCH is its driver")
+    add("--pass", dest="pass_", type=_pattern, default="", metavar="PATTERN", help="a line that means success")
+    add("--fail", type=_pattern, default="", metavar="PATTERN", help="a line that means failure")
+    add("--mutants", **files, help="wrong designs for Eval2, in place of generated ones")
+    add("--designs", **files, help="other designs, for Eval2b")
+    add("--golden-testbench", type=Path, metavar="FILE", help="decides which should fail (default: formal equivalence)")
+    add("--simulator", type=Simulator, choices=list(Simulator), help="default: Icarus, or Verilator if it refuses")
+    add("--limit", type=int, default=2000, metavar="N", help="generate at most so many mutants (default: 2000)")
+    add(
+        "--timeout",
+        type=float,
+        default=30,
+        metavar="SECONDS",
+        help="for a simulation, and for all proofs (default: 30)",
+    )
+
+
+def grade(arguments: Namespace) -> Exit:
+    options = (
+        "top",
+        "sources",
+        "checker",
+        "pass_",
+        "fail",
+        "mutants",
+        "designs",
+        "golden_testbench",
+        "simulator",
+        "limit",
+    )
+    with progress("Grading"):
+        found = grading.grade(
+            arguments.testbench,
+            arguments.golden,
+            seconds=arguments.timeout,
+            **{name: getattr(arguments, name) for name in options},
+        )
+    show(arguments, found, found.feedback)
+    if found.eval2 and found.eval2b is not False:
+        return Exit.SUCCESS
+    return Exit.UNDECIDED if found.undecided else Exit.FELL_SHORT

@@ -1,0 +1,81 @@
+"""Many short simulations in one launch of the sandbox, which would otherwise cost as much as they do."""
+
+import math
+import shlex
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..hdl import Design, declare_first
+from ..tools import Limits, Outcome, Stop, run, scratch, stage
+from . import icarus
+from .build import ADAPTERS, Build, Simulator, build, compilation_unit
+
+_STOPS = {128 + signal.SIGKILL: Stop.TIME, 128 + signal.SIGXCPU: Stop.TIME, 128 + signal.SIGXFSZ: Stop.OUTPUT}
+
+
+class Setup(Struct, frozen=True):
+    """A testbench, with its top named, and how to run it."""
+
+    bench: Design
+    simulator: Simulator = Simulator.ICARUS
+    plusargs: tuple[str, ...] = ()
+    seconds: float = 60
+    """Of processor time, for each run, so that a busy machine changes no verdict."""
+    output: str = ""
+    """A file that the testbench writes, to be taken in place of what it prints."""
+
+
+def rerun(setup: Setup, built: Build, plusargs: Sequence[Sequence[str]]) -> list[Outcome | None]:
+    """Run one build with each list of further plusargs."""
+    command = [*ADAPTERS[built.simulator].command(built.folder), *setup.plusargs]
+    return _launch(setup, built.folder, [("true", [*command, *each]) for each in plusargs])
+
+
+def run_each(setup: Setup, designs: Sequence[Design]) -> list[Outcome | None]:
+    """Compile and run the testbench with each sealed design. None for one that does not compile."""
+    if setup.simulator != Simulator.ICARUS:
+        return [_alone(setup, design) for design in designs]
+    bench, jobs = declare_first(setup.bench), []
+    with scratch() as folder:
+        for number, design in enumerate(designs):
+            unit, home = compilation_unit(bench, design), folder / str(number)
+            stage(home, unit.staged)
+            compile_ = _quoted(icarus.arguments(unit, [bench.top], home, ()))
+            jobs.append((f"cd {_quoted([home])} && {compile_}", [*icarus.command(home), *setup.plusargs]))
+        outcomes = _launch(setup, folder, jobs)
+    return [
+        outcome or (_alone(setup, design) if declare_first(design) != design else None)
+        for design, outcome in zip(designs, outcomes, strict=True)
+    ]
+
+
+def _alone(setup: Setup, design: Design) -> Outcome | None:
+    with build(setup.bench, design, setup.simulator) as built:
+        return rerun(setup, built, [()])[0] if built.ok else None
+
+
+def _quoted(argv: Sequence[str | Path]) -> str:
+    return shlex.join(map(str, argv))
+
+
+def _launch(setup: Setup, folder: Path, jobs: Sequence[tuple[str, Sequence[str | Path]]]) -> list[Outcome | None]:
+    """Each job is a line of shell that prepares it, and the simulation."""
+    limits = f"ulimit -t {math.ceil(setup.seconds)}; ulimit -f {Limits().output >> 9}"
+    lines = ["exec 2>/dev/null"]
+    for number, (prepare, command) in enumerate(jobs):
+        printed, file = _quoted([folder / f"gatewright.{number}"]), _quoted([setup.output])
+        simulate = f'({limits}; exec {_quoted(command)}) >{printed}; echo "{number} $?"'
+        collect = f"; : >{printed}; mv -f {file} {printed}" if setup.output else ""
+        lines.append(f"{prepare} >/dev/null && {{ {simulate}{collect}; }}")
+    stage(folder, {"gatewright.sh": "\n".join(lines).encode()})
+    whole = run(["/bin/sh", "gatewright.sh"], folder, limits=Limits(seconds=120 + 10 * setup.seconds * len(jobs)))
+    statuses = {int(number): int(status) for number, status in map(str.split, whole.out.splitlines())}
+    return [
+        Outcome(status, (folder / f"gatewright.{number}").read_bytes(), b"", whole.seconds, _STOPS.get(status))
+        if (status := statuses.get(number)) is not None
+        else None
+        for number in range(len(jobs))
+    ]
