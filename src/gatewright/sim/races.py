@@ -14,12 +14,13 @@ def in_true_order(seen: Waves, orders: Sequence[Glimpses], replay: Callable[[Wav
     """Recorded waves, with a step added before each edge that new inputs reached first.
 
     Of the `orders` in which a simulator may have run the race, that is taken whose replay is most like the recording.
+    Of equals it is the last, and the order in which the edge always wins only if it is better than all.
     """
     tried: list[tuple[int, Waves]] = []
     raced = [
         each for glimpses in orders if glimpses and len((each := _with_early_steps(seen, glimpses))[0]) > len(seen)
     ]
-    for waves, own in (_with_early_steps(seen, {}), *raced) if raced else ():
+    for waves, own in (*reversed(raced), _with_early_steps(seen, {})) if raced else ():
         if (again := replay(waves)) is None:
             return seen
         outputs = {name: list(again.outputs.get(name, column)) for name, column in waves.outputs.items()}

@@ -1,13 +1,18 @@
 """The agent that needs no model: it searches small edits for those that make the visible checks pass."""
 
 import textwrap
+import time
+from collections.abc import Callable
+from difflib import SequenceMatcher
 from functools import partial
 
 from ...gate import Verdict
+from ...tools import Files
 from ..base import AgentOptions, Proposal, Turn
 from .oracle import Draft, Oracle
 from .rivals import doubts
 from .search import Search
+from .trials import MOST_EDITS
 
 __all__ = ["SECONDS", "Repair", "attempt", "create"]
 
@@ -26,21 +31,21 @@ def create(options: AgentOptions) -> Repair:
     return Repair()
 
 
-def attempt(turn: Turn, seconds: float) -> Proposal | None:
-    """Search from the worktree as it is now, for about `seconds`. It is written only if the visible checks then pass."""
-    oracle = Oracle(turn, min(seconds, turn.allowance.seconds or seconds))
+def attempt(turn: Turn, seconds: float, clock: Callable[[], float] = time.monotonic) -> Proposal | None:
+    """Search from the worktree as it is now, for about `seconds`. It is written only if the visible checks pass."""
+    oracle = Oracle(turn, min(seconds, turn.allowance.seconds or seconds), clock)
     files = turn.worktree.candidate
     start = Draft(oracle.design(files))
     evidence = oracle.evaluate(start.design) if turn.worktree.changes() else turn.evidence
     if evidence.verdict != Verdict.FAIL:
         return None
     search = Search(oracle)
-    # A repair that a hidden check refuted may have been the wrong one, or only the first of two.
-    is_own = files != turn.pack.start and all(each.agent == Repair.name for each in turn.history)
-    if is_own and turn.history and not turn.worktree.changes():
-        search.later(0.1, partial(search.judge, Draft(oracle.design(turn.pack.start)), 0.1))
-        start = Draft(start.design, cost=3)
-    search.later(start.cost / 2, partial(search.judge, start, start.cost / 2, evidence))
+    if turn.history and all(each.agent == Repair.name for each in turn.history) and not turn.worktree.changes():
+        # A repair that a hidden check refuted may have been the first of two, or the wrong one.
+        places = _changed_places(turn.pack.start, files)
+        start = Draft(start.design, cost=2 * places, edits=min(places, MOST_EDITS - 1))
+        search.later(0, partial(search.judge, Draft(oracle.design(turn.pack.start)), 0))
+    search.later(0, partial(search.judge, start, start.cost / 2, evidence))
     found = search.run()
     if found is None:
         return None
@@ -52,3 +57,8 @@ def attempt(turn: Turn, seconds: float) -> Proposal | None:
 def _summary(draft: Draft) -> str:
     places = dict.fromkeys(f"{edit.kind} at {edit.path}:{edit.line}" for edit, _ in draft.trail)
     return textwrap.shorten(f"Repair {', '.join(places)}", 120, placeholder=" ...")
+
+
+def _changed_places(before: Files, after: Files) -> int:
+    matchers = (SequenceMatcher(None, before.get(path, b"").splitlines(), after[path].splitlines()) for path in after)
+    return sum(tag != "equal" for each in matchers for tag, *_ in each.get_opcodes())

@@ -15,56 +15,57 @@ from ...hdl import interface
 from ...hdl.edits import Edit, repairs
 from ...sim import Waves
 from ...tools import cores
-from .oracle import Draft
-from .trials import ANOTHER_EDIT
+from .oracle import Draft, shortened
+from .trials import ANOTHER_EDIT, ROUNDS, affordable, gain
 
 if TYPE_CHECKING:
     from .search import Search
 
-# For each round: its place in the queue, the dearest edit, and the most edits.
-_ROUNDS = ((0.0, 4.0, 1000), (5.5, 6.5, 2500))
 _QUESTION = 0.015
 """How far back in the queue each question to the gate puts the next."""
 _MOST_STEPS = 20_000
 
 
 class Climb:
-    """The work to be done on one draft that fails for a reason that no waves show."""
+    """The work to be done on one draft where no expected values can be relied on."""
 
-    def __init__(self, search: "Search", draft: Draft, evidence: Evidence, watched: Mapping[str, Waves], place: float):
-        self._search, self._oracle, self._draft, self._place = search, search.oracle, draft, place
-        self._evidence = evidence
+    def __init__(self, search: "Search", draft: Draft, evidence: Evidence, watched: Mapping[str, Waves]) -> None:
+        self._search, self._oracle, self._draft, self._evidence = search, search.oracle, draft, evidence
         failed = [each for each in evidence.checks if each.verdict == Verdict.FAIL]
         self._marked = {(mark.path, mark.line) for each in failed for mark in each.marks}
         self._listed: set[Edit] = set()
         self._scores: set[float] = set()
-        self._asked = 0
-        self._seen: Waves | None = None
+        self._asked, self._place = 0, 0.0
+        finding = next((each for each in failed if each.name in watched), None)
+        self._seen = watched[finding.name] if finding else None
+        self._wrong = {port for _, port in shortened(self._seen).mismatches()} if self._seen else set()
+        self._is_exact = False
+        """Whether `_seen` is the whole failing run, and replays as it ran."""
         self._complaint: int | None = None
-        self._is_recorded = False
-        for finding in (each for each in failed if each.name in watched):
-            seen = watched[finding.name]
-            self._seen, self._is_recorded = seen.window(0, _MOST_STEPS), len(seen) <= _MOST_STEPS
-            if finding.waves and finding.waves.times and seen.times:
-                self._complaint = bisect.bisect_left(seen.times, finding.waves.times[-1])
-            break
+        """A step soon after the testbench first complained."""
+        if finding and self._seen and finding.waves and finding.waves.times:
+            self._complaint = bisect.bisect_left(self._seen.times, finding.waves.times[-1])
 
-    def begin(self) -> None:
-        oracle, design = self._oracle, self._draft.design
-        if self._seen is None and oracle.is_whole and (face := interface(design)):
-            self._seen = random_stimulus(face, 400).waves()
-        if self._seen:
-            oracle.patience = max(oracle.patience, len(self._seen) / 2000)
-            own = oracle.replay(design, self._seen)
-            self._is_recorded &= own is not None and own.outputs == self._seen.outputs
-            self._seen = structs.replace(self._seen, expected=own.outputs if own else {}, outputs={})
-        for number, (place, _, _) in enumerate(_ROUNDS):
-            self._search.later(self._place + place, partial(self._round, number))
+    def begin(self, place: float) -> None:
+        oracle, design, seen = self._oracle, self._draft.design, self._seen
+        if seen and self._wrong:
+            self._seen = shortened(seen)
+        elif seen:
+            own = oracle.replay(design, seen.window(0, _MOST_STEPS), is_proven=True)
+            self._is_exact = own is not None and own.outputs == seen.outputs
+            self._seen = own and structs.replace(own, expected=own.outputs)
+        elif oracle.is_whole and (face := interface(design)):
+            stimulus = random_stimulus(face, 400).waves()
+            own = oracle.replay(design, stimulus)
+            self._seen = structs.replace(stimulus, expected=own.outputs if own else {})
+        self._place = place
+        for turn, ceiling, most in ROUNDS:
+            self._search.later(place + turn - 1, partial(self._round, ceiling, most))
 
-    def _round(self, number: int) -> None:
-        _, ceiling, most = _ROUNDS[number]
-        found = repairs(self._draft.design, self._oracle.paths, ceiling=ceiling)
-        edits = [edit for edit in found if edit not in self._listed][:most]
+    def _round(self, ceiling: float, most: int) -> None:
+        found = repairs(self._draft.design, self._oracle.paths, wrong=self._wrong, ceiling=ceiling)
+        found = [edit for edit in found if edit not in self._listed]
+        edits = [*affordable([edit for edit in found if edit.site], most), *(edit for edit in found if not edit.site)]
         self._listed.update(edits)
         ranked = sorted(self._ranked(edits), key=lambda each: each[0])
         for start in range(0, len(ranked), size := 2 * cores()):
@@ -74,31 +75,35 @@ class Climb:
             self._search.later(place, partial(self._ask, [edit for _, edit in batch]))
 
     def _ranked(self, edits: Sequence[Edit]) -> list[tuple[float, Edit]]:
-        """An edit must change what the failing run saw, by the time of the complaint, and best only just before it."""
+        """Each edit that could help, with its cost in the light of what it does in lanes."""
         seen = self._seen
-        if self._marked or seen is None or not seen.expected:
-            return [
-                (edit.cost + 3 * bool(self._marked) * ((edit.path, edit.line) not in self._marked), edit)
-                for edit in edits
-            ]
+        if self._marked:
+            return [(edit.cost + 3 * ((edit.path, edit.line) not in self._marked), edit) for edit in edits]
+        if seen is None or not seen.expected:
+            return [(edit.cost, edit) for edit in edits]
         variants = Variants(self._draft.design, edits, self._oracle.seal)
-        choices = [(number,) for number in range(len(edits)) if variants.in_lanes((number,), seen.clocks)]
-        changed = dict(zip(choices, variants.mismatches(seen, choices), strict=True))
+        choices = [each for each in ((), *zip(range(len(edits)))) if variants.in_lanes(each, seen.clocks)]
+        wrong = dict(zip(choices, variants.mismatches(seen, choices), strict=True))
         hides = any("x" in each for column in seen.expected.values() for each in column[4:])
         ranked, alike = [], Counter[int]()
         for number, edit in enumerate(edits):
-            if (steps := changed.get((number,))) is None:
+            if (steps := wrong.get((number,))) is None:
                 ranked.append((edit.cost + 0.5, edit))
-            elif not steps:  # unless it gives a value to what was X, which counts as no change
-                ranked += [(edit.cost + (1 if hides else 3), edit)] * (hides or not self._is_recorded)
-            else:
+            elif steps != wrong[()]:
                 alike[steps] += 1
-                extra = min(1.5, (alike[steps] - 1) / 2)
-                if self._complaint is not None:
-                    lead = self._complaint - (steps & -steps).bit_length()
-                    extra += 3 if lead < 0 else -1 if lead < 16 else 1
-                ranked.append((edit.cost + extra, edit))
+                ranked.append((edit.cost + min(1.5, (alike[steps] - 1) / 2) + self._surcharge(wrong[()], steps), edit))
+            elif hides or not self._is_exact:  # giving a value to what was X shows as no change
+                ranked.append((edit.cost + (1 if hides else 3), edit))
         return ranked
+
+    def _surcharge(self, before: int, after: int) -> float:
+        if self._wrong:  # expected values that do not replay exactly are still a hint
+            return 1 - min(3, max(0, 1.5 * gain(before, after)))
+        if self._complaint is None:
+            return 0
+        # An edit must change the failing run by the time of the complaint, and best only just before it.
+        lead = self._complaint - (after & -after).bit_length()
+        return 3 if lead < 0 else -1 if lead < 16 else 1
 
     def _ask(self, edits: Sequence[Edit]) -> None:
         drafts = [self._draft.then([edit], edit.cost + ANOTHER_EDIT * bool(self._draft.edits), 1) for edit in edits]
@@ -106,10 +111,12 @@ class Climb:
             if evidence and evidence.verdict == Verdict.PASS:
                 self._search.passing.append(draft)
                 self._search.later(-1 / draft.cost, partial(self._search.judge, draft, 0, evidence))
-            elif evidence and (gain := _gain(self._evidence, evidence)) > 0 and evidence.score not in self._scores:
+            elif (
+                evidence and (gained := _progress(self._evidence, evidence)) > 0 and evidence.score not in self._scores
+            ):
                 self._scores.add(evidence.score)
-                onward = self._place + 1 + edit.cost / 2 - min(2, gain) + len(self._scores) / 10
-                self._search.later(onward + 2, partial(self._search.judge, draft, onward))
+                onward = self._place + 1 + edit.cost / 2 - min(2, gained) + len(self._scores) / 10
+                self._search.later(onward + 1, partial(self._search.judge, draft, onward))
 
     def _evaluate(self, draft: Draft) -> Evidence | None:
         """The gate would wait a long time for a draft that hangs, so a short run comes first where one could."""
@@ -119,7 +126,7 @@ class Climb:
         return self._oracle.evaluate(draft.design)
 
 
-def _gain(before: Evidence, after: Evidence) -> float:
+def _progress(before: Evidence, after: Evidence) -> float:
     """How much of the distance to a pass was covered: 1 for a half, 2 for all."""
     distance = len(before.checks) - before.score
     return 2 * (after.score - before.score) / distance if distance else 0

@@ -1,7 +1,7 @@
 """All that repair knows of what a design should do: the visible checks' verdicts and waves."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct, structs
 
@@ -14,7 +14,8 @@ from ...tools import Files
 from ..base import Turn
 
 _LEAST_STEPS = 600
-"""Waves are cut, but not below this, nor before twice the first mismatch. The gate judges what comes later."""
+_POWER_UP = 4
+"""The steps in which a replay may differ because a testbench's signals start as X."""
 
 
 class Draft(Struct, frozen=True):
@@ -37,8 +38,8 @@ class Draft(Struct, frozen=True):
 
 
 class Oracle:
-    def __init__(self, turn: Turn, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
+    def __init__(self, turn: Turn, seconds: float, clock: Callable[[], float]) -> None:
+        self._clock, self._deadline = clock, clock() + seconds
         self._gate, self._start = turn.gate, turn.worktree.candidate
         sources = turn.pack.evaluator.sources
         known = tuple(path for path in sources if path in turn.pack.files or turn.pack.may_edit(path))
@@ -49,11 +50,11 @@ class Oracle:
         self.tests: list[Waves] = []
         """Stimulus with expected values."""
         self.patience = 1.0
-        """Seconds after which a simulation of one test is taken to hang."""
+        """Seconds after which a simulation is taken to hang: several times the longest that has not."""
 
     @property
     def left(self) -> float:
-        return self._deadline - time.monotonic()
+        return self._deadline - self._clock()
 
     def design(self, files: Files) -> Design:
         return design_of(self._pack, files).with_files(files)
@@ -70,43 +71,48 @@ class Oracle:
     def evaluate(self, design: Design) -> Evidence:
         return self._gate.evaluate(self.files(design), explain=False)
 
-    def replay(self, design: Design, waves: Waves) -> Waves | None:
-        sealed = self.seal(design)
-        seen = replay(sealed, waves, seconds=self.patience) if isinstance(sealed, Design) else None
-        return seen if isinstance(seen, Waves) else None
+    def replay(self, design: Design, waves: Waves, *, is_proven: bool = False) -> Waves | None:
+        """None if the design does not run. `is_proven` says that the gate has seen it run, so it may take its time."""
+        sealed, started = self.seal(design), time.monotonic()
+        seconds = max(self.patience, self.left * is_proven)
+        seen = replay(sealed, waves, seconds=seconds) if isinstance(sealed, Design) else None
+        if not isinstance(seen, Waves):
+            return None
+        self.patience = max(self.patience, 5 * (time.monotonic() - started))
+        return seen
 
     def watch(self, design: Design, evidence: Evidence) -> Iterator[tuple[str, Waves]]:
         """The waves of each check that has any, those that fail first."""
         for finding in sorted(evidence.checks, key=lambda each: each.verdict != Verdict.FAIL):
-            if self.is_whole and not (finding.skipped or finding.unbuilt or finding.timed_out):
-                if seen := self._gate.waves(finding.name, self.files(design)) or finding.counterexample:
-                    yield finding.name, seen
+            has_run = self.is_whole and not (finding.skipped or finding.unbuilt or finding.timed_out)
+            if has_run and (seen := self._gate.waves(finding.name, self.files(design)) or finding.counterexample):
+                yield finding.name, seen
 
     def learn(self, design: Design, seen: Waves) -> Waves | None:
-        """Keep waves that have expected values as a test, and give them with the design's outputs."""
+        """Keep waves as a test, and give it with the design's outputs.
+
+        None if they expect nothing, or do not replay as they ran, as when a testbench races the design.
+        """
         if not seen.expected:
             return None
-        first = next(seen.mismatches(), (0, ""))[0]
-        seen = seen.window(0, max(_LEAST_STEPS, 2 * first + 2))
-        self.patience = max(self.patience, len(seen) / 2000)
-        test = self._faithful(design, seen) if seen.times else seen
-        if test and (plain := structs.replace(test, outputs={}, times=())) not in self.tests:
-            self.tests = [each for each in self.tests if not _begins(plain, each)] + [plain]
-        return test and (test if test.outputs else self.replay(design, test))
-
-    def _faithful(self, design: Design, seen: Waves) -> Waves | None:
-        """Recorded waves, less the steps that do not replay as they ran, because of a race or a delay."""
-        again = self.replay(design, seen)
-        if again is None or again.outputs == seen.outputs:
-            return seen
+        seen = shortened(seen)
+        again = self.replay(design, seen, is_proven=True) or seen
+        odd = {step for step, _ in structs.replace(again, expected=seen.outputs).mismatches()}
+        if any(step >= _POWER_UP for step in odd):
+            return None
         expected = {
-            name: [
-                want if ran == replayed else "x" * len(want)
-                for want, ran, replayed in zip(column, seen.outputs[name], again.outputs[name], strict=True)
-            ]
+            name: ["x" * len(want) if step in odd else want for step, want in enumerate(column)]
             for name, column in seen.expected.items()
         }
-        return structs.replace(again, expected=expected)
+        test = Waves(seen.inputs, seen.clocks, expected)
+        if not any(_begins(each, test) for each in self.tests):
+            self.tests = [each for each in self.tests if not _begins(test, each)] + [test]
+        return structs.replace(test, outputs=again.outputs)
+
+
+def shortened(seen: Waves) -> Waves:
+    """The start of long waves, to well past the first mismatch. The gate judges what comes later."""
+    return seen.window(0, max(_LEAST_STEPS, 2 * next(seen.mismatches(), (0, ""))[0] + 2))
 
 
 def _begins(waves: Waves, start: Waves) -> bool:

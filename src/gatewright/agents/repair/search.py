@@ -14,10 +14,8 @@ from ...sim import Waves
 from ...tools import cores
 from . import blind, solve, tables
 from .oracle import Draft, Oracle
-from .trials import ANOTHER_EDIT, MOST_EDITS, Outcome, Trials, affordable, first_wrong_bit, promising
+from .trials import ANOTHER_EDIT, MOST_EDITS, ROUNDS, Outcome, Trials, affordable, first_wrong_bit, promising
 
-# For each round in lanes: its place in the queue, the dearest edit, and the bytes of source that it may compile.
-_ROUNDS = ((2.1, 3.2, 8_000), (3.2, 4.6, 16_000), (4.8, 6.5, 40_000), (7.5, 9.0, 100_000))
 _SIMULATION = 0.05
 """How far back in the queue each run of a simulator puts the next."""
 _MOST_MENDS = 12
@@ -73,19 +71,20 @@ class Search:
     def _mend_more(self, draft: Draft, place: float) -> None:
         self._mend(draft, mends(draft.design, self.oracle.paths), place)
 
-    def learn(self, draft: Draft, evidence: Evidence) -> tuple[dict[str, Waves], list[Waves]]:
-        """Each check's waves, and those with expected values as the tests that they become."""
-        watched = dict(self.oracle.watch(draft.design, evidence))
-        return watched, [each for waves in watched.values() if (each := self.oracle.learn(draft.design, waves))]
-
     def _study(self, draft: Draft, evidence: Evidence, place: float) -> None:
-        watched, seen = self.learn(draft, evidence)
+        watched = dict(self.oracle.watch(draft.design, evidence))
+        seen = [each for waves in watched.values() if (each := self.oracle.learn(draft.design, waves))]
         if draft.edits >= MOST_EDITS:
             return
+        climb = blind.Climb(self, draft, evidence, watched)
         if failing := [each for each in seen if any(each.mismatches())]:
             self._open(draft, failing, place)
+            # A race that this draft does not show can still make the right one miss the expected values.
+            if not draft.edits and (recorded := [each.times for each in watched.values() if each.times]):
+                delay = 1.5 if any(len(set(times)) < len(times) for times in recorded) else 5
+                self.later(place + delay + 2, partial(climb.begin, place + delay))
         else:
-            blind.Climb(self, draft, evidence, watched, place).begin()
+            climb.begin(place)
 
     def _follow(self, draft: Draft, place: float) -> None:
         """Go on from a draft that came nearer."""
@@ -119,20 +118,18 @@ class Search:
         for rank, each in enumerate(map(made, passing)):
             self.passing.append(each)
             # Work that could find a likelier repair goes first, but only if there is little of it.
-            turn = min(each.cost, self._now + 0.8) + rank / 100
-            self.later(
-                turn, partial(self._confirm, each, len(self.oracle.tests) and self.oracle.tests[-1], place + 2 + rank)
-            )
+            turn = min(each.cost, max(self._now + 0.8, each.cost - 3.5)) + rank / 100
+            self.later(turn, partial(self._confirm, each, self.oracle.tests[-1], place + 0.5 + rank))
         for rank, outcome in enumerate(promising(outcomes, 4)):
             onward = place + 1.2 + outcome.cost / 2 - min(outcome.gain, 2.5) * 0.7 + rank * 0.6
             self.later(onward + 1.5, partial(self._follow, made(outcome), onward))
 
-    def _confirm(self, draft: Draft, newest: object, place: float) -> None:
+    def _confirm(self, draft: Draft, newest: Waves, place: float) -> None:
         if newest is not self.oracle.tests[-1]:  # a rival has failed the gate since, so there is more to meet
             seen = self.oracle.replay(draft.design, self.oracle.tests[-1])
             if seen is None or any(seen.mismatches()):
                 return
-        self.judge(draft, min(place, self._now))
+        self.judge(draft, place)
 
 
 class _Node:
@@ -143,7 +140,7 @@ class _Node:
         self._failing, self._focus = failing, first_wrong_bit(failing[0])
         self._wrong = list(dict.fromkeys(port for each in failing for _, port in each.mismatches()))
         self._listed: set[Edit] = set()
-        self._simulations = 0
+        self._delay = min(1.5, sum(map(len, self._oracle.tests)) / 5000)
         self._before, offset = 0, 0
         for test in self._oracle.tests:
             seen = next((each for each in failing if each.expected == test.expected), test)
@@ -151,15 +148,15 @@ class _Node:
             offset += len(test)
 
     def round(self, number: int) -> None:
-        place, ceiling, most = _ROUNDS[number]
+        place, ceiling, most = ROUNDS[number]
         edits = repairs(self._draft.design, self._oracle.paths, wrong=self._wrong, ceiling=ceiling)
         sited = affordable([edit for edit in edits if edit.site], most)
         self._simulate([edit for edit in edits if not edit.site])
         if not self._listed.issuperset(sited):
             self._listed.update(sited)
             self._search.later(self._place + place, partial(self._in_lanes, sited, place))
-        if number + 1 < len(_ROUNDS):
-            self._search.later(self._place + _ROUNDS[number + 1][0] - 0.01, partial(self.round, number + 1))
+        if number + 1 < len(ROUNDS):
+            self._search.later(self._place + ROUNDS[number + 1][0] - 0.01, partial(self.round, number + 1))
 
     def _in_lanes(self, edits: Sequence[Edit], place: float) -> None:
         trials = Trials(self._oracle, self._draft, edits, self._focus)
@@ -168,9 +165,10 @@ class _Node:
             [structs.replace(edit, site=None) for number, edit in enumerate(edits) if not trials.in_lanes(number)]
         )
         for count, delay in ((2, 2.0), (3, 2.8)):
-            self._search.later(
-                self._place + place / 2 + 1 + delay, lambda count=count: self._offer(trials.together(count))
-            )
+            self._search.later(self._place + place / 2 + 1 + delay, partial(self._together, trials, count))
+
+    def _together(self, trials: Trials, count: int) -> None:
+        self._offer(trials.together(count))
 
     def _simulate(self, edits: Sequence[Edit]) -> None:
         """Queue edits that each need a simulator, a few at a time."""
@@ -179,8 +177,8 @@ class _Node:
         self._listed.update(fresh)
         for start in range(0, len(fresh), size := 2 * cores()):
             batch = fresh[start : start + size]
-            place = self._place + batch[0].cost + self._simulations * _SIMULATION
-            self._simulations += len(batch)
+            place = self._place + batch[0].cost + self._delay
+            self._delay += len(batch) * _SIMULATION * max(1, sum(map(len, self._oracle.tests)) / 1000)
             self._search.later(place, partial(self._simulated, batch))
 
     def _simulated(self, edits: Sequence[Edit]) -> None:

@@ -1,6 +1,7 @@
 """Edits that answer a design's first compile error."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Callable, Collection, Iterator
 
@@ -95,7 +96,7 @@ def _punctuation(fault: _Fault) -> Iterator[Proposal]:
             yield Proposal(Kind.SYNTAX, cost, [(word.start(), word.start(), "assign ")])
     # An `end` that is missing, or extra, shows only where its block should have closed: the indentation tells where.
     lines = [each for each in re.finditer(r"(?m)^([ \t]*)(?!//)(\S[^\r\n]*)(\r?\n)?", text) if each.start() <= at][-80:]
-    for index, (before, line) in enumerate(zip(lines, lines[1:], strict=False)):
+    for index, (before, line) in enumerate(itertools.pairwise(lines)):
         if len(line[1]) < len(before[1]):
             opener = next((each for each in reversed(lines[: index + 1]) if len(each[1]) < len(before[1])), line)
             is_closed = line[2].startswith("end") and line[1] == opener[1]

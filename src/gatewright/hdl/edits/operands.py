@@ -39,6 +39,8 @@ def _allowed(spot: Spot, value: int) -> bool:
 def _revalued(spot: Spot, costs: dict[int, float]) -> Iterator[Proposal]:
     literal = number(spot.expr.text)
     assert literal
+    if 0 in costs and spot.parent and spot.parent.op in ("+", "-", "|", "^", "&", "*", "<<", ">>"):
+        costs[0] += 2  # nobody writes `i - 0`
     for value, cost in costs.items():
         if _allowed(spot, value):
             same = value.bit_length() <= (literal.size or 31) and literal.prefix != "'"

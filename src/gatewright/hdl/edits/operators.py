@@ -3,10 +3,12 @@
 import itertools
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from .edit import Kind
 from .number import sized
 from .scope import Proposal, Spot, Use
-from .tree import COMPARISONS, PRECEDENCE, UNARY, Role, Shape
+from .tree import COMPARISONS, PRECEDENCE, PRIMARY, UNARY, Role, Shape
 
 # For each operator, what may have been meant and at what cost. Mutation scoring takes those that cost 2 or less.
 _BINARY = {
@@ -90,7 +92,12 @@ def fewer_terms(spot: Spot) -> Iterator[Proposal]:
             if part.value is None or expr.value is not None:
                 is_logic = expr.level <= 5
                 cost = 2 if is_logic and expr.level <= 2 else 4.5 if expr.op in COMPARISONS else 2.8
-                yield spot.put(Kind.TERM, cost, part.text, part.level)
+                if spot.parent and spot.parent.shape == Shape.GROUP and part.level >= UNARY:
+                    yield structs.replace(spot, expr=spot.parent, level=PRIMARY).put(
+                        Kind.TERM, cost, part.text, part.level
+                    )
+                else:
+                    yield spot.put(Kind.TERM, cost, part.text, part.level)
     elif expr.shape == Shape.CHOICE:
         for arm in expr.parts[1:]:
             yield spot.put(Kind.GUARD, 3.5, arm.text, arm.level)
@@ -183,7 +190,7 @@ def made_conditional(spot: Spot) -> Iterator[Proposal]:
     others = [state.name for state in spot.words.states(spot.peer) if state is not expr.signal]
     if not others and spot.wanted > 1:
         others = [sized(spot.wanted, 0)]
-    for atom, other in itertools.product(spot.atoms(1, 4.5), others):
-        cost = 4.5 + atom.cost + (atom.signal.role != Role.INPUT) + len(others) / 10
+    for atom, other in itertools.product(spot.atoms(1, 3.8), others):
+        cost = 3.8 + atom.cost + (atom.signal.role != Role.INPUT) + (len(others) == 1)
         for arms in ((expr.text, other), (other, expr.text)):
             yield spot.put(Kind.GUARD, cost, f"{atom.text} ? {arms[0]} : {arms[1]}", 0, selectable=atom.selectable)

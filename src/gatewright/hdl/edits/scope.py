@@ -91,7 +91,8 @@ class Vocabulary:
     def family(self, constant: Signal) -> list[Signal]:
         """The states of the machine that has this one."""
         found = (each for each in self._companions.values() if constant in each)
-        return self.states(constant) if constant.enum else list(max(found, key=len, default=()))
+        states = self.states(constant) if constant.enum else max(found, key=len, default={})
+        return [each for each in self.module.signals.values() if each in states]
 
     @functools.cached_property
     def _atoms(self) -> list[Atom]:

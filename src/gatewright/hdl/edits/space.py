@@ -38,7 +38,7 @@ _EXPRESSION_RULES: Sequence[tuple[float, Callable[[Spot], Iterable[Proposal]]]] 
     (3.5, operators.more_terms),
     (4, operands.other_target),
     (4, operators.regrouped),
-    (4.5, operators.made_conditional),
+    (3.5, operators.made_conditional),
 )
 _STATEMENT_RULES: Sequence[tuple[float, Callable[[Step], Iterable[Proposal]]]] = (
     (1, statements.dropped),
@@ -161,11 +161,12 @@ class Listing:
             width = signal.width if signal and signal.width < 32 else 0
             peer = signal if signal and signal.varies else None
             spot = Spot(self.words, None, writes, value, Use.CONSTANT, width, peer)
-            if signal and len(codes := [each.value for each in self.words.family(signal)]) > 2:
-                # States may be numbered in any way, so long as no two are alike.
-                spot = structs.replace(
-                    spot, taken=frozenset(codes), surcharge=-1 if codes.count(signal.value) > 1 else 3
-                )
+            if signal and not signal.varies and len(states := self.words.family(signal)) > 2:
+                # States may be numbered in any way, so long as no two are alike. Most are numbered in order.
+                codes = [each.value for each in states]
+                is_in_order = signal.value == states.index(signal)
+                surcharge = 3 if codes.count(signal.value) == 1 else -0.8 if is_in_order else -1
+                spot = structs.replace(spot, taken=frozenset(codes), surcharge=surcharge)
             yield from self._spots(spot, None, writes)
         for link in (each for each in module.links if each.is_input):
             driven = [
