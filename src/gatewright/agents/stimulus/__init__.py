@@ -1,0 +1,97 @@
+"""Closing coverage with no model: random stimulus, and then a search of the netlist for each branch that is left."""
+
+from msgspec import structs
+
+from ... import hdl
+from ...circuit import random_stimulus
+from ...circuit.assume import environment
+from ...circuit.rewrite import UnmodelledError
+from ...gate import Evidence, Verdict
+from ...hdl import Design, Interface
+from ...pack import Pack, bench_of, design_of
+from ...sim import Waves, replay
+from ..base import Agent, AgentOptions, Proposal, Turn
+from .goals import goals
+from .walk import Walk
+from .writing import testbenches
+
+# For each turn: random steps, and the seconds in which to seek branches and then toggles.
+_EFFORTS = ((400, 10, 0), (4000, 40, 20))
+
+
+def create(options: AgentOptions) -> Agent:
+    return _Stimulus()
+
+
+class _Stimulus:
+    name = "stimulus"
+
+    def propose(self, turn: Turn) -> Proposal | None:
+        pack, design = turn.pack, design_of(turn.pack, turn.worktree.candidate)
+        sealed = hdl.seal(design, trusted=frozenset(design.files))
+        tried = sum(each.agent == self.name for each in turn.history)
+        if tried >= len(_EFFORTS) or isinstance(sealed, hdl.Refusal) or not (target := _target(pack, sealed)):
+            return None
+        face = hdl.interface(sealed)
+        if face is None or not face.inputs or not all(port.width for port in face.ports):
+            return None
+        clocks = tuple(dict.fromkeys([*pack.evaluator.clocks, *(clock.name for clock in face.clocks)]))
+        face = environment(face, clocks, pack.evaluator.resets or None)
+        waves = _found(sealed, face, *_EFFORTS[tried], turn.allowance.seconds)
+        if isinstance(seen := replay(sealed, waves), Waves):
+            waves = structs.replace(waves, expected=seen.outputs)
+        (path, start), best = target, (-1, b"")
+        for text in testbenches(face, waves, pack.evaluator.parameters, start, path):
+            evidence = turn.gate.evaluate({**turn.worktree.candidate, path: text})
+            best = max(best, (_merit(evidence), text), key=lambda each: each[0])
+            if best[0] or any(each.timed_out for each in evidence.checks):
+                break
+        turn.worktree.write(path, best[1])
+        note = (
+            "The searched stimulus expects what this design does now. It finds regressions, and no bug that is there."
+        )
+        return Proposal(f"Add {len(waves)} steps of searched stimulus", notes=(note,))
+
+
+def _merit(evidence: Evidence) -> int:
+    """Whether the testbench passed, or at least ran to its end under every check."""
+    ran = (
+        each.skipped or each.verdict == Verdict.PASS or (each.metrics and "mismatches" not in each.metrics)
+        for each in evidence.checks
+    )
+    return int(evidence.verdict == Verdict.PASS or (all(ran) and not any(each.unbuilt for each in evidence.checks)))
+
+
+def _target(pack: Pack, design: Design) -> tuple[str, Design] | None:
+    """The file to write, and the testbench that it starts in, whose `top` is set if it already drives the design.
+
+    None if the agent's part is a checker or the like, beside a testbench of the user's.
+    """
+    for check in pack.evaluator.checks:
+        own = [path for path in check.files if pack.is_testbench(path) and hdl.is_verilog(path)]
+        given = [path for path in check.files if path not in own]
+        if not own or not all(path in pack.files for path in given):
+            continue
+        if design.top in hdl.names(bench_of(pack, given, {})).instantiated:
+            continue
+        start = bench_of(pack, check.files, pack.start, getattr(check, "top", ""))
+        driving = (name for name in hdl.roots(start) if hdl.placements(structs.replace(start, top=name), design))
+        path = next((path for path in own if design.top.encode() in pack.files.get(path, b"")), own[0])
+        return path, structs.replace(start, top=start.top or next(driving, ""))
+    return None
+
+
+def _found(design: Design, face: Interface, steps: int, branches: float, toggles: float, left: float | None) -> Waves:
+    share = 1 if left is None else min(1, left / 2 / (branches + toggles))
+    try:
+        wanted = goals(design, face, 60)
+    except UnmodelledError:
+        lanes = random_stimulus(face, steps, 8)
+        parts = [lanes.waves(lane).inputs for lane in range(lanes.lanes)]
+        inputs = {name: [each for part in parts for each in part[name]] for name in parts[0]}
+        return Waves(inputs, tuple(lanes.clocks))
+    walk = Walk(wanted.problem, [*wanted.branches, *(wanted.toggles if toggles else ())])
+    walk.wander(steps)
+    walk.seek(wanted.branches, branches * share)
+    walk.seek(wanted.toggles, toggles * share)
+    return walk.waves
