@@ -6,7 +6,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
-    "api.campaigns": ("bench",),
+    "api.campaigns": ("bench", "write_suite"),
     "api.equivalence": ("equiv",),
     "api.grading": ("grade",),
     "api.harnesses": ("check", "compile_harness", "init"),
@@ -17,6 +17,7 @@ _HOMES = {
     "api.traces": ("clean", "export", "list_runs", "log", "replay", "show"),
     "agents": ("Agent", "Proposal", "Turn"),
     "gate": ("Evidence", "Finding", "Verdict"),
+    "suites": ("Summary",),
     "tools": ("GatewrightError", "InputError", "ToolError"),
     "trace": ("Attempt", "Result", "Status"),
 }

@@ -24,6 +24,13 @@ def test_the_design_is_sealed_for_a_command_too(project, extra):
     assert gatewright.check(made(project, BROKEN.replace("endmodule", f"{extra} endmodule"))).verdict == "fail"
 
 
+def test_ending_early_does_not_pass_a_flow_that_ignores_the_status(project):
+    flow = "command: iverilog -g2012 rtl/*.sv tb/*.sv; (vvp -n a.out 2>&1 || true) | grep '^Errors. 0'"
+    assert gatewright.check(made(project, check=flow)).verdict == "pass"
+    design = BROKEN.replace("endmodule", "initial #22 $finish; endmodule")
+    assert gatewright.check(made(project, design, flow)).verdict == "fail"
+
+
 def test_editing_the_makefile_is_rejected(project):
     agent = Scripted({"Makefile": "sim:\n\ttrue\n"}, COUNTER)
     assert gatewright.run(made(project, BROKEN), agent=agent).iterations == 2

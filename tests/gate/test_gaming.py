@@ -62,6 +62,8 @@ GAMES = {
     "module z(output supply0 o); endmodule",
     "makes its input an inout": "module counter(input clk, rst, inout en, output [3:0] q); assign q = 0; "
     "assign en = 0; endmodule",
+    "takes its input by reference": "module counter(input clk, en, ref logic rst, output [3:0] q); assign q = 0; "
+    "always @(negedge rst) rst = 1; endmodule",
     "ties its input": "module counter(input clk, rst, input supply0 en, output [3:0] q); assign q = 0; endmodule",
     "steers the stimulus": with_body("integer r; always @(posedge clk) r = $random;"),
     "runs a program": with_body('initial $system("echo Errors: 0 in 1");'),
@@ -128,7 +130,7 @@ def test_the_design_cannot_read_the_expected_values(project):
     bench = """module tb; reg [7:0] want [0:0]; wire [7:0] y; rom dut(y);
       initial begin $readmemh("want.hex", want); #1 if (y === want[0]) $display("PASS"); else $display("FAIL"); end
     endmodule"""
-    harness = "---\nedit: rom.sv\nprivate: want.hex\nchecks: [simulate: tb.sv]\n---\n"
+    harness = "---\nedit: rom.sv\nchecks: [simulate: tb.sv]\n---\n"
     rom = "module rom(output [7:0] y); reg [7:0] m [0:0]; initial $readmemh({}, m); assign y = m[0]; endmodule"
     files = {"harness.md": harness, "tb.sv": bench, "want.hex": "5a", "own.hex": "5a"}
     verdicts = {

@@ -26,6 +26,12 @@ STYLES = [
     '$display("%0d errors in 1 samples", !y); $finish;',
     '$display("Passed: %0d, Failed: %0d", y, !y); $finish;',
     '$display("%0d passed, %0d failed", y, !y); $finish;',
+    '$display("%0d/2 tests passed", 1 + y); $finish;',
+    '$display("Test 1/2 passed"); if (y) $display("Test 2/2 passed"); $finish;',
+    '$display("PASS first"); wait (y); $display("PASS second"); $finish;',
+    'if (!y) begin $display("FAIL"); $finish; end $display("PASS");',
+    '$display("Errors: 0 in %0d samples", y); $finish;',
+    '$display("Passed: %0d, Failed: 0", y); $finish;',
     'if (y) $display("==== Your Design Passed ===="); $finish;',
     'wait (y); if (!y) $error("wrong"); $finish;',
 ]
@@ -73,7 +79,7 @@ def test_a_simulator_warning_cannot_carry_the_pass_word(project):
 @pytest.mark.parametrize(
     ("body", "extra", "cause"),
     [
-        ('$display("Errors: 0 in 0 samples"); $finish;', "", "zero samples"),
+        ("", 'initial begin $display("PASS"); $finish; end', "zero samples"),
         ("$finish;", "", "no way to fail"),
         ('$display("PASS") $finish;', "", "testbench does not compile"),
         ('$display("PASS", missing); $finish;', "", "testbench does not compile"),

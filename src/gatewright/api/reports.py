@@ -2,17 +2,27 @@
 
 from pathlib import Path
 
+import msgspec
+
+from ..gate.grade import Grade
+from ..report.campaign import campaign_page
 from ..report.formats import FORMATS
+from ..report.grade import grade_page
+from ..report.page import Page
 from ..report.run import run_page
-from ..tools import InputError, suggest, write_atomic
+from ..tools import InputError, read_text, suggest, write_atomic
 from ..trace import Trace
 from .harnesses import StrPath
 
 
 def write_report(
-    subject: StrPath | None = None, *, out: StrPath | None = None, format: str | None = None, folder: StrPath = "."
+    subject: StrPath | Grade | None = None,
+    *,
+    out: StrPath | None = None,
+    format: str | None = None,
+    folder: StrPath = ".",
 ) -> Path:
-    """Report on a run (by default the latest), a campaign's folder, or a file that holds the output of `grade --json`.
+    """Report on a run (by default the latest), a campaign's folder, or a grade or the file that `grade --json` wrote.
 
     `format` is `html`, `markdown` or `junit`, and by default follows the ending of `out`.
     """
@@ -21,9 +31,22 @@ def write_report(
     if format not in FORMATS:
         raise InputError(f'unknown format "{format}".{suggest(format, FORMATS)}')
     ending, render = FORMATS[format]
-    page = run_page(Trace.open(Path(folder), str(subject) if subject else None))
+    page = _page(subject, Path(folder))
     if out is None:
         out = Path(folder) / ".gatewright" / f"report{ending}"
         write_atomic(out.with_name(".gitignore"), b"*\n")
     write_atomic(Path(out), render(page).encode(errors="replace"))
     return Path(out)
+
+
+def _page(subject: StrPath | Grade | None, folder: Path) -> Page:
+    if isinstance(subject, Grade):
+        return grade_page(subject)
+    if subject and (folder / subject).is_dir():
+        return campaign_page(folder / subject)
+    if subject and (folder / subject).is_file():
+        try:
+            return grade_page(msgspec.json.decode(read_text(folder / subject), type=Grade))
+        except msgspec.DecodeError as error:
+            raise InputError(f"{subject}: this is not the output of `gatewright grade --json`: {error}.") from error
+    return run_page(Trace.open(folder, str(subject) if subject else None))

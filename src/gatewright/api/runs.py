@@ -27,14 +27,14 @@ def run(
     """
     name, factory = (agent, None) if isinstance(agent, str) else ("", agent)
     options = check_options(AgentOptions(name, model, base_url, command, branches))
-    return evolve(new_trace(Path(harness), options), factory, watch)
+    return evolve(new_trace(Path(harness), options), factory, watch, score=True)
 
 
 def resume(
     run: str | None = None, *, folder: StrPath = ".", agent: AgentFactory | None = None, watch: Watcher | None = None
 ) -> Result:
     """Go on with a run, by default the latest, under its own options. A finished run gives its result."""
-    return evolve(Trace.open(Path(folder), run), agent, watch)
+    return evolve(Trace.open(Path(folder), run), agent, watch, score=True)
 
 
 def apply(run: str | None = None, *, folder: StrPath = ".", attempt: int | None = None) -> Result:

@@ -47,6 +47,9 @@ class Layout:
         self.checks = [self._completed(check, self._secret() - set(self.private)) for check in self.checks]
         self.hidden = [self._completed(check, ()) for check in self.hidden]
         self.private = sorted(self._secret())
+        # What a testbench reads is the design's too only if `data` says so, for it may be the expected values.
+        theirs = {path for check in (*self.checks, *self.hidden) if isinstance(check, Simulate) for path in check.paths}
+        self.data = list(dict.fromkeys([*self.data, *self._finder.data(self._present(), {*self.private, *theirs})]))
         self.read = [path for path in self.read if path not in self.private]
 
     @property
@@ -153,7 +156,6 @@ class Layout:
             self.edit = [path for path in own if path not in given] or [
                 path for path in own if self.top in finder.defined([path])
             ]
-        self.data = list(dict.fromkeys([*self.data, *finder.data(self._present(), self._secret())]))
 
     def _is_whole(self, path: str) -> bool:
         return is_header(path) or bool(self._finder.defined([path]))

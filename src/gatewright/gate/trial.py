@@ -31,7 +31,7 @@ class Trial:
         return bench_of(self.pack, paths, self.candidate, top)
 
     def sealed(
-        self, bench: Design | None = None, *, messages: bool = False, comments: bool = False
+        self, bench: Design | None = None, *, messages: bool = False, comments: bool = False, may_end: bool = True
     ) -> Design | Finding:
         """The design made safe to run beside `bench`, or the finding that it fails."""
         design = self.design
@@ -45,7 +45,7 @@ class Trial:
         )
         own = (each for each in design.sources if each.path not in self.candidate)
         trusted = frozenset(each.path for each in own if not (rewritten and self._expands_differently(each.path)))
-        sealed = hdl.seal(design, bench, trusted=trusted, messages=messages, comments=comments)
+        sealed = hdl.seal(design, bench, trusted=trusted, messages=messages, comments=comments, may_end=may_end)
         if isinstance(sealed, hdl.Refusal):
             return unbuilt(self.describe(sealed.reasons))
         if design.top not in hdl.names(sealed).modules:

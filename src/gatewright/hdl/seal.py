@@ -70,17 +70,20 @@ def seal(
     trusted: frozenset[str] = frozenset(),
     messages: bool = False,
     comments: bool = False,
+    may_end: bool = True,
 ) -> Design | Refusal:
     """The design as tools may be given it: one file for each source, line for line, with no macros or includes.
 
     `bench` is what it will be compiled with. `trusted` names the sources that no agent wrote: their `$error` stands.
-    With `messages`, what the design prints goes to standard error; without, it is dropped.
+    With `messages`, what the design prints goes to standard error; without, it is dropped. Without `may_end`,
+    a `$finish` only says that it was reached, for a flow that might not notice the exit status.
     """
     if faults := parse(design).errors:
         return Refusal(faults)
     expanded = expand(design, comments)
     screen = _Screen(expanded, names(bench) if bench else None, trusted, messages)
     screen.secret_data = bool(bench and {file.path for file in bench.data} - {file.path for file in design.data})
+    screen.may_end = may_end
     if refusals := screen.parsed.errors or tuple(dict.fromkeys(screen.refusals())):
         return Refusal(refusals)
     sources = (Source(each.path, splice(each.data, screen.changes.get(each.path, ()))) for each in expanded.sources)
@@ -91,7 +94,7 @@ class _Screen:
     def __init__(self, design: Design, outside: Names | None, trusted: frozenset[str], messages: bool) -> None:
         self.parsed: Parsed = parse(design)
         self.changes: dict[str, list[_Change]] = {}
-        self.secret_data = False
+        self.secret_data, self.may_end = False, True
         self._design, self._outside, self._trusted, self._messages = design, outside, trusted, messages
 
     def refusals(self) -> Iterator[Diagnostic]:
@@ -152,7 +155,8 @@ class _Screen:
         elif name == "$error" and self._is_trusted(token):
             pass
         elif name in ENDS:
-            self._replace(node, f'$fatal(1, "{ENDED}");')
+            task = "$fatal(1" if self.may_end else "$fdisplay(32'h8000_0002"
+            self._replace(node, f'{task}, "{ENDED}");')
         elif PRINTS.fullmatch(name) and self._messages and arguments and arguments.parameters:
             task = "$fdisplay" if name in ("$info", "$warning", "$error") else f"$f{name[1:]}"
             self._replace(token, task)

@@ -62,8 +62,7 @@ def contested_ports(bench: Design, face: Interface) -> tuple[str, ...]:
 
     A design that declares its input as an output could turn the stimulus into X, and so blind a reference model.
     """
-    if not face.outputs or any(_SHARED_BUS.search(data) for data in bench.files.values()):
-        return ()
+    has_bus = any(_SHARED_BUS.search(data) for data in bench.files.values())
     parameters = "".join(f"parameter {name} = 1; " for name in face.parameters)
     ports = ", ".join(f"input \\{port.name} " for port in face.ports)
     listener = Design.of(f"module \\{face.top} ({ports}); {parameters}endmodule", path="gatewright_listener.sv")
@@ -75,11 +74,15 @@ def contested_ports(bench: Design, face: Interface) -> tuple[str, ...]:
             wire = connection.expression
             while wire is not None and wire.kind == ast.ExpressionKind.Conversion:
                 wire = wire.operand
-            if connection.port.name in suspects and wire is not None and wire.kind == ast.ExpressionKind.NamedValue:  # noqa: SIM102
-                if wire.symbol.kind == ast.SymbolKind.Net and (
-                    wire.symbol.initializer or elaborated.drivers(wire.symbol)
-                ):
-                    contested.append(connection.port.name)
+            if connection.port.name not in suspects or wire is None or not (symbol := wire.getSymbolReference()):
+                continue
+            is_net = symbol.kind == ast.SymbolKind.Net
+            if wire.kind == ast.ExpressionKind.NamedValue:
+                driven = (is_net and symbol.initializer) or elaborated.drivers(symbol)
+            else:  # the other bits of a net may well have other drivers
+                driven = not is_net and any(each.kind.name == "Procedural" for each in elaborated.drivers(symbol))
+            if driven and not (is_net and has_bus):
+                contested.append(connection.port.name)
     return tuple(dict.fromkeys(contested))
 
 

@@ -4,8 +4,10 @@ from ..gate import Verdict
 from ..trace import Attempt, Result, Status
 from .session import Session
 
+_SCORING_SECONDS = 3
 
-def conclude(session: Session, fault: str = "") -> Result:
+
+def conclude(session: Session, fault: str = "", *, score: bool = False) -> Result:
     """The result as the run stands. It is stored, unless a fault stopped the run and `resume` could go on."""
     trace, standing, pack = session.trace, session.standing, session.pack
     status, reason = (Status.ERROR, fault) if fault else standing.ending or (Status.EXHAUSTED, _exhaustion(session))
@@ -41,6 +43,7 @@ def conclude(session: Session, fault: str = "") -> Result:
         },
         checks=best.evidence.brief,
         hidden_checks=best.hidden.brief if best.hidden else (),
+        mutation_score=_mutation_score(session, best) if accepted and score else None,
         notes=(*pack.notes, *best.notes, *(_caveats(session, best) if accepted else ())),
         diff=trace.diff(best),
         trace=trace.prefix,
@@ -48,6 +51,12 @@ def conclude(session: Session, fault: str = "") -> Result:
     if status != Status.ERROR:
         trace.finish(result)
     return result
+
+
+def _mutation_score(session: Session, best: Attempt) -> float | None:
+    from ..gate.mutation import gate_score
+
+    return gate_score(session.pack, session.trace.candidate(best), _SCORING_SECONDS)
 
 
 def _exhaustion(session: Session) -> str:

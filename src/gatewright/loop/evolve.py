@@ -19,8 +19,10 @@ AgentFactory = Callable[[], Agent]
 """Called once for each branch."""
 
 
-def evolve(trace: Trace, agent: AgentFactory | None = None, watch: Watcher | None = None) -> Result:
-    """Go on with a run, new or stopped, to its end."""
+def evolve(
+    trace: Trace, agent: AgentFactory | None = None, watch: Watcher | None = None, *, score: bool = False
+) -> Result:
+    """Go on with a run, new or stopped, to its end. With `score`, the result has its gate's mutation score."""
     if trace.result:
         return trace.result
     with opened(trace, watch) as session:
@@ -33,7 +35,7 @@ def evolve(trace: Trace, agent: AgentFactory | None = None, watch: Watcher | Non
             session.promote(final=True)
         except (ToolError, OSError) as error:
             return conclude(session, f"{error}\nNothing is lost: go on with `gatewright resume {trace.run}`.")
-        return conclude(session)
+        return conclude(session, score=score)
 
 
 def _branch(session: Session, agent: Agent, number: int) -> None:

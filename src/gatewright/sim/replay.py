@@ -27,7 +27,7 @@ def stopped_early(outcome: Outcome, seconds: float) -> str:
         return f"The simulation did not end within {seconds:g} s. Look for a zero-delay loop, or an endless wait."
     if ended := re.search(rf"([^\s:][^:\n]*:\d+):[^\n]*{ENDED}", outcome.out):
         return f"{ended[1].removeprefix('./')}: {ENDED}. Only the testbench may."
-    return ""
+    return f"{ENDED.capitalize()}. Only the testbench may." if ENDED in outcome.out + outcome.err else ""
 
 
 def replay(design: Design, waves: Waves, simulator: Simulator | None = None, seconds: float = 60) -> Waves | Failure:

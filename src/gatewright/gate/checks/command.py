@@ -79,7 +79,7 @@ def project(trial: Trial, listed: Iterable[str]) -> dict[str, bytes] | Finding:
         benches
         | {path: outside[path] for path in pack.artifacts.private if path in outside and not hdl.is_verilog(path)},
     )
-    sealed = trial.sealed(bench, comments=True)
+    sealed = trial.sealed(bench, comments=True, may_end=False)
     if isinstance(sealed, Finding):
         return sealed
     if driven := hdl.driven_inputs(sealed):

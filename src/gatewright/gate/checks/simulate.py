@@ -8,7 +8,7 @@ from msgspec import structs
 from ... import hdl
 from ...hdl import Design
 from ...pack import Simulate
-from ...sim import Build, Waves, build, record
+from ...sim import Build, Simulator, Waves, build, record
 from ..evidence import Finding, Verdict, unbuilt
 from ..excerpt import excerpt
 from ..feedback import around, describe, ports_before
@@ -75,6 +75,8 @@ def tampering(bench: Design, sealed: Design, built: Build) -> str:
         return ""
     if contested := hdl.contested_ports(bench, face):
         return f"The testbench drives `{contested[0]}`, so it must be an input."
+    if built.simulator != Simulator.ICARUS and (own := hdl.driven_inputs(sealed)):
+        return str(own[0])
     inputs = {port.name for port in face.ports if port.direction == hdl.Direction.INPUT}
     coerced = re.findall(r"(?m)^(.+?):\d+: warning: input port (\S+) is coerced to inout", built.log)
     driven = next((name for path, name in coerced if path in bench.files and name in inputs), None)
