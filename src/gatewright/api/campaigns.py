@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..agents import Agent, AgentOptions, check_options
+from ..models import check_model
 from ..suites import REFERENCE, START, Allowed, Plan, Progress, Summary, Written, campaign, write_tasks
 from ..tools import InputError, cores
 from .harnesses import StrPath
@@ -22,6 +23,7 @@ def bench(
     base_url: str = "",
     command: str = "",
     branches: int = 1,
+    direct: bool = False,
     samples: int = 1,
     iterations: int | None = None,
     tokens: int | None = None,
@@ -45,9 +47,9 @@ def bench(
         raise InputError("--answers takes the place of an agent. Give either it or the options of an agent.")
     if answers is None and suite == "autoeval" and not model:
         raise InputError("autoeval needs testbenches to grade. Give --answers, or --model to have them written.")
+    if direct and (suite != "autoeval" or not model):
+        raise InputError("--direct is for autoeval with --model.")
     if model:
-        from ..models.keys import check_model
-
         check_model(model, base_url)
     plan = Plan(
         suite=suite,
@@ -57,6 +59,7 @@ def bench(
         answers=None if answers is None else str(answers) if answers in (REFERENCE, START) else Path(answers),
         hidden=hidden and answers is not None,
         options=options,
+        direct=direct,
         samples=samples,
         iterations=iterations,
         budget=Allowed(tokens, cost, seconds),

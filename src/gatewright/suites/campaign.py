@@ -13,7 +13,7 @@ from msgspec import structs
 from ..agents import Agent
 from ..gate import Verdict
 from ..tools import InputError, digest, sandbox_name, suggest, versions, write_atomic
-from . import catalogue, store
+from . import catalogue, reading, store
 from .answers import answered, essence, read_answers
 from .jobs import Job, Results
 from .ledger import Ledger
@@ -41,6 +41,11 @@ def campaign(plan: Plan, factory: Callable[[], Agent] | None = None, progress: P
         finally:
             summary = going.write()
     return summary
+
+
+def read_results(out: Path) -> Iterator[Row]:
+    for where, line in reading.lines(out / "results.jsonl"):
+        yield reading.row(where, line, Row, "as `gatewright bench` writes it")
 
 
 class _Campaign:
@@ -212,4 +217,5 @@ def _agent(plan: Plan) -> str:
     options = plan.options
     given = {"agent": options.agent, "model": options.model, "command": options.command, "iterations": plan.iterations}
     given["branches"] = options.branches if options.branches > 1 else None
-    return " ".join(f"--{name} {value}" for name, value in given.items() if value) or "the default agent"
+    words = [f"--{name} {value}" for name, value in given.items() if value] + ["--direct"] * plan.direct
+    return " ".join(words) or "the default agent"

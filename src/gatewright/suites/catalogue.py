@@ -100,6 +100,11 @@ def folder_of(name: str) -> str:
     return escaped or "%"
 
 
+def run_folder(task: Task, sample: int) -> str:
+    """Below the campaign's."""
+    return f"runs/{folder_of(task.id)}/{sample}"
+
+
 def made(name: str, make: Callable[[], Task]) -> Task:
     try:
         return make()

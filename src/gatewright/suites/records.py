@@ -30,6 +30,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     hidden: bool = False
     """Put recorded answers that pass to the hidden checks too. An agent's designs always are."""
     options: AgentOptions = AgentOptions()
+    direct: bool = False
+    """For autoeval: ask for each testbench in one prompt, as the paper's baseline does."""
     samples: int = 1
     iterations: int | None = None
     """For each run, in place of the harness's."""

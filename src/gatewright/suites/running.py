@@ -10,15 +10,11 @@ from ..loop import AgentFactory, evolve, new_trace
 from ..tools import InputError
 from ..trace import Repository, Result, Status, Trace
 from ..trace.trace import runs
-from .catalogue import folder_of
+from .catalogue import run_folder
 from .ledger import Ledger, Metered
 from .records import Plan, Row, scored
 from .scoring import confirmed, visible
 from .task import Task
-
-
-def run_folder(task: Task, sample: int) -> str:
-    return f"runs/{folder_of(task.id)}/{sample}"
 
 
 def run_sample(plan: Plan, task: Task, sample: int, ledger: Ledger, factory: AgentFactory | None) -> Row:

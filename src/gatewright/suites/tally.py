@@ -8,6 +8,7 @@ from statistics import fmean
 from msgspec import structs
 
 from ..gate import Verdict
+from ..gate.grade import pass_at_k
 from ..models import Usage
 from .records import PassAt, Row, Table, TaskScore
 
@@ -136,7 +137,8 @@ class Tally:
 
 
 def _pass_at(tasks: Sequence[_Sums], k: int) -> PassAt:
-    value = fmean(1 - math.comb(t.samples - t.verdicts[Verdict.PASS], k) / math.comb(t.samples, k) for t in tasks)
+    outcomes = ([number < each.verdicts[Verdict.PASS] for number in range(each.samples)] for each in tasks)
+    value = pass_at_k(outcomes, k) or 0
     weight = _Z**2 / len(tasks)
     middle = (value + weight / 2) / (1 + weight)
     spread = math.sqrt(weight * value * (1 - value) + weight**2 / 4) / (1 + weight)

@@ -1,0 +1,132 @@
+"""AutoBench's problems as testbench tasks, graded by AutoEval on the published mutants."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, structs
+
+from ..gate import Verdict
+from ..gate.grade import AutoEval, Candidate
+from ..hdl import Design
+from ..models import Client, Entry, spent
+from ..pack import Simulate
+from ..sim import Simulator
+from ..tools import InputError, stage, write_atomic
+from . import reading
+from .catalogue import run_folder
+from .hdlbits import TOP, Problem, data_file
+from .ledger import Ledger, Metered
+from .records import Plan, Row, scored
+from .task import HARNESS, Task, harness
+
+_TARGET, _SPECIFICATION = "testbench.sv", "specification.md"
+_GOLDEN, _JUDGE, _MUTANTS = "golden/top_module.sv", "golden/testbench.sv", "golden/mutants/"
+_PASSED = "(?i)all test cases passed"
+_SECONDS, _PATIENT_SECONDS = 10, 60
+_LONG = re.compile(rb"repeat *\( *\d{4}")
+"""A golden testbench that runs for thousands of cycles. The others take milliseconds."""
+
+
+class _Mutants(Struct, frozen=True):
+    task_id: str
+    mutants: tuple[str, ...]
+
+
+def autoeval(path: Path) -> Iterator[reading.Entry]:
+    file = data_file(path)
+    beside = reading.lines(file.with_name(f"{file.stem}_mutants.jsonl"))
+    rows = (reading.row(where, line, _Mutants, "with task_id, mutants") for where, line in beside)
+    return reading.entries(file, Problem, "task_id", partial(_task, {each.task_id: each.mutants for each in rows}))
+
+
+def _task(published: dict[str, tuple[str, ...]], problem: Problem) -> Task:
+    """Its harness is for running it alone. A campaign shows the model nothing but the specification."""
+    if not published.get(problem.task_id):
+        raise InputError(f"No mutants are published for {problem.task_id}, so Eval2 cannot be found.")
+    mutants = {f"{_MUTANTS}{number:02}.sv": text for number, text in enumerate(published[problem.task_id], 1)}
+    settings = {
+        "top": TOP,
+        "edit": [_TARGET],
+        "sources": [_GOLDEN],
+        "private": [_JUDGE, *mutants],
+        "checks": [{"simulate": _TARGET}, {"mutation": _TARGET}],
+    }
+    goal = f"Write a self-checking testbench for this module.\n\n{problem.specification}"
+    texts = {_SPECIFICATION: problem.specification, _GOLDEN: problem.module_code, _JUDGE: problem.testbench, **mutants}
+    return Task(
+        id=problem.task_id,
+        files={HARNESS: harness(settings, goal)} | {path: text.encode() for path, text in texts.items()},
+        targets=(_TARGET,),
+        reference={_TARGET: problem.testbench.encode()},
+        simulated=True,
+    )
+
+
+class Grader:
+    """A testbench passes if it reaches Eval2."""
+
+    def __init__(self, task: Task) -> None:
+        files = task.files
+        self._problem = AutoEval(
+            Design.of(files[_GOLDEN], TOP),
+            mutants={path: Design.of(data, TOP) for path, data in files.items() if path.startswith(_MUTANTS)},
+            testbench=_candidate(files[_JUDGE]),
+            run=Simulate(
+                simulator=Simulator.ICARUS, timeout=_PATIENT_SECONDS if _LONG.search(files[_JUDGE]) else _SECONDS
+            ),
+        )
+
+    def __call__(self, answer: dict[str, bytes]) -> Row:
+        found = self._problem.evaluate(_candidate(answer.get(_TARGET, b"")))
+        differing = [Path(path).stem for path in found.on_mutants.differing] if found.on_mutants else []
+        detail = f"It judges these mutants wrongly: {', '.join(differing)}." if differing else found.feedback
+        row = scored(Verdict.PASS if found.eval2 else Verdict.FAIL, detail)
+        return structs.replace(row, eval0=found.eval0, eval1=found.eval1, eval2=found.eval2, agreement=found.agreement)
+
+
+def _candidate(source: bytes) -> Candidate:
+    """AutoBench's testbenches, and the golden ones, each have a way of their own to say that a design passes."""
+    design = Design.of(source, path=_TARGET)
+    if b'"Mismatches: %1d in' in source:
+        return Candidate(design, "^Mismatches: 0 in", "^Mismatches: [1-9]")
+    return Candidate(design, _PASSED if re.search(_PASSED.encode(), source) else "")
+
+
+def write_sample(plan: Plan, task: Task, sample: int, ledger: Ledger) -> Row:
+    """Have the model write a testbench, and grade it. Replies are kept, so doing it again costs nothing."""
+    from ..testbench.generate import by_direct_prompt, from_specification
+    from ..testbench.writers import Brief, NoTestbench
+
+    name = run_folder(task, sample)
+    folder = plan.out / name
+    journal = Metered(_Replies(folder / "replies"), ledger, name)
+    client = Client(plan.options.model, plan.options.base_url, journal)
+    brief = Brief(task.files[_SPECIFICATION].decode())
+    try:
+        written = by_direct_prompt(brief, client) if plan.direct else from_specification(brief, client).testbench
+    except NoTestbench as error:
+        row = scored(Verdict.FAIL, str(error))
+    else:
+        stage(folder, written.files)
+        row = Grader(task)({_TARGET: written.files[_TARGET]})
+    return structs.replace(row, tokens=spent(journal), run=name)
+
+
+class _Replies:
+    """A journal as a file for each entry."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._entries = [msgspec.json.decode(each.read_bytes(), type=Entry) for each in sorted(folder.glob("[0-9]*"))]
+
+    def append(self, entry: Entry) -> None:
+        with self._lock:
+            write_atomic(self._folder / f"{len(self._entries):05}.json", msgspec.json.encode(entry))
+            self._entries.append(entry)
+
+    def entries(self) -> Sequence[Entry]:
+        return self._entries
