@@ -1,11 +1,11 @@
 """Netlists: many-lane four-state simulation, equivalence and proofs."""
 
-from .compare import Comparison, Equivalence, compare
+from .compare import Comparison, Equivalence, compare, observe, port_difference
 from .netlist import Circuit, Unmodelled, netlist
 from .simulate import Setting, first_mismatches, members, mismatches, simulate
 from .stimulus import Stimulus, random_stimulus
 
 __all__ = [
     "Circuit", "Comparison", "Equivalence", "Setting", "Stimulus", "Unmodelled", "compare", "first_mismatches",
-    "members", "mismatches", "netlist", "random_stimulus", "simulate",
+    "members", "mismatches", "netlist", "observe", "port_difference", "random_stimulus", "simulate",
 ]  # fmt: skip

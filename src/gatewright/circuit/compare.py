@@ -12,6 +12,7 @@ from ..sim import Failure, Simulator, Waves, build, replay
 from .assume import assumed, environment
 from .netlist import Circuit, Unmodelled, netlist
 from .problem import Problem
+from .rewrite import unchecked
 from .search import random_trace, search
 from .simulate import simulate
 
@@ -54,10 +55,11 @@ def compare(
     inputs. Raises InputError if any of these does not fit the reference.
     """
     deadline = time.monotonic() + seconds
+    reference, candidate = unchecked(reference), unchecked(candidate)
     face, theirs = interface(reference), interface(candidate)
     if face is None or theirs is None:
         return Comparison(Equivalence.UNKNOWN, reason=f"There is no module `{(candidate if face else reference).top}`.")
-    if reason := _port_difference(face, theirs):
+    if reason := port_difference(face, theirs):
         return Comparison(Equivalence.DIFFERENT, "ports", reason=reason)
     names = tuple(clock.name for clock in environment(face, clocks, resets).clocks)
     with ThreadPoolExecutor(2) as pool:
@@ -91,7 +93,8 @@ def compare(
     return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, answer.method, None, depth, reason))
 
 
-def _port_difference(reference: Interface, candidate: Interface) -> str:
+def port_difference(reference: Interface, candidate: Interface) -> str:
+    """The first way in which the ports differ, or nothing."""
     theirs = {port.name: port for port in candidate.ports}
     for port in reference.ports:
         other = theirs.pop(port.name, None)
@@ -132,10 +135,10 @@ class _Pair:
         if found := _different(seen, "simulation"):
             return found
         reference = self._circuits[0]
-        if otherwise.verdict == Equivalence.EQUIVALENT and isinstance(reference, Circuit):
-            if odd := next(simulate(reference, seen).mismatches(), None):
-                reason = f"The reference's netlist and its simulation disagree on `{odd[1]}`. Look for a race."
-                return Comparison(Equivalence.UNKNOWN, otherwise.method, reason=reason)
+        is_proved = otherwise.verdict == Equivalence.EQUIVALENT
+        if is_proved and isinstance(reference, Circuit) and (odd := next(simulate(reference, seen).mismatches(), None)):
+            reason = f"The reference's netlist and its simulation disagree on `{odd[1]}`. Look for a race."
+            return Comparison(Equivalence.UNKNOWN, otherwise.method, reason=reason)
         return otherwise
 
 

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
@@ -27,6 +27,8 @@ class Storage(Struct):
     events: tuple[Bit, ...] = ()
     """It takes `value` when one of these rises."""
     in_loop: bool = False
+    is_pulse: bool = False
+    """It is clear again in the next step."""
 
 
 class Lowering:
@@ -42,7 +44,7 @@ class Lowering:
         self._open: set[int] = set()
         self._flops: list[tuple[Storage, Cell, int]] = []
         self._results: dict[str, Word] = {}
-        self._awake: dict[frozenset[str], int] = {}
+        self._awake: dict[tuple[str, ...], int] = {}
         self._taken: dict[Case, int] = {}
         self._plans: dict[tuple[Case, ...], list[int]] = {}
         self._drivers: dict[int, list[int | Bit | tuple[Cell, int]]] = defaultdict(list)
@@ -73,16 +75,33 @@ class Lowering:
     def word(self, signal: Signal) -> list[Bit]:
         return [self._value(bit) for bit in signal]
 
-    def finish(self) -> None:
-        """Work out what each flip-flop that was reached takes, and when."""
-        events: dict[str, tuple[Bit, ...]] = {}
-        while self._flops:
-            storage, cell, index = self._flops.pop()
-            if cell.name not in events:
-                events[cell.name] = self.events(cell.pins["CLK"][0], cell.flag("CLK_POLARITY"))
-            storage.events, storage.value = events[cell.name], self._value(cell.pins["D"][index])
+    def claims(self) -> Iterator[tuple[str, Bit]]:
+        """For each instance of a numbered assertion: whether it is reached, and whether it fails, as a bit's rails."""
+        for cell in (each for each in self._module.cells if each.kind == "$check"):
+            number = re.search(rb"/\*(\d+)\*/", self._source_at(cell.source))
+            reached = self._value(cell.pins["EN"][0])[0]
+            value = reached, self._logic.both(reached, self._value(cell.pins["A"][0])[0] ^ 1), FALSE
+            if not number or (cell.flag("TRG_ENABLE") and not cell.pins["TRG"]):
+                raise UnmodelledError("An assertion in an `initial` block is not supported.")
+            if cell.flag("TRG_ENABLE"):
+                held = (self._logic.variable(), self._logic.variable(), FALSE)
+                events = self._events(cell.pins["TRG"][0], cell.flag("TRG_POLARITY"))
+                self.storage[-held[0]], value = Storage(held, value, events, is_pulse=True), held
+            yield number[1].decode(), value
 
-    def events(self, clock: int, rising: bool) -> tuple[Bit, ...]:
+    def finish(self) -> None:
+        """Work out what each flip-flop and each cut in a loop that was reached takes, and when."""
+        events: dict[str, tuple[Bit, ...]] = {}
+        while True:
+            while self._flops:
+                storage, cell, index = self._flops.pop()
+                if cell.name not in events:
+                    events[cell.name] = self._events(cell.pins["CLK"][0], cell.flag("CLK_POLARITY"))
+                storage.events, storage.value = events[cell.name], self._value(cell.pins["D"][index])
+            if not self.word([bit for bit, each in self.storage.items() if each.in_loop and bit not in self._values]):
+                return
+
+    def _events(self, clock: int, rising: bool) -> tuple[Bit, ...]:
         match self._drivers.get(clock):
             case [(Cell(kind="$reduce_xor") as cell, _)] if cell.pins["A"][-len(_MARK) :] == _MARK:
                 signals = self.word(cell.pins["A"][: -len(_MARK)])
@@ -130,10 +149,10 @@ class Lowering:
         self._values[bit] = value
         return value
 
-    def _is_awake(self, wakers: frozenset[str]) -> int:
+    def _is_awake(self, wakers: tuple[str, ...]) -> int:
         """Whether one of these has changed since power-up. Only flip-flops are likely not to, in the first step."""
         if wakers not in self._awake:
-            bits = [(name, bit) for name in sorted(wakers) for bit in self._module.wires.get(name, [ANY])]
+            bits = [(name, bit) for name in wakers for bit in self._module.wires.get(name, [ANY])]
             self._awake[wakers] = TRUE
             if all(self._is_flop(bit) for _, bit in bits):
                 starts = self._module.starts
@@ -181,8 +200,11 @@ class Lowering:
         if "Y" not in pins or "A" not in pins:
             raise UnmodelledError(f"Yosys made a {kind} cell, which has no model.")
         if cell.name not in self._results:
+            others = set(pins["Y"]) - self._open  # a loop may come back to any of them
+            self._open |= others
             second = self.word(pins.get("B") or pins.get("S") or [])
             self._results[cell.name] = cells.evaluate(words, cell, self.word(pins["A"]), second)
+            self._open -= others
             if len(self._logic.gates) > MAX_GATES:
                 raise UnmodelledError(f"The netlist has more than {MAX_GATES:,} gates.")
         return self._results[cell.name][index]
@@ -228,12 +250,13 @@ class Lowering:
 
     def _wildcards(self, switch: Switch) -> str:
         """`x` for a casex and `z` for a casez. Yosys marks their items' wildcards, but not their subjects'."""
-        place = re.match(r'"(\d+\.sv):(\d+)\.(\d+)', switch.source)
-        if not place:
-            return ""
-        text = self._reading.lines[place[1]][int(place[2]) - 1][int(place[3]) - 1 :]
-        found = re.match(rb"\s*(\w+\s*:\s*)?(unique0?\s+|priority\s+)?case([xz])", text)
+        found = re.match(rb"\s*(\w+\s*:\s*)?(unique0?\s+|priority\s+)?case([xz])", self._source_at(switch.source))
         return found[3].decode() if found else ""
+
+    def _source_at(self, attribute: str) -> bytes:
+        """The rest of the line from where a `src` attribute points. Flattening puts an instance's own place first."""
+        places = re.findall(r'["|](\d+\.sv):(\d+)\.(\d+)', attribute)
+        return self._reading.lines[places[-1][0]][int(places[-1][1]) - 1][int(places[-1][2]) - 1 :] if places else b""
 
 
 def _live(cases: tuple[Case, ...]) -> list[int]:

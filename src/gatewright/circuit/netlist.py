@@ -42,15 +42,21 @@ class Circuit(Struct, frozen=True, eq=False):
     """Whether it has flip-flops, and none has an initial value."""
     unset: Sequence[tuple[int, int]]
     """For each stored bit that starts as X, its state variables for "is 1" and "is 0"."""
+    claims: Sequence[tuple[str, Bit]]
 
 
 @functools.lru_cache(maxsize=16)
 def netlist(
-    design: Design, clocks: tuple[str, ...] | None = None, constants: tuple[str, ...] = (), seconds: float = 120
+    design: Design,
+    clocks: tuple[str, ...] | None = None,
+    constants: tuple[str, ...] = (),
+    seconds: float = 120,
+    assertions: bool = False,
 ) -> Circuit | Unmodelled:
     """The circuit of a sealed design. `clocks` are those of the waves that will drive it, by default the interface's.
 
     `constants` are inputs that keep one two-state value for a whole run, such as selectors. They cost far less.
+    With `assertions`, those of the form `assert /*number*/ (...)` become `claims`.
     """
     face = interface(design)
     if face is None:
@@ -59,7 +65,7 @@ def netlist(
         return Unmodelled(f"The port `{odd[0]}` is not made of bits.")
     clocks = tuple(clock.name for clock in face.clocks) if clocks is None else clocks
     try:
-        reading = read(design, constants, seconds)
+        reading = read(design, constants, seconds, assertions)
         if lost := [
             port.name for port in face.ports if len(reading.module.wires.get(f"\\{port.name}", ())) != port.width
         ]:
@@ -67,6 +73,8 @@ def netlist(
         return _circuit(reading, face, clocks, constants)
     except UnmodelledError as error:
         return Unmodelled(str(error))
+    except RecursionError:
+        return Unmodelled("The logic is too deep.")
 
 
 def _circuit(reading: Reading, face: Interface, clocks: tuple[str, ...], constants: tuple[str, ...]) -> Circuit:
@@ -76,6 +84,7 @@ def _circuit(reading: Reading, face: Interface, clocks: tuple[str, ...], constan
         before = _variables(logic, face, constants)
         lowering = Lowering(reading, logic, before, floating)
         outputs = {port.name: lowering.word(reading.module.wires[f"\\{port.name}"]) for port in face.outputs}
+        claims = list(lowering.claims())
         lowering.finish()
         found = {bit for bit, each in lowering.storage.items() if each.value[2] != FALSE}
         if found <= floating:
@@ -102,8 +111,10 @@ def _circuit(reading: Reading, face: Interface, clocks: tuple[str, ...], constan
     resets = tuple(_polarity(logic, each, before[each.name][0], list(flops.values())) for each in face.resets)
     unset = [each.held[:2] for bit, each in lowering.storage.items() if bit >= 0 and not is_set(bit)]
     registers |= step.state | {started: TRUE}
+    registers |= {rail: FALSE for each in flops.values() if each.is_pulse for rail in each.held[:2]}
+    claims = [(number, step.now(bit)) for number, bit in claims]
     face = structs.replace(face, resets=resets)
-    return Circuit(logic, face, clocks, inputs, outputs, registers, step.unsettled, needs_reset, unset)
+    return Circuit(logic, face, clocks, inputs, outputs, registers, step.unsettled, needs_reset, unset, claims)
 
 
 def _polarity(logic: Logic, reset: Reset, port: Bit, flops: Sequence[Storage]) -> Reset:

@@ -21,6 +21,8 @@ class Problem:
         self.words = Words(self.logic)
         self.registers: dict[int, int] = {}
         self.flag = FALSE
+        self.unset: list[tuple[int, int]] = []
+        """`Circuit.unset`, of the first circuit that has any."""
         self.free = {port.name: [self.logic.variable() for _ in range(port.width)] for port in face.inputs}
         self.released = {port.name: self.logic.variable() for port in face.inputs if port.direction == Direction.INOUT}
         self._delayed: dict[int, int] = {}
@@ -75,6 +77,7 @@ class Problem:
         copy = Copy(circuit.logic, values, self.logic)
         outputs = {name: [(copy(a), copy(b), copy(c)) for a, b, c in word] for name, word in circuit.outputs.items()}
         unsettled = copy(circuit.unsettled)
+        self.unset = self.unset or [(copy(one), copy(zero)) for one, zero in circuit.unset]
         self.registers |= copy.registers(circuit.registers)
         return outputs, unsettled
 

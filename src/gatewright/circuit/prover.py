@@ -26,7 +26,7 @@ class Answer(Struct, frozen=True):
 def prove(problem: Problem, seconds: float) -> Answer:
     """Induction over signals that seem equal, and then PDR on whatever is left."""
     if problem.is_stateless(problem.flag):
-        return _ask(problem, "SAT", "&get; &fraig -x -C 300; &put; dc2; iprove", seconds)
+        return _ask(problem, "SAT", "&get; &fraig -x -C 300; &put; iprove", seconds)
     script = f"scleanup; lcorr; scorr; dc2; addflop; pdr -T {max(1, round(seconds))}"
     return _ask(problem, "induction and PDR", script, seconds + 1)
 
@@ -39,7 +39,8 @@ def bounded(problem: Problem, steps: int, seconds: float) -> Answer:
 
 def _ask(problem: Problem, method: str, script: str, seconds: float) -> Answer:
     # PDR gives no verdict on a flag that induction has made constant, so a last look at the logic alone settles that.
-    script = f"read_aiger problem.aig; {script}; print_status; write_cex -a trace.txt; comb; cone -O 0; sat -C 1; print_status"
+    script = f"read_aiger problem.aig; {script}; print_status; write_cex -a trace.txt; "
+    script += "comb; cone -O 0; sat -C 1; print_status"
     with scratch({"problem.aig": aiger(problem, [problem.flag])}) as folder:
         outcome = run([program("yosys-abc"), "-s", "-q", script], folder, limits=Limits(seconds=seconds))
         statuses = re.findall(r"(?m)^Status = (-?\d).*?(?:Frame = *(\d+).*)?$", outcome.out)

@@ -11,6 +11,16 @@ from ..hdl import RESERVED, Design, elaborate, parse, splice
 from ..hdl.parse import Node, Parsed, nodes
 
 EVENTS_MARK = "x01x10xx0x"
+PROPERTY_DECLARATIONS = (
+    Kind.PropertyDeclaration, Kind.SequenceDeclaration, Kind.ClockingDeclaration, Kind.DefaultClockingReference,
+    Kind.DefaultDisableDeclaration,
+)  # fmt: skip
+ASSERTION_MEMBERS = (Kind.ConcurrentAssertionMember, Kind.ImmediateAssertionMember)
+ASSERTIONS = (
+    Kind.AssertPropertyStatement, Kind.AssumePropertyStatement, Kind.RestrictPropertyStatement,
+    Kind.CoverPropertyStatement, Kind.CoverSequenceStatement, Kind.ImmediateAssertStatement,
+    Kind.ImmediateAssumeStatement, Kind.ImmediateCoverStatement,
+)  # fmt: skip
 _FLOATING = f"{RESERVED}floating"
 _Expression, _Statement, _Symbol = ast.ExpressionKind, ast.StatementKind, ast.SymbolKind
 _Change = tuple[Node, str]
@@ -25,6 +35,10 @@ def rewritten(design: Design, constants: Collection[str]) -> list[bytes]:
     """A sealed design's sources, line for line. `constants` are signals that no event list needs."""
     body, parsed = elaborate(design).tops[0].body, parse(design)
     blocks = [each for each in nodes(body, _Symbol.ProceduralBlock) if each.procedureKind.name != "Initial"]
+    if acting := next(filter(_acts, nodes(parsed.root, *ASSERTIONS)), None):
+        raise UnmodelledError(
+            str(parsed.at(acting.sourceRange.start, "a netlist cannot model what this assertion does."))
+        )
     found = [*_delays(parsed), *_unknown_literals(design, body, blocks)]
     found += [
         each
@@ -41,12 +55,32 @@ def tidied(design: Design, more: Iterable[_Change] = ()) -> list[bytes]:
     found = [*more, *((each, "") for each in nodes(parsed.root, Kind.AttributeInstance))]
     for block in nodes(elaborate(design).tops[0].body, _Symbol.ProceduralBlock):
         found += _mixed_assignments(block.body)
-    changes = defaultdict(set)
+    return _spliced(design, found)
+
+
+def _spliced(design: Design, found: Iterable[_Change]) -> list[bytes]:
+    parsed, changes = parse(design), defaultdict(set)
     for node, new in found:
         if span := parsed.span(node):
             source, start, end = span
             changes[source.path].add((start, end, new.encode() + b"\n" * source.data.count(b"\n", start, end)))
     return [splice(each.clean, sorted(changes[each.path])) for each in design.sources]
+
+
+def unchecked(design: Design) -> Design:
+    """A sealed design without the assertions that only report. They are not behaviour, and can stop a simulator."""
+    if not any(re.search(rb"\b(assert|assume|cover|restrict)\b", each.data) for each in design.sources):
+        return design
+    parsed = parse(design)
+    found = [(each, "") for each in nodes(parsed.root, *PROPERTY_DECLARATIONS)]
+    found += [(each, "initial begin end") for each in nodes(parsed.root, *ASSERTION_MEMBERS) if not _acts(each)]
+    found += [(each, "begin end") for each in nodes(parsed.root, *ASSERTIONS) if not _acts(each)]
+    return design.with_files(dict(zip((each.path for each in design.sources), _spliced(design, found), strict=True)))
+
+
+def _acts(assertion: Node) -> bool:
+    calls = (each.expr.getFirstToken().rawText for each in nodes(assertion, Kind.ExpressionStatement))
+    return any(name not in ("$error", "$warning", "$info", "$fatal", "$fdisplay") for name in calls)
 
 
 def wire_name(symbol: Node) -> str:
@@ -63,7 +97,7 @@ def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iter
     if not events or edges in (["PosEdge"], ["NegEdge"]) or any(event.iffCondition for event in events):
         return
     named = {wire_name(event.expr.symbol) for event in events if event.expr.kind == _Expression.NamedValue}
-    if not any(event.edge.value for event in events) and named >= _inputs_of(timed.stmt, constants):
+    if not any(event.edge.value for event in events) and named.issuperset(_inputs_of(timed.stmt, constants)):
         yield timed.syntax.timingControl, "@*"
         return
     rising = []
@@ -76,7 +110,7 @@ def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iter
     yield timed.syntax.timingControl, f"@(posedge (^{{{len(EVENTS_MARK)}'b{EVENTS_MARK}, {', '.join(rising)}}}))"
 
 
-def _targets(assignment: Node) -> list[Node]:
+def targets(assignment: Node) -> list[Node]:
     """The names that an assignment sets."""
     pending, found = [assignment.left], []
     for each in pending:
@@ -90,24 +124,25 @@ def _targets(assignment: Node) -> list[Node]:
 
 
 def _set_by(statement: Node) -> set[str]:
-    own = [each.symbol for assignment in nodes(statement, _Expression.Assignment) for each in _targets(assignment)]
+    own = [each.symbol for assignment in nodes(statement, _Expression.Assignment) for each in targets(assignment)]
     return set(map(wire_name, own + [each for loop in nodes(statement, _Statement.ForLoop) for each in loop.loopVars]))
 
 
-def _inputs_of(statement: Node, constants: Collection[str]) -> set[str]:
+def _inputs_of(statement: Node, constants: Collection[str]) -> tuple[str, ...]:
     """The wires that a statement reads and does not itself set."""
     symbols = (each.symbol for each in nodes(statement, _Expression.NamedValue))
     signals = (each for each in symbols if each.kind in (_Symbol.Variable, _Symbol.Net) and each.name not in constants)
-    return set(map(wire_name, signals)) - _set_by(statement)
+    own = _set_by(statement)
+    return tuple(name for name in dict.fromkeys(map(wire_name, signals)) if name not in own)
 
 
-def sleepers(body: Node, constants: Collection[str]) -> dict[str, frozenset[str]]:
+def sleepers(body: Node, constants: Collection[str]) -> dict[str, tuple[str, ...]]:
     """For each wire that one `always @*` or its like sets, the wires that wake it. Until one changes, it never runs."""
     found = defaultdict(list)
     for block in nodes(body, _Symbol.ProceduralBlock):
         timed = block.body.kind == _Statement.Timed and block.procedureKind.name == "Always"
         if timed and not any(each.edge.value for each in nodes(block.body.timing, ast.TimingControlKind.SignalEvent)):
-            wakers = frozenset(_inputs_of(block.body, constants))
+            wakers = _inputs_of(block.body, constants)
             for wire in _set_by(block.body):
                 found[wire].append(wakers)
     return {wire: wakers[0] for wire, wakers in found.items() if len(wakers) == 1}
@@ -118,21 +153,18 @@ def _span(node: Node) -> _Span:
 
 
 def _mixed_assignments(statement: Node) -> Iterator[_Change]:
-    """Yosys refuses `=` and `<=` to one variable. Where nothing could tell them apart, `=` becomes `<=`."""
-    assignments = [(each, _targets(each)) for each in nodes(statement, _Expression.Assignment)]
-    deferred = {wire_name(name.symbol) for each, names in assignments if each.isNonBlocking for name in names}
-    mixed = [
-        (each, symbols)
-        for each, names in assignments
-        if not each.isNonBlocking and (symbols := {wire_name(name.symbol) for name in names}) & deferred
-    ]
+    """Yosys refuses `=` and `<=` to one variable. Where nothing could tell them apart, one becomes the other."""
+    written = [(each, targets(each)) for each in nodes(statement, _Expression.Assignment)]
+    assignments = [(each, {wire_name(name.symbol) for name in names}) for each, names in written]
+    kinds = {(symbol, each.isNonBlocking) for each, symbols in assignments for symbol in symbols}
+    mixed = {symbol for symbol, deferred in kinds if deferred and (symbol, False) in kinds}
     if not mixed:
         return
     forks = [[each.ifTrue, each.ifFalse] for each in nodes(statement, _Statement.Conditional) if each.ifFalse]
     forks += [[*(item.stmt for item in each.items), each.defaultCase] for each in nodes(statement, _Statement.Case)]
     arms = [[_span(arm) for arm in fork if arm] for fork in forks]
     loops = [_span(each) for each in nodes(statement, _Statement.ForLoop, _Statement.WhileLoop, _Statement.RepeatLoop)]
-    writes = {_span(name)[0]: each.isNonBlocking for each, names in assignments for name in names}
+    writes = {_span(name)[0]: each.isNonBlocking for each, names in written for name in names}
     uses = [(wire_name(each.symbol), _span(each)[0]) for each in nodes(statement, _Expression.NamedValue)]
 
     def may_precede(first: int, second: int) -> bool:
@@ -141,13 +173,22 @@ def _mixed_assignments(statement: Node) -> Iterator[_Change]:
         sides = ([[start <= at < end for start, end in fork] for at in (first, second)] for fork in arms)
         return first < second and not any(any(a) and any(b) and a != b for a, b in sides)
 
-    for assignment, symbols in mixed:
-        here = _span(assignment)[1] - 1
-        others = [at for name, at in uses if name in symbols]
+    def is_invisible(assignment: Node, symbols: set[str]) -> bool:
+        """Whether no read comes after it, and no assignment of the other kind would change places with it."""
+        here, others = _span(assignment)[1] - 1, [at for name, at in uses if name in symbols]
+        if assignment.isNonBlocking:
+            return not any(may_precede(here, at) for at in others if not writes.get(at))
         is_read_later = any(may_precede(here, at) for at in others if at not in writes)
         is_overruled = any(may_precede(at, here) for at in others if writes.get(at))
-        if not is_read_later and not is_overruled and assignment.syntax.kind == Kind.AssignmentExpression:
-            yield assignment.syntax.operatorToken, "<="
+        return not is_read_later and not is_overruled and assignment.syntax.kind == Kind.AssignmentExpression
+
+    for symbol in mixed:
+        own = [(each, symbols) for each, symbols in assignments if symbol in symbols]
+        for deferred, operator in ((False, "<="), (True, "=")):
+            chosen = [(each, symbols) for each, symbols in own if each.isNonBlocking == deferred]
+            if all(is_invisible(*each) for each in chosen):
+                yield from ((each.syntax.operatorToken, operator) for each, _ in chosen)
+                break
 
 
 def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterator[_Change]:

@@ -1,11 +1,11 @@
 """Deciding a problem, from cheap to dear: random lanes, every input if they are few, then induction and PDR."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
-from . import prover
+from . import induction, prover
 from .lanes import Machine
 from .logic import FALSE, TRUE
 from .problem import Problem, Trace
@@ -15,16 +15,17 @@ from .stimulus import RESET_STEPS, random_stimulus
 
 _RANDOM, _EXHAUSTIVE = "random simulation", "exhaustive simulation"
 _LANE_BITS, _STEP_BITS = 12, 12
+_SMALL = 3000
 _GATE_LANES_A_SECOND = 1e11
 """What one core does at the least, to judge whether every input can be tried."""
 
 
-def search(problem: Problem, deadline: float, seed: int = 0) -> Answer:
+def search(problem: Problem, deadline: float) -> Answer:
     """A proof, or a trace that ends as the flag is raised and is as short as time allowed. `deadline` is monotonic."""
     if problem.flag == FALSE:
         return Answer("structure", proved=True)
     depth = 0
-    for answer in _attempts(problem, deadline, seed):
+    for answer in _attempts(problem, deadline):
         if answer.trace:
             return _shortened(problem, answer, deadline)
         depth = max(depth, answer.depth)
@@ -35,40 +36,68 @@ def search(problem: Problem, deadline: float, seed: int = 0) -> Answer:
     return structs.replace(answer, depth=depth)
 
 
-def _attempts(problem: Problem, deadline: float, seed: int) -> Iterator[Answer]:
+def _attempts(problem: Problem, deadline: float) -> Iterator[Answer]:
     def left() -> float:
         return max(0.1, deadline - time.monotonic())
 
     cone = problem.logic.cone([problem.flag], problem.registers)
-    width = len(problem.variables) + 1
+    lanes, width = _Random(problem, [problem.flag]), len(problem.variables) + 1
     if problem.is_stateless(problem.flag):
         support = [2 * node for node in cone if problem.logic.gates[node] is None]
         cost = (1 << min(len(support), 99)) * len(cone) / _GATE_LANES_A_SECOND
         if len(support) > _LANE_BITS:
-            yield _random(problem, 4096, 6, seed)
+            yield lanes.attempt(4096, 6)
         if cost > 0.01:
             yield prover.prove(problem, min(left() / 4, cost + 0.2))
         if cost < left():
             yield _exhaustive(problem, support, deadline)
-        yield _random(problem, 4096, min(2000, 200_000 // width + 6), seed + 1)
+        yield lanes.attempt(4096, min(2000, 200_000 // width + 6))
         yield prover.prove(problem, left())
         return
-    yield _random(problem, 1024, max(12, min(64, 4000 // width)), seed)
-    if len(cone) > 20_000:  # the prover will take a while, so a longer look comes first
-        yield _random(problem, 1024, min(2000, 100_000 // width + 20), seed + 1)
-    yield prover.prove(problem, min(left() / 3, 1 + len(cone) / 3000))
-    yield _random(problem, 512, min(20_000, 200_000 // width + 20, 400_000_000 // len(cone) + 20), seed + 2)
-    yield prover.bounded(problem, 100_000, left() / 4)
+    yield induction.by_structure(problem)
+    yield lanes.attempt(1024, max(12, min(64, 4000 // width)))
+    if len(cone) < _SMALL:
+        yield prover.prove(problem, min(left() / 4, 0.5))
+    yield _by_modes(problem, cone, time.monotonic() + left() / (2 if len(problem.registers) < _SMALL else 8))
+    steps = min(20_000, 200_000 // width + 20, 400_000_000 // len(cone) + 20)
+    yield lanes.attempt(512, steps)
+    yield prover.prove(problem, left() / 10)
+    # In a large design, a difference that is more than a few cycles deep is only ever found by simulation.
+    enough = time.monotonic() + left() / (10 if len(cone) < _SMALL else 2)
+    while time.monotonic() < enough:
+        yield lanes.attempt(4096, steps // 4)
+    yield prover.bounded(problem, 100_000, left() / 3)
     yield prover.prove(problem, left())
 
 
-class _Lanes:
-    """Random values for a problem's variables, and the lanes in which they set a literal."""
+def _by_modes(problem: Problem, cone: list[int], deadline: float) -> Answer:
+    registers, lanes, steps = [2 * node for node in cone if 2 * node in problem.registers], 64, 32
+    columns = _Random(problem, registers).run(lanes, steps)
+    seen = {
+        each: sum(mask << lanes * step for step, mask in enumerate(column))
+        for each, column in zip(registers, columns, strict=True)
+    }
+    return induction.by_modes(problem, seen, lanes * steps, deadline)
 
-    def __init__(self, problem: Problem, literal: int, lanes: int, steps: int, seed: int) -> None:
-        stimulus = random_stimulus(problem.interface, steps, lanes, seed)
-        clocks = {problem.free[name][0]: levels for name, levels in stimulus.clocks.items()}
-        varied = {problem.released[name]: column for name, column in stimulus.released.items()}
+
+class _Random:
+    """Random values for a problem's variables, and the lanes in which they set each of some literals."""
+
+    def __init__(self, problem: Problem, literals: list[int]) -> None:
+        self._problem, self._seed = problem, 0
+        self._clocks = {problem.free[clock.name][0]: b"" for clock in problem.interface.clocks}
+        self._varied: dict[int, Sequence[int]] = {each: () for each in problem.variables if each not in self._clocks}
+        clocks = list(self._clocks)
+        self._machine = Machine(
+            problem.logic, problem.registers, literals, shared=clocks, varied=[*self._varied], clocks=clocks
+        )
+
+    def run(self, lanes: int, steps: int) -> list[list[int]]:
+        """With new values each time."""
+        problem, varied = self._problem, self._varied
+        stimulus, self._seed = random_stimulus(problem.interface, steps, lanes, self._seed), self._seed + 1
+        self._clocks |= {problem.free[name][0]: levels for name, levels in stimulus.clocks.items()}
+        varied |= {problem.released[name]: column for name, column in stimulus.released.items()}
         for name, bits in stimulus.inputs.items():
             varied |= zip(problem.free[name], bits, strict=True)
         for reset in problem.interface.resets:  # the problem forces it if it must, so some lanes can start without
@@ -77,30 +106,26 @@ class _Lanes:
                 *(each ^ some for each in column[:RESET_STEPS]),
                 *column[RESET_STEPS:],
             ]
-        machine = Machine(
-            problem.logic, problem.registers, [literal], shared=[*clocks], varied=[*varied], clocks=[*clocks]
-        )
-        (self.raised,) = machine.run(lanes, steps, shared=list(clocks.values()), varied=list(varied.values()))
-        self._clocks, self._varied = clocks, varied
+        return self._machine.run(lanes, steps, shared=list(self._clocks.values()), varied=list(varied.values()))
 
     def at(self, step: int, mask: int) -> set[int]:
-        """The variables that are set in the first of these lanes."""
+        """The variables that the last run set, in the first of these lanes."""
         found = {each for each, column in self._varied.items() if column[step] & mask & -mask}
         return found | {each for each, levels in self._clocks.items() if levels[step]}
+
+    def attempt(self, lanes: int, steps: int) -> Answer:
+        for last, mask in enumerate(self.run(lanes, steps)[0]):
+            if mask:
+                return Answer(_RANDOM, trace=[self.at(step, mask) for step in range(last + 1)])
+        return Answer(_RANDOM)
 
 
 def random_trace(problem: Problem, allowed: int, steps: int) -> Trace:
     """Random steps that each set `allowed`, a literal of the inputs alone. There may be fewer than were asked for."""
-    lanes = _Lanes(problem, allowed, 1 if allowed == TRUE else 4096, steps, 0)
-    return [lanes.at(step, mask) for step, mask in enumerate(lanes.raised) if mask]
-
-
-def _random(problem: Problem, lanes: int, steps: int, seed: int) -> Answer:
-    tried = _Lanes(problem, problem.flag, lanes, steps, seed)
-    for last, mask in enumerate(tried.raised):
-        if mask:
-            return Answer(_RANDOM, trace=[tried.at(step, mask) for step in range(last + 1)])
-    return Answer(_RANDOM)
+    lanes = _Random(problem, [allowed])
+    return [
+        lanes.at(step, mask) for step, mask in enumerate(lanes.run(1 if allowed == TRUE else 4096, steps)[0]) if mask
+    ]
 
 
 def _exhaustive(problem: Problem, support: list[int], deadline: float) -> Answer:

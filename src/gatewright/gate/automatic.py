@@ -1,8 +1,28 @@
 """The hidden checks that are on unless a harness says `hidden: []`."""
 
-from ..pack import AnyCheck, Pack
+from ..pack import AnyCheck, Holdout, Pack, Simulate, Vectors, key
+from ..pack.kinds.formal import Variation
+
+_SECONDS = 10
+"""For each simulation. One that takes longer is not cheap, and is given up."""
 
 
 def automatic_checks(pack: Pack) -> tuple[AnyCheck, ...]:
     """Those that are cheap and apply to this pack, each with a name of its own."""
-    return ()
+    benches = [check for check in pack.evaluator.checks if isinstance(check, Simulate)]
+    if pack.edits_testbench or not (benches or any(isinstance(check, Vectors) for check in pack.evaluator.checks)):
+        return ()
+    is_random = any(b"random" in pack.files.get(path, b"") for check in benches for path in check.files)
+    wanted = {
+        "known_outputs": (Variation.UNKNOWNS, bool(benches)),
+        "fresh_seeds": (Variation.SEEDS, is_random),
+        "random_powerup": (Variation.POWERUP, True),
+        "synthesised_netlist": (Variation.NETLIST, True),
+    }
+    asked = {variation for check in pack.all_checks if isinstance(check, Holdout) for variation in check.vary}
+    taken = {key(check.name) for check in pack.all_checks}
+    return tuple(
+        Holdout(name=name, vary=(variation,), timeout=_SECONDS)
+        for name, (variation, applies) in wanted.items()
+        if applies and variation not in asked and key(name) not in taken
+    )

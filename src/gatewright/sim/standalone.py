@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from ..hdl import Direction, Interface, Port
-from .replay import _elements, escaped
+from .portlog import elements, escaped
 from .waves import Column, Waves
 
 
@@ -44,7 +44,7 @@ def standalone(
         given = waves.inputs.get(port.name) if port.direction != Direction.OUTPUT else None
         is_variable = given and port.direction == Direction.INPUT and not port.unpacked
         start = _start(face, port, given[0], port.name in waves.clocks) if given and is_variable else ""
-        element = port.width // len(_elements(name, port))
+        element = port.width // len(elements(name, port))
         dimensions = "".join(f"[{left}:{right}]" for left, right in port.unpacked)
         declarations.append(f"{'reg' if is_variable else 'wire'} {_range(element)}{name}{dimensions}{start};")
         if given:
@@ -163,7 +163,7 @@ def _start(face: Interface, port: Port, first: str, is_clock: bool) -> str:
 
 
 def _whole(port: Port) -> str:
-    return f"{{{', '.join(_elements(escaped(port.name), port))}}}" if port.unpacked else escaped(port.name)
+    return f"{{{', '.join(elements(escaped(port.name), port))}}}" if port.unpacked else escaped(port.name)
 
 
 def _mask(bits: str, digits: str) -> str:

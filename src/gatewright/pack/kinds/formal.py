@@ -1,19 +1,42 @@
 """The checks that prove, and those that hold out a variation of a visible check."""
 
+import enum
 from typing import ClassVar
 
 from .base import Check
 
 
 class Equivalent(Check, frozen=True, kw_only=True):
+    top: str = ""
+    """The reference's top module, where it has several and none is named as the design's is."""
+    assume: tuple[str, ...] = ()
+    """Verilog expressions over the inputs."""
+
+    metrics: ClassVar[tuple[str, ...]] = ("depth",)
     cost: ClassVar[int] = 2
 
 
 class Prove(Check, frozen=True, kw_only=True):
+    assume: tuple[str, ...] = ()
+
     needs_primary: ClassVar[bool] = False
+    metrics: ClassVar[tuple[str, ...]] = ("assertions", "depth")
     cost: ClassVar[int] = 2
 
 
+class Variation(enum.StrEnum):
+    """From cheap to dear."""
+
+    UNKNOWNS = "unknowns"
+    SEEDS = "seeds"
+    POWERUP = "powerup"
+    NETLIST = "netlist"
+    SIMULATOR = "simulator"
+
+
 class Holdout(Check, frozen=True, kw_only=True):
+    vary: tuple[Variation, ...] = tuple(Variation)
+
+    primary: ClassVar[str] = "vary"
     needs_primary: ClassVar[bool] = False
     cost: ClassVar[int] = 3

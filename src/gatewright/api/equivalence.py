@@ -1,0 +1,73 @@
+"""`equiv`: comparing two designs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from .. import hdl
+from ..circuit import Equivalence, compare
+from ..gate.checks.equivalent import evidence_files, summary
+from ..sim import Waves
+from ..tools import InputError, suggest, write_atomic
+from .sources import read_design, sealed, with_top
+
+DEFAULT_OUT = Path(".gatewright", "equiv")
+
+
+class Equiv(Struct, frozen=True):
+    verdict: Equivalence
+    method: str
+    depth: int
+    """In steps: the counter-example's length, or how far from power-up there is surely no difference."""
+    feedback: str
+    counterexample: Waves | None
+    files: tuple[Path, ...]
+    """Where the counter-example was saved."""
+
+
+def equiv(
+    reference: Path | str,
+    candidate: Path | str,
+    *,
+    top: str = "",
+    sources: Sequence[Path | str] = (),
+    parameters: Mapping[str, str] | None = None,
+    defines: Mapping[str, str] | None = None,
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
+    assume: Sequence[str] = (),
+    seconds: float = 60,
+    out: Path | str | None = None,
+) -> Equiv:
+    """Compare the root modules of two files, or of two folders of them. `sources` are compiled with both.
+
+    With `out`, a counter-example is saved there as a waveform and as a testbench.
+    """
+    if not seconds > 0:
+        raise InputError("The time limit must be more than 0 seconds.")
+    first, second = (read_design(Path(each), list(map(Path, sources)), defines) for each in (reference, candidate))
+    first = with_top(first, Path(reference), top)
+    # A candidate may wrap a module of the reference's name, and then the wrapper is what must be right.
+    second = with_top(second, Path(candidate), top or (first.top if first.top in hdl.roots(second) else ""))
+    if top and top not in (first.top, second.top):
+        raise InputError(f'{reference}: there is no module "{top}".{suggest(top, hdl.names(first).modules)}')
+    known = {
+        name for design in (first, second) if parameters and (face := hdl.interface(design)) for name in face.parameters
+    }
+    for name in set(parameters or ()) - known:
+        raise InputError(f'`{first.top}` has no parameter "{name}".{suggest(name, known)}')
+    first, second = (structs.replace(each, parameters=tuple((parameters or {}).items())) for each in (first, second))
+    found = compare(sealed(first), sealed(second), seconds=seconds, clocks=clocks, resets=resets, assume=assume)
+    saved = evidence_files(found.counterexample, second) if found.counterexample and out is not None else {}
+    files = {Path(out or "", name): text for name, text in saved.items()}
+    try:
+        if files and out == DEFAULT_OUT:
+            write_atomic(DEFAULT_OUT.with_name(".gitignore"), b"*\n")
+        for path, text in files.items():
+            write_atomic(path, text.encode())
+    except OSError:
+        if out != DEFAULT_OUT:
+            raise
+        files = {}  # a folder that cannot be written must not cost the verdict
+    return Equiv(found.verdict, found.method, found.depth, summary(found, second), found.counterexample, tuple(files))

@@ -1,0 +1,116 @@
+"""`equivalent`: the design behaves as a reference does, under all inputs."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from ... import hdl
+from ...circuit import Comparison, Equivalence, compare
+from ...hdl import Design, Interface
+from ...pack import Equivalent, Pack, assemble, design_of
+from ...sim import Waves, vcd
+from ...sim.standalone import standalone
+from ...tools import InputError, suggest
+from ..evidence import Finding, Verdict, passed, unbuilt
+from ..feedback import around, describe
+from ..trial import Trial
+from .vectors import simulated
+
+
+def run(check: Equivalent, trial: Trial) -> Finding:
+    reference = _reference(check, trial.pack)
+    sealed = compiled(trial)
+    if isinstance(sealed, Finding):
+        return sealed
+    clocks, resets = named_ports(trial.pack, hdl.interface(reference))
+    found = compare(reference, sealed, seconds=check.timeout, clocks=clocks, resets=resets, assume=check.assume)
+    if found.verdict == Equivalence.EQUIVALENT:
+        return structs.replace(passed(f"Proved by {found.method}."), tool="abc")
+    if found.verdict == Equivalence.UNKNOWN:
+        # What is wrong with a private reference may quote it.
+        feedback = summary(found, trial.design).partition("\n")[0]
+        return Finding(verdict=Verdict.UNKNOWN, feedback=feedback, metrics={"depth": found.depth})
+    if found.counterexample is None:
+        return unbuilt(found.reason)
+    return Finding(
+        verdict=Verdict.FAIL,
+        feedback=summary(found, trial.design),
+        metrics={"depth": found.depth},
+        score=0.9 - 0.8 / (1 + found.depth / 8),
+        waves=around(found.counterexample, found.depth - 1),
+        counterexample=structs.replace(found.counterexample, outputs={}),
+        artifacts=evidence_files(found.counterexample, trial.design),
+        tool="abc",
+    )
+
+
+def waves(check: Equivalent, trial: Trial) -> Waves | None:
+    """The counter-example, if there is one."""
+    wanted = run(check, trial).counterexample
+    seen = wanted and simulated(wanted, trial)
+    return seen if isinstance(seen, Waves) else None
+
+
+def compiled(trial: Trial, bench: Design | None = None) -> Design | Finding:
+    """The sealed design, or the finding that it is not legal."""
+    sealed = trial.sealed(bench)
+    if isinstance(sealed, Design) and (faults := hdl.errors(sealed) or hdl.driven_inputs(sealed)):
+        return unbuilt(f"The design does not compile.\n{trial.describe(hdl.errors(trial.design) or faults)}")
+    return sealed
+
+
+def summary(found: Comparison, candidate: Design) -> str:
+    if found.verdict == Equivalence.EQUIVALENT:
+        return f"Proved by {found.method}."
+    if found.counterexample:
+        return f"The outputs differ, {describe(found.counterexample, candidate)}"
+    return f"There is no difference in the first {found.depth} steps. " * bool(found.depth) + found.reason
+
+
+def evidence_files(counterexample: Waves, candidate: Design) -> dict[str, str]:
+    """A counter-example as a waveform, and as a testbench that the candidate fails."""
+    face = hdl.interface(candidate)
+    assert face, "it has been simulated"
+    parameters = [pair for pair in candidate.parameters if pair[0] in face.parameters]
+    return {
+        "counterexample.vcd": vcd(counterexample),
+        "counterexample.sv": standalone(face, counterexample, parameters=parameters),
+    }
+
+
+def named_ports(pack: Pack, face: Interface | None) -> tuple[Sequence[str] | None, Sequence[str] | None]:
+    """The pack's clocks and resets, where they say more than the interface shows by itself."""
+    if face is None:
+        return None, None
+    bits = {port.name for port in face.inputs if port.width == 1}
+    clocks = [name for name in pack.evaluator.clocks if name in bits]
+    resets = [name for name in pack.evaluator.resets if name.removeprefix("!") in bits]
+    found = [clock.name for clock in face.clocks]
+    is_news = {name.removeprefix("!") for name in resets} - {reset.name for reset in face.resets}
+    return [*dict.fromkeys([*clocks, *found])] if set(clocks) - set(found) else None, resets if is_news else None
+
+
+def _reference(check: Equivalent, pack: Pack) -> Design:
+    """With the pack's own copy of whichever of the design's packages, headers and modules it lacks."""
+    start = design_of(pack, pack.start)
+    files = {path: pack.files[path] for path in (*check.files, *pack.evaluator.data) if path in pack.files}
+    own = assemble(pack, files)
+    own = structs.replace(own, headers=(*own.headers, *start.headers))
+    defined, roots = hdl.names(own).public, hdl.roots(own)
+    top = check.top or (start.top if start.top in defined else roots[0] if len(roots) == 1 else "")
+    if top not in defined and not hdl.parse(own).errors:
+        fix = suggest(top, hdl.names(own).modules) if top else " Name it with the check's `top`."
+        raise InputError(f"{', '.join(check.files)}: the reference's top module was not found.{fix}")
+    design = structs.replace(own, top=top)
+    if hdl.errors(design):
+        declares = {each.path: hdl.names(structs.replace(start, sources=(each,))).public for each in start.sources}
+        shared = {each.path: each.data for each in start.sources if not declares[each.path] & {start.top, *defined}}
+        design = structs.replace(assemble(pack, shared | files, top), headers=own.headers)
+    face = hdl.interface(design) if pack.evaluator.parameters and not hdl.parse(design).errors else None
+    parameters = tuple(pair for pair in pack.evaluator.parameters if face and pair[0] in face.parameters)
+    sealed = hdl.seal(structs.replace(design, parameters=parameters))
+    faults = sealed.reasons if isinstance(sealed, hdl.Refusal) else hdl.errors(sealed)
+    if faults or isinstance(sealed, hdl.Refusal):
+        shown = (str(structs.replace(each, excerpt="")) for each in faults[:5])
+        raise InputError("\n".join(["The reference does not compile.", *shown]))
+    return sealed

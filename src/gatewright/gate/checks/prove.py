@@ -1,0 +1,122 @@
+"""`prove`: assertions hold under all inputs that the assumptions allow."""
+
+from msgspec import structs
+
+from ... import hdl
+from ...circuit.monitors import Monitors, bound
+from ...circuit.properties import Truth, prove
+from ...circuit.sequences import UnsupportedError
+from ...hdl import RESERVED, Design, Source
+from ...pack import Prove
+from ...sim import escaped, vcd
+from ...tools import InputError
+from ..evidence import Finding, Verdict, failed, faulty, passed, unbuilt
+from ..feedback import around, ports_before
+from ..trial import Trial
+from .equivalent import compiled, named_ports
+
+
+def run(check: Prove, trial: Trial) -> Finding:
+    monitors = _monitors(check, trial)
+    if isinstance(monitors, Finding):
+        return monitors
+    if finding := _weakened(check, trial, monitors):
+        return finding
+    count = sum(not each.is_assumption for each in monitors.assertions)
+    if not count:
+        has_editable_source = not check.files or any(map(trial.pack.is_testbench, check.files))
+        return (failed if has_editable_source else faulty)("There is no assertion to prove, and that is no pass.")
+    clocks, resets = named_ports(trial.pack, hdl.interface(monitors.design))
+    proof = prove(monitors, seconds=check.timeout, clocks=clocks, resets=resets, assume=check.assume)
+    metrics = {"assertions": float(count), "depth": proof.depth}
+    if proof.truth == Truth.PROVED:
+        return structs.replace(passed(f"{count} proved.", assertions=count), tool="abc")
+    if proof.assertion is None:
+        searched = f"None fails in the first {proof.depth} steps. " * bool(proof.depth)
+        return Finding(verdict=Verdict.UNKNOWN, feedback=searched + proof.reason.partition("\n")[0], metrics=metrics)
+    quoted = f"\n    {proof.assertion.text[:300]}" * (proof.assertion.path not in trial.pack.artifacts.private)
+    if proof.counterexample is None:
+        why = "no input that the assumptions allow ever makes it apply"
+        return failed(f"The assertion at {proof.assertion} is vacuous: {why}.{quoted}", **metrics)
+    seen = proof.counterexample
+    # An edge tests the values from before it.
+    ends_on_edge = any(len(set(seen.inputs[name][-2:])) > 1 for name in seen.clocks)
+    shown = ports_before(seen, len(seen) - 1 - ends_on_edge, monitors.design) if len(seen) else ""
+    return Finding(
+        verdict=Verdict.FAIL,
+        feedback=f"The assertion at {proof.assertion} fails.{quoted}\n{shown}",
+        metrics=metrics,
+        score=0.9 - 0.8 / (1 + proof.depth / 8),
+        waves=around(seen, len(seen) - 1),
+        artifacts={"counterexample.vcd": vcd(seen)},
+        tool="abc",
+    )
+
+
+def _monitors(check: Prove, trial: Trial) -> Monitors | Finding:
+    """The design and the check's files as one, with FORMAL defined in both."""
+    evaluator = trial.pack.evaluator
+    pack = structs.replace(
+        trial.pack, evaluator=structs.replace(evaluator, defines=(*evaluator.defines, ("FORMAL", "1")))
+    )
+    trial = Trial(pack, trial.candidate)
+    paths = [path for path in check.files if path not in evaluator.sources]
+    bench = trial.bench(paths) if paths else None
+    unit = compiled(trial, bench)
+    if isinstance(unit, Finding):
+        return unit
+    is_agents = any(map(pack.is_testbench, paths))
+    try:
+        if bench:
+            if faults := hdl.parse(bench).errors:
+                return (unbuilt if is_agents else faulty)(f"The properties do not compile.\n{trial.describe(faults)}")
+            unit = _attached(unit, hdl.expand(bench))
+            if faults := hdl.errors(unit):
+                return unbuilt(f"The design and the properties do not fit.\n{trial.describe(faults)}")
+            # Properties are run, so those that an agent wrote are screened as a design is.
+            sealed = hdl.seal(unit, trusted=frozenset(() if is_agents else bench.files))
+            if isinstance(sealed, hdl.Refusal):
+                return (unbuilt if is_agents else faulty)(trial.describe(sealed.reasons))
+            unit = sealed
+        return Monitors(unit)
+    except UnsupportedError as error:
+        path = str(error).partition(":")[0]
+        is_new = path in trial.candidate and trial.candidate[path] != pack.files.get(path)
+        return (failed if is_new else faulty)(str(error))
+
+
+def _attached(design: Design, properties: Design) -> Design:
+    """A root module among the properties is the top if it holds the design, and is otherwise bound to it by name."""
+    roots, top = hdl.roots(properties), design.top
+    if design.top in hdl.names(properties).instantiated:
+        if len(roots) != 1:
+            raise InputError(f"The properties have several top modules: {', '.join(roots)}. Give each its own check.")
+        top, roots = roots[0], ()
+    binds = "".join(f"bind {escaped(top)} {escaped(each)} {escaped(f'{each}_bound')} (.*);\n" for each in roots)
+    sources = (*design.sources, *properties.sources, Source(f"{RESERVED}bind.sv", binds.encode()))
+    return bound(
+        structs.replace(design, sources=sources, top=top, parameters=(), data=(*design.data, *properties.data))
+    )
+
+
+def _weakened(check: Prove, trial: Trial, monitors: Monitors) -> Finding | None:
+    """In a design's own files, an assertion that was there must stay, and no assumption may be added."""
+    pack = trial.pack
+    if dict(trial.candidate) == pack.start:
+        return None
+    start = _monitors(check, Trial(pack, pack.start))
+    before, now = (
+        {each.text: each for each in found.assertions if pack.may_edit(each.path)}
+        if isinstance(found, Monitors)
+        else {}
+        for found in (start, monitors)
+    )
+    if added := [each for text, each in now.items() if each.is_assumption and text not in before]:
+        return failed(f"{added[0]}: a new assumption could make any assertion true. Remove it.")
+    if lost := [
+        each
+        for text, each in before.items()
+        if not each.is_assumption and text not in now and not pack.is_testbench(each.path)
+    ]:
+        return failed(f"This assertion was removed or changed. Put it back.\n    {lost[0].text[:300]}")
+    return None
