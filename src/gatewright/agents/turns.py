@@ -51,12 +51,9 @@ def summary(reply: str, old: Files, new: Files) -> str:
 
 def differences(old: Files, new: Files, context: int = 0) -> str:
     """A unified diff."""
-    lines = (
-        line
-        for path in sorted({*old, *new})
-        if old.get(path) != new.get(path)
-        for line in difflib.unified_diff(
-            *(text_of(files.get(path, b"")).splitlines() for files in (old, new)), path, path, n=context, lineterm=""
-        )
-    )
+    lines: list[str] = []
+    for path in sorted({*old, *new}):
+        if old.get(path) != new.get(path):
+            before, after = (text_of(files.get(path, b"")).splitlines() for files in (old, new))
+            lines += difflib.unified_diff(before, after, path, path, n=context, lineterm="")
     return "\n".join(lines)

@@ -39,18 +39,21 @@ _RETRIES: dict[type[Exception], int] = {
     faults.ModelConnectionError: 3,
     Exception: 4,
 }
-_OPTIONAL = {
-    "max_tokens": re.compile(r"(?i)max_?(completion_|output_?|new_)?tokens|in the completion|output tokens"),
-    "tools": re.compile(r"(?i)support.{0,20}(tool|function)|(tool|function).{0,40}(support|requires)"),
-}
-"""Parts of a request that it can do without, and how a server says that it will not take them."""
+# Servers other than the providers' own have no error codes in common, so their words are all there is to go by.
+_LIMIT_TOO_HIGH = re.compile(r"(?i)max_?(completion_|output_?|new_)?tokens|in the completion|output tokens")
+_NO_TOOLS = re.compile(r"(?i)support.{0,20}(tool|function)|(tool|function).{0,40}(support|requires)")
+_CONTEXT_FULL = re.compile(r"(?i)context[ _](size|length|window)|(prompt|input) is too long")
+_SURE_ROOM = 1024
+"""No server finds this limit on a reply too high."""
 
 
 class Provider:
     def __init__(self, model: str, base_url: str) -> None:
         self._name, self._base_url = model, base_url
         self._timeout = _setting("GATEWRIGHT_MODEL_TIMEOUT") or (1800 if base_url else 600)
-        self._unwanted: set[str] = set()
+        self._takes_tools = True
+        self._ceiling = math.inf
+        """A limit on the reply above this is left out: the server's own is lower."""
 
     @functools.cached_property
     def window(self) -> int:
@@ -82,13 +85,14 @@ class Provider:
         for failures in itertools.count():
             seconds = min(self._timeout, purse.seconds())
             settings = ModelSettings(cache=True, max_retries=0, timeout=self._timeout, request_timeout=seconds)
-            if "max_tokens" not in self._unwanted:
+            if room <= self._ceiling:
                 settings["max_tokens"] = room
             try:
-                response = self._request(messages, settings, () if "tools" in self._unwanted else tools)
+                response = self._request(messages, settings, tools if self._takes_tools else ())
                 break
             except (faults.AgentRunError, ValueError) as error:
-                self._recover(error, failures, purse)
+                if not self._adapt(error, room):
+                    self._wait(error, failures, purse)
             except faults.UserError as error:
                 raise InputError(redact(f"{self._name}: {error}")) from None
         return wire.received(prompt, response), wire.usage_of(response, not self._base_url)
@@ -129,16 +133,24 @@ class Provider:
                 raise KeyboardInterrupt
         return outcome.result()
 
-    def _recover(self, error: Exception, failures: int, purse: Purse) -> None:
-        """Wait or adapt, if sending again may help. Otherwise raise."""
-        if isinstance(error, faults.ModelHTTPError) and error.status_code in (400, 404, 422, 500):
-            for part, complaint in _OPTIONAL.items():
-                if part not in self._unwanted and complaint.search(str(error.body)):
-                    return self._unwanted.add(part)
-        if isinstance(error, faults.ModelContextWindowExceededError):
+    def _adapt(self, error: Exception, room: int) -> bool:
+        """Whether the server refused a part that requests can do without. Raises ContextFull."""
+        is_refusal = isinstance(error, faults.ModelHTTPError) and error.status_code in (400, 404, 413, 422, 500)
+        complaint = str(getattr(error, "body", "")) if is_refusal else ""
+        if _SURE_ROOM < room <= self._ceiling and _LIMIT_TOO_HIGH.search(complaint):
+            self._ceiling = room // 2
+        elif isinstance(error, faults.ModelContextWindowExceededError) or _CONTEXT_FULL.search(complaint):
             raise ContextFull(
                 f"The request does not fit the context window of {self._name}. {_detail(error)}"
             ) from None
+        elif self._takes_tools and _NO_TOOLS.search(complaint):
+            self._takes_tools = False
+        else:
+            return False
+        return True
+
+    def _wait(self, error: Exception, failures: int, purse: Purse) -> None:
+        """Until it is time to send again. Raises ToolError if that would not help."""
         left = purse.seconds()
         wait = getattr(error, "retry_after", None)
         wait = min(30, 0.5 * 2**failures) * random.uniform(0.75, 1) if wait is None else wait

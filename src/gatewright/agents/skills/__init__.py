@@ -1,5 +1,6 @@
 """Short notes for an agent, chosen by the goal. A packaged note's first line is the pattern that picks it."""
 
+import math
 import re
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def _fitting(skills: tuple[Skill, ...], goal: str) -> list[Skill]:
 
     def shared(skill: Skill) -> float:
         words = _words(f"{skill.name} {skill.text}")
-        return len(words & _words(goal)) / (1 + len(words)) ** 0.5
+        return len(words & _words(goal)) / math.sqrt(1 + len(words))
 
     chosen: list[Skill] = []
     for skill in sorted(skills, key=shared, reverse=True):

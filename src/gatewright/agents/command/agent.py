@@ -1,0 +1,117 @@
+"""One attempt by an outside program, in a sandbox, on a copy of the worktree."""
+
+import os
+import re
+import stat
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ...models import Entry, Message, assumed_cost, redact, render, secrets_in
+from ...tools import Access, Files, Limits, Stop, ToolError, read_bytes, run, scratch, stage
+from ..base import Proposal, Turn
+from ..briefing import briefing
+from ..turns import last_number, summary, with_own_work
+from .presets import report
+from .rights import launch, logged_in, words_of
+
+_SECONDS = 3600
+_LITTER = re.compile(
+    r"(^|/)(\.[^/]*|__pycache__|obj_dir|sim_build|node_modules|nohup\.out|results\.xml)(/|$)"
+    r"|(\.(log|out|vvp|vcd|fst|orig|rej|bak|tmp|swp|o|pyc)|~)$"
+)
+
+
+class _Work(Struct, frozen=True):
+    """What a run of the program came to."""
+
+    said: str
+    changes: dict[str, bytes | None]
+
+
+class CommandAgent:
+    name = "command"
+
+    def __init__(self, command: str) -> None:
+        self._words = words_of(command)
+
+    def propose(self, turn: Turn) -> Proposal | None:
+        turn, entries = with_own_work(turn, self.name), turn.journal.entries()
+        given, name = turn.worktree.candidate, f"{self.name}-{last_number(turn)}"
+        if state := next((each.state for each in entries if each.conversation == name and each.state), ""):
+            work = msgspec.json.decode(state, type=_Work)
+        elif (
+            turn.allowance.cost is not None and sum(assumed_cost(each.usage) for each in entries) >= turn.allowance.cost
+        ):
+            return None
+        else:
+            work = self._run(turn, name)
+        if not work.changes:
+            if conflict := re.search(r"(?m)^\W*CONFLICT:\W*(.+)", work.said):
+                return Proposal(conflict[1], conflict=True)
+            if turn.history and turn.last == given and turn.stalled:
+                return None
+        for path, data in work.changes.items():
+            turn.worktree.write(path, data)
+        return Proposal(
+            summary(work.said, given, {**given, **{path: data or b"" for path, data in work.changes.items()}})
+        )
+
+    def _run(self, turn: Turn, name: str) -> _Work:
+        plan, before = launch(self._words, turn), turn.worktree.read_all(turn.worktree.paths())
+        prompt = render(Path(__file__).with_name("prompt.md"), briefing=briefing(turn, turn.feedback, 0))
+        seconds = min(_SECONDS, turn.allowance.seconds or _SECONDS)
+        with scratch({"prompt.md": prompt.encode()}) as base:
+            folder, home, temporary, file = base / "work", base / "home", base / "tmp", base / "prompt.md"
+            for each in (folder, home, temporary):
+                each.mkdir()
+            stage(folder, before)
+            argv = [prompt if word == "{prompt}" else word.replace("{prompt_file}", str(file)) for word in plan.argv]
+            with logged_in(plan.preset, home) as secrets:
+                outcome = run(
+                    argv,
+                    folder,
+                    access=Access(read=(*plan.read, file), write=(home, temporary), network=True),
+                    limits=Limits(seconds=seconds, memory=1 << 40),
+                    env={**plan.variables, "HOME": str(home), "TMPDIR": str(temporary), "GATEWRIGHT_PROMPT": str(file)},
+                    stdin=prompt.encode() if argv == plan.argv else b"",
+                )
+            secrets += secrets_in(plan.variables)
+            changes = {path: data and _without(data, secrets) for path, data in _changes(folder, before, turn).items()}
+        told = report(outcome.out)
+        work = _Work(redact(told.text, secrets)[-8000:], changes)
+        is_late = outcome.stopped == Stop.TIME and seconds < _SECONDS
+        has_failed = not changes and not is_late and (told.failed or not outcome.ok)
+        messages = Message("user", prompt), Message("assistant", work.said)
+        state = "" if has_failed else msgspec.json.encode(work).decode()
+        turn.journal.append(Entry(name, told.usage, messages, state, last_number(turn)))
+        if has_failed:
+            ending = (
+                f"did not end within its limit of {outcome.stopped}"
+                if outcome.stopped
+                else f"failed with status {outcome.status}"
+            )
+            detail = " ".join(redact(f"{work.said} {outcome.err}", secrets).split())[-600:]
+            raise ToolError(f"`{self._words[0]}` {ending} and changed nothing. {detail}".strip())
+        return work
+
+
+def _without(data: bytes, secrets: list[str]) -> bytes:
+    return redact(data.decode(errors="surrogateescape"), secrets).encode(errors="surrogateescape")
+
+
+def _changes(folder: Path, before: Files, turn: Turn) -> dict[str, bytes | None]:
+    """Links are never followed: outside the sandbox, one could lead to a private file."""
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    found = {path.relative_to(folder).as_posix(): path for path in paths if stat.S_ISREG(path.lstat().st_mode)}
+    changes: dict[str, bytes | None] = dict.fromkeys(before.keys() - found.keys())
+    for name, path in found.items():
+        is_expected = name in before or name in turn.pack.artifacts.edit
+        if not is_expected and (_LITTER.search(name) or not name.isprintable() or "\\" in name):
+            continue
+        data = read_bytes(path)
+        is_built = b"\0" in data or re.match(rb"#! ?\S*vvp", data)
+        if data != before.get(name) and (is_expected or not is_built):
+            changes[name] = data
+    return changes

@@ -1,0 +1,16 @@
+"""`mcp`."""
+
+from argparse import Namespace
+
+from .output import Exit, model_arguments
+
+mcp_arguments = model_arguments
+
+
+def mcp(arguments: Namespace) -> Exit:
+    from ..agents import AgentOptions, check_options
+    from ..server import serve
+
+    check_options(AgentOptions(model=arguments.model, base_url=arguments.base_url))
+    serve(arguments.model, arguments.base_url)
+    return Exit.SUCCESS

@@ -1,0 +1,102 @@
+"""MCP calls in, JSON out. A tool's docstring is what the calling agent reads."""
+
+import functools
+import inspect
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError as CallError
+
+from .. import __version__
+from ..api import harnesses, runs, steps
+from ..gate import Evidence
+from ..tools import GatewrightError
+
+__all__ = ["serve"]
+
+_LONG_FIELDS = ("counterexample", "waves")
+
+
+def serve(model: str = "", base_url: str = "") -> None:
+    """Serve on standard input and output until the client leaves. The model bootstraps, reviews and writes tests."""
+    instructions = Path(__file__).with_name("instructions.md").read_text().strip()
+    server = MCPServer("gatewright", instructions=instructions, version=__version__, log_level="WARNING")
+    tools = _Tools(model, base_url)
+    for name in (each for each in vars(_Tools) if not each.startswith("_")):
+        server.add_tool(_as_json(getattr(tools, name)))
+    server.run()
+
+
+def _as_json(tool: Callable[..., object]) -> Callable[..., dict[str, Any]]:
+    @functools.wraps(tool)
+    def call(**arguments: object) -> dict[str, Any]:
+        try:
+            fields = msgspec.to_builtins(tool(**arguments), enc_hook=str)
+        except (GatewrightError, OSError) as error:
+            raise CallError(str(error)) from error  # the text of any other exception is kept from the caller
+        return {name: value for name, value in fields.items() if name not in _LONG_FIELDS}
+
+    call.__signature__ = inspect.signature(tool).replace(return_annotation=dict[str, Any])  # type: ignore[attr-defined]
+    return call
+
+
+class _Tools:
+    def __init__(self, model: str, base_url: str) -> None:
+        self._model, self._base_url = model, base_url
+        self._folders: dict[str, Path] = defaultdict(Path)
+
+    def start(self, harness: str = "harness.md") -> object:
+        """Start a run from a harness. Gives `run`, and the task in `feedback`."""
+        step = steps.start(harness, model=self._model, base_url=self._base_url)
+        self._folders[step.run] = Path(harness).absolute().parent
+        return step
+
+    def submit(self, run: str, files: dict[str, str] | None = None, summary: str = "") -> object:
+        """Submit an attempt: `files` maps paths from the project's root to whole texts. Without it, the editable files
+        are taken from the checkout. Gives `feedback`, or `result` once the run has ended."""
+        return steps.submit(run, files, summary, folder=self._folders[run])
+
+    def feedback(self, run: str) -> object:
+        """A run's task, files and failures as they stand, or its result."""
+        return steps.feedback(run, folder=self._folders[run])
+
+    def finish(self, run: str, conflict: str = "") -> object:
+        """End a run with its best attempt. If the checks contradict the specification, say how in `conflict`."""
+        return steps.finish(run, conflict, folder=self._folders[run])
+
+    def apply(self, run: str) -> object:
+        """Write a run's accepted files into the checkout."""
+        return {"notes": runs.apply(run, folder=self._folders[run]).notes}
+
+    def check(self, harness: str = "harness.md") -> object:
+        """Run the visible checks once on the checkout, and record nothing."""
+        found = harnesses.check(harness)
+        return Evidence(found.verdict, found.brief, found.feedback)
+
+    def equiv(self, reference: str, candidate: str, top: str = "", seconds: float = 60) -> object:
+        """Prove two Verilog files or folders equivalent, or show how they differ."""
+        from ..api.equivalence import equiv
+
+        return equiv(reference, candidate, top=top, seconds=seconds)
+
+    def grade(self, testbench: str, golden: str) -> object:
+        """Grade a testbench against a trusted design: whether it passes it, and how many mutants it kills."""
+        from ..api.grading import grade
+
+        return grade(testbench, golden=golden)
+
+    def testbench(
+        self, out: str, specification: str | None = None, reference: str | None = None, drafts: list[str] | None = None
+    ) -> object:
+        """Write `out`/testbench.sv from a trusted `reference`, from several untrusted `drafts`, or from a
+        `specification` if the server has a model. All are paths."""
+        from ..api.testbenches import write_testbench
+
+        model, base_url = ("", "") if reference or drafts else (self._model, self._base_url)
+        return write_testbench(
+            specification, out=out, reference=reference, drafts=drafts or (), model=model, base_url=base_url
+        )

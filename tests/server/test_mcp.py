@@ -1,0 +1,81 @@
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+
+import gatewright
+from tests.support import BROKEN, COUNTER, VECTORS, commit_all, counter_project
+
+PATH = "rtl/counter.sv"
+
+
+def session(script):
+    """Run `script(call)` against the real server, through the official client."""
+
+    async def main():
+        names = [name for name in os.environ if name.startswith(("GATEWRIGHT_", "GIT_CONFIG", "PYTHON", "XDG_"))]
+        server = StdioServerParameters(
+            command=sys.executable, args=["-m", "gatewright", "mcp"], env={name: os.environ[name] for name in names}
+        )
+        async with Client(server) as client:
+
+            async def call(tool, **arguments):
+                answer = await client.call_tool(tool, arguments)
+                return answer.content[0].text if answer.is_error else answer.structured_content
+
+            await script(call)
+
+    asyncio.run(main())
+
+
+def test_an_agent_drives_a_run_to_its_end(project):
+    project(counter_project(BROKEN, "hidden: [vectors: held.csv]") | {"held.csv": VECTORS})
+    commit_all()
+
+    async def script(call):
+        assert "absent.md" in await call("start", harness="absent.md")
+        started = await call("start")
+        run = started["run"]
+        assert "Count up" in started["feedback"] and "q - 1" in started["feedback"]
+        assert "outside the worktree" in await call("submit", run=run, files={"../x.sv": ""})
+        stray = await call("submit", run=run, files={"tb/tb.sv": ""})
+        assert stray["decision"] == "rejected" and "only these may be edited" in stray["feedback"]
+        wrong = await call("submit", run=run, files={PATH: COUNTER.replace("+ 1", "+ 2")})
+        assert "samples differ" in wrong["feedback"] and "q + 2" in (await call("feedback", run=run))["feedback"]
+        result = (await call("submit", run=run, files={PATH: COUNTER}, summary="Count up"))["result"]
+        assert (result["status"], result["hidden"], result["iterations"]) == ("accepted", "pass", 3)
+        assert any("could not be guarded" in note for note in result["notes"])
+        assert (await call("check"))["verdict"] == "fail"
+        await call("apply", run=run)
+        assert (await call("check"))["verdict"] == "pass"
+
+    session(script)
+    assert Path(PATH).read_text() == COUNTER
+    assert any("could not be guarded" in note for note in gatewright.resume().notes)
+
+
+def test_the_checkout_can_be_submitted_and_hidden_failures_stay_hidden(project):
+    project(counter_project(BROKEN, "hidden: [vectors: held.csv]") | {"held.csv": VECTORS + "0,1,9\n"})
+
+    async def script(call):
+        first, second = (await call("start"))["run"], (await call("start"))["run"]
+        Path(PATH).write_text(COUNTER)
+        result = (await call("submit", run=first))["result"]
+        assert result["status"] == "rejected" and "expected" not in str(result)
+        assert (await call("finish", run=second, conflict="It counts down."))["result"]["status"] == "conflict"
+
+    session(script)
+
+
+def test_equiv_testbench_and_grade(project):
+    project({"good.sv": COUNTER, "bad.sv": BROKEN})
+
+    async def script(call):
+        assert (await call("equiv", reference="good.sv", candidate="bad.sv"))["verdict"] == "different"
+        await call("testbench", reference="good.sv", out="out")
+        graded = await call("grade", testbench="out/testbench.sv", golden="good.sv")
+        assert graded["eval1"] and graded["mutants"]["killed"] > 0
+
+    session(script)
