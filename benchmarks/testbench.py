@@ -23,14 +23,24 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+import pythondata_cpu_ibex
+import pythondata_cpu_picorv32
+import pythondata_cpu_serv
 
 from gatewright import GatewrightError, write_testbench
+from gatewright.gate.grade import AutoEval, Candidate
+from gatewright.gate.mutation import Counts
+from gatewright.gate.mutation.text import summary as strength
 from gatewright.hdl import Design
+from gatewright.pack import bench_of, design_of
+from gatewright.suites import load
 from gatewright.suites.hdlbits import TOP, Problem
 from gatewright.testbench.finish import objection
 from gatewright.tools import at_most, cores
 
 DATA = Path(os.environ.get("GATEWRIGHT_DATA", "."))
+RTLLM_MUTANTS = 60
+"""The most of each design, drawn at random."""
 
 
 @cache
@@ -102,12 +112,52 @@ def specification(task, folder, arguments):
     return row | {"questions": len(written.ambiguities)} | autoeval(task, testbench)
 
 
+@cache
+def rtllm_tasks():
+    return {task.id: task for task in load("rtllm", DATA / "rtllm")}
+
+
+def rtllm(name, folder, _):
+    task = rtllm_tasks()[name]
+    pack = task.pack()
+    golden, check = design_of(pack, task.reference), pack.evaluator.checks[0]
+    path = saved(folder, "golden.sv", task.reference[task.targets[0]].decode(errors="replace"))
+    testbench, _, row = timed(reference=path, top=golden.top, out=folder)
+    ours, theirs = Candidate(Design.of(testbench, "tb")), Candidate(bench_of(pack, check.files, pack.start), check)
+    for key, candidate, seconds in (("ours", ours, 20), ("theirs", theirs, 0)):
+        graded = AutoEval(golden, limit=RTLLM_MUTANTS, seconds=seconds).evaluate(candidate)
+        row[key] = msgspec.to_builtins(Counts.of(graded.mutants)) if graded.eval1 else None
+    return row
+
+
+@cache
+def real_designs():
+    ibex = Path(pythondata_cpu_ibex.data_location)
+    shared = [ibex / "vendor/lowrisc_ip/ip/prim/rtl/prim_assert.sv", ibex / "rtl/ibex_pkg.sv"]
+    blocks = ("ibex_compressed_decoder", "ibex_load_store_unit")
+    return {
+        "picorv32": {"reference": Path(pythondata_cpu_picorv32.data_location) / "picorv32.v"},
+        "serv_top": {"reference": Path(pythondata_cpu_serv.data_location) / "rtl"},
+        **{
+            name: {"reference": ibex / f"rtl/{name}.sv", "sources": shared, "defines": {"SYNTHESIS": "1"}}
+            for name in blocks
+        },
+    }
+
+
+def designs(top, folder, _):
+    _, written, row = timed(top=top, out=folder, **real_designs()[top])
+    print(f"{top}: {row['seconds']:.0f} s, {written.steps} steps. {strength(written.mutants)}", *written.notes)
+    return row
+
+
 def is_sequential(task):
     return table("HDLBits_circuit_type")[task][0]["circuit_type"] == "SEQ"
 
 
 def chosen(arguments):
     draw, tasks = random.Random(arguments.seed), sorted(table("HDLBits_data"))
+    tasks = sorted({"rtllm": rtllm_tasks, "designs": real_designs}.get(arguments.part, lambda: tasks)())
     if arguments.part == "specification":  # two thirds are sequential, where AutoBench is weak
         count = arguments.sample or 12
         kinds = [[task for task in tasks if is_sequential(task) == kind] for kind in (True, False)]
@@ -130,6 +180,11 @@ def summary(rows):
         print("Eval2 at 100%", share(lambda row: row.get("agreement", 0) == 1))
         wrong, missed = (sum(row.get("wrong", 0) for row in done), [len(row.get("missed", ())) for row in done])
         print(f"killed {wrong - sum(missed)} of {wrong} designs that the golden testbench fails, where Eval1 holds")
+    both = [row for row in done if row.get("ours") and row.get("theirs")]
+    for key in ("ours", "theirs") if both else ():
+        wanted = sum(row["ours"]["total"] - row["ours"]["equivalent"] for row in both)
+        killed = sum(row[key]["killed"] for row in both)
+        print(f"{key}: {killed} of {wanted} mutants not proved equivalent ({killed / wanted:.1%}), {len(both)} designs")
     for key in ("total", "killed", "equivalent", "survived", "unknown"):
         print(f"own mutants, {key}: {sum((row['mutants'] or {}).get(key, 0) for row in done)}")
     for key in ("seconds", "steps", "tokens", "requests"):
@@ -139,7 +194,7 @@ def summary(rows):
     print(f"load {os.getloadavg()[0]:.1f} on {cores()} cores")
 
 
-PARTS = {"reference": reference, "drafts": drafts, "specification": specification}
+PARTS = {"reference": reference, "rtllm": rtllm, "drafts": drafts, "specification": specification, "designs": designs}
 
 
 def main():

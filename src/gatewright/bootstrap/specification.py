@@ -6,6 +6,8 @@ import msgspec
 from msgspec import structs
 
 from ..agents import AgentOptions
+from ..gate.mutation import Counts
+from ..gate.mutation.text import summary
 from ..models import Client, Journal, Limit
 from ..pack import Harness, Simulate
 from ..testbench import NAME, Report, find_header
@@ -75,7 +77,7 @@ def _brief(project: Project) -> Brief:
 def _notes(report: Report) -> list[str]:
     return [
         f"The gate is model-written, from the specification alone: {len(report.scenarios)} scenarios and "
-        f"{report.samples} checked values. {report.votes}. {report.mutants or 'No mutants were tried'}.",
+        f"{report.samples} checked values. {report.votes}. {summary(report.mutants or Counts())}",
         *(f"Ambiguous, and not checked: {each.question}\n{each.table}" for each in report.ambiguities),
         *report.notes,
     ]

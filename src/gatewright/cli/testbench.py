@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..api import testbenches as api
+from ..gate.mutation.text import summary
 from ..testbench import SECONDS
 from .output import Exit, model_arguments, progress, show
 
@@ -66,7 +67,8 @@ def testbench(arguments: Namespace) -> Exit:
 def _text(written: api.Written) -> str:
     size = f": {len(written.scenarios)} scenarios, {written.steps} steps, {written.samples} values checked"
     lines = [f"Wrote {written.files[0]} for `{written.top}`{size * bool(written.scenarios)}."]
-    lines += [f"{each}." for each in (written.votes, written.mutants) if each]
+    lines += [f"{written.votes}."] if written.votes else []
+    lines += [summary(written.mutants)] if written.mutants else []
     lines += [f"  {each}" for each in written.survivors[:_MOST_SURVIVORS]]
     if len(written.survivors) > _MOST_SURVIVORS:
         lines.append(f"  ... and {len(written.survivors) - _MOST_SURVIVORS} more, in report.json.")

@@ -6,9 +6,9 @@ The model's routes are in `generate`, which is slow to import.
 from .designs import from_drafts, from_reference
 from .finish import NAME, SECONDS
 from .header import find_header
-from .report import Ambiguity, Report, Route, Strength, Testbench, Votes
+from .report import Ambiguity, Report, Route, Testbench, Votes
 
 __all__ = [
-    "NAME", "SECONDS", "Ambiguity", "Report", "Route", "Strength", "Testbench", "Votes", "find_header",
+    "NAME", "SECONDS", "Ambiguity", "Report", "Route", "Testbench", "Votes", "find_header",
     "from_drafts", "from_reference",
 ]  # fmt: skip

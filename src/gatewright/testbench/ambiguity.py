@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..circuit import compare
 from ..gate.feedback import table
-from ..hdl import Interface
 from ..sim import Waves, matches, show
 from .behaviour import after_reset
 from .report import Ambiguity
 from .script import CYCLE, Script
-from .vote import Draft, Reading
+from .vote import Draft, Reading, separating
 
 _MOST_QUESTIONS = 3
 _MOST_ROWS = 24
@@ -24,7 +22,7 @@ def ambiguities(
     rivals = [each for each in readings if not each.passes(wanted)]
     rivals = [each for each in rivals if each.passes(checked)] or rivals * (wanted != checked)
     for reading in rivals[:_MOST_QUESTIONS]:
-        seen = (agreed and _shortest(script.interface, agreed, reading.drafts[0])) or earliest(
+        seen = (agreed and separating(script.interface, agreed, reading.drafts[0], _SECONDS)) or earliest(
             script, reading.against(wanted)
         )
         step, port = next(seen.mismatches())
@@ -71,11 +69,3 @@ def tabled(seen: Waves, expected: str, actual: str) -> str:
     return table(
         shown, [(step, step) for step in steps[-(_MOST_ROWS if seen.clocks else 3) :]], list(outputs), last, "step"
     )
-
-
-def _shortest(face: Interface, first: Draft, second: Draft) -> Waves | None:
-    clocks = [clock.name for clock in face.clocks]
-    resets = [f"{'' if reset.active else '!'}{reset.name}" for reset in face.resets] if clocks else None
-    found = compare(first.design, second.design, seconds=_SECONDS, clocks=clocks, resets=resets).counterexample
-    # A difference before the first reset has acted is in no testbench, so it is not the one that was given up.
-    return found if found and any(after_reset(found, face).mismatches()) else None

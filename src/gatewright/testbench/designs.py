@@ -45,7 +45,7 @@ def from_drafts(
     Text in place of a design says why it could not be read. Without `ports`, the most common ones are taken.
     """
     from .ambiguity import ambiguities
-    from .vote import Draft, Panel, admit, undisputed
+    from .vote import Draft, Panel, admit, splitters, undisputed
 
     deadline = time.monotonic() + seconds
     drafts = {name: admit(name, design) for name, design in designs.items()}
@@ -64,6 +64,8 @@ def from_drafts(
     script = Script(panel.interface, tuple(standard(panel.interface)), parameters)
     if not (readings := panel.readings(script.waves)):
         raise _nothing_runs(panel.excluded)
+    script = script.plus(splitters(script.interface, readings[0], seconds / 3))
+    readings = panel.readings(script.waves) or readings
     # Deeper stimulus can split the drafts that agreed, and leave the chosen one in a minority.
     for _ in range(_ELECTIONS):
         leader = max(readings[0].drafts, key=lambda each: each.design.top == face.top)

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct, structs
 
+from ..gate.mutation import Counts
+from ..gate.mutation.text import summary
 from ..hdl import Clock, Design, Interface, Reset
 from ..models import Client, OverBudget, spent
 from ..sim import Waves, build
@@ -19,7 +21,7 @@ from .report import Report, Route, Testbench
 from .script import Script
 from .stimulus import standard
 from .strengthen import Strengthened, strengthen
-from .vote import Draft, Panel, admit, outvoted, undisputed
+from .vote import Draft, Panel, admit, outvoted, splitters, undisputed
 from .writers import VERILOG, Brief, Checker, Desk, Driver, Tries
 
 __all__ = ["Brief", "Specified", "Tries", "by_direct_prompt", "from_specification"]
@@ -66,6 +68,8 @@ def from_specification(
     for name, draft in first:
         jury.panel.add(name, draft)
 
+    for reading in jury.panel.readings(script.waves)[:1]:
+        script = script.plus(splitters(face, reading, seconds / 6))
     left, behaviour = seconds, None
     found = Strengthened(script, jury.validate(script))
     # New stimulus can show the checker and the agreed design to differ, so it is validated in its turn.
@@ -76,7 +80,7 @@ def from_specification(
         behaviour = Behaviour(agreed.design, found.waves.clocks)
         found = strengthen(found.script, behaviour, left, jury.narrowed)
         left -= time.monotonic() - started
-        desk.note("strengthening", str(found.strength))
+        desk.note("strengthening", summary(found.strength or Counts()))
         code, waves = checker.code, jury.validate(found.script)
         if code == checker.code and agreed == jury.agreed:
             found = structs.replace(found, waves=found.script.restricted(waves))

@@ -4,6 +4,7 @@ import enum
 
 from msgspec import Struct
 
+from ..gate.mutation import Counts
 from ..models import Usage
 
 
@@ -12,23 +13,6 @@ class Route(enum.StrEnum):
     DRAFTS = "drafts"
     SPECIFICATION = "specification"
     DIRECT = "direct"
-
-
-class Strength(Struct, frozen=True):
-    """What becomes of the mutants of the design that the testbench was written from."""
-
-    total: int = 0
-    killed: int = 0
-    equivalent: int = 0
-    survived: int = 0
-    """Known to differ, but only where the testbench checks nothing, or only straight after power-up."""
-    unknown: int = 0
-    """Neither killed nor proved equivalent in the time allowed."""
-
-    def __str__(self) -> str:
-        rest = {"proved equivalent": self.equivalent, "survived": self.survived, "undecided": self.unknown}
-        parts = [f"{self.killed} of {self.total} mutants killed", *(f"{n} {word}" for word, n in rest.items() if n)]
-        return ", ".join(parts)
 
 
 class Votes(Struct, frozen=True):
@@ -75,7 +59,8 @@ class Report(Struct, frozen=True):
     steps: int = 0
     samples: int = 0
     """The values of outputs that are compared."""
-    mutants: Strength | None = None
+    mutants: Counts | None = None
+    """Of the design that it was written from. One survives if it differs only where nothing is checked."""
     survivors: tuple[str, ...] = ()
     """The mutants that survived or are undecided, each as a one-line diff."""
     votes: Votes | None = None

@@ -76,6 +76,12 @@ def scenario(name: str, waves: Waves) -> Scenario:
     return Scenario(name, dict(waves.inputs), len(waves))
 
 
+def timing(face: Interface) -> tuple[list[str], list[str] | None]:
+    """The clocks and resets as the prover takes them, so that what it finds starts with a reset, as scenarios do."""
+    resets = [f"{'' if reset.active else '!'}{reset.name}" for reset in face.resets]
+    return [clock.name for clock in face.clocks], resets if face.clocks else None
+
+
 def checked_samples(waves: Waves) -> int:
     """How many values of outputs are compared."""
     return sum(len(column) - column.count("x" * len(column[0])) for column in waves.expected.values() if column)

@@ -27,6 +27,7 @@ def standard(face: Interface, seed: int = 0) -> list[Scenario]:
         found.append(_resets(face, data, draw))
     if data:
         found.append(cycles("corner values", face, _corners(data, 32)))
+        found.append(cycles("inputs held, then changed", face, list(_holds(face, data, draw))))
     return [*found, *shuffled(face, seed)]
 
 
@@ -35,7 +36,7 @@ def shuffled(face: Interface, seed: int) -> Iterator[Scenario]:
     yield scenario("random inputs", random_stimulus(face, 400, 1, seed).waves())
     if not data_inputs(face):
         return
-    leaning = random_stimulus(face, 160, 9, seed + 1)
+    leaning = random_stimulus(face, 160, 7, seed + 1)
     for lane in range(1, leaning.lanes):
         yield scenario(f"biased random inputs {lane}", leaning.waves(lane))
 
@@ -112,6 +113,16 @@ def _corners(ports: Sequence[Port], walked: int) -> list[Row]:
     for name, bit in bits[:: -(-len(bits) // walked) or 1]:
         rows += [low | {name: bit}, high | {name: high[name] ^ bit}]
     return rows
+
+
+def _holds(face: Interface, data: Sequence[Port], draw: random.Random) -> Iterator[Row]:
+    """Each bit stays at each level for just longer than a small counter can count."""
+    for length in (10, 18, 35, 68):
+        (row,) = _uniform(data, 1, draw)
+        for held in (row, {port.name: ~int(row[port.name]) & (1 << port.width) - 1 for port in data}):
+            yield from [{reset.name: 1 - reset.active for reset in face.resets} | dict(held)] * length
+            yield from _uniform(data, 5, draw)
+            yield {reset.name: reset.active for reset in face.resets}
 
 
 def _resets(face: Interface, data: Sequence[Port], draw: random.Random) -> Scenario:

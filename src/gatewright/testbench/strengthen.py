@@ -1,6 +1,5 @@
 """Adding stimulus until every mutant of a design is killed or proved equivalent, and no more of it than that takes."""
 
-import itertools
 import random
 import time
 from collections import defaultdict
@@ -8,18 +7,19 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct, structs
 
-from ..circuit import Equivalence
-from ..circuit.variants import Variants, survivors
+from ..circuit import Equivalence, members
+from ..circuit.variants import Variants, in_parallel, survivors
+from ..gate.mutation import Counts
 from ..hdl.edits import mutants
 from ..sim import Waves
-from ..tools import cores
 from .behaviour import Behaviour
-from .report import Strength
-from .script import CYCLE, Scenario, Script, scenario
+from .script import CYCLE, Scenario, Script, scenario, timing
 from .stimulus import shuffled, soaks
 
 Narrowing = Callable[[Waves], Waves]
 """Takes out of what a design promises whatever else must not be checked."""
+
+_Quarry = int | tuple[str, int, str]
 
 _SHORT_SOAK, _LONG_SOAK = 1100, 90_000
 _MOST_CHECKED = 2500
@@ -30,7 +30,7 @@ _SMALL_GATES = 30_000
 class Strengthened(Struct, frozen=True):
     script: Script
     waves: Waves
-    strength: Strength | None = None
+    strength: Counts | None = None
     survivors: tuple[str, ...] = ()
 
 
@@ -38,34 +38,41 @@ def strengthen(script: Script, behaviour: Behaviour, seconds: float, narrow: Nar
     """From cheap to dear: more random inputs, the prover's counter-examples, and then very long runs."""
     hunt = _Hunt(script, behaviour, narrow, time.monotonic() + seconds)
     face = script.interface
-    if hunt.alive and face.clocks:
-        hunt.offer(soaks(face, _SHORT_SOAK))
+    short = soaks(face, _SHORT_SOAK)
+    if short and (hunt.alive or hunt.unseen):
+        hunt.offer(short)
     for turn in range(1, _MOST_ROUNDS) if face.clocks else ():
         if not hunt.alive or hunt.left() < 0.6 * seconds:
             break
         more = (each for seed in range(2 * turn, 2 * turn + 2) for each in shuffled(face, 1000 * seed))
         if not hunt.offer([structs.replace(each, name=f"more {each.name}") for each in more]):
             break
-    hunt.prove(hunt.left() / 3)
-    is_small = behaviour.circuit and len(behaviour.circuit.logic.gates) < _SMALL_GATES
-    # Every draft would have to sit through these too.
-    for each in soaks(face, _LONG_SOAK) if narrow is None and is_small else ():
-        if hunt.open and hunt.left() > seconds / 3:
-            hunt.offer([each])
+    hunt.prove(hunt.left() / 4)
+    # With a narrowing, every draft would have to sit through these too.
+    if narrow is None and behaviour.circuit and len(behaviour.circuit.logic.gates) < _SMALL_GATES:
+        for each in short:
+            if hunt.left() > seconds / 3 and (hunt.open or (hunt.unseen and _still_counts(behaviour, each))):
+                hunt.offer([_longer(each)])
     hunt.prove(hunt.left())
     return hunt.result()
 
 
 class _Hunt:
+    """Its quarry are the mutants, by number, and each rise and fall of an output's bit."""
+
     def __init__(self, script: Script, behaviour: Behaviour, narrow: Narrowing | None, deadline: float) -> None:
         self._behaviour, self._narrow, self._deadline = behaviour, narrow, deadline
         self._edits = mutants(behaviour.design)
         self._variants = Variants(behaviour.design, self._edits, sealer=None)
         self._equivalent: set[int] = set()
         self._exposed: set[int] = set()
-        self._script, self._waves = script, self._expect(script)
         self.alive = set(range(len(self._edits)))
-        self.alive -= self._kills(self._waves).keys()
+        ports = script.interface.outputs if script.interface.clocks else ()
+        self.unseen = {(port.name, bit, edge) for port in ports for bit in range(port.width) for edge in ("01", "10")}
+        waves = self._expect(script)
+        # Lanes that fail the design itself would make every mutant look killed.
+        self._has_lanes = bool(behaviour.circuit) and self._variants.first_mismatches(waves, [()]) == [None]
+        self._keep(script, waves, self._catch(waves))
 
     def left(self) -> float:
         return self._deadline - time.monotonic()
@@ -77,33 +84,30 @@ class _Hunt:
 
     def offer(self, scenarios: Sequence[Scenario]) -> bool:
         """Keep as much of these as kills something new."""
-        trial = self._script.plus(scenarios)
-        known = len(self._script.scenarios)
-        kills = self._kills(self._expect(trial))
-        steps: dict[int, set[int]] = defaultdict(set)
-        for index, step in map(trial.place, kills.values()):
-            steps[index - known].add(step)
-        if not kills:
+        if self.left() <= 0 and not self._has_lanes:
             return False
-        useful = [_shrunk(each, steps[index]) for index, each in enumerate(scenarios) if index in steps]
+        trial, known = self._script.plus(scenarios), len(self._script.scenarios)
+        caught = self._catch(self._expect(trial))
+        steps: dict[int, set[int]] = defaultdict(set)
+        for index, step in map(trial.place, caught.values()):
+            steps[index - known].add(step)
+        if not (useful := [_shrunk(each, steps[index]) for index, each in enumerate(scenarios) if index in steps]):
+            return False
         # State that no reset clears is carried from one scenario to the next, so what came before may matter.
         whole = [*scenarios[: max(steps)], *useful[-1:]]
         for kept in (useful, whole):
             script = self._script.plus(kept)
-            waves = self._expect(script)
-            found = self._kills(waves).keys()
-            if 10 * len(found) >= 9 * len(kills) or (kept is whole and found):
-                self._script, self._waves = script, waves
-                self.alive -= found
+            found = self._catch(waves := self._expect(script))
+            if 10 * len(found) >= 9 * len(caught) or (kept is whole and found):
+                self._keep(script, waves, found)
                 return True
         return False
 
     def prove(self, seconds: float) -> None:
         numbers, face = self.open, self._script.interface
-        if not numbers or seconds < 0.1 or not self._behaviour.circuit:
+        if not numbers or seconds < 0.1 or not self._has_lanes:
             return
-        clocks = [clock.name for clock in face.clocks]
-        resets = [f"{'' if reset.active else '!'}{reset.name}" for reset in face.resets] if clocks else None
+        clocks, resets = timing(face)
         found = survivors(self._variants, numbers, seconds=seconds, clocks=clocks, resets=resets)
         tests: dict[str, Scenario] = {}
         for number, comparison in zip(numbers, found, strict=True):
@@ -121,7 +125,7 @@ class _Hunt:
     def result(self) -> Strengthened:
         total, alive = len(self._edits), sorted(self.alive)
         killed = total - len(alive) - len(self._equivalent)
-        strength = Strength(total, killed, len(self._equivalent), len(alive) - len(self.open), len(self.open))
+        strength = Counts(total, killed, len(self._equivalent), len(alive) - len(self.open), len(self.open))
         diffs = tuple(self._edits[number].describe(self._behaviour.design) for number in alive)
         return Strengthened(self._script, self._waves, strength, diffs)
 
@@ -129,23 +133,48 @@ class _Hunt:
         promised = self._behaviour.promised(script)
         return script.restricted(self._narrow(promised) if self._narrow else promised)
 
-    def _kills(self, waves: Waves) -> dict[int, int]:
-        """The step that kills each living mutant. Those that need a simulator are run while there is time."""
-        in_lanes = {each for each in self.alive if self._variants.in_lanes((each,), waves.clocks)}
-        slow = sorted(self.alive - in_lanes)
-        random.Random(0).shuffle(slow)
-        size, found = 2 * cores(), dict[int, int]()
-        batches = (slow[start : start + size] for start in range(0, len(slow), size))
-        for batch in itertools.chain([sorted(in_lanes)], itertools.takewhile(lambda _: self.left() > 0, batches)):
-            steps = self._variants.first_mismatches(waves, [(each,) for each in batch])
-            found |= {number: step for number, step in zip(batch, steps, strict=True) if step is not None}
+    def _keep(self, script: Script, waves: Waves, caught: dict[_Quarry, int]) -> None:
+        self._script, self._waves = script, waves
+        self.alive.difference_update(caught)
+        self.unseen.difference_update(caught)
+
+    def _catch(self, waves: Waves) -> dict[_Quarry, int]:
+        """The first step that shows each thing that is still hunted."""
+        digits = {name: "".join(waves.expected[name]) for name in {name for name, _, _ in self.unseen}}
+        found: dict[_Quarry, int] = {}
+        for name, bit, edge in self.unseen:
+            if (step := digits[name][bit :: len(waves.expected[name][0])].find(edge)) >= 0:
+                found[name, bit, edge] = step + 1
+        fast = sorted(each for each in self.alive if self._has_lanes and self._variants.in_lanes((each,), waves.clocks))
+        steps = self._variants.first_mismatches(waves, [(each,) for each in fast])
+        found.update((number, step) for number, step in zip(fast, steps, strict=True) if step is not None)
+        slow = sorted(self.alive.difference(fast))
+        random.Random(0).shuffle(slow)  # there may be time for only some
+
+        def simulated(number: int) -> int:
+            return self._variants.simulated(waves, (number,)) if self.left() > 0 else 0
+
+        wrong = zip(slow, in_parallel(simulated, slow), strict=True)
+        found.update((number, next(members(mask))) for number, mask in wrong if mask)
         return found
 
 
-def _shrunk(whole: Scenario, kills: set[int]) -> Scenario:
-    """Up to the end of the cycle of its last kill."""
-    short = whole.cut((max(kills) // CYCLE + 1) * CYCLE)
+def _longer(soak: Scenario) -> Scenario:
+    inputs = {name: [*column, *list(column[-CYCLE:]) * _LONG_SOAK] for name, column in soak.inputs.items()}
+    return Scenario(f"{soak.name}, for long", dict(inputs), soak.steps + CYCLE * _LONG_SOAK)
+
+
+def _still_counts(behaviour: Behaviour, soak: Scenario) -> bool:
+    """Whether outputs take new values late in a run, so that a longer one would show more."""
+    rows = list(zip(*behaviour.promised(Script(behaviour.interface, (soak,))).expected.values(), strict=True))
+    return not set(rows[: len(rows) // 2]).issuperset(rows)
+
+
+def _shrunk(whole: Scenario, catches: set[int]) -> Scenario:
+    """Up to a cycle after its last catch. If that is long, it is checked only around those and now and then."""
+    short = whole.cut((max(catches) // CYCLE + 2) * CYCLE)
     if short.steps <= _MOST_CHECKED:
         return short
-    near = {step for kill in kills for step in range(max(0, kill - 2 * CYCLE), min(short.steps, kill + 2 * CYCLE))}
+    marks = (*catches, *range(0, short.steps, short.steps // 50))
+    near = {step for mark in marks for step in range(max(0, mark - CYCLE), min(short.steps, mark + 2 * CYCLE))}
     return structs.replace(short, watched=frozenset(near))

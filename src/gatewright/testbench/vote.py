@@ -1,6 +1,7 @@
 """Untrusted drafts, grouped by what they do, and the outputs on which they disagree too much to be checked."""
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,13 +9,14 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from .. import hdl
-from ..circuit import netlist, observe, port_difference
+from ..circuit import compare, netlist, observe, port_difference
 from ..circuit.variants import in_parallel
 from ..hdl import Design, Interface
 from ..sim import Column, Failure, Simulator, Waves, replay
 from ..tools import digest
 from .behaviour import after_reset
 from .report import Votes
+from .script import Scenario, scenario, timing
 
 _PLAUSIBLE_SHARE = 0.2
 _X = ord("x")
@@ -106,6 +108,27 @@ class Panel:
         readings = self.readings(waves)
         passing = sum(len(each) for each in readings if each.passes(waves))
         return Votes(len(self.drafts) + len(self.excluded), len(self.drafts), len(readings), passing)
+
+
+def separating(face: Interface, first: Draft, second: Draft, seconds: float) -> Waves | None:
+    """The shortest input from power-up on which the second draft is not as the first."""
+    clocks, resets = timing(face)
+    found = compare(first.design, second.design, seconds=seconds, clocks=clocks, resets=resets).counterexample
+    # No testbench looks at what comes before the first reset has acted.
+    return found if found and any(after_reset(found, face).mismatches()) else None
+
+
+def splitters(face: Interface, reading: Reading, seconds: float) -> list[Scenario]:
+    """Scenarios that tell apart the drafts that have seemed alike so far, as many as the prover finds in the time."""
+    first, *others = {_text(each.design): each for each in reading.drafts}.values()
+    deadline = time.monotonic() + seconds
+
+    def split(other: Draft) -> Waves | None:
+        left = min(deadline - time.monotonic(), seconds / 3)
+        return separating(face, first, other, left) if left > 0 else None
+
+    found = {repr(waves.inputs): waves for waves in in_parallel(split, others) if waves}
+    return [scenario("a case on which drafts differ", waves) for waves in found.values()]
 
 
 def undisputed(waves: Waves, readings: Sequence[Reading], own: int = 0) -> Waves:
