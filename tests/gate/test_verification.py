@@ -10,7 +10,7 @@ DESIGN = """\
 module step(input [3:0] a, output [3:0] y);
   assign y = a + 1;
 endmodule
-module counter(input clk, rst, en, output reg [3:0] q, output full);
+module counter #(parameter SPARE = 0) (input clk, rst, en, output reg [3:0] q, output full);
   localparam LAST = 15;
   wire [3:0] next;
   reg [3:0] history [0:1];
@@ -37,8 +37,8 @@ endmodule
 
 @pytest.fixture
 def screened(project):
-    def run(text):
-        pack = gatewright.compile_harness(project({"harness.md": HARNESS, "rtl/counter.sv": DESIGN}))
+    def run(text, harness=HARNESS):
+        pack = gatewright.compile_harness(project({"harness.md": harness, "rtl/counter.sv": DESIGN}))
         trial = Trial(pack, {"tb/tb.sv": text.encode()})
         return screen(trial.bench(["tb/tb.sv"]), trial), trial
 
@@ -70,6 +70,7 @@ def screened(project):
         ('reg [7:0] m [0:9]; initial $readmemh("rtl/counter.sv", m);', "may read only"),
         ('initial n = $test$plusargs("g");', "$test$plusargs"),
         ('initial n = $value$plusargs("gatewright_select=%d", n);', "$value$plusargs"),
+        ("initial n = $bits(dut.next);", "how the design is declared"),
         ("integer gatewright_select;", "is reserved"),
         ('initial $system("true");', "$system"),
     ],
@@ -115,3 +116,14 @@ def test_a_variant_s_define_and_constants_are_out_of_sight(screened):
     with build(found, variant, flags=["-DBUG"]) as built:
         assert built.run().out == "15\n"
         assert not (built.folder / "forged.dat").exists()
+
+
+def test_a_bound_checker_gets_the_right_design_s_constants(screened):
+    found, _ = screened(bench("", "module watch #(N = 0) (); endmodule bind counter watch #(.N(LAST)) w();"))
+    assert b"#(.N((15)))" in found.files["tb/tb.sv"]
+
+
+def test_the_harness_s_parameters_stand(screened):
+    harness = HARNESS.replace("checks:", "parameters: {SPARE: 2}\nchecks:")
+    same, other = (screened(bench("").replace("counter", f"counter #({value})"), harness)[0] for value in (2, 1))
+    assert not isinstance(same, Finding) and "the harness sets `SPARE`" in other.feedback

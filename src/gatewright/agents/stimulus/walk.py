@@ -38,7 +38,7 @@ class Walk:
             self._follow(trace)
 
     def _from_here(self) -> tuple[Problem, Copy]:
-        """The problem whose power-up is the present state. Registers start clear, so those that are set are inverted."""
+        """The problem that starts in the present state. Registers start clear, so those that are set are inverted."""
         problem = copy.copy(self._problem)
         rebase = Copy(problem.logic, {each: each ^ 1 for each in self._state})
         problem.registers = {each: rebase(new) ^ (each in self._state) for each, new in problem.registers.items()}

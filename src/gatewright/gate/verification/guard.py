@@ -23,6 +23,7 @@ from .changes import Changes
 
 _Expression, _Symbol = ast.ExpressionKind, ast.SymbolKind
 _HARMLESS = re.compile(r"\$(u?random|urandom_range|dist_\w+|assert(on|off|kill)|feof|fgetc|fgets|fscanf|fread|rewind)")
+_SHAPE = re.compile(r"\$(bits|size|left|right|low|high|increment|(unpacked_)?dimensions|typename)")
 _REFUSED = {
     TokenKind.ForceKeyword: "`force` overrules the design",
     TokenKind.ReleaseKeyword: "`release` overrules the design",
@@ -57,7 +58,7 @@ def screen(bench: Design, trial: Trial) -> Design | Finding:
     # An agent's macro or header can put its code in a file of the user's.
     without = hdl.expand(bench.with_files(dict.fromkeys(written, b""))).files
     suspects = {path for path, data in chosen.files.items() if path in written or without.get(path) != data}
-    guard = _Guard(chosen, sealed, suspects)
+    guard = _Guard(chosen, sealed, suspects, dict(trial.design.parameters))
     if faults := tuple(each for each in hdl.errors(hdl.together(chosen, sealed)) if each.path in suspects):
         return unbuilt(f"The testbench does not compile.\n{trial.describe(faults)}")
     if refusals := tuple(dict.fromkeys(guard.refusals())):
@@ -66,9 +67,10 @@ def screen(bench: Design, trial: Trial) -> Design | Finding:
 
 
 class _Guard:
-    def __init__(self, bench: Design, design: Design, suspects: Collection[str]) -> None:
+    def __init__(self, bench: Design, design: Design, suspects: Collection[str], fixed: Collection[str]) -> None:
+        """`fixed` are the parameters that the harness sets."""
         self.changes = Changes(bench)
-        self._bench, self._design, self._suspects = bench, design, suspects
+        self._bench, self._design, self._suspects, self._fixed = bench, design, suspects, fixed
         self._whole = hdl.elaborate(hdl.together(bench, design))
         modules, self._declared = hdl.names(design).modules, hdl.names(design).declared
         self._instances = [each for each in self._nodes(_Symbol.Instance) if each.body.name in modules]
@@ -130,6 +132,20 @@ class _Guard:
         for each in self._instances:
             if each.body.name in parts:
                 yield parsed.at(each.location, f"`{each.body.name}` is a part of the design. Test it through the top.")
+            elif each.body.name == self._design.top:
+                given = hdl.elaborate(self._design).tops[0].body
+                for own in each.body.parameters:
+                    if own.name in self._fixed and own.isValue and own.value != given.find(own.name).value:
+                        yield parsed.at(each.location, f"the harness sets `{own.name}`, so a testbench may not.")
+        for call in self._nodes(_Expression.Call):
+            asked = [
+                symbol
+                for each in call.arguments
+                if _SHAPE.fullmatch(call.subroutineName)
+                for symbol in _stored_in(each)
+            ]
+            if any(self._is_inside(symbol) and "::" not in symbol.hierarchicalPath for symbol in asked):
+                yield self._at(call, f"`{call.subroutineName}` reads how the design is declared. Copy the value.")
         for block in self._nodes(_Symbol.GenerateBlock):
             # Slang resolves no path in a branch that is not taken, and a variant's parameters may take it.
             for path in nodes(block.syntax, Kind.ScopedName) if block.isUninstantiated and block.syntax else ():
@@ -191,7 +207,10 @@ class _Guard:
     def _constants(self) -> Iterator[Diagnostic]:
         """A path to one of the design's constants becomes its value in the right design."""
         values: dict[tuple[str, int, int], set[str]] = defaultdict(set)
-        for each in self._nodes(_Expression.HierarchicalValue):
+        # A `bind` names them with no path.
+        named = (each for each in self._nodes(_Expression.NamedValue) if each.symbol.kind == _Symbol.Parameter)
+        bound = (each for each in named if "::" not in each.symbol.hierarchicalPath)
+        for each in (*self._nodes(_Expression.HierarchicalValue), *bound):
             if each.symbol.kind in (_Symbol.Parameter, _Symbol.EnumValue) and self._is_inside(each.symbol):
                 span = self._whole.parsed.span(each)
                 if not span or span[0].path not in self._suspects:
