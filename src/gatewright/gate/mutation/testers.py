@@ -21,7 +21,8 @@ from ...sim.standalone import standalone
 from ...tools import Outcome, cores
 from ..evidence import Finding, Verdict, unbuilt
 from ..excerpt import excerpt
-from ..transcript import count, judge
+from ..transcript import judge
+from ..wording import failures_in
 from .table import table_of
 
 Caught = bool | None
@@ -154,7 +155,7 @@ class Testbench:
         if sums_up and self._seconds > _LONG_SECONDS and (short := self._stopped(_PREVIEW, "$finish")):
             control, *outcomes = run(short, [right, *items])
             for place, outcome in enumerate(outcomes if self._fails(control) is False else ()):
-                if outcome and any(map(count, outcome.out.splitlines())) and self._fails(outcome):
+                if outcome and any(map(failures_in, outcome.out.splitlines())) and self._fails(outcome):
                     found[place] = True
         rest = [place for place in range(len(items)) if place not in found]
         found.update(zip(rest, in_parallel(self._fails, run(setup, [items[place] for place in rest])), strict=True))
