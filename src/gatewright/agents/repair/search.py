@@ -106,7 +106,7 @@ class Search:
         node.round(0)
         self.later(place + 4.5, node.solve)
         if not draft.edits:
-            self.later(place + 6, node.refit)
+            self.later(place + 4.1, node.refit)
 
     def offer(self, draft: Draft, outcomes: Sequence[Outcome], place: float) -> None:
         """Queue what passes for the gate, and what comes nearer to be followed up."""

@@ -1,14 +1,14 @@
 """A truth table that was copied wrongly in too many places: its logic is derived again from the expected values."""
 
-import itertools
+import math
 from collections.abc import Collection, Mapping, Sequence
 
 from ...hdl.edits import bit_names, redriven
 from .oracle import Draft, Oracle
 from .trials import Outcome
 
-_MOST_INPUTS, _MOST_OUTPUTS, _MOST_TERMS = 12, 16, 10
-_COST = 9
+_MOST_INPUTS, _MOST_OUTPUTS, _MOST_TERMS = 11, 16, 10
+_COST = 8
 
 Cube = tuple[int, int]
 """The inputs that a product names, and their values: a bit each."""
@@ -58,20 +58,28 @@ def _fitted(rows: Sequence[tuple[int, str]], inputs: Sequence[str], is_clocked: 
     if not ones.isdisjoint(zeros) or not ones | zeros:
         return ""
     support = _support(ones, zeros, len(inputs))
-    covered = len({row & support for row in seen}) == 1 << support.bit_count()
-    # That the other inputs, and the past, do not matter is shown only by meeting each row again and again.
-    is_whole = len(seen) == 1 << len(inputs) and not is_clocked
-    if not covered or not (is_whole or sum(want != "x" for _, want in rows) >= 8 << support.bit_count()):
-        return ""
-    ones, zeros = ({row & support for row in each} for each in (ones, zeros))
-    if not ones or not zeros:
-        return f"1'b{int(bool(ones))}"
     names = {1 << index: name for index, name in enumerate(inputs) if support >> index & 1}
+    text, literals = _expression({row & support for row in ones}, {row & support for row in zeros}, names)
+    # That the other inputs, and the past, do not matter is shown only by meeting each row again and again.
+    is_covered = len({row & support for row in seen}) == 1 << len(names)
+    is_repeated = sum(want != "x" for _, want in rows) >= 8 << len(names)
+    is_whole = len(seen) == 1 << len(inputs) and not is_clocked
+    # Or else by a formula so much shorter than the rows that it explains that chance cannot have made it fit.
+    explained = math.log2(math.comb(len(ones) + len(zeros), len(ones)))
+    is_short = explained >= literals * (math.log2(len(inputs)) + 1) + 10
+    return text if is_whole or (is_covered and is_repeated) or is_short else ""
+
+
+def _expression(ones: set[int], zeros: set[int], names: Mapping[int, str]) -> tuple[str, int]:
+    """A short one, if there is any, and how many times it names an input."""
+    if not ones or not zeros:
+        return f"1'b{int(bool(ones))}", 0
     if len(names) > 1 and len({row.bit_count() % 2 for row in ones} | {1 - row.bit_count() % 2 for row in zeros}) == 1:
-        parity = " ^ ".join(reversed(names.values()))
-        return parity if next(iter(ones)).bit_count() % 2 else f"~({parity})"
-    cubes = _cover(ones, zeros, support)
-    return " | ".join(_product(cube, names, len(cubes) > 1) for cube in cubes) if len(cubes) <= _MOST_TERMS else ""
+        parity = " ^ ".join(reversed(list(names.values())))
+        return parity if next(iter(ones)).bit_count() % 2 else f"~({parity})", len(names)
+    cubes = _cover(ones, zeros, sum(names))
+    text = " | ".join(_product(cube, names, len(cubes) > 1) for cube in cubes)
+    return text * (len(cubes) <= _MOST_TERMS), sum(mask.bit_count() for mask, _ in cubes)
 
 
 def _support(ones: set[int], zeros: set[int], count: int) -> int:
@@ -83,7 +91,10 @@ def _support(ones: set[int], zeros: set[int], count: int) -> int:
 def _cover(ones: set[int], zeros: set[int], support: int) -> list[Cube]:
     masks = sorted((mask for mask in range(support + 1) if mask & support == mask), key=int.bit_count)
     banned = {mask: {row & mask for row in zeros} for mask in masks}
-    cubes = {(mask, row & mask) for mask, row in itertools.product(masks, ones) if row & mask not in banned[mask]}
+    cubes: set[Cube] = set()
+    for row in ones:  # its shortest products
+        fitting = [mask for mask in masks if row & mask not in banned[mask]]
+        cubes.update((mask, row & mask) for mask in fitting[:20] if mask.bit_count() <= fitting[0].bit_count() + 1)
     found, left = list[Cube](), set(ones)
     while left and len(found) <= _MOST_TERMS:
         mask, value = max(

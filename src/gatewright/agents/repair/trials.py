@@ -90,7 +90,15 @@ class Trials:
         edits = tuple(self._edits[number] for number in choice)
         costs = [edit.cost for edit in edits]
         cost = sum(costs) + ANOTHER_EDIT * (count - 1) if count == len(edits) else max(costs) + 1
-        return Outcome(edits, cost, count, wrong, gained)
+        # Of two likely edits, the one that leaves less text is the one that an engineer would write.
+        growth = sum(len(new) - (end - start) for edit in edits for start, end, new in edit.changes)
+        return Outcome(
+            edits,
+            cost + max(-1, min(0.5, growth / 5)) * (growth < 0 or edits[0].site is not None),
+            count,
+            wrong,
+            gained,
+        )
 
     def simulated(self, before: int) -> list[Outcome]:
         """Each edit alone, where they have no sites. `before` is what the draft has wrong."""

@@ -14,8 +14,10 @@ from ..parse import Diagnostic, Node, errors, nodes, parse, tokens
 from .edit import Edit, Kind
 from .read import modules
 from .scope import Proposal, Text
+from .space import Listing, listings
+from .statements import removal
 from .timing import redeclared
-from .tree import Module
+from .tree import Block, Module, Statement
 
 _CLOSERS = (";", "end", "endcase", ")", "begin", "endmodule", ",", "}", "]", "endgenerate", "endfunction")
 _KEYWORDS = ("assign", "always", "begin", "end", "endcase", "endmodule", "else if", "posedge", "negedge", "default")
@@ -52,7 +54,9 @@ def mends(design: Design, paths: Collection[str] | None = None) -> list[Edit]:
     if not parse(design).errors and design.top not in names(design).modules:
         return list(_renamed(design, paths))
     error = next(iter(errors(design)), None)
-    if error is None or error.path not in (design.files if paths is None else paths):
+    if error is None:
+        return [edit for listing in listings(design, paths) for edit in _merged_ports(listing)]
+    if error.path not in (design.files if paths is None else paths):
         return []
     fault, source = _Fault(design, error), Source(error.path, design.files[error.path])
     rules = [*_RULES.get(error.code, ()), *((_punctuation,) if parse(design).errors else ())]
@@ -72,6 +76,21 @@ def _renamed(design: Design, paths: Collection[str] | None) -> Iterator[Edit]:
             yield Edit(
                 Kind.IDENTIFIER, source.path, parsed.line(source, start), ((start, end, design.top.encode()),), 1
             )
+
+
+def _merged_ports(listing: Listing) -> Iterator[Edit]:
+    """A port of the header that the body declares again, which slang takes and simulators do not."""
+    module = listing.module
+    ports = [each for each in module.declarations if module.text[each.end - 1] != ";" and each.signals]
+    changes: list[Text] = []
+    for again in (each for each in module.declarations if each not in ports and not each.has_value):
+        own = [port for port in ports if port.signals[0] in again.signals]
+        if own and len(own) == len(again.signals):
+            changes.append(removal(module, Statement(again.start, again.end), Block(0, 0, [])))
+            bare = (port for port in own if not port.keyword and module.text.startswith("output", port.start))
+            changes += [(port.type_start, port.type_start, f"{again.keyword} ") for port in bare]
+    if changes:
+        yield listing.edit(Proposal(Kind.DECLARATION, 1, changes), None)
 
 
 def _punctuation(fault: _Fault) -> Iterator[Proposal]:

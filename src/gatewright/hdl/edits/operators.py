@@ -60,6 +60,11 @@ def other_operator(spot: Spot) -> Iterator[Proposal]:
         else:
             alike = (op in COMPARISONS, op in ("&&", "||")) == (expr.op in COMPARISONS, expr.op in ("&&", "||"))
             level = PRECEDENCE[op]
+            if negated := [each for each in expr.parts if each.shape == Shape.UNARY and each.op in ("~", "!")]:
+                if op in ("&", "|", "^"):
+                    changes = [(expr.at, expr.at + len(expr.op), op), (negated[-1].at, negated[-1].at + 1, "")]
+                    yield Proposal(Kind.OPERATOR, cost + 1.5, changes)
+                cost += 2 * (op == "~^")  # nobody writes `a ~^ ~b`
             same = cost <= 3 and alike and spot.level <= level <= min(expr.parts[0].level, expr.parts[1].level - 1)
             if level != expr.level and min(each.level for each in expr.parts) <= level:
                 left, right = expr.parts[0].bound(level), expr.parts[1].bound(level + 1)

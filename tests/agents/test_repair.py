@@ -1,0 +1,153 @@
+import random
+
+import pytest
+
+import gatewright
+from gatewright import Status
+from gatewright.agents.repair import attempt
+from tests.support import BENCH, COUNTER, counter_project
+
+HARNESS = """\
+---
+edit: [top.sv]
+checks:
+  - vectors: table.csv
+{more}
+---
+Repair it.
+"""
+
+
+class Patient:
+    """The agent with a limit of its own, which a busy machine does not reach."""
+
+    name = "repair"
+
+    def __init__(self, seconds=300):
+        self.seconds = seconds
+
+    def propose(self, turn):
+        return attempt(turn, self.seconds)
+
+
+@pytest.fixture
+def repair(project):
+    def run(files, agent=Patient):
+        harness = project(files)
+        result = gatewright.run(harness, agent=agent)
+        if result.status == Status.ACCEPTED:
+            gatewright.apply()
+        return result, lambda path="top.sv": (harness.parent / path).read_bytes().decode("latin-1")
+
+    return run
+
+
+def table(columns, rows):
+    return "\n".join([columns, *(",".join(map(str, row)) for row in rows)])
+
+
+def with_table(design, columns, rows, more="hidden: []", **files):
+    return {"harness.md": HARNESS.format(more=more), "top.sv": design, "table.csv": table(columns, rows), **files}
+
+
+def test_two_bugs_are_repaired_and_every_other_byte_is_kept(repair):
+    right = ("// compteur à quatre bits\n" + COUNTER).replace("\n", "\r\n")
+    wrong = right.replace("q + 1", "q - 1").replace("(en)", "(!en)")
+    result, read = repair(counter_project(wrong.encode("latin-1")))
+    assert result.status == Status.ACCEPTED and read("rtl/counter.sv") == right
+
+
+def test_the_agent_is_the_default_without_a_model(repair):
+    result, read = repair(counter_project(COUNTER.replace("q + 1", "q - 1")), agent="")
+    assert result.status == Status.ACCEPTED and read("rtl/counter.sv") == COUNTER
+
+
+def test_a_compile_error_and_then_a_bug(repair):
+    wrong = COUNTER.replace("output reg", "output").replace("q <= 0;", "q <= 1")
+    result, read = repair(counter_project(wrong))
+    assert result.status == Status.ACCEPTED and read("rtl/counter.sv") == COUNTER
+
+
+def test_a_testbench_that_gives_only_a_count(repair):
+    bench = BENCH.replace("wire [3:0] q, want;", "wire [3:0] q; reg [3:0] want;")
+    model = "model reference(.clk(clk), .rst(rst), .en(enable), .q(want));"
+    bench = bench.replace(model, "always @(posedge clk) want <= rst ? 0 : want + enable;")
+    assert "reference" not in bench
+    result, read = repair(counter_project(COUNTER.replace("q + 1", "q + 2")) | {"tb/tb.sv": bench})
+    assert result.status == Status.ACCEPTED and read("rtl/counter.sv") == COUNTER
+
+
+def test_a_testbench_that_races_the_clock(repair):
+    bench = BENCH.replace("en = $random;\n", "@(posedge clk) en = $random;\n").replace("(enable)", "(en)")
+    result, read = repair(counter_project(COUNTER.replace("q + 1", "q + 3")) | {"tb/tb.sv": bench})
+    assert result.status == Status.ACCEPTED and read("rtl/counter.sv") == COUNTER
+
+
+def test_the_solver_finds_a_wide_constant(repair):
+    design = "module top(input [31:0] d, output [31:0] y);\n  localparam KEY = 32'h1234_5678;\n"
+    design += "  assign y = (d ^ KEY) + 32'd7;\nendmodule\n"
+    values = [random.Random(seed).getrandbits(32) for seed in range(30)]
+    result, read = repair(with_table(design, "d,y", [(d, ((d ^ 0xEDB88320) + 7) % 2**32) for d in values]))
+    assert result.status == Status.ACCEPTED and read() == design.replace("1234_5678", "edb8_8320")
+
+
+SECONDS = """\
+module top(input clk, input rst, output reg [5:0] s);
+  always @(posedge clk)
+    if (rst) s <= 0;
+    else if (s == 59) s <= 1;
+    else s <= s + 1;
+endmodule
+"""
+
+
+def test_the_repair_is_the_one_an_engineer_would_write(repair):
+    rows = [(1, "x"), (0, 0), *((0, step % 60 + 1) for step in range(130))]
+    result, read = repair(with_table(SECONDS, "rst,s", rows))
+    assert result.status == Status.ACCEPTED and read() == SECONDS.replace("59", "60")
+    assert not any("settle" in note for note in result.notes)
+
+
+GATE = "module top(input a, input b, output y);\n  assign y = a & b;\nendmodule\n"
+PARTIAL = [(0, 0, 0), (0, 1, 1), (1, 0, 1)]
+
+
+def test_it_says_when_the_tests_do_not_settle_the_repair(repair):
+    result, _ = repair(with_table(GATE, "a,b,y", PARTIAL))
+    (note,) = (note for note in result.notes if "do not settle" in note)
+    assert "top.sv:2: assign y = a & b;  ->  assign y = a " in note
+    header, row = note.splitlines()[-2:]
+    assert header.split() == ["sample", "a", "b", "chosen", "other"] and row.split()[1:3] == ["1", "1"]
+
+
+@pytest.mark.parametrize("operator", "|^")
+def test_a_disclosed_counterexample_settles_it(repair, operator):
+    more = "hidden:\n  - equivalent: golden.sv\ndisclose: 1"
+    right = GATE.replace("&", operator)
+    result, read = repair(with_table(GATE, "a,b,y", PARTIAL, more) | {"golden.sv": right})
+    assert result.status == Status.ACCEPTED and read() == right
+
+
+MAP = """\
+module top(input [3:0] x, output reg f);
+  always @(*)
+    case (x)
+      4'd0, 4'd3, 4'd5, 4'd6, 4'd9: f = 1;
+      default: f = 0;
+    endcase
+endmodule
+"""
+
+
+def test_a_whole_truth_table_gives_the_logic_again(repair):
+    result, read = repair(with_table(MAP, "x,f", [(x, int(x >= 12 or x % 4 == 3)) for x in range(16)]))
+    assert result.status == Status.ACCEPTED and "assign f = (x[1] & x[0]) | (x[3] & x[2]);" in read()
+    assert any("derived again" in note for note in result.notes)
+
+
+def test_a_sample_of_a_table_is_not_learnt_by_heart(repair):
+    design = "module top(input [7:0] x, output f);\n  assign f = x[0];\nendmodule\n"
+    generator = random.Random(0)
+    rows = [(x, generator.getrandbits(1)) for x in generator.sample(range(256), 40)]
+    result, read = repair(with_table(design, "x,f", rows), agent=lambda: Patient(4))
+    assert result.status == Status.EXHAUSTED and read() == design
