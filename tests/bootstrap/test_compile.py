@@ -62,6 +62,30 @@ def test_a_design_that_is_not_written_yet(project):
     assert "There is no design yet" in gatewright.check("harness.md").feedback
 
 
+@pytest.mark.parametrize(
+    ("keys", "editable", "files"),
+    [
+        ("edit: tb/tb.sv\nchecks: [coverage]", "tb/tb.sv", {"tb/tb.sv", "tb/model.sv"}),
+        ("top: counter\nedit: tb/new.sv\nchecks: [mutation]", "tb/new.sv", {"tb/new.sv"}),
+        ("top: counter\nedit: tb/model.sv\nchecks: [mutation: tb/tb.sv]", "tb/model.sv", {"tb/tb.sv", "tb/model.sv"}),
+        ("edit: tb/tb.sv\nchecks: [coverage: [rtl/counter.sv, tb/tb.sv]]", "tb/tb.sv", {"tb/tb.sv", "tb/model.sv"}),
+        (
+            "edit: rtl/counter.sv\nchecks: [mutation: [tb/tb.sv, tb/model.sv]]",
+            "rtl/counter.sv",
+            {"tb/tb.sv", "tb/model.sv"},
+        ),
+    ],
+)
+def test_what_is_testbench_and_what_is_design(project, keys, editable, files):
+    pack = gatewright.compile_harness(project(counter_project() | {"harness.md": f"---\n{keys}\n---\n"}))
+    assert (pack.evaluator.top, pack.evaluator.sources, pack.artifacts.edit) == (
+        "counter",
+        ("rtl/counter.sv",),
+        (editable,),
+    )
+    assert (set(pack.evaluator.checks[0].files), pack.edits_testbench) == (files, editable.startswith("tb/"))
+
+
 def test_the_pack_is_hashed_and_round_trips(project):
     pack = gatewright.compile_harness(project(counter_project()))
     assert Pack.from_json(pack.to_json(), pack.files) == pack

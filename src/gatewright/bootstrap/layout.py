@@ -15,6 +15,7 @@ from .filelist import FileLists
 from .project import EXTERNAL, Project
 from .roles import Roles
 from .top import find_top
+from .verification import Fixed, fixed_design
 
 
 class Layout:
@@ -33,10 +34,15 @@ class Layout:
         self.includes = list(dict.fromkeys([*map(self._folder, settings.includes), *lists.includes]))
         self.defines = tuple((lists.defines | {name: value or "1" for name, value in settings.defines.items()}).items())
         self._finder = Finder(project, self.includes, self.defines)
-        self._separate()
-        self.top = settings.top or find_top(
-            project, self._finder, [*self.checks, *self.hidden], self.sources, self.edit, self._secret()
-        )
+        self.spared: list[str] = []
+        """What a glob in `edit` matches, but may not change."""
+        if fixed := fixed_design(project, self._finder, self._all_checks, self.sources, self.edit, self._secret()):
+            self._grade(fixed)
+        else:
+            self._separate()
+            self.top: str = settings.top or find_top(
+                project, self._finder, self._all_checks, self.sources, self.edit, self._secret()
+            )
         self._complete_design()
         if not self.checks:
             self.checks = [
@@ -48,13 +54,17 @@ class Layout:
         self.hidden = [self._completed(check, ()) for check in self.hidden]
         self.private = sorted(self._secret())
         # What a testbench reads is the design's too only if `data` says so, for it may be the expected values.
-        theirs = {path for check in (*self.checks, *self.hidden) if isinstance(check, Simulate) for path in check.paths}
+        theirs = {path for check in self._all_checks if isinstance(check, Simulate) for path in check.paths}
         self.data = list(dict.fromkeys([*self.data, *self._finder.data(self._present(), {*self.private, *theirs})]))
         self.read = [path for path in self.read if path not in self.private]
 
     @property
     def lists(self) -> list[str]:
         return self._lists.lists
+
+    @property
+    def _all_checks(self) -> list[AnyCheck]:
+        return [*self.checks, *self.hidden]
 
     def _all(self, names: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(path for name in names for path in self._lists.expand(name)))
@@ -110,17 +120,34 @@ class Layout:
         visible = {path for check in self.checks for path in check.paths} | {*self.sources, *self.edit}
         return {*self.private, *(path for check in self.hidden for path in check.paths if path not in visible)}
 
+    def _grade(self, fixed: Fixed) -> None:
+        """Give the editable files to each check that runs a testbench or, if none has one yet, that grades it."""
+        self.top, self.edit = fixed.top, fixed.written
+        benches = {path for check in self._all_checks for path in check.paths} - set(fixed.design)
+        kept = (path for path in self.sources if path not in {*benches, *fixed.written, *self.private})
+        self.sources = list(
+            dict.fromkeys([*(path for path in kept if not self._finder.is_testbench(path)), *fixed.design])
+        )
+        unlisted = [path for path in fixed.written if is_verilog(path) and path not in benches]
+        has_bench = any(check.files for check in self.checks if check.verifies_testbench or isinstance(check, Simulate))
+
+        def given(check: AnyCheck) -> AnyCheck:
+            check = _without(check, set(fixed.design))
+            takes = (check.verifies_testbench or isinstance(check, Simulate)) and (check.files or not has_bench)
+            return structs.replace(check, files=(*check.files, *unlisted)) if takes else check
+
+        self.checks, self.hidden = list(map(given, self.checks)), list(map(given, self.hidden))
+
     def _separate(self) -> None:
         """Take out of the design the files that are there to check it, and the reverse."""
         project = self._project
-        roles = Roles(project, self._finder, [*self.checks, *self.hidden], self.edit, self.sources)
+        roles = Roles(project, self._finder, self._all_checks, self.edit, self.sources)
         if clash := next((roles.named[path] for path in self.private if path in roles.named), None):
             raise self._harness.error(clash, f'"{clash}" is private, so it cannot be part of the design.')
         design = roles.design - set(self.private)
         self.checks, self.hidden = ([_without(check, design) for check in each] for each in (self.checks, self.hidden))
         others = roles.benches | {*self.private, project.inside(self._harness.path.resolve()), *self.lists}
         self.spared = [path for path in self.edit if path in others and path not in roles.written]
-        """What a glob in `edit` matches, but may not change."""
         self.edit = list(dict.fromkeys(path for path in self.edit if path not in self.spared))
         paths = [
             *self.sources,
@@ -135,7 +162,7 @@ class Layout:
     def _complete_design(self) -> None:
         finder, settings = self._finder, self._harness.settings
         excluded = self._secret() | {
-            path for check in (*self.checks, *self.hidden) if not isinstance(check, Command) for path in check.paths
+            path for check in self._all_checks if not isinstance(check, Command) for path in check.paths
         }
         unwritten = any(
             is_glob(path) or (path in self.sources and not self._project.exists(path)) for path in self.edit

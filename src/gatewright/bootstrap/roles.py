@@ -63,8 +63,6 @@ class Roles:
     def _only_checks(self, path: str) -> bool:
         if not is_verilog(path) or self._is_testbench(path):
             return True
-        if self._grades and path in self._edit:
-            return not self._has_top(path) and not self._is_driven(path)
         return (
             path not in self.named
             and path in self._named_by_checks

@@ -108,7 +108,7 @@ def _reference_interface(pack: Pack) -> Interface | None:
 def _vectors(check: Vectors, harness: Harness, pack: Pack, face: Interface | None) -> Vectors:
     ports = {port.name.lower(): port for port in face.ports} if face else {}
     inputs, outputs = list(check.inputs), list(check.outputs)
-    for path in check.files:
+    for path in (path for path in check.files if not pack.is_testbench(path)):
         table = read_table(path, pack.files[path])
         where = f"{path}:{table.header_line}"
         columns = {name.lower() for name in table.columns}

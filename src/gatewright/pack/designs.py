@@ -87,7 +87,7 @@ def bench_of(pack: Pack, paths: Sequence[str], candidate: Files, top: str = "") 
         # The design is compiled once, sealed, so a testbench that includes it must not do so again.
         return _INCLUDE.sub(lambda match: b"" if posixpath.basename(match[1]) in compiled else match[0], data)
 
-    files = {path: own(path) if is_verilog(path) else pack.files[path] for path in paths}
+    files = {path: own(path) for path in paths}
     bench = assemble(pack, files | {path: pack.files[path] for path in pack.evaluator.data if path in pack.files}, top)
     prelude = [Source("gatewright_macros.sv", defined.encode())] if (defined := macros(start)) else []
     bench = structs.replace(bench, sources=(*prelude, *bench.sources), headers=(*bench.headers, *start.headers))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import ENDED, Design, Direction, Port, Source, interface
+from ..hdl import ENDED, Design, Direction, Interface, Port, Source, interface
 from ..tools import Outcome, Stop
 from .build import Simulator, build
 from .portlog import LOG, columns, elements, escaped, print_ports, read_log
@@ -35,11 +35,7 @@ def replay(design: Design, waves: Waves, simulator: Simulator | None = None, sec
     face = interface(design)
     if face is None:
         return Failure(f"There is no module `{design.top}`.")
-    driven = [port for port in face.inputs if port.name in waves.inputs]
-    rows = zip(*(waves.inputs[port.name] for port in driven), itertools.repeat("0", len(waves)), strict=True)
-    stimulus = Source("gatewright_stimulus.txt", "\n".join(map("".join, rows)).encode())
-    driver = Design.of(_driver(face.top, face.ports, driven, waves), "gatewright_driver", "gatewright_driver.sv")
-    with build(structs.replace(driver, data=(stimulus,)), design, simulator) as built:
+    with build(driver(face, waves), design, simulator) as built:
         if not built.ok:
             return Failure(built.log)
         outcome = built.run(seconds=seconds)
@@ -47,6 +43,15 @@ def replay(design: Design, waves: Waves, simulator: Simulator | None = None, sec
     if not outcome.ok or len(lines) != len(waves) or re.search(r"(?m)^ERROR: ", outcome.out):
         return Failure(stopped_early(outcome, seconds) or outcome.out[:2000] or "The simulation stopped early.")
     return structs.replace(waves, outputs=columns([port.name for port in face.outputs], lines))
+
+
+def driver(face: Interface, waves: Waves) -> Design:
+    """A testbench that applies the waves' inputs and logs the outputs."""
+    driven = [port for port in face.inputs if port.name in waves.inputs]
+    rows = zip(*(waves.inputs[port.name] for port in driven), itertools.repeat("0", len(waves)), strict=True)
+    stimulus = Source("gatewright_stimulus.txt", "\n".join(map("".join, rows)).encode())
+    bench = Design.of(_driver(face.top, face.ports, driven, waves), "gatewright_driver", "gatewright_driver.sv")
+    return structs.replace(bench, data=(stimulus,))
 
 
 def _driver(top: str, ports: Sequence[Port], driven: Sequence[Port], waves: Waves) -> str:

@@ -6,6 +6,7 @@ from ... import hdl
 from ...hdl import Design, Direction
 from ...pack import Table, Vectors, bits_of, read_table
 from ...sim import Failure, Simulator, Waves, replay
+from ...tools import InputError
 from ..evidence import Finding, Verdict, failed, faulty, passed, unbuilt
 from ..feedback import compared
 from ..trial import Trial
@@ -64,7 +65,12 @@ def expectation(check: Vectors, trial: Trial, path: str) -> Waves | Finding:
     sealed = trial.sealed()
     if isinstance(sealed, Finding):
         return sealed
-    table = read_table(path, trial.pack.files[path])
+    try:
+        table = read_table(
+            path, trial.candidate.get(path, b"") if path in trial.pack.artifacts.edit else trial.pack.files[path]
+        )
+    except InputError as error:  # the user's own table was read when the pack was compiled, so an agent wrote this
+        return unbuilt(str(error))
     found = _as_waves(table, sealed, check, trial.pack.evaluator.clocks)
     if isinstance(found, Waves):
         return found
