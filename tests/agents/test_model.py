@@ -149,9 +149,11 @@ def test_a_large_change_with_one_typo_is_mended_in_place(project):
     "reply",
     [
         f"The line\n{code('assign next = now + 2;' + chr(10))}\nis wrong.\n{code(STEP)}",
+        f"[BEGIN]\n{STEP}[DONE] \ud800\0",
         f"{code(WRONG_STEP)}\nOr rather:\n{code(STEP)}\n{code('iverilog *.sv' + chr(10), 'sh')}",
         f"{code(STEP)}\nTest it with:\n{code('module test; counter c(); initial $finish; endmodule' + chr(10))}",
     ],
+    ids=["fragment", "unfenced", "second thoughts", "testbench"],
 )
 def test_one_module_replaces_only_itself_and_keeps_the_line_ends(project, reply):
     def saved(text):
@@ -238,3 +240,23 @@ def test_skills_are_chosen_by_the_goal(project):
         run(project(files), server)
     text = said(server.requests[0])
     assert "Resets:" in text and "Name registers with _q." in text and "Ready/valid" not in text
+
+
+def test_the_model_decides_where_the_tests_do_not_settle_a_repair(project):
+    design = "module gate(input a, input b, output y);\n  assign y = a & b;\nendmodule\n"
+    harness = "---\nedit: [gate.sv]\nchecks: [vectors: v.csv]\n---\n`y` is high when `a` and `b` differ."
+    files = {"harness.md": harness, "gate.sv": design, "v.csv": "a,b,y\n0,0,0\n0,1,1\n1,0,1\n"}
+    with ModelServer(code(design.replace("&", "^"))) as server:
+        assert b"a ^ b" in accepted(run(project(files), server, agent=""), "gate.sv")
+    assert "a & b" in said(server.requests[0])
+
+
+def test_when_an_attempt_is_set_aside_the_model_is_shown_what_was_undone(project):
+    same = COUNTER.replace("q + 1", "1 + q")
+    files = counter_project(
+        COUNTER, "  - synthesize: {}\nhidden: []\nminimize: synthesize.area\nbudget: {iterations: 2}"
+    )
+    with ModelServer(then=code(same)) as server:
+        assert accepted(run(project(files), server)) == COUNTER.encode()
+    assert "lower synthesize.area" in last(server.requests[0])
+    assert "no better" in last(server.requests[1]) and "+    else if (en) q <= q + 1;" in last(server.requests[1])

@@ -46,7 +46,9 @@ def summary(reply: str, old: Files, new: Files) -> str:
     if not any(old.get(path, b"").strip() for path in changed):
         return f"Write {', '.join(changed)}"
     added = re.findall(r"(?m)^\+(?!\+\+ )[ \t]*(\S.*)", differences(old, new))
-    return f"Change {', '.join(changed)}" + (f": {added[0][:100]}" if len(added) == 1 else "")
+    return f"Change {', '.join(changed)}" + (
+        f": {added[0][:100]}" if len(added) == 1 and added[0].isprintable() else ""
+    )
 
 
 def differences(old: Files, new: Files, context: int = 0) -> str:

@@ -27,6 +27,7 @@ def history(instructions: str, exchanges: Sequence[Exchange], prompt: Prompt) ->
 
 
 def received(prompt: Prompt, response: ai.ModelResponse) -> Exchange:
+    response = replace(response, parts=[_encodable(part) for part in response.parts])
     calls = tuple(
         Call(each.tool_name, each.args if isinstance(each.args, str) else each.args_as_json_str())
         for each in response.tool_calls
@@ -46,6 +47,13 @@ def received(prompt: Prompt, response: ai.ModelResponse) -> Exchange:
     return Exchange(
         prompt, reply, ending, ai.ModelMessagesTypeAdapter.dump_json([replace(response, parts=parts)]).decode()
     )
+
+
+def _encodable(part: ai.ModelResponsePart) -> ai.ModelResponsePart:
+    """JSON can carry half of a surrogate pair, which could not be journalled."""
+    if isinstance(part, ai.TextPart | ai.ThinkingPart):
+        return replace(part, content=part.content.encode(errors="replace").decode())
+    return part
 
 
 def _sendable(part: ai.ModelResponsePart) -> ai.ModelResponsePart:

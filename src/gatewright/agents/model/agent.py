@@ -75,9 +75,14 @@ def _repaired(turn: Turn) -> Proposal | None:
         return None
     from ..repair import attempt
 
-    seconds = _NEAR_MISS_SECONDS if last else _FIRST_REPAIR_SECONDS
+    given, seconds = turn.worktree.candidate, _NEAR_MISS_SECONDS if last else _FIRST_REPAIR_SECONDS
     proposal = attempt(turn, min(seconds, (turn.allowance.seconds or 4 * seconds) / 4))
-    return proposal and structs.replace(proposal, agent="repair")
+    if not proposal or not proposal.notes:
+        return proposal
+    # The tests admit repairs that behave differently, and only the model can read the specification.
+    for path in turn.worktree.candidate:
+        turn.worktree.write(path, given.get(path))
+    return None
 
 
 class _Attempt:
@@ -123,11 +128,11 @@ class _Attempt:
         if any(call.tool != "check" for call in reply.calls):
             return False, ""
         try:
-            files = files_in(reply.blocks, self._turn.pack, self._turn.worktree.candidate)
+            files = files_in(reply, self._turn.pack, self._turn.worktree.candidate)
+            for path, text in files.items():
+                self._toolbox.write(path, text)
         except InputError as error:
             return False, str(error)
-        for path, text in files.items():
-            self._toolbox.write(path, text)
         return bool(files), ""
 
     def _take_up(self) -> tuple[str, list[str]]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ...hdl import is_header, is_verilog
-from ...models import Block
+from ...models import Block, Reply
 from ...pack import Pack
 from ...pack.designs import code, units
 from ...pack.schema import is_glob
@@ -16,12 +16,14 @@ from ..briefing import text_of
 
 _VERILOG = ("", "verilog", "systemverilog", "system", "system_verilog", "sv", "v")
 _NEVER_FILES = ("diff", "patch", "console", "log")
+_UNFENCED = re.compile(r"(?ms)^(?:`(?:timescale|define|include)\s|module\s+\w+\s*[#(;]).*\bendmodule\b")
 _PATH = re.compile(r"[\w./+-]*[\w+-]\.[A-Za-z]\w*")
 
 
-def files_in(blocks: Sequence[Block], pack: Pack, current: Files) -> dict[str, str]:
-    """The new text of each editable file that the blocks give. Raises InputError, worded for the model."""
-    blocks = [each for each in blocks if each.language not in _NEVER_FILES]
+def files_in(reply: Reply, pack: Pack, current: Files) -> dict[str, str]:
+    """The new text of each editable file that a reply gives. Raises InputError, worded for the model."""
+    unfenced = [Block(f"{found[0]}\n")] if (found := _UNFENCED.search(reply.text.rpartition("</think>")[2])) else []
+    blocks = [each for each in reply.blocks or unfenced if each.language not in _NEVER_FILES]
     pieces: dict[str, list[str]] = defaultdict(list)
     for block in _wanted(blocks, pack, current):
         path = _named(block, pack, current) or _implied(block, pack, current)

@@ -138,6 +138,11 @@ class Toolbox:
         return DONE
 
     def write(self, path: str, text: str) -> None:
+        clash = (
+            each for each in self._worktree.candidate if each.startswith(f"{path}/") or path.startswith(f"{each}/")
+        )
+        if any(clash) or len(path.encode()) > _MOST_LINE:
+            raise InputError(f"{path[:_MOST_LINE]} cannot be a file's path.")
         self._worktree.write(path, encoded(text, self._worktree.read(path)))
 
     def signals(self, call: Signals) -> str:
