@@ -75,6 +75,7 @@ def test_figures_blocks_and_path_by_source_line(measure):
 def test_a_nand_is_the_unit_of_area(measure):
     found = measure("module mac(input a, b, output y); assign y = ~(a & b); endmodule")
     assert found.metrics == {"area": 1, "cells": 1, "flops": 0, "latches": 0, "depth": 1}
+    assert "Cells: 1 NAND (1 each)." in found.feedback
 
 
 @pytest.mark.parametrize("timed", [True, False])

@@ -7,10 +7,10 @@ from .. import hdl
 from ..gate import Verdict
 from ..gate.checks.cocotb import environment
 from ..gate.checks.cocotb.outcome import judge
-from ..hdl import Design, Direction, Interface
+from ..hdl import Design, Direction
 from ..sim import Waves
 from ..sim.portlog import LOG, columns, elements, escaped, print_ports
-from ..sim.replay import _driver
+from ..sim.replay import driver
 from ..tools import Access, Files, InputError, Limits, run, scratch
 from .cvdp_record import Record
 
@@ -36,16 +36,8 @@ endmodule
     rows = [line.split() for line, _ in itertools.groupby(lines) if line.endswith(".")][:_MAX_STEPS]
     if not rows:
         raise InputError("The cocotb tests drive no input.")
-    return _bench(face, Waves(columns([port.name for port in ports], rows), tuple(each.name for each in face.clocks)))
-
-
-def _bench(face: Interface, waves: Waves) -> Files:
-    driven = [port for port in face.inputs if port.name in waves.inputs]
-    rows = zip(*(waves.inputs[port.name] for port in driven), strict=True)
-    return {
-        "gatewright_driver.sv": _driver(face.top, face.ports, driven, waves).encode(),
-        "gatewright_stimulus.txt": "\n".join("".join(row) + "0" for row in rows).encode(),
-    }
+    waves = Waves(columns([port.name for port in ports], rows), tuple(each.name for each in face.clocks))
+    return driver(face, waves).staged
 
 
 def _run(record: Record, design: Design, probe: str) -> str:

@@ -33,7 +33,7 @@ class Walk:
         while len(self._trace) < _MAX_STEPS and time.monotonic() < deadline:
             problem, rebase = self._from_here()
             problem.flag = problem.logic.some(rebase(each) for each in self._open if each in wanted)
-            if not (trace := search(problem, deadline, seed=len(self._trace)).trace):
+            if not (trace := search(problem, deadline).trace):
                 return
             self._follow(trace)
 

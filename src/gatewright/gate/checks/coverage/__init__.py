@@ -77,7 +77,9 @@ def _report(check: Coverage, trial: Trial, hits: Hits, assertions: Sequence[Asse
     least = _least(check, trial.pack)
     short = [name for name, value in least.items() if metrics.get(name, 0) < value]
     is_lenient = "assertions" in (*least, *_named(check, trial.pack))
-    vacuous = not is_lenient and any(each.path in trial.candidate for each in idle) and trial.pack.edits_testbench
+    # What a header holds stands in the file that includes it.
+    written = [each for each in idle if each.path in trial.candidate or any(map(hdl.is_header, trial.candidate))]
+    vacuous = bool(written) and not is_lenient and trial.pack.edits_testbench
     lines = [", ".join(f"{name} {value:g}%" for name, value in metrics.items()) + "."]
     lines += [
         f"`{name}` must reach {least[name]:g}%{'' if name in metrics else ', and there is none yet'}." for name in short

@@ -15,10 +15,11 @@ from ....sim import Simulator, build, stopped_early
 from ....tools import Outcome
 from ...evidence import Finding, Verdict, failed, faulty
 from ...excerpt import excerpt
-from ...transcript import count, judge
+from ...transcript import judge
 from ...trial import Trial
 from ...verification import Assertion, screen, watched
 from ...verification.changes import Changes
+from ...wording import failures_in
 from .points import Point, read_points
 
 # A `unique case` would be asserted on the zeros that Verilator has where other simulators start with X.
@@ -79,7 +80,7 @@ def _fault(check: Coverage, outcome: Outcome, is_judged: bool, paths: list[str])
         return None
     # With no testbench given, `judge` does not ask that it has a way to fail, which mere stimulus has not.
     finding = judge(outcome, check.pass_, check.fail, check.timeout)
-    counted = [] if check.pass_ or check.fail else [line for line in outcome.out.splitlines() if count(line)]
+    counted = [] if check.pass_ or check.fail else [line for line in outcome.out.splitlines() if failures_in(line)]
     if finding.verdict == Verdict.FAIL or counted:
         return failed(f"The testbench fails under Verilator.\n{finding.feedback or excerpt(counted)}")
     return None if finding.verdict == Verdict.PASS else finding

@@ -11,7 +11,7 @@ from ....hdl.parse import nodes
 from .flow import Synthesis
 from .netlist import Place
 
-_BLOCKS, _LINES, _STEPS = 4, 5, 8
+_KINDS, _BLOCKS, _LINES, _STEPS = 8, 4, 5, 8
 
 
 def explain(design: Design, result: Synthesis) -> list[str]:
@@ -20,7 +20,7 @@ def explain(design: Design, result: Synthesis) -> list[str]:
     sizes: dict[Place, float] = defaultdict(float)
     for name, place in places.items():
         sizes[place] += result.outline.cells[name].estimate or 0
-    lines = [*_blocks(design, sizes), *_statements(design, sizes)] if sum(sizes.values()) else []
+    lines = [_cells(result), *_blocks(design, sizes), *_statements(design, sizes)] if sum(sizes.values()) else []
     if (path := result.mapped.longest()) and path.gates:
         same = result.outline.longest(path.start, path.end) or result.outline.longest(end=path.end)
         steps = [
@@ -33,6 +33,13 @@ def explain(design: Design, result: Synthesis) -> list[str]:
         through = f", through {' > '.join(shown)}" if shown else ""
         lines.append(f"Critical path: {len(path.gates)} gates from {start} to {end}{through}.")
     return lines
+
+
+def _cells(result: Synthesis) -> str:
+    counts = Counter((each.type.strip("$_"), each.estimate) for each in result.mapped.cells.values())
+    largest = sorted(counts, key=lambda kind: counts[kind] * (kind[1] or 1), reverse=True)[:_KINDS]
+    listed = ", ".join(f"{counts[name, area]} {name}{f' ({area:g} each)' if area else ''}" for name, area in largest)
+    return f"Cells: {listed or 'none'}{', ...' * (len(counts) > _KINDS)}."
 
 
 def _where(design: Design, place: Place) -> str:
@@ -62,7 +69,8 @@ def _blocks(design: Design, sizes: dict[Place, float]) -> list[str]:
 
 def _statements(design: Design, sizes: dict[Place, float]) -> list[str]:
     total, lines = sum(sizes.values()), ["Largest lines, by their share before optimisation:"]
-    for place in sorted(sizes, key=sizes.__getitem__, reverse=True)[:_LINES]:
+    notable = (place for place in sizes if sizes[place] >= total / 100)
+    for place in sorted(notable, key=sizes.__getitem__, reverse=True)[:_LINES]:
         text = b"".join(design.sources[place[0]].clean.splitlines()[place[1] - 1 : place[1]]).decode()
         lines.append(f"{sizes[place] / total:5.0%}  {_where(design, place)}  {' '.join(text.split())[:80]}")
     return lines
