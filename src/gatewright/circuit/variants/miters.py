@@ -7,7 +7,7 @@ from msgspec import structs
 from ...hdl import Direction, Interface, Port
 from ...sim import Waves
 from ..lanes import Machine
-from ..logic import FALSE, Copy, Logic
+from ..logic import FALSE
 from ..netlist import Circuit
 from ..problem import Problem, Trace
 from ..words import Bit, Word, binary
@@ -15,34 +15,6 @@ from .guards import SELECT
 
 # No port has such a name.
 _STATE, _NEXT = " state", " next"
-
-
-def narrowed(circuit: Circuit, bits: Sequence[int]) -> Circuit:
-    """The circuit with only these bits of `SELECT`, in this order, and without what only the others need."""
-    logic, kept = Logic(), set(bits)
-    selectors = circuit.inputs[SELECT]
-    copy = Copy(circuit.logic, {bit[0]: FALSE for number, bit in enumerate(selectors) if number not in kept}, logic)
-
-    def copied(word: Word) -> list[Bit]:
-        return [(copy(one), copy(zero), copy(floats)) for one, zero, floats in word]
-
-    inputs = {**circuit.inputs, SELECT: [selectors[number] for number in bits]}
-    return structs.replace(
-        circuit,
-        logic=logic,
-        inputs={name: copied(word) for name, word in inputs.items()},
-        outputs={name: copied(word) for name, word in circuit.outputs.items()},
-        unsettled=copy(circuit.unsettled),
-        registers=copy.registers(circuit.registers),
-        unset=(),
-    )
-
-
-def unused(circuit: Circuit) -> set[int]:
-    """The bits of `SELECT` that no output depends on."""
-    rails = [rail for word in circuit.outputs.values() for bit in word for rail in bit]
-    reached = set(circuit.logic.cone([circuit.unsettled, *rails], circuit.registers))
-    return {number for number, bit in enumerate(circuit.inputs[SELECT]) if bit[0] >> 1 not in reached}
 
 
 def _plain(literals: Sequence[int]) -> Word:

@@ -19,7 +19,8 @@ from ..search import search
 from ..simulate import first_mismatches
 from ..stimulus import random_stimulus
 from .guards import SELECT
-from .miters import Miter, any_in_step, narrowed, unused
+from .miters import Miter, any_in_step
+from .reach import inert, narrowed
 from .variants import Variants, in_parallel
 
 _OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
@@ -75,7 +76,7 @@ class _Batch:
         """Those whose registers are known to differ from the original's at times."""
 
     def settled(self, deadline: float) -> dict[int, Comparison]:
-        for bit in unused(self._circuit):
+        for bit in inert(self._circuit):
             self._found[self._numbers[bit]] = Comparison(Equivalence.EQUIVALENT, "structure")
         for seed, (lanes, steps) in enumerate(_ROUNDS):
             if seed == len(_ROUNDS) - 1:
