@@ -26,9 +26,6 @@ from .task import HARNESS, Task, harness
 _TARGET, _SPECIFICATION = "testbench.sv", "specification.md"
 _GOLDEN, _JUDGE, _MUTANTS = "golden/top_module.sv", "golden/testbench.sv", "golden/mutants/"
 _PASSED = "(?i)all test cases passed"
-_SECONDS, _PATIENT_SECONDS = 10, 60
-_LONG = re.compile(rb"repeat *\( *\d{4}")
-"""A golden testbench that runs for thousands of cycles. The others take milliseconds."""
 
 
 class _Mutants(Struct, frozen=True):
@@ -75,9 +72,6 @@ class Grader:
             Design.of(files[_GOLDEN], TOP),
             mutants={path: Design.of(data, TOP) for path, data in files.items() if path.startswith(_MUTANTS)},
             testbench=_candidate(files[_JUDGE]),
-            run=Simulate(
-                simulator=Simulator.ICARUS, timeout=_PATIENT_SECONDS if _LONG.search(files[_JUDGE]) else _SECONDS
-            ),
         )
 
     def __call__(self, answer: dict[str, bytes]) -> Row:
@@ -90,10 +84,11 @@ class Grader:
 
 def _candidate(source: bytes) -> Candidate:
     """AutoBench's testbenches, and the golden ones, each have a way of their own to say that a design passes."""
-    design = Design.of(source, path=_TARGET)
     if b'"Mismatches: %1d in' in source:
-        return Candidate(design, "^Mismatches: 0 in", "^Mismatches: [1-9]")
-    return Candidate(design, _PASSED if re.search(_PASSED.encode(), source) else "")
+        check = Simulate(pass_="^Mismatches: 0 in", fail="^Mismatches: [1-9]", timeout=180)
+    else:
+        check = Simulate(pass_=_PASSED if re.search(_PASSED.encode(), source) else "")
+    return Candidate(Design.of(source, path=_TARGET), structs.replace(check, simulator=Simulator.ICARUS))
 
 
 def write_sample(plan: Plan, task: Task, sample: int, ledger: Ledger) -> Row:

@@ -60,6 +60,7 @@ def _composed(given: Record, scripts: str, licensed: list[str]) -> Task:
         "compose": _COMPOSE,
         "requires": _requirements(given, scripts),
         "licensed": licensed,
+        "timeout": "10m",
     }
     settings = {
         "top": _top(jobs, design, context, bool(licensed)),

@@ -103,7 +103,10 @@ def _farm(plan: Plan) -> AbstractContextManager[object]:
 
     defaults = {"cores": 1, "memory": "4GB"}
     unset = {name: value for name, value in defaults.items() if not dask.config.get(f"jobqueue.{plan.cluster}.{name}")}
-    scheduler = {"dashboard_address": None, **dask.config.get(f"jobqueue.{plan.cluster}.scheduler-options", {})}
+    scheduler = {
+        "dashboard_address": "127.0.0.1:0",
+        **dask.config.get(f"jobqueue.{plan.cluster}.scheduler-options", {}),
+    }
     kind = getattr(dask_jobqueue, _FARMS[plan.cluster])
     if not shutil.which(command := kind.job_cls.submit_command):
         raise InputError(f"--cluster {plan.cluster} needs {command} on PATH.")

@@ -67,7 +67,7 @@ class _Run:
                 simulator = Simulator.VERILATOR
                 found = self._all([self._service(simulator)], "")
         if found.feedback.startswith(REFUSED) and not check.licensed and (faults := hdl.errors(trial.design)):
-            found = unbuilt(f"The design does not compile.\n{trial.describe(faults)}")
+            found = unbuilt(f"{found.feedback}\n{trial.describe(faults)}")
         return structs.replace(found, tool=f"cocotb {self._release} {simulator}".strip(), seeds=(check.seed,))
 
     def _service(self, simulator: Simulator) -> Service:
@@ -109,7 +109,7 @@ class _Run:
         check = self._check
         read, env = environment.setting(self._python, check.seed)
         given = service.env | {name: value for name, _, value in (each.partition("=") for each in check.env)}
-        env = {"WAVES": "0", "PYTEST_ADDOPTS": "-x", **given, **env}
+        env = {"WAVES": "0", "PYTEST_ADDOPTS": "-x -s", **given, **env}
         env["PYTHONPATH"] += os.pathsep + given.get("PYTHONPATH", "")
         if self._release.startswith("2.") and environment.is_prerelease(self._tests):
             env["GATEWRIGHT_PRERELEASE"] = "1"

@@ -17,7 +17,9 @@ from ...excerpt import excerpt
 REFUSED = "The tools refuse the design."
 _EXCEPTION = re.compile(r"^(?:E )?\s*(?:\w+\.)*(\w*(?:Error|Exception|Failure)\b(?:: .*)?)$")
 _FAILED_TEST = re.compile(r"^\s*(\d+(?:\.\d+)?\w?s) +\w+ +\S+ +(\S+) failed\b")
-_COMPILER = re.compile(r"(?i)^\S+:\d+: .*(error|sorry)|^error: |^%(Error|Warning)|^\S+: No such file|\*[EF],\w+")
+_COMPILER = re.compile(
+    r"^\S*:\d+: .*\b(error|sorry)\b|^(error|ERROR): (?!Failed \d)|^%(Error|Warning)|^\S+: No such file|\*[EF],\w+"
+)
 # Python's complaints about names and types are about the tests, unless the name is one that the design should have.
 _ENVIRONMENT = re.compile(
     r"(ModuleNotFound|Import|Syntax|Indentation|Name|Permission|Memory|OS)Error"
@@ -39,23 +41,26 @@ def judge(outcome: Outcome, folder: Path, seconds: float, *, is_pytest: bool, ne
     if outcome.stopped:
         why = f"did not end within {seconds:g} s" if outcome.stopped == Stop.TIME else "printed without end"
         return structs.replace(failed(f"The tests {why}: one may be waiting for the design."), timed_out=True)
+    if any(ENDED in line for line in lines):
+        return failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
     tests, failures = _results(folder)
     if outcome.ok and not failures and (tests or not needs_tests):
         return passed(tests=tests, failures=0)
     raised = [match[1] for line in lines if (match := _EXCEPTION.match(line)) and not match[1].startswith(_ECHOES)]
-    ours = [each for each in raised if _ENVIRONMENT.match(each)]
+    # One fault leads to others, so the first decides, unless a test has also found the design wrong.
+    is_wrong = any(each.startswith("AssertionError") for each in raised)
+    ours = [each for each in raised[:1] if _ENVIRONMENT.match(each) and not is_wrong]
     logs = [line for log in sorted(folder.rglob("*.log")) for line in log.read_text(errors="replace").splitlines()]
     broken = [line for line in (*lines, *logs) if _BROKEN.search(line)]
-    if broken or (ours and len(ours) == len(raised)) or (is_pytest and outcome.status in _PYTEST_FAULTS):
+    if broken or ours or (is_pytest and outcome.status in _PYTEST_FAULTS):
         return faulty(f"The tests cannot run here.\n{_once(broken or ours or raised or lines[-4:])}")
     if not tests and (refusals := [line for line in (*lines, *logs) if _COMPILER.search(line)]):
         return failed(f"{REFUSED}\n{_once([*refusals, *raised])}")
     if not failures and not raised:
         return faulty(f"No test ran to a result.\n{excerpt(lines, 0, 6)}")
     places = [f"{match[2]} failed at {match[1]}." for line in lines if (match := _FAILED_TEST.match(line))]
-    ended = [f"{ENDED.capitalize()}."] if any(ENDED in line for line in lines) else []
     lead = f"{failures} of {tests} tests fail.\n" if failures else ""
-    finding = failed(lead + _once([*places[:3], *ended, *raised]), tests=tests, failures=failures)
+    finding = failed(lead + _once([*places[:3], *raised]), tests=tests, failures=failures)
     return structs.replace(finding, score=nearness(failures or 1, tests))
 
 

@@ -22,13 +22,24 @@ def _restore_prerelease():
     """What the development builds of cocotb 2.0 did, and the release does not."""
     import ctypes
 
+    from cocotb.clock import Clock
     from cocotb.handle import LogicArrayObject, LogicObject
     from cocotb.types import Logic, LogicArray
+    from cocotb.utils import get_sim_steps
 
     # A one-bit signal's value was an array too.
     for name in ("integer", "signed_integer", "binstr", "to_unsigned", "to_signed", "__getitem__", "__len__"):
         setattr(Logic, name, property(lambda bit, name=name: getattr(LogicArray([bit]), name)))
     Logic.__bool__ = LogicArray.__bool__ = lambda value: "1" in str(value)
+
+    # A period of an odd number of steps would fail any design that does not happen to set a finer timescale.
+    begin = Clock.__init__
+
+    def clock(self, signal, period, unit="step", *rest, units=None, **named):
+        steps = get_sim_steps(period, units or unit)
+        begin(self, signal, steps, "step", *rest, **{"period_high": steps // 2, **named})
+
+    Clock.__init__ = clock
 
     # Nets had a type of their own, by which tests find the inputs to clear.
     def kind(signal):
