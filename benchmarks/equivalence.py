@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+
+import pythondata_cpu_picorv32
 
 from gatewright.circuit import Comparison, Equivalence, compare
 from gatewright.hdl import Design, Refusal, parse, seal
@@ -54,13 +57,35 @@ def command_seconds(pair):
         return time.perf_counter() - started
 
 
+def picorv32():
+    """Against a reformatted and renamed copy, and against that copy with one operator changed."""
+    text = Path(pythondata_cpu_picorv32.data_location, "picorv32.v").read_text()
+    copy = re.sub(r"\b((reg|cpu|instr|decoded|alu|latched)_\w+)\b", r"my_\1", text).replace("\t", "  ")
+    bugs = {
+        "no bug": ("", ""),
+        "xor made or": ("my_reg_op1 ^ my_reg_op2", "my_reg_op1 | my_reg_op2"),
+        "bgeu inverted": ("my_alu_out_0 = !my_alu_ltu", "my_alu_out_0 = my_alu_ltu"),
+        "sra made logical": ("$signed(my_reg_op1) >>> 4", "my_reg_op1 >> 4"),
+        "lb not extended": ("$signed(mem_rdata_word[7:0])", "mem_rdata_word[7:0]"),
+    }
+    for name, (old, new) in bugs.items():
+        assert old in copy
+        started, cpu = time.perf_counter(), sum(os.times()[:4])
+        found = compare(*(seal(Design.of(each, "picorv32")) for each in (text + f"// {name}", copy.replace(old, new))))
+        seconds = f"{time.perf_counter() - started:.1f} s ({sum(os.times()[:4]) - cpu:.1f} s of CPU)"
+        print(f"picorv32, {name}: {found.verdict} by {found.method}, {found.depth} steps, {seconds}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="this many pairs, drawn with a fixed seed")
     parser.add_argument("--seconds", type=float, default=20, help="the limit for each pair")
     parser.add_argument("--commands", type=int, default=20, help="how many pairs to time as a command too")
     parser.add_argument("--rows", type=Path, help="keep a row for each pair in this file, and go on from it")
+    parser.add_argument("--picorv32", action="store_true", help="compare picorv32 with copies of itself instead")
     options = parser.parse_args()
+    if options.picorv32:
+        return picorv32()
     chosen = pairs(Path(os.environ["GATEWRIGHT_DATA"]) / "autobench")
     random.Random(0).shuffle(chosen)
     chosen = chosen[: options.sample]

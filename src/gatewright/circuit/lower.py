@@ -14,7 +14,8 @@ from .rewrite import EVENTS_MARK, UnmodelledError
 from .rtlil import ANY, CONSTANTS, FLOATING, ONE, UNKNOWN, ZERO, Case, Cell, Signal, Switch
 from .words import HIGH, LOW, Bit, Word, Words, X, Z, binary, invert
 
-MAX_GATES = 6_000_000
+MAX_GATES = 3_000_000
+_MAX_GATES_WITH_LOOP = 150_000
 _MARK = [CONSTANTS.index(digit) for digit in reversed(EVENTS_MARK)]
 _NOBODY = -1
 
@@ -42,6 +43,7 @@ class Lowering:
         self._words, self._logic = Words(logic), logic
         self._values: dict[int, Bit] = {ZERO: LOW, ONE: HIGH, UNKNOWN: X, FLOATING: Z, ANY: X}
         self._open: set[int] = set()
+        self._most_gates = MAX_GATES
         self._flops: list[tuple[Storage, Cell, int]] = []
         self._results: dict[str, Word] = {}
         self._awake: dict[tuple[str, ...], int] = {}
@@ -123,7 +125,8 @@ class Lowering:
             return value
         if bit in self._open:
             storage = self._store(bit)
-            storage.in_loop |= bit != owner
+            if bit != owner:
+                storage.in_loop, self._most_gates = True, _MAX_GATES_WITH_LOOP
             return storage.held
         self._open.add(bit)
         name = self._names.get(bit, "")
@@ -205,8 +208,9 @@ class Lowering:
             second = self.word(pins.get("B") or pins.get("S") or [])
             self._results[cell.name] = cells.evaluate(words, cell, self.word(pins["A"]), second)
             self._open -= others
-            if len(self._logic.gates) > MAX_GATES:
-                raise UnmodelledError(f"The netlist has more than {MAX_GATES:,} gates.")
+            if len(self._logic.gates) > self._most_gates:
+                loop = "a combinational loop and " * (self._most_gates < MAX_GATES)
+                raise UnmodelledError(f"The netlist has {loop}more than {self._most_gates:,} gates.")
         return self._results[cell.name][index]
 
     def _operand(self, cell: Cell, pin: str, index: int) -> Bit:

@@ -94,7 +94,7 @@ class Monitors:
         changes = defaultdict(list)
         for (path, start, end), text in self._changes.items():
             lines = "\n" * self.design.files[path].count(b"\n", start, end)
-            changes[path].append((start, end, (re.sub(r"\0(\d+)\0", statement, text) + lines).encode()))
+            changes[path].append((start, end, (" " + re.sub(r"\0(\d+)\0", statement, text) + " " + lines).encode()))
         return self.design.with_files({path: splice(self.design.files[path], each) for path, each in changes.items()})
 
     def _place(self, node: Node) -> tuple[str, int, int]:

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, structs
 
 from ..hdl import Design, Direction, Interface, Reset, interface
+from .fields import Field, fields
 from .frontend import Reading, read
 from .logic import FALSE, TRUE, Copy, Logic
 from .lower import MAX_GATES, Lowering, Storage
@@ -43,6 +44,7 @@ class Circuit(Struct, frozen=True, eq=False):
     unset: Sequence[tuple[int, int]]
     """For each stored bit that starts as X, its state variables for "is 1" and "is 0"."""
     claims: Sequence[tuple[str, Bit]]
+    fields: Sequence[Field]
 
 
 @functools.lru_cache(maxsize=16)
@@ -114,7 +116,19 @@ def _circuit(reading: Reading, face: Interface, clocks: tuple[str, ...], constan
     registers |= {rail: FALSE for each in flops.values() if each.is_pulse for rail in each.held[:2]}
     claims = [(number, step.now(bit)) for number, bit in claims]
     face = structs.replace(face, resets=resets)
-    return Circuit(logic, face, clocks, inputs, outputs, registers, step.unsettled, needs_reset, unset, claims)
+    return Circuit(
+        logic,
+        face,
+        clocks,
+        inputs,
+        outputs,
+        registers,
+        step.unsettled,
+        needs_reset,
+        unset,
+        claims,
+        fields(reading.module),
+    )
 
 
 def _polarity(logic: Logic, reset: Reset, port: Bit, flops: Sequence[Storage]) -> Reset:
@@ -151,7 +165,10 @@ class _Step:
         self.unsettled = FALSE
         self.state = _rails(*[[each.held for each in storage]] * 2)
         self._logic, self._words, self._inputs = logic, Words(logic), dict(inputs)
-        self._latches = [each for each in storage if not each.events]
+        self._loops = [each for each in storage if each.in_loop]
+        self._latches = [each for each in storage if not each.events and not each.in_loop]
+        self._basis = _rails(*[[each.held for each in self._latches]] * 2)
+        """What each latch held before it took its present value."""
         self._flops: dict[Bit, list[Storage]] = defaultdict(list)
         for each in storage:
             for event in each.events:
@@ -186,21 +203,26 @@ class _Step:
         for rose, level in ((to_unknown, X), (to_one, HIGH)):
             if rose != FALSE:
                 # Knowing the event's level leaves only the reset value of all that an asynchronous reset could load.
-                copy = Copy(logic, self._inputs | self.state | _rails([event], [level]))
+                copy = self._view(_rails([event], [level]))
                 for each in self._flops[event]:
                     otherwise = updates.get(each.held) or self.now(each.held)
                     updates[each.held] = self._words.pick(rose, self.now(each.value, copy), otherwise)
 
     def _settle(self) -> None:
-        loops = [each for each in self._latches if each.in_loop]
-        for _ in range(_LOOP_PASSES if loops else 0):
-            self._hold(loops)
-        self._hold(self._latches)
-        restless = [self._words.same(self.now(each.held), self.now(each.value)) ^ 1 for each in loops]
+        for _ in range(_LOOP_PASSES if self._loops else 0):
+            self._hold(self._loops)
+        self._copy = self._view()
+        # A latch that nothing has disturbed keeps its very literals, or a clock that it gates would never seem to rest.
+        taken = (_rails([each.held], [self.now(each.value)]) for each in self._latches)
+        if stale := [rail for rails in taken if not rails.items() <= self.state.items() for rail in rails]:
+            self._basis |= {rail: self.state[rail] for rail in stale}
+            self._hold(self._latches)
+        restless = [self._words.same(self.now(each.held), self.now(each.value)) ^ 1 for each in self._loops]
         self.unsettled = self._logic.some([self.unsettled, *restless])
 
-    def _hold(self, latches: Sequence[Storage]) -> None:
-        self._copy = Copy(self._logic, self._inputs | self.state)
-        self.state |= _rails([each.held for each in latches], [self.now(each.value) for each in latches])
-        if any(each.in_loop for each in latches):
-            self._copy = Copy(self._logic, self._inputs | self.state)
+    def _hold(self, storage: Sequence[Storage]) -> None:
+        self._copy = self._view()
+        self.state |= _rails([each.held for each in storage], [self.now(each.value) for each in storage])
+
+    def _view(self, forced: Mapping[int, int] | None = None) -> Copy:
+        return Copy(self._logic, {**self._inputs, **self.state, **self._basis, **(forced or {})})

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ..hdl import Direction, Interface
 from ..sim import Waves
+from .fields import Field
 from .lanes import Machine
 from .logic import FALSE, TRUE, Copy, Logic
 from .netlist import Circuit
@@ -23,6 +24,7 @@ class Problem:
         self.flag = FALSE
         self.unset: list[tuple[int, int]] = []
         """`Circuit.unset`, of the first circuit that has any."""
+        self.fields: Sequence[Field] = ()
         self.free = {port.name: [self.logic.variable() for _ in range(port.width)] for port in face.inputs}
         self.released = {port.name: self.logic.variable() for port in face.inputs if port.direction == Direction.INOUT}
         self._delayed: dict[int, int] = {}
@@ -77,6 +79,7 @@ class Problem:
         copy = Copy(circuit.logic, values, self.logic)
         outputs = {name: [(copy(a), copy(b), copy(c)) for a, b, c in word] for name, word in circuit.outputs.items()}
         unsettled = copy(circuit.unsettled)
+        self.fields = circuit.fields or self.fields
         self.unset = self.unset or [(copy(one), copy(zero)) for one, zero in circuit.unset]
         self.registers |= copy.registers(circuit.registers)
         return outputs, unsettled

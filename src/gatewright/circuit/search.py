@@ -56,10 +56,12 @@ def _attempts(problem: Problem, deadline: float) -> Iterator[Answer]:
         return
     yield induction.by_structure(problem)
     yield lanes.attempt(1024, max(12, min(64, 4000 // width)))
+    steps = min(20_000, 200_000 // width + 20, 400_000_000 // len(cone) + 20)
     if len(cone) < _SMALL:
         yield prover.prove(problem, min(left() / 4, 0.5))
+    for _ in range(3 if len(problem.registers) > _SMALL else 0):  # far cheaper than any proof of so large a design
+        yield lanes.attempt(4096, steps // 4)
     yield _by_modes(problem, cone, time.monotonic() + left() / (2 if len(problem.registers) < _SMALL else 8))
-    steps = min(20_000, 200_000 // width + 20, 400_000_000 // len(cone) + 20)
     yield lanes.attempt(512, steps)
     yield prover.prove(problem, left() / 10)
     # In a large design, a difference that is more than a few cycles deep is only ever found by simulation.
@@ -95,7 +97,10 @@ class _Random:
     def run(self, lanes: int, steps: int) -> list[list[int]]:
         """With new values each time."""
         problem, varied = self._problem, self._varied
-        stimulus, self._seed = random_stimulus(problem.interface, steps, lanes, self._seed), self._seed + 1
+        stimulus, self._seed = (
+            random_stimulus(problem.interface, steps, lanes, self._seed, problem.fields),
+            self._seed + 1,
+        )
         self._clocks |= {problem.free[name][0]: levels for name, levels in stimulus.clocks.items()}
         varied |= {problem.released[name]: column for name, column in stimulus.released.items()}
         for name, bits in stimulus.inputs.items():

@@ -71,7 +71,7 @@ class Property:
         if instance.isRecursiveProperty or len(instance.localVars):
             raise UnsupportedError("a recursive property" if instance.isRecursiveProperty else "a local variable")
         names = [port.name for port in instance.symbol.ports]
-        given = split_arguments(self._text(instance).partition("(")[2].rpartition(")")[0]) if names else []
+        given = split_arguments(self._text(instance.syntax).partition("(")[2].rpartition(")")[0]) if names else []
         if len(given) != len(names) or any(each.strip()[:1] in (".", "") for each in given):
             raise UnsupportedError("a named or default argument")
         self._arguments.append(

@@ -7,9 +7,11 @@ from msgspec import Struct
 
 from ..hdl import Direction, Interface
 from ..sim import Waves
+from .fields import Field
 
 RESET_STEPS = 2
 """Resets are active for this many steps at the start, which covers a rising edge and, a step later, a falling one."""
+_TURNS = 512
 
 
 class Stimulus(Struct, frozen=True):
@@ -41,10 +43,13 @@ class Stimulus(Struct, frozen=True):
         return Waves(columns, tuple(self.clocks))
 
 
-def random_stimulus(face: Interface, steps: int, lanes: int = 1, seed: int = 0) -> Stimulus:
+def random_stimulus(
+    face: Interface, steps: int, lanes: int = 1, seed: int = 0, fields: Sequence[Field] = ()
+) -> Stimulus:
     """Resets come first and then seldom. Lane 0 is uniform; others lean to 0s or 1s, or hold their values for long.
 
-    The first clock is low in even steps and high in odd ones, and any others run at other rates.
+    The first clock is low in even steps and high in odd ones, and any others run at other rates. Some lanes often
+    put the values of `fields` into ports of their width.
     """
     source = _Source(random.Random(seed), lanes)
     clocks = {}
@@ -53,7 +58,7 @@ def random_stimulus(face: Interface, steps: int, lanes: int = 1, seed: int = 0) 
         while len(levels) < steps:
             levels.append(levels[-1] ^ (index == 0 or source.random.random() < 0.7))
         clocks[clock.name] = bytes(levels)
-    inputs = {port.name: source.word(port.width, steps) for port in face.inputs if port.name not in clocks}
+    inputs = {port.name: source.word(port.width, steps, fields) for port in face.inputs if port.name not in clocks}
     for reset in face.resets:
         often, ever = source.mask(2), source.mask(1) | 1
         pulses = [source.mask(6) & ever | source.mask(3) & often & ~1 for _ in range(steps)]
@@ -74,18 +79,30 @@ class _Source:
             mask &= self.random.getrandbits(self._lanes)
         return mask
 
-    def word(self, width: int, steps: int) -> list[list[int]]:
+    def word(self, width: int, steps: int, fields: Sequence[Field] = ()) -> list[list[int]]:
         bits, lanes = self.random.getrandbits, self._lanes
         leaning, upward = self.mask(1) & ~1, self.mask(1)
         slow, slower, still = (self.mask(rarity) & ~1 for rarity in (2, 3, 3))
         columns: list[list[int]] = [[] for _ in range(width)]
+        planted = [(each, self.mask(1) & ~1, self._draws(each)) for each in fields if each.width == width]
         for step in range(steps):
             # Corner values, such as all ones or one bit set, come from bits that lean the same way.
             lean, hard, up = leaning | self.mask(3), self.mask(1), upward ^ (self.mask(2) & ~leaning)
             keep = (slow & ~self.mask(2) | slower & ~self.mask(5) | still) if step else 0
-            for column in columns:
+            values = []
+            for _ in columns:
                 fair = bits(lanes)
                 rare = fair & bits(lanes) & bits(lanes) & ~(hard & bits(lanes))
-                value = fair ^ (lean & (fair ^ rare ^ up))
+                values.append(fair ^ (lean & (fair ^ rare ^ up)))
+            for field, chosen, draws in planted:
+                here, turn = chosen & ~self.mask(4), self.random.randrange(_TURNS)
+                for place, draw in zip(field.places, draws, strict=True):
+                    values[place] ^= here & (values[place] ^ draw >> turn)
+            for column, value in zip(columns, values, strict=True):
                 column.append(value ^ (keep & (value ^ column[-1])) if keep else value)
         return columns
+
+    def _draws(self, field: Field) -> list[int]:
+        """For each place, its level in a row of random values that is longer than the lanes, so that it can slide."""
+        row = self.random.choices(field.values, k=self._lanes + _TURNS)
+        return [int("".join(map(str, levels)), 2) for levels in zip(*row, strict=True)]

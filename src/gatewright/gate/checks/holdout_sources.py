@@ -96,11 +96,11 @@ def synthesised(design: Design, seconds: float) -> list[Design] | str:
     if not re.fullmatch(r"[\w$]+", design.top):
         return f"Yosys cannot be given the module name `{design.top}`."
     files = {f"{index}.sv": data for index, data in enumerate(tidied(design))}
-    script = f"read_slang {LENIENT} --ignore-assertions --ignore-timing --top {design.top} {' '.join(files)}; "
-    script += "flatten; opt -nodffe -nosdff; opt_clean -purge; splitnets; design -save made; "
-    script += "; ".join(
-        f"design -load made; setundef -{level}; write_verilog -noattr {level}.v" for level in ("zero", "one")
-    )
+    script = f"read_slang {LENIENT} --no-proc --ignore-assertions --ignore-timing --top {design.top} {' '.join(files)}"
+    script += "; proc -noopt; flatten; chtype -map $eqx $eq; chtype -map $nex $ne; design -save read"
+    for level in ("zero", "one"):  # hardware has no X to test for, and gives one some level
+        script += f"; design -load read; setundef -{level}; opt -nodffe -nosdff; opt_clean -purge; splitnets"
+        script += f"; write_verilog -noattr {level}.v"
     with scratch({each.path: each.data for each in design.data} | files) as folder:
         outcome = run([program("yosys"), "-Q", "-T", "-p", script], folder, limits=Limits(seconds=seconds))
         if not outcome.ok:
