@@ -9,24 +9,18 @@ from ...hdl import Design, Interface, interface
 from ...tools import cores
 from ..assume import environment
 from ..compare import Comparison, Equivalence, compare
-from ..kernel import LANES
-from ..lanes import Machine
 from ..logic import TRUE
 from ..netlist import Circuit
-from ..problem import Trace
 from ..prover import prove
 from ..search import search
 from ..simulate import first_mismatches
-from ..stimulus import random_stimulus
+from .expose import Exposer
 from .guards import SELECT
 from .miters import Miter, any_in_step
 from .reach import inert, narrowed
 from .variants import Variants, in_parallel
 
 _OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
-# Lanes for each variant, and steps. Most differences show at once, and the rest tend to need time rather than luck.
-_ROUNDS = ((16, 32), (128, 96), (16, 1200))
-_MOST_LANES = 8 * LANES
 
 
 def survivors(
@@ -72,17 +66,22 @@ class _Batch:
         self._face, self._reset = face, reset
         self._circuit, self._numbers = narrowed(circuit, numbers), list(numbers)
         self._found = dict.fromkeys(numbers, _OPEN)
+        self._rounds = 0
         self._astray: set[int] = set()
         """Those whose registers are known to differ from the original's at times."""
 
     def settled(self, deadline: float) -> dict[int, Comparison]:
         for bit in inert(self._circuit):
             self._found[self._numbers[bit]] = Comparison(Equivalence.EQUIVALENT, "structure")
-        for seed, (lanes, steps) in enumerate(_ROUNDS):
-            if seed == len(_ROUNDS) - 1:
-                self._prove_together((time.monotonic() + deadline) / 2)
-            if self._narrow() and (seed == 0 or time.monotonic() < deadline):
-                self._expose(lanes, steps, seed)
+        # Most differences show at once, and the rest tend to need time rather than luck.
+        self._expose(16, 32)
+        if time.monotonic() < deadline:
+            self._expose(128, 96)
+        self._prove_together(min(deadline, time.monotonic() + 1))
+        halfway = (time.monotonic() + deadline) / 2
+        while time.monotonic() < halfway and self._expose(16, 1200) > 1:
+            pass
+        self._prove_together((time.monotonic() + deadline) / 2)
         waiting = self._narrow()
         in_parallel(
             lambda place: self._decide(waiting[place], _share(deadline, len(waiting) - place, cores())),
@@ -101,46 +100,17 @@ class _Batch:
         bits = {number: bit for bit, number in enumerate(self._numbers)}
         return narrowed(self._circuit, [bits[number] for number in numbers])
 
-    def _expose(self, each: int, steps: int, seed: int) -> None:
-        """Random inputs, different in every lane."""
-        miter, count = Miter(self._circuit, self._face, self._reset), len(self._numbers)
-        problem = miter.problem
-        selectors = [problem.logic.variable() for _ in range(count)]
-        watch = miter.beside(selectors)
-        each = max(1, min(max(each, LANES // count), _MOST_LANES // count))
-        is_stateless = problem.is_stateless(watch[0])
-        steps = 8 if is_stateless else min(steps, 12 + 60_000 // (len(problem.variables) + 1))
-        stimulus = random_stimulus(self._face, steps, each * count, seed)
-        clocks = {problem.free[name][0]: levels for name, levels in stimulus.clocks.items()}
-        varied = {problem.released[name]: column for name, column in stimulus.released.items()}
-        for name, bits in stimulus.inputs.items():
-            varied.update(zip(problem.free[name], bits, strict=True))
-        machine = Machine(
-            problem.logic,
-            problem.registers,
-            watch,
-            shared=[*clocks],
-            varied=[*varied],
-            fixed=selectors,
-            clocks=[*clocks],
-        )
-        own = [((1 << each) - 1) << bit * each for bit in range(count)]
-        wrong, apart = machine.run(each * count, steps, list(clocks.values()), list(varied.values()), own)
-        traces: dict[int, Trace] = {}
-        decided = astray = 0
-        for last, (lanes, others) in enumerate(zip(wrong, apart, strict=True)):
-            astray |= others
-            while lane := (fresh := lanes & ~decided) & -fresh:
-                bit = (lane.bit_length() - 1) // each
-                decided |= own[bit]
-                traces[self._numbers[bit]] = [
-                    {variable for variable, column in varied.items() if column[step] & lane}
-                    | {variable for variable, levels in clocks.items() if levels[step]}
-                    for step in range(last if is_stateless else 0, last + 1)
-                ]
-        self._astray.update(number for number, lanes in zip(self._numbers, own, strict=True) if astray & lanes)
-        for number, waves in zip(traces, miter.examples(list(traces.values())), strict=True):
-            self._found[number] = Comparison(Equivalence.DIFFERENT, "random simulation", waves, len(waves))
+    def _expose(self, lanes: int, steps: int) -> int:
+        """How many variants one round of random inputs exposes."""
+        if not self._narrow():
+            return 0
+        self._rounds += 1
+        exposer = Exposer(miter := Miter(self._circuit, self._face, self._reset), lanes)
+        exposer.run(steps, self._rounds)
+        self._astray.update(self._numbers[bit] for bit in exposer.astray)
+        for bit, waves in zip(exposer.traces, miter.examples(list(exposer.traces.values())), strict=True):
+            self._found[self._numbers[bit]] = Comparison(Equivalence.DIFFERENT, "random simulation", waves, len(waves))
+        return len(exposer.traces)
 
     def _prove_together(self, deadline: float) -> None:
         """Most equivalent variants never even change a register, and one proof serves for all of those."""
@@ -159,6 +129,7 @@ class _Batch:
                 self._found |= dict.fromkeys(group, Comparison(Equivalence.EQUIVALENT, answer.method))
             elif answer.trace:
                 bit = sum(1 << place for place, each in enumerate(problem.free[SELECT]) if each in answer.trace[-1])
+                self._astray.update(group[bit : bit + 1])
                 groups += [group[:bit] + group[bit + 1 :]] * (bit < len(group))
             elif len(group) > 2:
                 groups += [group[: len(group) // 2], group[len(group) // 2 :]]
