@@ -32,6 +32,7 @@ def equiv(
     *,
     top: str = "",
     sources: Sequence[Path | str] = (),
+    includes: Sequence[Path | str] = (),
     parameters: Mapping[str, str] | None = None,
     defines: Mapping[str, str] | None = None,
     clocks: Sequence[str] | None = None,
@@ -46,7 +47,10 @@ def equiv(
     """
     if not seconds > 0:
         raise InputError("The time limit must be more than 0 seconds.")
-    first, second = (read_design(Path(each), list(map(Path, sources)), defines) for each in (reference, candidate))
+    first, second = (
+        read_design(Path(each), [*map(Path, sources)], defines, [*map(Path, includes)])
+        for each in (reference, candidate)
+    )
     first = with_top(first, Path(reference), top)
     # A candidate may wrap a module of the reference's name, and then the wrapper is what must be right.
     second = with_top(second, Path(candidate), top or (first.top if first.top in hdl.roots(second) else ""))

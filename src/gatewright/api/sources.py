@@ -14,7 +14,9 @@ from ..pack.designs import included, strings
 from ..tools import InputError, read_bytes
 
 
-def read_design(path: Path, shared: Sequence[Path] = (), defines: Mapping[str, str] | None = None) -> Design:
+def read_design(
+    path: Path, shared: Sequence[Path] = (), defines: Mapping[str, str] | None = None, includes: Sequence[Path] = ()
+) -> Design:
     """A file, or a folder of them, after the `shared` files, with the headers and data that they name."""
     own = (
         sorted(each for each in path.rglob("*") if hdl.is_verilog(each) and not hdl.is_header(each))
@@ -25,10 +27,12 @@ def read_design(path: Path, shared: Sequence[Path] = (), defines: Mapping[str, s
         raise InputError(f"{path}: this folder has no .v or .sv file.")
     texts = {each.absolute(): read_bytes(each) for each in (*shared, *own)}
     compiled = sorted(texts, key=lambda each: b"endpackage" not in texts[each])
+    searched = [Path(os.path.normpath(each.absolute())) for each in includes]
     pending, data, headers = list(compiled), {}, []
     for user in pending:
         for name in included(texts[user]):
-            found = next((each for folder in (user.parent, Path.cwd()) if (each := folder / name).is_file()), None)
+            folders = (user.parent, *searched, Path.cwd())
+            found = next((each for folder in folders if (each := folder / name).is_file()), None)
             if found and (found := Path(os.path.normpath(found))) not in headers:
                 texts[found] = read_bytes(found)
                 pending.append(found)
@@ -46,6 +50,7 @@ def read_design(path: Path, shared: Sequence[Path] = (), defines: Mapping[str, s
     return Design(
         tuple(source(each) for each in compiled if each not in headers),
         headers=tuple(map(source, headers)),
+        includes=tuple(each.relative_to(root).as_posix() for each in searched if each.is_relative_to(root)),
         defines=tuple((defines or {}).items()),
         data=tuple(Source(name, content) for name, content in data.items()),
     )

@@ -72,14 +72,15 @@ def netlist(
             port.name for port in face.ports if len(reading.module.wires.get(f"\\{port.name}", ())) != port.width
         ]:
             return Unmodelled(f"Yosys does not keep the port `{lost[0]}` as it is.")
-        return _circuit(reading, face, clocks, constants)
+        return circuit_of(reading, face, clocks, constants)
     except UnmodelledError as error:
         return Unmodelled(str(error))
     except RecursionError:
         return Unmodelled("The logic is too deep.")
 
 
-def _circuit(reading: Reading, face: Interface, clocks: tuple[str, ...], constants: tuple[str, ...]) -> Circuit:
+def circuit_of(reading: Reading, face: Interface, clocks: tuple[str, ...], constants: tuple[str, ...]) -> Circuit:
+    """Raises UnmodelledError."""
     floating: set[int] = set()
     while True:  # few registers can hold Z, so none has a rail for it until it turns out to need one
         logic = Logic()

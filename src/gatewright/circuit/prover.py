@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import threading
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -23,12 +24,12 @@ class Answer(Struct, frozen=True):
     """How many steps from power-up are known to be clear of the flag."""
 
 
-def prove(problem: Problem, seconds: float) -> Answer:
+def prove(problem: Problem, seconds: float, cancel: threading.Event | None = None) -> Answer:
     """Induction over signals that seem equal, and then PDR on whatever is left."""
     if problem.is_stateless(problem.flag):
         return _ask(problem, "SAT", "&get; &fraig -x -C 300; &put; iprove", seconds)
-    script = f"scleanup; lcorr; scorr; dc2; addflop; pdr -T {max(1, round(seconds))}"
-    return _ask(problem, "induction and PDR", script, seconds + 1)
+    script = f"scleanup; lcorr; scorr; dc2; addflop; pdr -y -T {max(1, round(seconds))}"
+    return _ask(problem, "induction and PDR", script, seconds + 1, cancel)
 
 
 def bounded(problem: Problem, steps: int, seconds: float) -> Answer:
@@ -37,14 +38,14 @@ def bounded(problem: Problem, steps: int, seconds: float) -> Answer:
     return _ask(problem, BOUNDED, script, seconds + 1)
 
 
-def _ask(problem: Problem, method: str, script: str, seconds: float) -> Answer:
+def _ask(problem: Problem, method: str, script: str, seconds: float, cancel: threading.Event | None = None) -> Answer:
     # PDR gives no verdict on a flag that induction has made constant, so a last look at the logic alone settles that.
     script = f"read_aiger problem.aig; {script}; print_status; write_cex -a trace.txt; "
     script += "comb; cone -O 0; sat -C 1; print_status"
     with scratch({"problem.aig": aiger(problem, [problem.flag])}) as folder:
-        outcome = run([program("yosys-abc"), "-s", "-q", script], folder, limits=Limits(seconds=seconds))
+        outcome = run([program("yosys-abc"), "-s", "-q", script], folder, limits=Limits(seconds=seconds), cancel=cancel)
         statuses = re.findall(r"(?m)^Status = (-?\d).*?(?:Frame = *(\d+).*)?$", outcome.out)
-        if statuses and statuses[0][0] == "0":
+        if statuses and statuses[0][0] == "0" and not outcome.stopped:
             rows = (folder / "trace.txt").read_text().partition("#")[0].split()
             steps, variables = int(statuses[0][1] or 0) + 1, problem.variables
             rows = rows[-steps:] if variables else [""] * steps

@@ -1,7 +1,10 @@
 """Deciding a problem, from cheap to dear: random lanes, every input if they are few, then induction and PDR."""
 
+import contextlib
+import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from msgspec import structs
 
@@ -25,18 +28,17 @@ def search(problem: Problem, deadline: float) -> Answer:
     if problem.flag == FALSE:
         return Answer("structure", proved=True)
     depth = 0
-    for answer in _attempts(problem, deadline):
-        if answer.trace:
-            return _shortened(problem, answer, deadline)
-        depth = max(depth, answer.depth)
-        if answer.proved:
-            return answer
-        if time.monotonic() > deadline:
-            break
-    return structs.replace(answer, depth=depth)
+    with contextlib.closing(_attempts(problem, deadline)) as attempts:
+        for answer in attempts:
+            depth = max(depth, answer.depth)
+            if answer.trace or answer.proved or time.monotonic() > deadline:
+                break
+    if answer.trace:
+        return _shortened(problem, answer, deadline)
+    return answer if answer.proved else structs.replace(answer, depth=depth)
 
 
-def _attempts(problem: Problem, deadline: float) -> Iterator[Answer]:
+def _attempts(problem: Problem, deadline: float) -> Generator[Answer, None, None]:
     def left() -> float:
         return max(0.1, deadline - time.monotonic())
 
@@ -57,19 +59,31 @@ def _attempts(problem: Problem, deadline: float) -> Iterator[Answer]:
     yield induction.by_structure(problem)
     yield lanes.attempt(1024, max(12, min(64, 4000 // width)))
     steps = min(20_000, 200_000 // width + 20, 400_000_000 // len(cone) + 20)
-    if len(cone) < _SMALL:
-        yield prover.prove(problem, min(left() / 4, 0.5))
     for _ in range(3 if len(problem.registers) > _SMALL else 0):  # far cheaper than any proof of so large a design
         yield lanes.attempt(4096, steps // 4)
-    yield _by_modes(problem, cone, time.monotonic() + left() / (2 if len(problem.registers) < _SMALL else 8))
-    yield lanes.attempt(512, steps)
-    yield prover.prove(problem, left() / 10)
-    # In a large design, a difference that is more than a few cycles deep is only ever found by simulation.
-    enough = time.monotonic() + left() / (10 if len(cone) < _SMALL else 2)
-    while time.monotonic() < enough:
-        yield lanes.attempt(4096, steps // 4)
-    yield prover.bounded(problem, 100_000, left() / 3)
-    yield prover.prove(problem, left())
+    if len(cone) >= _SMALL:
+        yield _by_modes(problem, cone, time.monotonic() + left() / (2 if len(problem.registers) < _SMALL else 8))
+    cancel = threading.Event()
+    with ThreadPoolExecutor(1) as pool, contextlib.ExitStack() as leaving:
+        leaving.callback(cancel.set)
+        proof = pool.submit(prover.prove, problem, left(), cancel)  # PDR cannot be resumed, so it runs beside the rest
+
+        def awaited(seconds: float) -> Answer:
+            return proof.result() if wait([proof], seconds).done else Answer(_RANDOM)
+
+        yield awaited(0.5)
+        if len(cone) < _SMALL:
+            yield _by_modes(problem, cone, time.monotonic() + left() / 4)
+        yield awaited(0)
+        yield lanes.attempt(512, steps)
+        yield awaited(left() / 8)
+        # In a large design, a difference that is more than a few cycles deep is only ever found by simulation.
+        enough = time.monotonic() + left() / (10 if len(cone) < _SMALL else 1.5)
+        while time.monotonic() < enough:
+            yield lanes.attempt(4096, steps // 4)
+            yield awaited(0)
+        yield prover.bounded(problem, 100_000, left() / 5)
+        yield proof.result()
 
 
 def _by_modes(problem: Problem, cone: list[int], deadline: float) -> Answer:

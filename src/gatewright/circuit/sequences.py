@@ -42,9 +42,7 @@ class Property:
         for declaration, values in reversed(self._arguments):
             whole = declaration.sourceRange
             if whole.start.buffer == start.buffer and whole.start.offset <= start.offset < whole.end.offset:
-                return re.sub(
-                    r"(?<![\w$.'])[A-Za-z_][\w$]*", lambda word, known=values: known.get(word[0], word[0]), text
-                )
+                return "".join(values.get(part, part) for part in re.split(r"((?<![\w$.'])[A-Za-z_][\w$]*)", text))
         return text
 
     def _within(self, node: Node, read: Callable[[Node], list[Node]]) -> list[Node] | None:

@@ -77,7 +77,8 @@ class _Bench:
         self._circuit, self._waves, self._logic = circuit, waves, Logic()
         self._shared: dict[bytes, int] = {}
         self._constants: dict[str, list[int]] = {}
-        values, self._clocks = {}, set()
+        self._clocks: set[int] = set()
+        values: dict[int, int] = {}
         for name, word in circuit.inputs.items():
             if word[0][0] ^ word[0][1] == 1:
                 self._constants[name] = [self._logic.variable() for _ in word]

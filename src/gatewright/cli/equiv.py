@@ -20,6 +20,7 @@ def equiv_arguments(parser: ArgumentParser) -> None:
         "--top", default="", metavar="MODULE", help="the module to compare, where it is not the one root"
     )
     repeated("--source", "FILE", "a package or submodule that both use")
+    repeated("--include", "DIR", "a folder of headers")
     repeated("--parameter", "NAME=VALUE", "a parameter of the top modules")
     repeated("--define", "NAME[=VALUE]", "a macro")
     repeated("--clock", "PORT", "a clock, in place of those that are found")
@@ -41,6 +42,7 @@ def equiv(arguments: Namespace) -> Exit:
             arguments.candidate,
             top=arguments.top,
             sources=arguments.source or (),
+            includes=arguments.include or (),
             parameters=pairs(arguments.parameter),
             defines=pairs(arguments.define),
             clocks=arguments.clock,

@@ -1,6 +1,6 @@
 """The hidden checks that are on unless a harness says `hidden: []`."""
 
-from ..pack import AnyCheck, Holdout, Pack, Simulate, Vectors, key
+from ..pack import AnyCheck, Equivalent, Holdout, Pack, Simulate, Vectors, key
 from ..pack.kinds.formal import Variation
 
 _SECONDS = 10
@@ -13,9 +13,10 @@ def automatic_checks(pack: Pack) -> tuple[AnyCheck, ...]:
     if pack.edits_testbench or not (benches or any(isinstance(check, Vectors) for check in pack.evaluator.checks)):
         return ()
     is_random = any(b"random" in pack.files.get(path, b"") for check in benches for path in check.files)
+    is_compared = any(isinstance(check, Equivalent) for check in pack.all_checks)  # which covers every input
     wanted = {
-        "known_outputs": (Variation.UNKNOWNS, bool(benches)),
-        "fresh_seeds": (Variation.SEEDS, is_random),
+        "known_outputs": (Variation.UNKNOWNS, bool(benches) and not is_compared),
+        "fresh_seeds": (Variation.SEEDS, is_random and not is_compared),
         "random_powerup": (Variation.POWERUP, True),
         "synthesised_netlist": (Variation.NETLIST, True),
     }

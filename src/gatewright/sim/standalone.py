@@ -33,7 +33,8 @@ def standalone(
     while any(port.name.startswith(own) for port in face.ports):
         own += "_"
     steps = len(waves)
-    fields, declarations, clocks, others, checks = [], [], [], [], []
+    fields: list[_Field] = []
+    declarations, clocks, others, checks = (list[str]() for _ in range(4))
 
     def field(role: str, port: Port, values: Column) -> str:
         fields.append(_Field(escaped(f"{own}{role}_{port.name}"), port.width, values))

@@ -16,6 +16,11 @@ from ..feedback import around, describe
 from ..trial import Trial
 from .vectors import simulated
 
+_ADVICE = (
+    " The outputs must match from power-up, between clock edges too, wherever the reference's are not X. Proofs are"
+    " quick where registers keep their meaning, and slow where wide multipliers, dividers or memories are restructured."
+)
+
 
 def run(check: Equivalent, trial: Trial) -> Finding:
     reference = _reference(check, trial.pack)
@@ -28,7 +33,7 @@ def run(check: Equivalent, trial: Trial) -> Finding:
         return structs.replace(passed(f"Proved by {found.method}."), tool="abc")
     if found.verdict == Equivalence.UNKNOWN:
         # What is wrong with a private reference may quote it.
-        feedback = summary(found, trial.design).partition("\n")[0]
+        feedback = summary(found, trial.design).partition("\n")[0] + _ADVICE * (found.method != "simulation")
         return Finding(verdict=Verdict.UNKNOWN, feedback=feedback, metrics={"depth": found.depth})
     if found.counterexample is None:
         return unbuilt(found.reason)

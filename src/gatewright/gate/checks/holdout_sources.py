@@ -29,7 +29,8 @@ def _changed(design: Design, changes: dict[str, set[tuple[int, int, bytes]]]) ->
 
 def reseeded(bench: Design, seed: int) -> Design:
     """Icarus has no option for a seed. So numbers are drawn and thrown away first, and seeded ones are scrambled."""
-    parsed, changes = hdl.parse(bench), defaultdict(set)
+    parsed = hdl.parse(bench)
+    changes: dict[str, set[tuple[int, int, bytes]]] = defaultdict(set)
     for call in nodes(parsed.root, Kind.InvocationExpression):
         is_seeded = (
             str(call.left).split()[-1:] in (["$random"], ["$urandom"]) and call.arguments and call.arguments.parameters

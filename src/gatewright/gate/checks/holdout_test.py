@@ -76,7 +76,7 @@ class Test:
     def _fits(self, waves: Waves) -> bool:
         """Whether the testbench leaves the widths as the design's own parameters have them."""
         face, columns = hdl.interface(self.design), {**waves.inputs, **waves.outputs}
-        return bool(face) and all(
+        return face is not None and all(
             len(columns[port.name][0]) == port.width for port in face.ports if port.name in columns
         )
 
