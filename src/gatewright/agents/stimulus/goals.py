@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from ...circuit.frontend import read
 from ...circuit.logic import TRUE
-from ...circuit.netlist import _circuit as circuit_of
+from ...circuit.netlist import circuit_of
 from ...circuit.problem import Problem
 from ...circuit.rtlil import ANY, ONE, ZERO, Case, Module, Signal, Switch
 from ...hdl import RESERVED, Design, Direction, Interface, Port
