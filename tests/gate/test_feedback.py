@@ -3,6 +3,7 @@ import random
 import pytest
 
 import gatewright
+from tests.support import BROKEN, counter_project
 
 DESIGN = """\
 module delay(input clk, input rst_n, input [3:0] a, output reg [3:0] y);
@@ -57,3 +58,18 @@ def test_patterns(project, statement, pattern):
     said = feedback(project, statement)
     assert pattern in said
     assert bool(said) == bool(pattern)
+
+
+def test_inputs_that_change_on_both_edges_get_a_row_each(project):
+    files = counter_project(BROKEN)
+    files["tb/tb.sv"] = files["tb/tb.sv"].replace("  always #5", "  always @(posedge clk) en <= !en;\n  always #5")
+    assert "cycle  clk  rst  en" in gatewright.check(project(files)).feedback
+
+
+def test_an_x_before_the_first_edge_does_not_hide_the_real_fault(project):
+    files = {"delay.sv": DESIGN.format("y <= a;"), "t.csv": "rst_n,a,y\n1,1,0\n1,2,1\n1,3,9\n"}
+    said = gatewright.check(
+        project(files | {"harness.md": "---\nedit: delay.sv\nchecks: [vectors: t.csv]\n---\n"})
+    ).feedback
+    assert "first at cycle 2 on `y`" in said
+    assert "`y` is also X before the first clock edge." in said

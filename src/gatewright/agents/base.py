@@ -32,6 +32,8 @@ class Allowance(Struct, frozen=True):
     tokens: int
     seconds: float | None = None
     cost: float | None = None
+    attempts: int | None = None
+    """This one included."""
 
 
 class Visible(Protocol):
@@ -69,6 +71,8 @@ class Turn(Struct, frozen=True):
     """The editable files of this branch's last attempt."""
     root: Path | None = None
     """The user's project on disk, which a program that edits must be kept out of."""
+    outcome: str = ""
+    """The start of `feedback` that is about a last attempt which was set aside."""
 
 
 class Proposal(Struct, frozen=True):

@@ -172,7 +172,7 @@ class Layout:
                 self.sources.append(home)
             elif not self.edit or all(self._is_whole(path) for path in self.sources):
                 modules = finder.defined(self._present() or finder.verilog)
-                if not self.edit or "mean" in suggest(self.top, modules):
+                if not self.edit or ("mean" in suggest(self.top, modules) and self.top not in self._harness.goal):
                     raise self._harness.error(self.top, f'there is no module "{self.top}".{suggest(self.top, modules)}')
         given = {path for name in settings.sources for path in self._lists.expand(name)}
         stems = [stem(path) for path in self.sources if not self._project.exists(path)]

@@ -1,5 +1,6 @@
 """Saying what is wrong with a design's waves: the first mismatch, its pattern, and the lines behind it."""
 
+import bisect
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -62,9 +63,9 @@ def table(
         inputs = [*waves.clocks, *inputs]
     columns = [(name, waves.inputs[name]) for name in inputs if name in waves.inputs]
     for name in outputs:
-        columns += [(name, waves.outputs[name])] + (
-            [("expected", waves.expected[name])] if name in waves.expected else []
-        )
+        columns.append((name, waves.outputs[name]))
+        if name in waves.expected:
+            columns.append((f"{name}.expected" if len(outputs) > 1 else "expected", waves.expected[name]))
     cells = [[label, *(name for name, _ in columns)]]
     cells += [[str(cycle), *(_short(show(column[step])) for _, column in columns)] for cycle, step in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -77,8 +78,11 @@ def describe(waves: Waves, design: Design) -> str:
     """The first mismatch in a table, starting with the words "first at". There must be one."""
     face = hdl.interface(design)
     mismatches = list(waves.mismatches())
-    step, port = mismatches[0]
     sampled = cycles(waves, face)
+    # An X before the first edge says little of what else is wrong, so it gets a remark and not the table.
+    edge = sampled[0] if waves.clocks and sampled else -1
+    later = [(step, port) for step, port in mismatches if step > edge or "x" not in waves.outputs[port][step]]
+    step, port = (later or mismatches)[0]
     cycle = sum(each < step for each in sampled)
     # A value that is wrong from an edge on is best shown where it is sampled.
     if cycle < len(sampled) and not matches(waves.outputs[port][sampled[cycle]], waves.expected[port][sampled[cycle]]):
@@ -86,15 +90,27 @@ def describe(waves: Waves, design: Design) -> str:
     label = "cycle" if waves.clocks else "sample"
     near = range(max(0, cycle - (3 if waves.clocks else 1)), min(len(sampled), cycle + 2))
     rows = sorted({(cycle, step), *((each, sampled[each]) for each in near)})
+    if _changes_on_both_edges(waves, step):
+        rows = [
+            (bisect.bisect_left(sampled, each), each) for each in range(max(0, step - 5), min(len(waves), step + 2))
+        ]
     others = [f"`{name}`" for name in dict.fromkeys(name for _, name in mismatches) if name != port]
     spans = (f"{path}:{first}" + f"-{last}" * (last > first) for path, first, last in hdl.driving_lines(design, port))
     remarks = [
         _pattern(waves, port, sampled, face),
+        f"`{mismatches[0][1]}` is also X before the first clock edge." if later and later[0] != mismatches[0] else "",
         f"Driven at {drivers}." if (drivers := ", ".join(spans)) else f"Nothing drives `{port}`.",
         f"Also wrong: {', '.join(others[:6])}{', ...' * (len(others) > 6)}." if others else "",
     ]
     shown = table(waves, rows, [port], step, label)
     return f"first at {label} {cycle} on `{port}`.\n{shown}\n{' '.join(filter(None, remarks))}"
+
+
+def _changes_on_both_edges(waves: Waves, step: int) -> bool:
+    """Whether one row a cycle would hide some of what the inputs do near a step."""
+    data = [column for name, column in waves.inputs.items() if name not in waves.clocks]
+    changes = [each for each in range(max(2, step - 8), step + 1) if any(own[each] != own[each - 1] for own in data)]
+    return any(len({waves.inputs[clock][each] for each in changes}) > 1 for clock in waves.clocks[:1])
 
 
 def ports_before(waves: Waves, step: int, design: Design) -> str:

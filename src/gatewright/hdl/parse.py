@@ -87,7 +87,8 @@ class Parsed:
         if source is None:
             return Diagnostic("", 0, message, is_error, code)
         line = self.line(source, location.offset)
-        excerpt = b"".join(source.clean.splitlines()[line - 1 : line]).decode().strip()[:160]
+        start = self._line_starts[source.path][line - 1]
+        excerpt = Source("", b"".join(source.data[start : start + 400].splitlines()[:1])).text.strip()[:160]
         return Diagnostic(source.path, line, message, is_error, code, location.offset, excerpt)
 
     def describe(self, diagnostics: Iterable[Node]) -> tuple[Diagnostic, ...]:
@@ -108,7 +109,7 @@ class Parsed:
             if include.buffer and str(self.manager.getFullPath(include.buffer.id)) not in self._sources:
                 # Alone, because the other diagnostics could quote the file.
                 return (self.at(include.syntax.sourceRange.start, "this includes a file outside the design."),)
-        return tuple(each for each in self.describe(self.tree.diagnostics) if each.is_error)
+        return self.describe(each for each in self.tree.diagnostics if each.isError())
 
 
 def _confined(source: Source) -> str:
@@ -146,8 +147,10 @@ class Elaborated:
         self.tops = list(self.compilation.getRoot().topInstances)
 
     @functools.cached_property
-    def diagnostics(self) -> tuple[Diagnostic, ...]:
-        return self.parsed.errors or self.parsed.describe(self.compilation.getAllDiagnostics())
+    def errors(self) -> tuple[Diagnostic, ...]:
+        return self.parsed.errors or self.parsed.describe(
+            each for each in self.compilation.getAllDiagnostics() if each.isError()
+        )
 
     @functools.cached_property
     def analysis(self) -> Node:
@@ -174,7 +177,7 @@ atexit.register(elaborate.cache_clear)
 def errors(design: Design, *, ignore_unknown: bool = False) -> tuple[Diagnostic, ...]:
     """Why the design is not legal SystemVerilog. Use before declaration, which most tools take, is allowed."""
     elaborated = Elaborated(design, ignore_unknown=True) if ignore_unknown else elaborate(design)
-    return tuple(each for each in elaborated.diagnostics if each.is_error)
+    return elaborated.errors
 
 
 def nodes(root: Node, *kinds: Node) -> list[Node]:

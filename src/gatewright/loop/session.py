@@ -13,8 +13,8 @@ from ..gate import Evidence, Gate, Verdict
 from ..models import Entry, Usage
 from ..sim import Waves
 from ..tools import Files, digest, versions
-from ..trace import Attempt, Decision, Reward, Status, Trace
-from . import review
+from ..trace import Attempt, Decision, Status, Trace
+from . import outcome, review
 from .gates import VisibleGate, gate_of
 from .standing import Standing
 
@@ -109,14 +109,25 @@ class Session:
             (budget.tokens - spent.total) // share,
             None if budget.time is None else budget.time - self.elapsed,
             None if budget.cost is None else (budget.cost - spent.cost) / share,
+            budget.iterations - standing.iterations - len(self._in_flight) + 1,
         )
+        aside = outcome.set_aside(history[-1], start) if history and history[-1] is not start else ""
         return Turn(
-            self.pack.public(), self.trace.worktree(files), VisibleGate(gate), evidence,
-            self._feedback(start, evidence, history[-1] if history else None),
-            [structs.replace(each, hidden=None) for each in history], start.number, stalled,
-            BranchJournal(self.trace, branch), allowance, branch, self._last.get(branch),
-            self.trace.repository.root,
-        )  # fmt: skip
+            pack=self.pack.public(),
+            worktree=self.trace.worktree(files),
+            gate=VisibleGate(gate),
+            evidence=evidence,
+            feedback=outcome.feedback(self.pack, start, evidence, aside),
+            outcome=aside,
+            history=[structs.replace(each, hidden=None) for each in history],
+            start=start.number,
+            stalled=stalled,
+            journal=BranchJournal(self.trace, branch),
+            allowance=allowance,
+            branch=branch,
+            last=self._last.get(branch),
+            root=self.trace.repository.root,
+        )
 
     def submit(self, turn: Turn, proposal: Proposal | None, agent: str) -> Attempt | None:
         """Judge and record what the agent left in the turn's worktree. None gives the turn back unused."""
@@ -185,7 +196,7 @@ class Session:
         )
         earlier = self.standing.seen.get(digest(dict(candidate))) if attempt.agent else None
         if earlier is not None:
-            attempt = structs.replace(attempt, reason=f"It is the same as {_name(earlier)}.")
+            attempt = structs.replace(attempt, reason=f"It is the same as {outcome.named(earlier)}.")
         elif waits:
             attempt = structs.replace(attempt, decision=Decision.WAITING)
         elif evidence.verdict == Verdict.PASS:
@@ -239,7 +250,9 @@ class Session:
             attempt = structs.replace(
                 attempt, usage=usage, seconds=seconds, elapsed=round(self.elapsed, 3), content=content, tools=versions()
             )
-            attempt = self.trace.record(structs.replace(attempt, reward=self._reward(attempt)), candidate, strays)
+            before = (self.trace.attempts[attempt.parent] if self.trace.attempts else attempt).evidence
+            attempt = structs.replace(attempt, reward=outcome.reward(self.pack, attempt, before))
+            attempt = self.trace.record(attempt, candidate, strays)
             self._files[attempt.number] = candidate
             self._last |= {attempt.branch: candidate} if attempt.agent else {}
             self.standing.add(attempt)
@@ -248,47 +261,6 @@ class Session:
         if self._watch:
             self._watch(attempt)
         return attempt
-
-    def _reward(self, attempt: Attempt) -> Reward:
-        now = attempt.evidence
-        before = self.trace.attempts[attempt.parent].evidence if self.trace.attempts else now
-        pairs = [
-            (each, before.metric(each.metric), now.metric(each.metric)) for each in self.pack.acceptance.objectives
-        ]
-        quality = sum(
-            (new - old if each.maximize else old - new) / abs(old)
-            for each, old, new in pairs
-            if old and new is not None
-        )
-        old_line, new_line = (
-            max((each.metrics.get("line", 0) for each in found.checks), default=0) for found in (before, now)
-        )
-        return Reward(
-            now.passes - before.passes, new_line - old_line, round(quality, 6), -attempt.usage.total, -attempt.seconds
-        )
-
-    def _feedback(self, start: Attempt, evidence: Evidence, last: Attempt | None) -> str:
-        lines = []
-        if last and last.number != start.number:
-            verdict = "waits for a slow check" if last.decision == Decision.WAITING else f"was {last.decision}"
-            lines += [f"Your last attempt {verdict}. {last.reason}".strip(), last.evidence.feedback]
-            lines.append(f"The files are back to {_name(start.number)}, the best so far.")
-        if start.disclosed is not None:
-            lines.append("A hidden check found a fault, and is now a visible test.")
-        elif start.decision == Decision.REJECTED:
-            lines.append(start.reason)
-        if evidence.feedback not in lines:
-            lines.append(evidence.feedback)
-        for objective in self.pack.acceptance.objectives if start.decision != Decision.REJECTED else ():
-            now = f" It is {value:g} now." if (value := evidence.metric(objective.metric)) is not None else ""
-            lines.append(
-                f"Keep the checks passing, and {'raise' if objective.maximize else 'lower'} {objective.metric}.{now}"
-            )
-        return "\n".join(filter(None, lines))
-
-
-def _name(number: int) -> str:
-    return f"attempt {number}" if number else "the starting files"
 
 
 def _is_broken(attempt: Attempt) -> bool:

@@ -15,6 +15,9 @@ from . import icarus, verilator
 
 _TIMESCALE = re.compile(rb"^[ \t]*(`timescale\s+\d+\s*\w+\s*/\s*\d+\s*\w+)", re.MULTILINE)
 
+PROBE = f"{RESERVED}probe.sv"
+"""The file that watches a testbench. It has a timescale of its own."""
+
 
 class Simulator(enum.StrEnum):
     ICARUS = "icarus"
@@ -75,7 +78,7 @@ def build(
 
 def compilation_unit(bench: Design, design: Design) -> Design:
     """Both, with the testbench's timescale as the default, and no directive of the design's reaching the testbench."""
-    found = (match[1] for source in bench.sources if (match := _TIMESCALE.search(source.data)))
+    found = (match[1] for source in bench.sources if source.path != PROBE and (match := _TIMESCALE.search(source.data)))
     prelude = b"`resetall\n" + next(found, b"`timescale 1ns/1ps") + b"\n"
     first, second = (Source(f"{RESERVED}{name}.sv", prelude) for name in ("design", "bench"))
     unit = together(bench, structs.replace(design, sources=(first, *design.sources, second)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from ..hdl import Design, Direction, Source, interface, placements
-from .build import Simulator, build
+from .build import PROBE, Simulator, build
 from .portlog import LOG, columns, elements, escaped, print_ports, read_log
 from .races import in_true_order
 from .replay import replay
@@ -38,7 +38,7 @@ def record(
     watched = [(place.path, port) for port in inputs + outputs] + [(place.twin, port) for port in outputs if place.twin]
     signals = [elements(f"{path}.{escaped(port.name)}", port) for path, port in watched]
     clocks = [f"{place.path}.{escaped(clock.name)}" for clock in face.clocks if to_replay]
-    probe = Source("gatewright_probe.sv", _probe(signals, _glimpses(clocks, signals[: len(inputs)])).encode())
+    probe = Source(PROBE, _probe(signals, _glimpses(clocks, signals[: len(inputs)])).encode())
     top = bench.top or place.path.split(".")[0]
     bench = structs.replace(bench, sources=(*bench.sources, probe), top=top)
     with build(bench, design, simulator, beside="gatewright_probe") as built:
