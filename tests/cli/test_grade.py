@@ -2,6 +2,7 @@ import pytest
 
 import gatewright
 from gatewright.gate.grade import pass_at_k
+from gatewright.sim import Simulator
 from tests.support import BENCH, BROKEN, COUNTER, MODEL
 
 MUX = "module mux(input a, input b, input s, output y);\n  assign y = (a & !s) | (b & s);\nendmodule\n"
@@ -182,3 +183,13 @@ def test_files_as_people_keep_them(project):
 def test_pass_at_k_is_unbiased():
     samples = [[True, False, False, False], [False] * 4]
     assert [pass_at_k(samples, k) for k in (1, 2, 4, 5)] == [0.125, 0.25, 0.5, None]
+
+
+def test_verilator_gives_the_same_grade(graded):
+    assert graded(HALF, simulator=Simulator.VERILATOR).mutants == graded(HALF).mutants
+
+
+def test_the_golden_module_may_have_another_name(graded):
+    assert graded(EXHAUSTIVE, MUX.replace("mux", "golden_mux")).score == 100
+    assert graded(EXHAUSTIVE, MUX.replace("mux", "picker"), top="mux").score == 100
+    assert graded(BENCH, MODEL).score == 100  # there, it is the testbench's reference model too

@@ -1,7 +1,9 @@
 """`grade`: AutoEval and the mutation score of a testbench."""
 
+import functools
 import posixpath
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -48,6 +50,8 @@ def grade(
     *,
     top: str = "",
     sources: Sequence[_Path] = (),
+    includes: Sequence[_Path] = (),
+    defines: Mapping[str, str] | None = None,
     checker: _Path | None = None,
     pass_: str = "",
     fail: str = "",
@@ -56,37 +60,32 @@ def grade(
     golden_testbench: _Path | None = None,
     simulator: Simulator | None = None,
     limit: int = 2000,
-    seconds: float = 30,
+    seconds: float = 60,
+    proof_seconds: float = 10,
 ) -> Grade:
     """Grade a testbench, which is a file or a folder, against the golden design, which `sources` are compiled with.
 
     With no `mutants`, at most `limit` are generated. With no `golden_testbench`, formal equivalence decides which
-    should fail. `seconds` is the limit of one simulation, and of all proofs together.
+    should fail. `seconds` is the limit of one simulation, and `proof_seconds` that of all proofs together.
     """
-    if not seconds > 0 or limit < 1:
-        raise InputError("The time limit and the number of mutants must be more than 0.")
-    design = read_design(Path(golden), list(map(Path, sources)), {})
+    if not (0 < seconds < 1e6 and 0 < proof_seconds < 1e6 and limit > 0):
+        raise InputError("The number of mutants must be more than 0, and time limits between 0 and a million seconds.")
+    read = functools.partial(read_design, defines=defines, includes=list(map(Path, includes)))
+    given = read(Path(golden), list(map(Path, sources)))
     check = Simulate(simulator=simulator, timeout=seconds)
-    candidate = _candidate(Path(testbench), design, structs.replace(check, pass_=pass_, fail=fail), checker)
-    used = [name for name in hdl.names(design).modules if name in hdl.names(candidate.source).instantiated]
-    used = [name for name in used if name in hdl.roots(design)] or used
-    if top and top not in hdl.names(design).modules and not hdl.parse(design).errors:
-        raise InputError(f'{golden}: there is no module "{top}".{suggest(top, hdl.names(design).modules)}')
-    design = (
-        with_top(design, Path(golden), "")
-        if not top and len(used) != 1
-        else structs.replace(design, top=top or used[0])
-    )
+    candidate = _candidate(Path(testbench), read, given, structs.replace(check, pass_=pass_, fail=fail), checker)
+    judge = _candidate(Path(golden_testbench), read, given, check) if golden_testbench else None
+    design = _as_named(given, Path(golden), candidate.source, top)
     face = hdl.interface(sealed(design))
     problem = AutoEval(
         design,
         mutants=_versions(design, mutants) or None,
         designs=_versions(design, designs),
-        testbench=_candidate(Path(golden_testbench), design, check) if golden_testbench else None,
+        testbench=judge and _with_model(judge, given, design),
         limit=limit,
-        seconds=seconds,
+        seconds=proof_seconds,
     )
-    found = problem.evaluate(candidate, settle=True)
+    found = problem.evaluate(_with_model(candidate, given, design), settle=True)
     counts, on_designs = Counts.of(found.mutants), found.on_designs
     short = [each for each in (found.on_mutants, on_designs) if each and each.share < AGREEMENT]
     return Grade(
@@ -105,14 +104,16 @@ def grade(
     )
 
 
-def _candidate(path: Path, golden: Design, check: Simulate, checker: _Path | None = None) -> Candidate:
+def _candidate(
+    path: Path, read: Callable[[Path], Design], golden: Design, check: Simulate, checker: _Path | None = None
+) -> Candidate:
     if (path / "testbench.sv").is_file() and checker is None and not _is_driver(read_bytes(path / "testbench.sv")):
-        own = read_design(path / "testbench.sv", [], {})
+        own = read(path / "testbench.sv")
         if hdl.names(own).instantiated <= {*hdl.names(own).modules, *hdl.names(golden).modules}:
             path /= "testbench.sv"
     if path.suffix == ".py":
         raise InputError(f"{path}: give the Verilog driver as the testbench, and this file as --checker.")
-    bench = _beside(read_design(path, [], {}), golden)
+    bench = _beside(read(path), golden)
     if checker is None and any(map(_is_driver, bench.files.values())):
         near = sorted(path.glob("*.py")) if path.is_dir() else [path.with_suffix(".py"), path.with_name("checker.py")]
         checker = next((each for each in near if each.is_file() and b"TBout.txt" in read_bytes(each)), None)
@@ -121,6 +122,38 @@ def _candidate(path: Path, golden: Design, check: Simulate, checker: _Path | Non
                 f"{path}: this driver writes TBout.txt. Name the Python file that reads it with --checker."
             )
     return Candidate(bench, check, None if checker is None else read_text(Path(checker)).encode())
+
+
+def _as_named(golden: Design, path: Path, bench: Design, top: str) -> Design:
+    """The golden design with its top set, under the name by which the testbench knows the design under test."""
+    modules, found = hdl.names(golden).modules, hdl.names(bench)
+    used = [name for name in modules if name in found.instantiated]
+    used = [name for name in used if name in hdl.roots(golden)] or used
+    design = with_top(golden, path, top or "".join(used[:1]) * (len(used) == 1))
+    missing = found.instantiated.difference(found.modules, modules)
+    if len(missing) == 1 and top not in modules:
+        (name,) = missing
+        # Another name is no mistake if the root serves as the reference model, or is called such as `golden_fifo`.
+        if (
+            name == top
+            or design.top in used
+            or re.fullmatch(rf"\w+_{re.escape(name)}|{re.escape(name)}_\w+", design.top)
+        ):
+            old = re.compile(rb"(\bmodule\s+|\bendmodule\s*:\s*)%b\b" % re.escape(design.top).encode())
+            files = {path: old.sub(lambda match: match[1] + name.encode(), data) for path, data in design.files.items()}
+            return structs.replace(design.with_files(files), top=name)
+    if top and top not in modules:
+        raise InputError(f'{path}: there is no module "{top}".{suggest(top, modules)}')
+    return design
+
+
+def _with_model(candidate: Candidate, given: Design, design: Design) -> Candidate:
+    """A testbench that compares the design with the golden one, under its own name, is given that too."""
+    bench, found = candidate.source, hdl.names(candidate.source)
+    if found.instantiated.difference(found.modules, hdl.names(design).modules).isdisjoint(hdl.names(given).modules):
+        return candidate
+    model = tuple(Source(f"model/{each.path}", each.data) for each in hdl.expand(given).sources)
+    return structs.replace(candidate, source=structs.replace(bench, sources=(*model, *bench.sources)))
 
 
 def _is_driver(data: bytes) -> bool:

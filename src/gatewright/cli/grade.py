@@ -22,8 +22,10 @@ def grade_arguments(parser: ArgumentParser) -> None:
     files: dict[str, Any] = {"type": Path, "nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
     add("testbench", type=Path, metavar="TESTBENCH", help="a Verilog file or a folder, such as one from `testbench`")
     add("--golden", type=Path, required=True, metavar="FILE", help="the right design: a file or a folder")
-    add("--top", default="", help="its top module, where the testbench does not settle that")
-    add("--sources", **files, help="compiled with the golden design")
+    add("--top", default="", help="its top module, or the testbench's other name for its root")
+    add("--source", **files, help="a package or submodule that the design uses")
+    add("--include", action="append", type=Path, default=[], metavar="DIR", help="a folder of headers; may be repeated")
+    add("--define", action="append", default=[], metavar="NAME[=VALUE]", help="a macro; may be repeated")
     add("--checker", type=Path, metavar="FILE", help="AutoBench's Python checker, where TESTBENCH is its driver")
     add("--pass", dest="pass_", type=_pattern, default="", metavar="PATTERN", help="a line that means success")
     add("--fail", type=_pattern, default="", metavar="PATTERN", help="a line that means failure")
@@ -32,34 +34,29 @@ def grade_arguments(parser: ArgumentParser) -> None:
     add("--golden-testbench", type=Path, metavar="FILE", help="decides which should fail (default: formal equivalence)")
     add("--simulator", type=Simulator, choices=list(Simulator), help="default: Icarus, or Verilator if it refuses")
     add("--limit", type=int, default=2000, metavar="N", help="generate at most so many mutants (default: 2000)")
-    add(
-        "--timeout",
-        type=float,
-        default=30,
-        metavar="SECONDS",
-        help="for a simulation, and for all proofs (default: 30)",
-    )
+    add("--timeout", type=float, default=60, metavar="SECONDS", help="for one simulation (default: 60)")
+    add("--proof-time", type=float, default=10, metavar="SECONDS", help="for all proofs together (default: 10)")
 
 
 def grade(arguments: Namespace) -> Exit:
-    options = (
-        "top",
-        "sources",
-        "checker",
-        "pass_",
-        "fail",
-        "mutants",
-        "designs",
-        "golden_testbench",
-        "simulator",
-        "limit",
-    )
     with progress("Grading"):
         found = grading.grade(
             arguments.testbench,
             arguments.golden,
+            top=arguments.top,
+            sources=arguments.source,
+            includes=arguments.include,
+            defines={name: value or "1" for name, _, value in (each.partition("=") for each in arguments.define)},
+            checker=arguments.checker,
+            pass_=arguments.pass_,
+            fail=arguments.fail,
+            mutants=arguments.mutants,
+            designs=arguments.designs,
+            golden_testbench=arguments.golden_testbench,
+            simulator=arguments.simulator,
+            limit=arguments.limit,
             seconds=arguments.timeout,
-            **{name: getattr(arguments, name) for name in options},
+            proof_seconds=arguments.proof_time,
         )
     show(arguments, found, found.feedback)
     if found.eval2 and found.eval2b is not False:

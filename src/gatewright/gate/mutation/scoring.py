@@ -88,8 +88,9 @@ def score(
         found = tester.kills(variants, alive, deadline) if alive else {}
         caught |= found
         alive = [number for number in alive if found.get(number) is False]
-    deadline = min(deadline, time.monotonic() + proof_seconds)
-    seconds = max(0, 0.7 * (deadline - time.monotonic()))
+    seconds = min(proof_seconds, max(0, 0.7 * (deadline - time.monotonic())))
+    # Showing each survivor in a simulator is sure progress, so it may go on after the proofs have stopped.
+    deadline = min(deadline, time.monotonic() + 4 * proof_seconds)
     settled = dict(zip(alive, survivors(variants, alive, seconds=seconds, clocks=clocks, resets=resets), strict=True))
 
     def mutant(number: int) -> Mutant:
