@@ -1,6 +1,7 @@
 """Repair with no expected values: only the gate can judge a draft, so the order of asking is everything."""
 
 import bisect
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -12,7 +13,7 @@ from ...circuit import random_stimulus
 from ...circuit.variants import Variants, in_parallel
 from ...gate import Evidence, Verdict
 from ...hdl import interface
-from ...hdl.edits import Edit, repairs
+from ...hdl.edits import Edit, Kind, repairs
 from ...sim import Waves
 from ...tools import cores
 from .oracle import Draft, shortened
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _QUESTION = 0.015
 """How far back in the queue each question to the gate puts the next."""
 _MOST_STEPS = 20_000
+_PORT_KINDS = (Kind.WIDTH, Kind.DECLARATION)
 
 
 class Climb:
@@ -59,15 +61,29 @@ class Climb:
             own = oracle.replay(design, stimulus)
             self._seen = structs.replace(stimulus, expected=own.outputs if own else {})
         self._place = place
+        if any(each.unbuilt for each in self._evidence.checks):
+            self._search.later(place, self._fit_ports)
+            return
         for turn, ceiling, most in ROUNDS:
             self._search.later(place + turn - 1, partial(self._round, ceiling, most))
+
+    def _fit_ports(self) -> None:
+        """The design compiles but does not fit a check: try the declarations of the names that the check mentions."""
+        design, named = self._draft.design, set(re.findall(r"`(\w+)`", self._evidence.feedback))
+        fixed = (edit for edit in repairs(design, self._oracle.paths, wrong=named) if edit.site is None)
+        own = [
+            edit for edit in fixed if edit.kind in _PORT_KINDS and named & set(re.findall(r"\w+", edit.diff(design)[0]))
+        ]
+        self._queue([(edit.cost / 4, edit) for edit in own])
 
     def _round(self, ceiling: float, most: int) -> None:
         found = repairs(self._draft.design, self._oracle.paths, wrong=self._wrong, ceiling=ceiling)
         found = [edit for edit in found if edit not in self._listed]
         edits = [*affordable([edit for edit in found if edit.site], most), *(edit for edit in found if not edit.site)]
         self._listed.update(edits)
-        ranked = sorted(self._ranked(edits), key=lambda each: each[0])
+        self._queue(sorted(self._ranked(edits), key=lambda each: each[0]))
+
+    def _queue(self, ranked: Sequence[tuple[float, Edit]]) -> None:
         for start in range(0, len(ranked), size := 2 * cores()):
             batch = ranked[start : start + size]
             place = self._place + batch[0][0] + self._asked * _QUESTION

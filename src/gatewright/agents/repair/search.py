@@ -9,7 +9,7 @@ from msgspec import structs
 
 from ...gate import Evidence, Verdict
 from ...hdl import Design, errors
-from ...hdl.edits import Edit, Kind, mends, repairs
+from ...hdl.edits import Edit, Kind, mends, repairs, repairs_at
 from ...sim import Waves
 from ...tools import cores
 from . import blind, solve, tables
@@ -19,6 +19,8 @@ from .trials import ANOTHER_EDIT, MOST_EDITS, ROUNDS, Outcome, Trials, affordabl
 _SIMULATION = 0.05
 """How far back in the queue each run of a simulator puts the next."""
 _MOST_MENDS = 12
+# For each search in depth of a few suspect sites: its place in the queue, which suspects, and the bytes to compile.
+_DEPTHS = ((2.7, slice(0, 3), 16_000), (3.9, slice(3, 9), 40_000), (5.5, slice(9, 20), 80_000))
 
 
 class Search:
@@ -117,12 +119,13 @@ class Search:
         passing = sorted((each for each in outcomes if not each.wrong), key=lambda each: each.cost)[:12]
         for rank, each in enumerate(map(made, passing)):
             self.passing.append(each)
+            wait = 0.8 if len(each.trail) == 1 else 1.4
             # Work that could find a likelier repair goes first, but only if there is little of it.
-            turn = min(each.cost, max(self._now + 0.8, each.cost - 3.5)) + rank / 100
+            turn = min(each.cost, max(self._now + wait, each.cost - 3.5)) + rank / 100
             self.later(turn, partial(self._confirm, each, self.oracle.tests[-1], place + 0.5 + rank))
         for rank, outcome in enumerate(promising(outcomes, 4)):
-            onward = place + 1.2 + outcome.cost / 2 - min(outcome.gain, 2.5) * 0.7 + rank * 0.6
-            self.later(onward + 1.5, partial(self._follow, made(outcome), onward))
+            onward = place + 1.7 + outcome.cost / 2 - min(outcome.gain, 2.5) * 0.7 + rank * 0.6
+            self.later(onward + 2, partial(self._follow, made(outcome), onward))
 
     def _confirm(self, draft: Draft, newest: Waves, place: float) -> None:
         if newest is not self.oracle.tests[-1]:  # a rival has failed the gate since, so there is more to meet
@@ -140,7 +143,11 @@ class _Node:
         self._failing, self._focus = failing, first_wrong_bit(failing[0])
         self._wrong = list(dict.fromkeys(port for each in failing for _, port in each.mismatches()))
         self._listed: set[Edit] = set()
-        self._delay = min(1.5, sum(map(len, self._oracle.tests)) / 5000)
+        self._is_located = False
+        cells = sum(len(test) * (len(test.inputs) + len(test.expected)) for test in self._oracle.tests)
+        self._effort = max(1, cells / 6000)
+        """How dear a run of a simulator is here."""
+        self._delay = min(1.5, (self._effort - 1) / 5)
         self._before, offset = 0, 0
         for test in self._oracle.tests:
             seen = next((each for each in failing if each.expected == test.expected), test)
@@ -161,11 +168,26 @@ class _Node:
     def _in_lanes(self, edits: Sequence[Edit], place: float) -> None:
         trials = Trials(self._oracle, self._draft, edits, self._focus)
         self._offer(trials.alone())
+        if not self._is_located:
+            self._is_located = True
+            self._search.later(self._place + _DEPTHS[0][0], partial(self._locate, trials))
         self._simulate(
             [structs.replace(edit, site=None) for number, edit in enumerate(edits) if not trials.in_lanes(number)]
         )
         for count, delay in ((2, 2.0), (3, 2.8)):
             self._search.later(self._place + place / 2 + 1 + delay, partial(self._together, trials, count))
+
+    def _locate(self, trials: Trials) -> None:
+        suspects = trials.suspects()
+        for place, chosen, most in _DEPTHS:
+            self._search.later(self._place + place, partial(self._in_depth, suspects[chosen], place, most))
+
+    def _in_depth(self, suspects: Sequence[Edit], place: float, most: int) -> None:
+        edits = repairs_at(self._draft.design, suspects)
+        if sited := affordable([edit for edit in edits if edit.site], most):
+            self._in_lanes(sited, place + 1)
+        # These read a signal that is computed later, which no selector can offer without risking a loop.
+        self._simulate([structs.replace(edit, cost=edit.cost - 1) for edit in edits if not edit.site][:40])
 
     def _together(self, trials: Trials, count: int) -> None:
         self._offer(trials.together(count))
@@ -178,11 +200,11 @@ class _Node:
         for start in range(0, len(fresh), size := 2 * cores()):
             batch = fresh[start : start + size]
             place = self._place + batch[0].cost + self._delay
-            self._delay += len(batch) * _SIMULATION * max(1, sum(map(len, self._oracle.tests)) / 1000)
+            self._delay += len(batch) * _SIMULATION * self._effort
             self._search.later(place, partial(self._simulated, batch))
 
     def _simulated(self, edits: Sequence[Edit]) -> None:
-        self._offer(Trials(self._oracle, self._draft, edits, None).simulated(self._before))
+        self._offer(Trials(self._oracle, self._draft, edits, self._focus).simulated(self._before))
 
     def solve(self) -> None:
         self._offer(solve.literals(self._oracle, self._draft, self._wrong))

@@ -18,8 +18,9 @@ ROUNDS = ((2.1, 3.2, 8_000), (3.2, 4.6, 16_000), (4.8, 6.5, 40_000), (7.5, 9.0, 
 MOST_EDITS = 3
 ANOTHER_EDIT = 1.5
 """What each edit after the first costs, beyond its own cost."""
-_LANES = 12_000
-"""How many combinations of edits to try at once."""
+_PROBE = 2.3
+_LANE_STEPS = 4_000_000
+"""How many combinations of edits to try at once, times the steps of the tests."""
 
 
 class Outcome(Struct, frozen=True):
@@ -34,7 +35,10 @@ class Outcome(Struct, frozen=True):
 
 
 def affordable(edits: Sequence[Edit], most: int) -> list[Edit]:
-    """The likeliest edits whose copies of the source come to at most so many bytes, which is what compiling costs."""
+    """The likeliest edits whose copies of the source come to at most so many bytes, which is what compiling costs.
+
+    The very likeliest are always among them: they are also the probes that locate the fault.
+    """
 
     def size(edit: Edit) -> int:
         start, end = edit.inner or ((edit.site.start, edit.site.end) if edit.site else (0, 0))
@@ -43,19 +47,19 @@ def affordable(edits: Sequence[Edit], most: int) -> list[Edit]:
     ranked = sorted(edits, key=lambda edit: edit.cost + math.log2(1 + size(edit) / 100))
     totals = itertools.accumulate(map(size, ranked))
     return sorted(
-        (edit for edit, total in zip(ranked, totals, strict=True) if total <= most), key=lambda edit: edit.cost
+        (edit for edit, total in zip(ranked, totals, strict=True) if total <= most or edit.cost <= _PROBE),
+        key=lambda edit: edit.cost,
     )
 
 
-def first_wrong_bit(seen: Waves) -> Waves | None:
+def first_wrong_bit(seen: Waves) -> Waves:
     """The waves with one bit expected, the first to go wrong: its fault shows even while another fault remains."""
-    step, port = next(seen.mismatches(), (0, ""))
-    if not port or sum(len(column[0]) for column in seen.expected.values()) == 1:
-        return None
+    step, port = next(seen.mismatches())
     pairs = list(zip(seen.expected[port][step], seen.outputs[port][step], strict=False))
     bit = max((index for index, (want, got) in enumerate(pairs) if want not in ("x", got)), default=0)
     column = ["x" * bit + each[bit] + "x" * (len(each) - bit - 1) for each in seen.expected[port]]
-    return structs.replace(seen, expected={port: column}, outputs={})
+    actual = ["x" * bit + each[bit : bit + 1] + "x" * (len(each) - bit - 1) for each in seen.outputs[port]]
+    return structs.replace(seen, expected={port: column}, outputs={port: actual})
 
 
 def gain(before: int, after: int) -> float:
@@ -66,7 +70,7 @@ def gain(before: int, after: int) -> float:
 
 
 class Trials:
-    def __init__(self, oracle: Oracle, draft: Draft, edits: Sequence[Edit], focus: Waves | None) -> None:
+    def __init__(self, oracle: Oracle, draft: Draft, edits: Sequence[Edit], focus: Waves) -> None:
         self.variants = Variants(draft.design, edits, oracle.seal)
         self._oracle, self._edits, self._focus = oracle, edits, focus
         self._room = MOST_EDITS - draft.edits
@@ -89,12 +93,12 @@ class Trials:
     def _outcome(self, choice: Choice, count: int, wrong: int, gained: float) -> Outcome:
         edits = tuple(self._edits[number] for number in choice)
         costs = [edit.cost for edit in edits]
-        cost = sum(costs) + ANOTHER_EDIT * (count - 1) if count == len(edits) else max(costs) + 1
+        cost = sum(costs) + ANOTHER_EDIT * (count - 1) if count == len(edits) else max(costs) + 0.6 * len(edits)
         # Of two likely edits, the one that leaves less text is the one that an engineer would write.
         growth = sum(len(new) - (end - start) for edit in edits for start, end, new in edit.changes)
         return Outcome(
             edits,
-            cost + max(-1, min(0.5, growth / 5)) * (growth < 0 or edits[0].site is not None),
+            cost + max(-0.5, min(0.5, growth / 5)) * (growth < 0 or edits[0].site is not None),
             count,
             wrong,
             gained,
@@ -109,7 +113,7 @@ class Trials:
     def _scored(self, choices: Sequence[Choice], count: int) -> list[Outcome]:
         before, *masks = self._wrong([(), *choices])
         gains = [gain(before, wrong) for wrong in masks] if before else [0.0] * len(masks)
-        if self._focus and 0 not in masks:
+        if 0 not in masks and sum(len(each[0]) for test in self._tests for each in test.expected.values()) > 1:
             narrow, *others = self.variants.mismatches(self._focus, [(), *choices])
             for index, wrong in enumerate(others if narrow else ()):
                 gains[index] += min(3, gain(narrow, wrong)) / 2
@@ -122,6 +126,25 @@ class Trials:
         numbers = [number for number in range(len(self._edits)) if self.in_lanes(number)]
         self._active = numbers
         return self._scored([*((number,) for number in numbers), *self._repeated(numbers)], 1) if numbers else []
+
+    def suspects(self) -> list[Edit]:
+        """After `alone`: an edit of each site. First come those that change the first wrong bit when it is wrong."""
+        focus = self._focus
+        wrong = sum(1 << step for step, _ in focus.mismatches())
+        singles = [(choice, outcome) for choice, outcome in self._ranked if len(choice) == 1]
+        changes = self.variants.mismatches(
+            structs.replace(focus, expected=focus.outputs), [each for each, _ in singles]
+        )
+        scores: dict[object, tuple[float, Edit]] = {}
+        for (_, outcome), changed in zip(singles, changes, strict=True):
+            edit, first = outcome.edits[0], wrong & -wrong
+            overlap = (changed & wrong).bit_count() / math.sqrt(max(1, changed.bit_count() * wrong.bit_count()))
+            score = (
+                overlap + 0.3 * bool(changed & first) + 0.3 * (changed & -changed == first) + max(0, outcome.gain) / 3
+            )
+            if edit.site and score > scores.get(key := (edit.path, edit.site.end), (0, edit))[0]:
+                scores[key] = score, edit
+        return [edit for _, edit in sorted(scores.values(), key=lambda each: -each[0])]
 
     def _repeated(self, numbers: Sequence[int]) -> Iterator[Choice]:
         files = self.variants.design.files
@@ -143,12 +166,13 @@ class Trials:
         """One more edit on top of the most hopeful outcomes of the last call, which had `count` less one."""
         if count > self._room or not self._active:
             return []
-        hopeful = promising([outcome for _, outcome in self._ranked], max(4, _LANES // 2 // len(self._active)))
+        lanes = min(12_000, _LANE_STEPS // sum(map(len, self._tests)))
+        hopeful = promising([outcome for _, outcome in self._ranked], max(4, lanes // 2 // len(self._active)))
         starts = [choice for choice, outcome in self._ranked if any(outcome is each for each in hopeful)]
         found = [(*start, number) for start in starts for number in self._active if number not in start]
         if count == 2:  # neither of two edits need help alone
             found += itertools.islice(
-                ((a, b) for b in self._active for a in self._active[: self._active.index(b)]), _LANES // 2
+                ((a, b) for b in self._active for a in self._active[: self._active.index(b)]), lanes // 2
             )
         choices = [each for each in dict.fromkeys(tuple(sorted(each)) for each in found) if self._fits(each)]
         return self._scored(choices, count) if choices else []

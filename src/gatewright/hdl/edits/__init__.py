@@ -4,9 +4,9 @@ from .edit import Edit, Form, Kind, Site, apply, compatible
 from .holes import Hole, holes
 from .mend import mends
 from .redrive import bit_names, redriven
-from .space import mutants, repairs
+from .space import mutants, repairs, repairs_at
 
 __all__ = [
     "Edit", "Form", "Hole", "Kind", "Site", "apply", "bit_names", "compatible", "holes", "mends", "mutants", "redriven",
-    "repairs",
+    "repairs", "repairs_at",
 ]  # fmt: skip

@@ -12,7 +12,7 @@ from .tree import Module, Role, Shape, Signal, Timing
 
 def appended(module: Module, text: str) -> Text:
     """The change that adds an item at the end of a module, below any comment on its last line."""
-    anchor = max((each.start for each in (*module.processes, *module.declarations)), default=module.last)
+    anchor = max([0, *(each.start for each in module.processes), *(each.start for each in module.declarations)])
     return module.last, module.last, module.new_line(anchor) + text
 
 
@@ -53,6 +53,13 @@ def widths(words: Vocabulary) -> Iterator[Proposal]:
             yield Proposal(Kind.WIDTH, 5.5, [(opening, opening, "signed ")])
         elif (at := module.text.rfind("signed", declaration.start, opening)) >= 0:
             yield Proposal(Kind.WIDTH, 4, [(at, opening, "")])
+
+
+def directions(words: Vocabulary) -> Iterator[Proposal]:
+    for declaration in words.module.declarations:
+        for old, new in (("input", "output"), ("output", "input")):
+            if words.module.text.startswith(old, declaration.start) and declaration.keyword != "reg":
+                yield Proposal(Kind.DECLARATION, 9.5, [(declaration.start, declaration.start + len(old), new)])
 
 
 def initial_values(words: Vocabulary) -> Iterator[Proposal]:

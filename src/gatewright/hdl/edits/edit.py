@@ -44,7 +44,7 @@ class Form(enum.StrEnum):
     CONDITION = "condition"
     """What an `if` tests: `s ? |(new) : |(old)`."""
     STATEMENT = "statement"
-    """A procedural statement, which an edit may turn into none or several: `if (s) begin new end else old`."""
+    """A statement, or an empty place in a block. It may become none or several: `if (s) begin new end else old`."""
 
 
 class Site(Struct, frozen=True):

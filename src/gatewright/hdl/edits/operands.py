@@ -149,7 +149,11 @@ def other_signal(spot: Spot) -> Iterator[Proposal]:
             yield spot.put(Kind.IDENTIFIER, cost, atom.text, atom.level, same=same, selectable=atom.selectable)
     if signal and expr.shape in (Shape.INDEX, Shape.RANGE) and (name := expr.parts[0]).shape == Shape.NAME:
         for atom in spot.atoms(None, 2.5):
-            if atom.signal.bounds == signal.bounds and atom.signal is not signal:
+            bounds = atom.signal.bounds
+            fits = bounds and all(
+                each.value is not None and bounds[1] <= each.value <= bounds[0] for each in expr.parts[1:]
+            )
+            if (fits or bounds == signal.bounds) and atom.signal is not signal:
                 change = (name.start, name.end, atom.text)
                 yield Proposal(Kind.IDENTIFIER, 2.5 + atom.cost, [change], selectable=atom.selectable)
 

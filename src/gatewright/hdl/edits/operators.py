@@ -11,7 +11,7 @@ from .scope import Proposal, Spot, Use
 from .tree import COMPARISONS, PRECEDENCE, PRIMARY, UNARY, Role, Shape
 
 # For each operator, what may have been meant and at what cost. Mutation scoring takes those that cost 2 or less.
-_BINARY = {
+_BINARY: dict[str, dict[str, float]] = {
     "+": {"-": 2, "^": 4, "|": 4, "&": 4, "*": 5},
     "-": {"+": 2, "^": 5, "&": 5, "|": 5},
     "*": {"+": 2, "-": 5, "<<": 5},
@@ -38,7 +38,7 @@ _BINARY = {
     "<<<": {">>>": 2, ">>": 3},
     ">>>": {">>": 2, "<<": 3},
 }
-_REDUCTIONS = {
+_REDUCTIONS: dict[str, dict[str, float]] = {
     "&": {"|": 2, "^": 2.5, "~&": 3},
     "|": {"&": 2, "^": 2.5, "~|": 3},
     "^": {"|": 2, "&": 2.5, "~^": 3},

@@ -23,6 +23,8 @@ class Proposal(NamedTuple):
     changes: Sequence[Text]
     inner: Span | None = None
     selectable: bool = True
+    inserts: bool = False
+    """Whether it only puts a whole statement into a block, so that its site can be empty."""
 
 
 class Atom(NamedTuple):
@@ -124,6 +126,7 @@ class Vocabulary:
         key = (process, width, *(() if is_clocked else targets))
         if key not in self._offers:
             start, end = (process.start, process.end) if process else (0, 0)
+            listed = {signal for event in process.events for signal in event.expr.signals()} if process else set()
             near = process.body.reads if process else set()
             found = [
                 atom
@@ -131,6 +134,7 @@ class Vocabulary:
                 if (atom.width == width or (width is None and atom.text == atom.signal.name))
                 and (not (span := atom.signal.scope) or (span[0] < end and start < span[1]))
                 and (is_clocked or not self._order.loops(atom.signal, targets))
+                and (is_clocked or not listed or atom.signal in listed)
             ]
             crowd = math.log2(1 + sum(atom.cost < 1 for atom in found) + len(found) / 4) / 2
             self._offers[key] = [

@@ -16,6 +16,7 @@ from .statements import Step
 from .tree import Assign, Case, Expr, If, Loop, Module, Process, Role, Shape, Signal, Statement, Timing
 
 _DIRECTIVE = re.compile(r"`(ifn?def|els(e|if)|endif|define|undef|include)\b")
+_MOST_HELD = 400
 CLASSICAL = 2.0
 """The cost up to which an edit is one of mutation testing's usual operators."""
 
@@ -42,6 +43,7 @@ _EXPRESSION_RULES: Sequence[tuple[float, Callable[[Spot], Iterable[Proposal]]]] 
 )
 _STATEMENT_RULES: Sequence[tuple[float, Callable[[Step], Iterable[Proposal]]]] = (
     (1, statements.dropped),
+    (2.4, statements.missing_update),
     (2.5, statements.other_assignment),
     (2.5, statements.missing_assignment),
     (3, statements.other_arms),
@@ -57,6 +59,7 @@ _MODULE_RULES: Sequence[Callable[[Vocabulary], Iterable[Proposal]]] = (
     timing.register_added,
     timing.register_moved,
     declarations.widths,
+    declarations.directions,
     declarations.initial_values,
     declarations.missing_driver,
     declarations.crossed_ports,
@@ -102,6 +105,21 @@ def repairs(
     return sorted(found, key=lambda edit: edit.cost)
 
 
+def repairs_at(design: Design, suspects: Collection[Edit], ceiling: float = 10) -> list[Edit]:
+    """Every edit in the sites of these edits, and of the statements that hold them, cheapest first."""
+    found: list[Edit] = []
+    for listing in listings(design, {edit.path for edit in suspects}):
+        sites = [edit.site for edit in suspects if edit.site and edit.site.module == listing.module.name]
+        for place in listing.places() if sites else ():
+            node = place.at.expr if isinstance(place.at, Spot) else place.at.node
+            is_inside = any(site.start <= node.start and node.end <= site.end for site in sites)
+            holds = isinstance(place.at, Step) and any(node.start < site.end <= node.end for site in sites)
+            if is_inside or (holds and node.end - node.start < _MOST_HELD):
+                listing.apply_rules(place, ceiling, 0)
+        found += listing.edits.values()
+    return sorted(found, key=lambda edit: edit.cost)
+
+
 def listings(design: Design, paths: Collection[str] | None, wrong: Collection[str] = ()) -> list["Listing"]:
     reach = distances(modules(design), design.top, wrong) if wrong else {}
     return [Listing(design, module, reach) for module in modules(design) if paths is None or module.path in paths]
@@ -138,12 +156,14 @@ class Listing:
                     self.edits[edit.changes] = edit
 
     def edit(self, proposal: Proposal, site: Site | None, extra: float = 0) -> Edit:
-        text, (kind, cost, texts, inner, selectable) = self.module.text, proposal
+        text, (kind, cost, texts, inner, selectable, inserts) = self.module.text, proposal
         changes = tuple(sorted((a, b, new.encode("latin-1")) for a, b, new in texts if text[a:b] != new))
         start, end, _ = changes[0]
         line = self._parsed.line(self._source, end - len(text[start:end].lstrip()))
         site = site if selectable else None
-        if site and start < site.start:  # a removal takes the space before it
+        if site and inserts:
+            site = structs.replace(site, start=start, end=start)
+        elif site and start < site.start:  # a removal takes the space before it
             site = structs.replace(site, start=start)
         return Edit(kind, self.module.path, line, changes, round(cost + extra, 3), site, inner if site else None)
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 
 from msgspec import Struct
 
@@ -32,6 +33,10 @@ class Step(Struct, frozen=True):
 
     def replaced(self, kind: Kind, cost: float, text: str) -> Proposal:
         return Proposal(kind, cost, [(self.node.start, self.node.end, text)])
+
+    def extended(self, kind: Kind, cost: float, text: str, *, first: bool = False) -> Proposal:
+        inserts = isinstance(self.node, Block) and bool(self.node.items)
+        return Proposal(kind, cost, added(self.module, self.node, text, first=first), inserts=inserts)
 
     def assignment(self, signal: Signal, value: str) -> str:
         return f"{signal.name} {'<=' if self.process.body.writers[signal][0].op == '<=' else '='} {value};"
@@ -162,8 +167,30 @@ def missing_assignment(step: Step) -> Iterator[Proposal]:
         cost = 2.5 if is_reset else 4 if is_default else 4.5 if signal in siblings else 6
         cost += math.log2(len(body.writers)) / 4
         for value, extra in step.values(signal).items() if cost <= step.ceiling else ():
-            changes = added(step.module, node, step.assignment(signal, value), first=is_default)
-            yield Proposal(kind, cost + extra, changes)
+            yield step.extended(kind, cost + extra, step.assignment(signal, value), first=is_default)
+
+
+def missing_update(step: Step) -> Iterator[Proposal]:
+    """A register that is read but never loaded: nothing drives it, or only constants do."""
+    node, module, body = step.node, step.module, step.process.body
+    if not step.is_clocked or isinstance(step.parent, Block | Loop) or isinstance(node, If) or _is_reset_branch(step):
+        return
+    starved = [each for each in module.undriven if not each.is_net]
+    starved += [signal for signal, own in body.writers.items() if len(own) == 1 and own[0].value.value is not None]
+    for signal in (each for each in starved if each.width and each.varies and not each.is_array and not each.enum):
+        values = {atom.text: atom.cost for atom in step.words.atoms(step.process, [signal], signal.width, 4)}
+        for vector in sorted(node.reads, key=lambda each: each.name):
+            high, low = vector.bounds or (0, 0)
+            for start in (
+                range(low, high - signal.width + 2) if vector.varies and not vector.is_array and high < 64 else ()
+            ):
+                bits = f"{start + signal.width - 1}:{start}" if signal.width > 1 else start
+                values.setdefault(f"{vector.name}[{bits}]", 1.5)
+        for value, cost in values.items():
+            likeness = SequenceMatcher(None, signal.name, value).ratio()
+            if value != signal.name:
+                cost += 1.5 + 2 * (signal in body.writers) - 3 * max(0, likeness - 0.4)
+                yield step.extended(Kind.STATEMENT, max(2.4, cost), f"{signal.name} <= {value};")
 
 
 def missing_branch(step: Step) -> Iterator[Proposal]:
