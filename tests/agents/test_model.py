@@ -71,6 +71,7 @@ def test_requests_only_grow_and_most_input_is_cacheable(project, improves):
         is_restart = not improves and len(after["messages"]) == 2
         assert is_restart or after["messages"][: len(before["messages"])] == before["messages"]
         assert after["tools"] == before["tools"]
+    print(f"{result.tokens.cached / result.tokens.input:.1%} cacheable")
     assert result.tokens.cached >= 0.8 * result.tokens.input
     attempts = Trace.open(Path.cwd()).attempts[1:]
     assert all(each.usage.requests == 1 for each in attempts)
@@ -106,7 +107,7 @@ def test_tools_read_search_watch_and_patch_across_files(project):
     read, found, table, listed = (each["content"] for each in server.requests[1]["messages"][-4:])
     assert read == "[lines 2-2 of 21]\nmodule tb;\n" and found == "rtl/step.sv:2: assign next = now + 2;"
     rows = [line.split() for line in table.splitlines()]
-    assert rows[0][-4:] == ["q", "expected", "up.next", "next[1]"] and rows[1][-4:] == ["0", "0", "2", "1"]
+    assert rows[0][-4:] == ["q", "q.expected", "up.next", "next[1]"] and rows[1][-4:] == ["0", "0", "2", "1"]
     assert listed == "counter.sv\nhold.sv\nstep.sv" and "simulate: fail" in last(server.requests[3])
 
 
@@ -251,12 +252,13 @@ def test_the_model_decides_where_the_tests_do_not_settle_a_repair(project):
     assert "a & b" in said(server.requests[0])
 
 
-def test_when_an_attempt_is_set_aside_the_model_is_shown_what_was_undone(project):
-    same = COUNTER.replace("q + 1", "1 + q")
-    files = counter_project(
-        COUNTER, "  - synthesize: {}\nhidden: []\nminimize: synthesize.area\nbudget: {iterations: 2}"
-    )
-    with ModelServer(then=code(same)) as server:
-        assert accepted(run(project(files), server)) == COUNTER.encode()
-    assert "lower synthesize.area" in last(server.requests[0])
-    assert "no better" in last(server.requests[1]) and "+    else if (en) q <= q + 1;" in last(server.requests[1])
+def test_optimising_says_each_thing_once_and_ends_when_the_model_has_no_more(project):
+    wasteful = COUNTER.replace("q + 1", "q + 1 + (q * q + q * 3) % 2")
+    more = "  - synthesize: {}\nhidden: []\nminimize: synthesize.area"
+    same = code(COUNTER.replace("q + 1", "1 + q"))
+    with ModelServer(code(COUNTER), same, same, "I keep this version.") as server:
+        assert accepted(run(project(counter_project(wasteful, more)), server)) == COUNTER.encode()
+    first, _, set_aside, restart = map(last, server.requests)
+    assert "lower synthesize.area" in first and "Attempts left: 20." in first
+    assert "no better" in set_aside and "back to attempt 1" in set_aside and set_aside.count("synthesize: pass") == 1
+    assert wasteful in restart and COUNTER in restart and "last attempt" not in restart

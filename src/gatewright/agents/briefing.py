@@ -14,8 +14,12 @@ from ..trace import Attempt, Decision
 from .base import Turn
 from .skills import relevant
 
+NO_CHANGE = "No change"
+"""The summary of an attempt that made none."""
+
 _MAPPED_FILES = 100
 _RECALLED_ATTEMPTS = 6
+_FEW_ATTEMPTS = 3
 
 
 def text_of(data: bytes) -> str:
@@ -23,26 +27,33 @@ def text_of(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
-def briefing(turn: Turn, feedback: str, room: int) -> str:
+def briefing(turn: Turn, room: int) -> str:
     """The task, its files and what has failed so far. At most `room` tokens of files are shown, and the rest mapped."""
     pack, editable = turn.pack, turn.worktree.candidate
-    benches = _held(pack, [path for check in pack.evaluator.checks for path in check.paths])
+    feedback = turn.feedback.removeprefix(turn.outcome).strip()
+    benches = _held(pack, [path for check in pack.evaluator.checks for path in check.files])
     sources = _held(pack, pack.evaluator.sources)
     # With no design and no ports in the goal, only the checks say what the interface is.
     lacks_ports = not any(pack.start.values()) and not re.search(r"(?i)\b(inputs?|outputs?|ports?)\b", pack.policy.goal)
-    context = _held(pack, pack.policy.read) | (benches if lacks_ports else {})
+    context = _held(pack, pack.policy.read) | (benches if lacks_ports or pack.edits_testbench else {})
     shown = _fitting(context, room // 2)
     subject = f"{pack.policy.goal} {pack.evaluator.top}"
     shown |= _chosen(sources, subject, room // (2 if pack.edits_testbench else 4))
     written = _chosen(editable, f"{subject} {feedback}", room - _size(shown))
+    # Where the starting design leaves a value open, a better one may choose it, so it is needed beside the best.
+    changed = {path: data for path, data in pack.start.items() if data != editable.get(path) and path in written}
+    original = _fitting(changed, room - _size(shown | written)) if pack.acceptance.objectives else {}
     everything, edit = editable | context | sources, pack.artifacts.edit
     globs = [glob_pattern(each) for each in edit if is_glob(each)]
-    failures = dict.fromkeys(_recalled(each) for each in turn.history if each.decision == Decision.REJECTED)
+    rejected = (each for each in turn.history if each.decision == Decision.REJECTED and each.summary != NO_CHANGE)
+    failures = dict.fromkeys(map(_recalled, rejected))
     return render(
         Path(__file__).with_name("briefing.md"),
         pack=pack,
         skills=relevant(pack),
         shown={path: text_of(data) for path, data in shown.items()},
+        original={path: text_of(data) for path, data in original.items() if data.strip()},
+        attempts=attempts_left(turn),
         written={path: text_of(data) for path, data in sorted(written.items()) if data.strip()},
         edit=[each for each in edit if is_glob(each) or not any(glob.fullmatch(each) for glob in globs)],
         benches=[path for path in benches if path not in shown][:8],
@@ -50,6 +61,12 @@ def briefing(turn: Turn, feedback: str, room: int) -> str:
         failures=list(failures)[-_RECALLED_ATTEMPTS:],
         feedback=feedback if turn.history or any(data.strip() for data in editable.values()) else "",
     )
+
+
+def attempts_left(turn: Turn) -> int | None:
+    """Only where it could change what an agent does."""
+    left = turn.allowance.attempts
+    return left if left and (turn.pack.acceptance.objectives or left <= _FEW_ATTEMPTS) else None
 
 
 def _held(pack: Pack, paths: Sequence[str]) -> dict[str, bytes]:

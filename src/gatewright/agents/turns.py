@@ -8,7 +8,7 @@ from msgspec import structs
 from ..gate import Verdict
 from ..tools import Files
 from .base import Turn
-from .briefing import text_of
+from .briefing import NO_CHANGE, text_of
 
 
 def last_number(turn: Turn) -> int:
@@ -25,21 +25,24 @@ def with_own_work(turn: Turn, agent: str) -> Turn:
     if not last or turn.last is None or last.number <= turn.start or last.agent != agent:
         return turn
     is_unfinished = not last.reason and any(each.unbuilt for each in last.evidence.checks)
-    if turn.stalled and not is_unfinished:  # a fresh start has no use for a report on files that are gone
-        stale = last.evidence.feedback if last.evidence.feedback != turn.evidence.feedback else ""
-        return structs.replace(turn, feedback=turn.feedback.replace(stale, "", 1))
-    if last.evidence.verdict != Verdict.FAIL:
+    if last.evidence.verdict != Verdict.FAIL or (turn.stalled and not is_unfinished):
         return turn
     for path in {*turn.worktree.candidate, *turn.last}:
         turn.worktree.write(path, turn.last.get(path))
-    return structs.replace(turn, evidence=last.evidence, feedback=f"{last.reason}\n{last.evidence.feedback}".strip())
+    feedback = f"{last.reason}\n{last.evidence.feedback}".strip()
+    return structs.replace(turn, evidence=last.evidence, feedback=feedback, outcome="")
+
+
+def may_stop(turn: Turn) -> bool:
+    """Whether the best files already pass, so that an agent which offers no change has finished."""
+    return bool(turn.pack.acceptance.objectives) and turn.evidence.verdict != Verdict.FAIL
 
 
 def summary(reply: str, old: Files, new: Files) -> str:
     """An attempt in one line: the reply's first sentence if that is prose, or else what changed."""
     changed = [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
     if not changed:
-        return "No change"
+        return NO_CHANGE
     sentence = re.split(r"(?<=\.)\s", reply.rpartition("</think>")[2].strip().partition("\n")[0])[0].strip()
     if len(sentence.split()) > 3 and "```" not in sentence and sentence.isprintable() and sentence.endswith("."):
         return sentence.rstrip(".")[:200]

@@ -96,7 +96,7 @@ def _turn(session: Session) -> Turn | None:
 def _next(session: Session, whole: bool = False) -> Step:
     if not (turn := _turn(session)):
         return _ended(session)
-    return Step(session.trace.run, feedback=briefing(turn, turn.feedback, _INLINED_TOKENS) if whole else turn.feedback)
+    return Step(session.trace.run, feedback=briefing(turn, _INLINED_TOKENS) if whole else turn.feedback)
 
 
 def _ended(session: Session) -> Step:

@@ -12,7 +12,7 @@ from ...models import Entry, Message, assumed_cost, redact, render, secrets_in
 from ...tools import Access, Files, Limits, Stop, ToolError, read_bytes, run, scratch, stage
 from ..base import Proposal, Turn
 from ..briefing import briefing
-from ..turns import last_number, summary, with_own_work
+from ..turns import last_number, may_stop, summary, with_own_work
 from .presets import report
 from .rights import launch, logged_in, words_of
 
@@ -37,6 +37,7 @@ class CommandAgent:
         self._words = words_of(command)
 
     def propose(self, turn: Turn) -> Proposal | None:
+        is_optional = may_stop(turn)
         turn, entries = with_own_work(turn, self.name), turn.journal.entries()
         given, name = turn.worktree.candidate, f"{self.name}-{last_number(turn)}"
         if state := next((each.state for each in entries if each.conversation == name and each.state), ""):
@@ -50,7 +51,7 @@ class CommandAgent:
         if not work.changes:
             if conflict := re.search(r"(?m)^\W*CONFLICT:\W*(.+)", work.said):
                 return Proposal(conflict[1], conflict=True)
-            if turn.history and turn.last == given and turn.stalled:
+            if is_optional or (turn.last == given and turn.stalled):
                 return None
         for path, data in work.changes.items():
             turn.worktree.write(path, data)
@@ -60,7 +61,7 @@ class CommandAgent:
 
     def _run(self, turn: Turn, name: str) -> _Work:
         plan, before = launch(self._words, turn), turn.worktree.read_all(turn.worktree.paths())
-        prompt = render(Path(__file__).with_name("prompt.md"), briefing=briefing(turn, turn.feedback, 0))
+        prompt = render(Path(__file__).with_name("prompt.md"), briefing=briefing(turn, 0), outcome=turn.outcome)
         seconds = min(_SECONDS, turn.allowance.seconds or _SECONDS)
         with scratch({"prompt.md": prompt.encode()}) as base:
             folder, home, temporary, file = base / "work", base / "home", base / "tmp", base / "prompt.md"

@@ -10,8 +10,8 @@ from ...models import Client, ContextFull, Conversation, Entry, Limit, OverBudge
 from ...pack.schema import is_glob
 from ...tools import InputError
 from ..base import AgentOptions, Proposal, Turn
-from ..briefing import briefing
-from ..turns import differences, last_number, summary, with_own_work
+from ..briefing import attempts_left, briefing
+from ..turns import differences, last_number, may_stop, summary, with_own_work
 from .answers import files_in
 from .toolbox import DONE, TOOLS, Toolbox
 
@@ -34,7 +34,7 @@ class ModelAgent:
         self._client: Client | None = None
 
     def propose(self, turn: Turn) -> Proposal | None:
-        turn = with_own_work(_with_patience(turn), self.name)
+        is_optional, turn = may_stop(turn), with_own_work(_with_patience(turn), self.name)
         if not self._options.agent and (repaired := _repaired(turn)):
             return repaired
         paid, left = spent(turn.journal), turn.allowance
@@ -43,7 +43,7 @@ class ModelAgent:
         if self._client:
             client.provider = self._client.provider  # with what it has learnt of the server
         self._client = client
-        return _Attempt(turn, client).make()
+        return _Attempt(turn, client, is_optional).make()
 
 
 def _past(turn: Turn) -> list[Entry]:
@@ -86,14 +86,15 @@ def _repaired(turn: Turn) -> Proposal | None:
 
 
 class _Attempt:
-    def __init__(self, turn: Turn, client: Client) -> None:
+    def __init__(self, turn: Turn, client: Client, is_optional: bool) -> None:
+        self._is_optional = is_optional
         self._turn, self._client, self._toolbox = turn, client, Toolbox(turn)
         self._given = turn.worktree.candidate
         self._fresh = (f"{_NAME}-{last_number(turn)}-{number}" for number in itertools.count())
         self._longest = min(_LONGEST_CONVERSATION, client.provider.window * 2 // 3)
         self._room = min(_MOST_INLINED, self._longest // 2)
         self._conversation: Conversation | None = None
-        self._said = ""
+        self._said, self._declined = "", False
 
     def make(self) -> Proposal | None:
         try:
@@ -103,6 +104,8 @@ class _Attempt:
                 return None
         if self._toolbox.reported:
             return Proposal(self._toolbox.reported, conflict=True)
+        if self._is_optional and self._declined and not self._changed():
+            return None
         return Proposal(summary(self._said, self._given, self._turn.worktree.candidate))
 
     def _changed(self) -> bool:
@@ -119,7 +122,9 @@ class _Attempt:
             if self._toolbox.reported or (self._toolbox.is_complete and not problem):
                 return
             if not reply.calls:
-                if wrote or (self._changed() and not problem) or was_nudged:
+                self._declined = bool(reply.text) and not wrote and not problem
+                has_finished = self._declined and self._is_optional and self._turn.history
+                if wrote or (self._changed() and not problem) or has_finished or was_nudged:
                     return
                 text, was_nudged = render(_HERE / "nudge.md", problem=problem), True
 
@@ -140,12 +145,24 @@ class _Attempt:
         turn, earlier = self._turn, _past(self._turn)
         if not earlier or turn.stalled or turn.history[-1].agent != ModelAgent.name:
             return "", []
-        diff = differences(turn.last or {}, self._given)
+        began = min(each.after for each in earlier if each.conversation == earlier[-1].conversation)
+        is_known = turn.start <= began or any(
+            each.number == turn.start and each.agent == ModelAgent.name for each in turn.history
+        )
+        diff = "" if is_known else differences(turn.last or {}, self._given)
         if len(diff) > _LONGEST_DIFF:
             return "", []
         self._conversation = self._open(earlier[-1].conversation)
-        feedback = turn.feedback or f"Your last attempt was {turn.history[-1].decision}."
-        text = render(_HERE / "moved.md", feedback=feedback, diff=diff) if diff else feedback
+        feedback = turn.feedback
+        if turn.outcome and is_known:  # it has had the report on the best files already
+            feedback = turn.outcome + feedback.removeprefix(turn.outcome).replace(turn.evidence.feedback, "", 1)
+        text = render(
+            _HERE / "feedback.md",
+            last=turn.history[-1],
+            feedback=feedback.replace("\n\n", "\n"),
+            diff=diff,
+            attempts=attempts_left(turn),
+        )
         return text, [DONE] * len(self._conversation.calls)
 
     def _open(self, name: str) -> Conversation:
@@ -165,11 +182,12 @@ class _Attempt:
             except ContextFull:
                 pass
         turn = self._turn
-        feedback = turn.gate.evaluate(turn.worktree.candidate).feedback if self._changed() else turn.feedback
+        if self._changed():
+            turn = structs.replace(turn, feedback=turn.gate.evaluate(turn.worktree.candidate).feedback)
         found = [each for each in results if each != DONE]
         while True:
             self._conversation = self._open(next(self._fresh))
-            opening = briefing(turn, feedback, self._room)
+            opening = briefing(turn, self._room)
             try:
                 return self._conversation.ask(
                     render(_HERE / "opening.md", briefing=opening, found="\n".join(found)[: 2 * self._room])

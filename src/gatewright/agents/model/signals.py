@@ -13,7 +13,7 @@ from ...sim import Failure, Waves, escaped, replay
 from ...tools import InputError, suggest
 from ..base import Turn
 
-_MOST_CYCLES = 40
+_MOST_CYCLES = 64
 _MOST_SIGNALS = 8
 _WRAPPER = f"{hdl.RESERVED}watch"
 
@@ -38,7 +38,8 @@ def signal_table(turn: Turn, names: Sequence[str], first: int, last: int | None)
         waves = structs.replace(waves, outputs={**watched, **waves.outputs})
     asked = {name: column for name, column in waves.inputs.items() if name in names}
     waves = structs.replace(waves, inputs=asked | dict(waves.inputs))
-    return table(waves, [*enumerate(sampled)][first:end], wanted, label="cycle" if waves.clocks else "sample")
+    rows = table(waves, [*enumerate(sampled)][first:end], wanted, label="cycle" if waves.clocks else "sample")
+    return rows + (f"\n[cut at {_MOST_CYCLES} rows]" if end <= min(last or 0, len(sampled) - 1) else "")
 
 
 def _watched(sealed: Design, face: Interface, names: list[str], waves: Waves) -> dict[str, Sequence[str]]:

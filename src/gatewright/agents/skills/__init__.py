@@ -20,7 +20,8 @@ def relevant(pack: Pack) -> list[Skill]:
         if path.stem not in own and (hits := {each[0].lower() for each in re.finditer(pattern, goal, re.IGNORECASE)}):
             scored.append((len(hits), Skill(path.stem, text.strip())))
     packaged = [skill for _, skill in sorted(scored, key=lambda each: -each[0])[:_MOST_PACKAGED]]
-    return [*([] if pack.edits_testbench else packaged), *_fitting(pack.skills, goal)]
+    is_design = not pack.edits_testbench and not pack.acceptance.objectives
+    return [*(packaged if is_design else []), *_fitting(pack.skills, goal)]
 
 
 def _fitting(skills: tuple[Skill, ...], goal: str) -> list[Skill]:
