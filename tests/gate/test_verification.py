@@ -7,6 +7,7 @@ from gatewright.gate.verification import screen
 from gatewright.sim import build
 
 DESIGN = """\
+bit shared;
 module step(input [3:0] a, output [3:0] y);
   assign y = a + 1;
 endmodule
@@ -89,6 +90,12 @@ def test_only_the_inputs_may_be_driven_and_only_behaviour_seen(screened, body, c
         (bench("", "module counter(input clk, rst, en, output [3:0] q, output full); endmodule"), "defines `counter`"),
         (bench("", "module spy(output [3:0] next); assign next = 1; endmodule bind counter spy s(.*);"), "`next`"),
         (bench("", "module spy(input [3:0] next); assign next = 1; endmodule bind counter spy s(.*);"), "`next`"),
+        (bench("initial poke();", "function void poke(); tb.dut.q = 3; endfunction"), "writes `q` inside"),
+        (bench("", "class c; task t(); tb.dut.q = 3; endtask endclass"), "writes `q` inside"),
+        (bench("class c #(N = 1); task t(); dut.q = 3; endtask endclass c #(2) it;"), "class with parameters"),
+        (bench("spy s(dut.next);", "module spy(inout [3:0] x); assign x = 1; endmodule"), "writes `next` inside"),
+        (bench("wire w = 1; tran (w, dut.next[0]);"), "writes `next` inside"),
+        (bench("initial shared = 1;"), "writes `shared` inside"),
         (bench("", "module spy; initial counter.q = 1; endmodule bind counter spy s();"), "writes `q` inside"),
     ],
 )

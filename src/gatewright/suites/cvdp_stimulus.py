@@ -15,7 +15,7 @@ from ..tools import Access, Files, InputError, Limits, run, scratch
 from .cvdp_record import Record
 
 _PROBE = "gatewright_probe"
-_SECONDS, _MAX_STEPS = 60, 200_000
+_SECONDS, _MAX_STEPS = 30, 200_000
 _TWO_STATE = str.maketrans("xz", "00")
 
 
@@ -23,6 +23,8 @@ def recorded(record: Record, design: Design) -> Files:
     """The testbench and its data, by name. The tests run once, with the design's default parameters."""
     sealed, face = hdl.seal(design, trusted=frozenset(design.files)), hdl.interface(design)
     assert face and isinstance(sealed, Design), "the design has been checked"
+    if (top := record.env.get("TOPLEVEL", face.top)) != face.top:
+        raise InputError(f"The cocotb tests drive a module that the answer is to hold. It is `{top}`.")
     ports = [port for port in face.ports if port.direction == Direction.INPUT]
     if not all(port.width for port in face.ports):
         raise InputError("A port is not made of bits, so the cocotb stimulus cannot be recorded.")

@@ -13,7 +13,7 @@ from ...sim import Waves, replay
 from ..base import Agent, AgentOptions, Proposal, Turn
 from .goals import goals
 from .walk import Walk
-from .writing import testbenches
+from .writing import ADDED, testbenches
 
 # For each turn: random steps, and the seconds in which to seek branches and then toggles.
 _EFFORTS = ((400, 10, 0), (4000, 40, 20))
@@ -40,26 +40,26 @@ class _Stimulus:
         waves = _found(sealed, face, *_EFFORTS[tried], turn.allowance.seconds)
         if isinstance(seen := replay(sealed, waves), Waves):
             waves = structs.replace(waves, expected=seen.outputs)
-        (path, start), best = target, (-1, b"")
+        (path, start), chosen = target, b""
         for text in testbenches(face, waves, pack.evaluator.parameters, start, path):
             evidence = turn.gate.evaluate({**turn.worktree.candidate, path: text})
-            best = max(best, (_merit(evidence), text), key=lambda each: each[0])
-            if best[0] or any(each.timed_out for each in evidence.checks):
+            chosen = text if _ran(evidence) or not chosen else chosen
+            if _ran(evidence) or any(each.timed_out for each in evidence.checks):
                 break
-        turn.worktree.write(path, best[1])
-        note = (
-            "The searched stimulus expects what this design does now. It finds regressions, and no bug that is there."
-        )
-        return Proposal(f"Add {len(waves)} steps of searched stimulus", notes=(note,))
+        turn.worktree.write(path, chosen)
+        notes = ["The searched stimulus expects what this design does now, so it finds only regressions."]
+        if pack.files.get(path, b"").strip() and ADDED.encode() not in chosen:
+            notes.append(f"It replaces what {path} held, since the two did not run together.")
+        return Proposal(f"Add {len(waves)} steps of searched stimulus", notes=tuple(notes))
 
 
-def _merit(evidence: Evidence) -> int:
+def _ran(evidence: Evidence) -> bool:
     """Whether the testbench passed, or at least ran to its end under every check."""
     ran = (
         each.skipped or each.verdict == Verdict.PASS or (each.metrics and "mismatches" not in each.metrics)
         for each in evidence.checks
     )
-    return int(evidence.verdict == Verdict.PASS or (all(ran) and not any(each.unbuilt for each in evidence.checks)))
+    return evidence.verdict == Verdict.PASS or (all(ran) and not any(each.unbuilt for each in evidence.checks))
 
 
 def _target(pack: Pack, design: Design) -> tuple[str, Design] | None:

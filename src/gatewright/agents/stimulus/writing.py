@@ -12,7 +12,7 @@ from ...hdl.parse import nodes
 from ...sim import Waves, escaped
 from ...sim.standalone import standalone
 
-_ADDED = "searched_stimulus"
+ADDED = "searched_stimulus"
 _NOTE = "// Added by stimulus search. It drives a second instance, so fast that it ends before the tests above do.\n"
 
 
@@ -32,7 +32,7 @@ def testbenches(
 
 def _added(text: str, start: Design, path: str) -> bytes | None:
     parsed = hdl.parse(start)
-    if parsed.errors or _ADDED in hdl.names(start).words:
+    if parsed.errors or ADDED in hdl.names(start).words:
         return None
     top = next(
         (each for each in nodes(parsed.root, SyntaxKind.ModuleDeclaration) if each.header.name.valueText == start.top),
@@ -41,7 +41,7 @@ def _added(text: str, start: Design, path: str) -> bytes | None:
     span = parsed.span(top.endmodule) if top else None
     if span is None or span[0].path != path:
         return None
-    module = re.sub(r"(?s).*?\nmodule tb;", f"module {_ADDED};\n  timeunit 1fs; timeprecision 1fs;", text, count=1)
+    module = re.sub(r"(?s).*?\nmodule tb;", f"module {ADDED};\n  timeunit 1fs; timeprecision 1fs;", text, count=1)
     module = re.sub(r'\s*\$display\("PASS"\);\s*\$finish;', "", module)
-    data = hdl.splice(span[0].data, [(span[1], span[1], f"  {_ADDED} searched ();\n".encode())])
+    data = hdl.splice(span[0].data, [(span[1], span[1], f"  {ADDED} searched ();\n".encode())])
     return data + f"\n{_NOTE}{module}".encode()

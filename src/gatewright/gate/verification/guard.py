@@ -77,19 +77,21 @@ class _Guard:
         self._inside = tuple(f"{each.hierarchicalPath}." for each in self._instances)
 
     def refusals(self) -> Iterator[Diagnostic]:
-        found = (*self._words(), *self._calls(), *self._structure(), *self._writes(), *self._constants())
-        return (each for each in found if each.path in self._suspects)
+        rules = (self._words, self._calls, self._structure, self._unresolved, self._writes, self._constants)
+        return (each for rule in rules for each in rule() if each.path in self._suspects)
 
     def _nodes(self, *kinds: Node) -> list[Node]:
-        return [each for top in self._whole.tops for each in nodes(top, *kinds)]
+        return nodes(self._whole.compilation.getRoot(), *kinds)
 
     def _at(self, node: Node, message: str) -> Diagnostic:
         return self._whole.parsed.at(node.sourceRange.start, message)
 
     def _is_inside(self, symbol: Node) -> bool:
         """A bound checker is below the design too, but is declared in the testbench's files."""
-        below = symbol.hierarchicalPath.startswith(self._inside) or "::" in symbol.hierarchicalPath
-        return below and self._whole.parsed.at(symbol.location, "").path in self._design.files
+        return symbol.hierarchicalPath.startswith(self._inside) and self._is_design(symbol)
+
+    def _is_design(self, symbol: Node) -> bool:
+        return self._whole.parsed.at(symbol.location, "").path in self._design.files
 
     def _words(self) -> Iterator[Diagnostic]:
         parsed = self.changes.parsed
@@ -144,13 +146,18 @@ class _Guard:
                 if _SHAPE.fullmatch(call.subroutineName)
                 for symbol in _stored_in(each)
             ]
-            if any(self._is_inside(symbol) and "::" not in symbol.hierarchicalPath for symbol in asked):
+            if any(map(self._is_inside, asked)):
                 yield self._at(call, f"`{call.subroutineName}` reads how the design is declared. Copy the value.")
-        for block in self._nodes(_Symbol.GenerateBlock):
-            # Slang resolves no path in a branch that is not taken, and a variant's parameters may take it.
-            for path in nodes(block.syntax, Kind.ScopedName) if block.isUninstantiated and block.syntax else ():
-                if path.separator.kind == TokenKind.Dot:
-                    yield self._at(path, "a generate branch that is not taken may hold no dotted name. Remove it.")
+
+    def _unresolved(self) -> Iterator[Diagnostic]:
+        """Paths into the design where slang does not say what they do, and a simulator may still follow them."""
+        blind = [each.syntax for each in self._nodes(_Symbol.GenerateBlock) if each.isUninstantiated and each.syntax]
+        blind += [each for each in nodes(self._whole.parsed.root, Kind.ClassDeclaration) if each.parameters]
+        own = {name for each in self._instances for name in (each.name, each.arrayName, each.body.name)}
+        for path in (path for each in blind for path in nodes(each, Kind.ScopedName)):
+            if own.intersection(token.valueText for token in nodes(path.left, TokenKind.Identifier)):
+                place = "a generate branch that is not taken, or a class with parameters"
+                yield self._at(path, f"a path into the design may not stand in {place}.")
 
     def _writes(self) -> Iterator[Diagnostic]:
         """Slang shows an output argument, and the connection to an output port, as an assignment too."""
@@ -163,7 +170,7 @@ class _Guard:
                     r"push|pop|delete|insert|r?sort|reverse|shuffle|putc|randomize|.*toa", call.subroutineName
                 )
                 written += [(call, each) for each in call.arguments if changes]
-            elif self._is_inside(call.subroutine) and "::" not in call.subroutine.hierarchicalPath:
+            elif self._is_inside(call.subroutine):
                 yield self._at(call, f"this calls `{call.subroutineName}` inside the design. {_ONLY_INPUTS}")
             else:
                 pairs = zip(call.subroutine.arguments, call.arguments, strict=False)
@@ -172,8 +179,10 @@ class _Guard:
             links = (each for each in instance.portConnections if each.expression and each.port.kind == _Symbol.Port)
             written += [(each.expression, each.expression) for each in links if each.port.direction.name == "Ref"]
         for node, target in written:
-            for symbol in filter(self._is_inside, _stored_in(target)):
-                yield self._at(node, f"this writes `{symbol.name}` inside the design. {_ONLY_INPUTS}")
+            for symbol in _stored_in(target):
+                is_global = "." not in symbol.hierarchicalPath and symbol.kind != _Symbol.ClassProperty
+                if self._is_inside(symbol) or (is_global and self._is_design(symbol)):
+                    yield self._at(node, f"this writes `{symbol.name}` inside the design. {_ONLY_INPUTS}")
         for each in nodes(self._whole.parsed.root, Kind.DisableStatement):
             if each.name.kind == Kind.ScopedName and each.name.getLastToken().valueText in self._declared:
                 yield self._at(each, f"this disables a block of the design. {_ONLY_INPUTS}")
@@ -208,8 +217,7 @@ class _Guard:
         """A path to one of the design's constants becomes its value in the right design."""
         values: dict[tuple[str, int, int], set[str]] = defaultdict(set)
         # A `bind` names them with no path.
-        named = (each for each in self._nodes(_Expression.NamedValue) if each.symbol.kind == _Symbol.Parameter)
-        bound = (each for each in named if "::" not in each.symbol.hierarchicalPath)
+        bound = (each for each in self._nodes(_Expression.NamedValue) if each.symbol.kind == _Symbol.Parameter)
         for each in (*self._nodes(_Expression.HierarchicalValue), *bound):
             if each.symbol.kind in (_Symbol.Parameter, _Symbol.EnumValue) and self._is_inside(each.symbol):
                 span = self._whole.parsed.span(each)
