@@ -123,12 +123,23 @@ def test_most_mutants_can_be_undone():
         assert any(words(each) == words(design) for each in undone), edit.describe(design)
 
 
+def test_a_dropped_line_is_shown_alone():
+    design = module("always @(posedge clk) begin  // load\n  y <= a;\n  q <= d;\nend")
+    dropped = [edit.describe(design) for edit in mutants(design) if edit.kind == Kind.STATEMENT]
+    assert dropped == ["design.sv:3: y <= a;  ->  (nothing)", "design.sv:4: q <= d;  ->  (nothing)"]
+
+
 def test_mutants_are_only_in_code_that_is_used():
     design = Design.of(RICH + "module spare(input a, output y); assign y = ~a; endmodule\n", "top")
     lines = {edit.diff(design)[0] for edit in mutants(design)}
     assert all(edit.site for edit in mutants(design))
     assert "assign y = (a + b) >> 1;" in lines and "RUN: next = count == `LAST ? DONE : RUN;" in lines
     assert not any("unused" in line or "spare" in line or line == "count <= count + 1;" for line in lines)
+
+
+def test_a_check_in_the_design_is_never_weakened():
+    design = module('always @(posedge clk) begin\n  y <= a;\n  if (a && b) $fatal(1, "both");\nend')
+    assert all(b"if (a && b) $fatal" in apply(design, [edit]).sources[0].data for edit in repairs(design, ceiling=6))
 
 
 def test_only_the_named_files_are_edited():

@@ -16,8 +16,8 @@ from ...hdl import interface
 from ...hdl.edits import Edit, Kind, repairs
 from ...sim import Waves
 from ...tools import cores
-from .oracle import Draft, shortened
-from .trials import ANOTHER_EDIT, ROUNDS, affordable, gain
+from .oracle import Draft, passes, shortened
+from .trials import ANOTHER_EDIT, CROWDED, ROUNDS, affordable, gain
 
 if TYPE_CHECKING:
     from .search import Search
@@ -35,6 +35,7 @@ class Climb:
         self._search, self._oracle, self._draft, self._evidence = search, search.oracle, draft, evidence
         failed = [each for each in evidence.checks if each.verdict == Verdict.FAIL]
         self._marked = {(mark.path, mark.line) for each in failed for mark in each.marks}
+        self._hangs = any(each.timed_out for each in failed)
         self._listed: set[Edit] = set()
         self._scores: set[float] = set()
         self._asked, self._place = 0, 0.0
@@ -64,8 +65,7 @@ class Climb:
         if any(each.unbuilt for each in self._evidence.checks):
             self._search.later(place, self._fit_ports)
             return
-        for turn, ceiling, most in ROUNDS:
-            self._search.later(place + turn - 1, partial(self._round, ceiling, most))
+        self._search.later(place + 1, partial(self._round, 0))
 
     def _fit_ports(self) -> None:
         """The design compiles but does not fit a check: try the declarations of the names that the check mentions."""
@@ -76,8 +76,11 @@ class Climb:
         ]
         self._queue([(edit.cost / 4, edit) for edit in own])
 
-    def _round(self, ceiling: float, most: int) -> None:
+    def _round(self, number: int) -> None:
+        _, ceiling, most = ROUNDS[number]
         found = repairs(self._draft.design, self._oracle.paths, wrong=self._wrong, ceiling=ceiling)
+        if number + 1 < len(ROUNDS) and len(found) < CROWDED:
+            self._search.later(self._place + ROUNDS[number + 1][0] - 1, partial(self._round, number + 1))
         found = [edit for edit in found if edit not in self._listed]
         edits = [*affordable([edit for edit in found if edit.site], most), *(edit for edit in found if not edit.site)]
         self._listed.update(edits)
@@ -96,7 +99,7 @@ class Climb:
         if self._marked:
             return [(edit.cost + 3 * ((edit.path, edit.line) not in self._marked), edit) for edit in edits]
         if seen is None or not seen.expected:
-            return [(edit.cost, edit) for edit in edits]
+            return [(edit.cost + 2 * (self._hangs and edit.kind != Kind.REGISTER), edit) for edit in edits]
         variants = Variants(self._draft.design, edits, self._oracle.seal)
         choices = [each for each in ((), *zip(range(len(edits)))) if variants.in_lanes(each, seen.clocks)]
         wrong = dict(zip(choices, variants.mismatches(seen, choices), strict=True))
@@ -124,7 +127,7 @@ class Climb:
     def _ask(self, edits: Sequence[Edit]) -> None:
         drafts = [self._draft.then([edit], edit.cost + ANOTHER_EDIT * bool(self._draft.edits), 1) for edit in edits]
         for draft, edit, evidence in zip(drafts, edits, in_parallel(self._evaluate, drafts), strict=True):
-            if evidence and evidence.verdict == Verdict.PASS:
+            if evidence and passes(evidence):
                 self._search.passing.append(draft)
                 self._search.later(-1 / draft.cost, partial(self._search.judge, draft, 0, evidence))
             elif (
@@ -137,7 +140,7 @@ class Climb:
     def _evaluate(self, draft: Draft) -> Evidence | None:
         """The gate would wait a long time for a draft that hangs, so a short run comes first where one could."""
         edit = draft.trail[-1][0]
-        if edit.site is None and self._seen and self._oracle.replay(draft.design, self._seen) is None:
+        if (self._hangs or edit.site is None) and self._seen and self._oracle.replay(draft.design, self._seen) is None:
             return None
         return self._oracle.evaluate(draft.design)
 

@@ -110,6 +110,12 @@ class Oracle:
         return structs.replace(test, outputs=again.outputs)
 
 
+def passes(evidence: Evidence) -> bool:
+    """A check that is run only sparingly is left to the loop."""
+    is_clean = all(each.verdict == Verdict.PASS or each.skipped for each in evidence.checks)
+    return evidence.verdict == Verdict.PASS or (evidence.verdict == Verdict.UNKNOWN and is_clean)
+
+
 def shortened(seen: Waves) -> Waves:
     """The start of long waves, to well past the first mismatch. The gate judges what comes later."""
     return seen.window(0, max(_LEAST_STEPS, 2 * next(seen.mismatches(), (0, ""))[0] + 2))

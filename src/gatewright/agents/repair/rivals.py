@@ -31,7 +31,7 @@ def doubts(oracle: Oracle, chosen: Draft, passing: Sequence[Draft]) -> tuple[str
     sealed = oracle.seal(chosen.design)
     for rival in sorted(others.values(), key=lambda each: each.cost)[:_MOST_RIVALS] if oracle.is_whole else ():
         other = oracle.seal(rival.design)
-        if not isinstance(sealed, Design) or not isinstance(other, Design):
+        if oracle.left < -_SECONDS or not isinstance(sealed, Design) or not isinstance(other, Design):
             continue
         found = compare(sealed, other, seconds=_SECONDS).counterexample
         if found and oracle.evaluate(rival.design).verdict == Verdict.PASS:

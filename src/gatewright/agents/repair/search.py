@@ -13,8 +13,8 @@ from ...hdl.edits import Edit, Kind, mends, repairs, repairs_at
 from ...sim import Waves
 from ...tools import cores
 from . import blind, solve, tables
-from .oracle import Draft, Oracle
-from .trials import ANOTHER_EDIT, MOST_EDITS, ROUNDS, Outcome, Trials, affordable, first_wrong_bit, promising
+from .oracle import Draft, Oracle, passes
+from .trials import ANOTHER_EDIT, CROWDED, MOST_EDITS, ROUNDS, Outcome, Trials, affordable, first_wrong_bit, promising
 
 _SIMULATION = 0.05
 """How far back in the queue each run of a simulator puts the next."""
@@ -51,8 +51,7 @@ class Search:
             return
         self._judged.add(draft.design)
         evidence = evidence or self.oracle.evaluate(draft.design)
-        is_clean = all(each.verdict == Verdict.PASS or each.skipped for each in evidence.checks)
-        if evidence.verdict == Verdict.PASS or (evidence.verdict == Verdict.UNKNOWN and is_clean):
+        if passes(evidence):
             self._found = draft
         elif any(each.unbuilt for each in evidence.checks) and (cures := mends(draft.design, self.oracle.paths)):
             self._mend(draft, cures, place)
@@ -99,7 +98,7 @@ class Search:
                     self._open(draft, failing, place)
 
     def _ask(self, draft: Draft) -> None:
-        if self.oracle.evaluate(draft.design).verdict == Verdict.PASS:
+        if passes(self.oracle.evaluate(draft.design)):
             self._found = draft
 
     def _open(self, draft: Draft, failing: Sequence[Waves], place: float) -> None:
@@ -162,7 +161,7 @@ class _Node:
         if not self._listed.issuperset(sited):
             self._listed.update(sited)
             self._search.later(self._place + place, partial(self._in_lanes, sited, place))
-        if number + 1 < len(ROUNDS):
+        if number + 1 < len(ROUNDS) and len(edits) < CROWDED:
             self._search.later(self._place + ROUNDS[number + 1][0] - 0.01, partial(self.round, number + 1))
 
     def _in_lanes(self, edits: Sequence[Edit], place: float) -> None:

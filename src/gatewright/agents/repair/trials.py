@@ -15,6 +15,8 @@ from .oracle import Draft, Oracle
 
 # For each round in lanes: its place in the queue, the dearest edit, and the bytes of source that it may compile.
 ROUNDS = ((2.1, 3.2, 8_000), (3.2, 4.6, 16_000), (4.8, 6.5, 40_000), (7.5, 9.0, 100_000))
+CROWDED = 8000
+"""A round that lists more edits than this is the last, since the next would list ten times as many."""
 MOST_EDITS = 3
 ANOTHER_EDIT = 1.5
 """What each edit after the first costs, beyond its own cost."""

@@ -204,6 +204,8 @@ class Listing:
 
     def _statement(self, process: Process, node: Statement, parent: Statement | None) -> Iterator[_Place]:
         writes, is_continuous = node.targets(), process.timing == Timing.CONTINUOUS
+        if not writes and isinstance(node, If | Case | Loop):  # a message or a check, which is no logic to change
+            return
         is_fixed = process.timing == Timing.INITIAL or self._is_constant_routine(process)
 
         def site(form: Form, around: Expr | Statement, target: str = "") -> Site | None:
