@@ -128,3 +128,12 @@ def test_init_drafts_a_harness_that_works(project):
     assert gatewright.check(gatewright.init()).checks[0].metrics["samples"] == 60
     with pytest.raises(gatewright.InputError, match="already exists"):
         gatewright.init()
+
+
+def test_a_reference_uses_the_modules_beside_it(project):
+    top = "module top(input a, output y); sub sub(a, y); endmodule"
+    sub = "module sub(input a, output y); assign y = {}a; endmodule"
+    files = {"rtl/top.sv": top, "rtl/sub.sv": sub.format("!"), "golden/top.sv": top, "golden/sub.sv": sub.format("")}
+    harness = project(files | {"harness.md": "---\nedit: rtl/\nchecks: [equivalent: golden/top.sv]\n---\n"})
+    assert gatewright.check(harness).verdict == "fail"
+    assert gatewright.equiv("golden/top.sv", "rtl/top.sv").verdict == "different"

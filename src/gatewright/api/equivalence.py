@@ -48,8 +48,8 @@ def equiv(
     if not seconds > 0:
         raise InputError("The time limit must be more than 0 seconds.")
     first, second = (
-        read_design(Path(each), [*map(Path, sources)], defines, [*map(Path, includes)])
-        for each in (reference, candidate)
+        read_design(Path(each), [*map(Path, sources)], defines, [*map(Path, includes)], apart=[Path(other)])
+        for each, other in ((reference, candidate), (candidate, reference))
     )
     first = with_top(first, Path(reference), top)
     # A candidate may wrap a module of the reference's name, and then the wrapper is what must be right.

@@ -1,59 +1,67 @@
 """The files that a command names, as designs."""
 
 import os
-import posixpath
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import structs
 
 from .. import hdl
-from ..hdl import Design, Source
-from ..pack.designs import included, strings
-from ..tools import InputError, read_bytes
+from ..bootstrap.discover import Finder
+from ..bootstrap.filelist import FileLists
+from ..bootstrap.project import Project
+from ..hdl import Design
+from ..pack import Harness, Settings
+from ..pack.designs import arrange
+from ..tools import InputError, project_root, read_bytes
 
 
 def read_design(
-    path: Path, shared: Sequence[Path] = (), defines: Mapping[str, str] | None = None, includes: Sequence[Path] = ()
+    path: Path,
+    shared: Sequence[Path] = (),
+    defines: Mapping[str, str] | None = None,
+    includes: Sequence[Path] = (),
+    *,
+    apart: Collection[Path] = (),
+    known: Collection[str] = (),
 ) -> Design:
-    """A file, or a folder of them, after the `shared` files, with the headers and data that they name."""
-    own = (
-        sorted(each for each in path.rglob("*") if hdl.is_verilog(each) and not hdl.is_header(each))
-        if path.is_dir()
-        else [path]
-    )
+    """A file, a `.f` list or a folder, after the `shared` files, with whatever else they need from the repository.
+
+    Nothing is taken from the files or folders `apart`, and the modules that are `known` are not looked for.
+    """
+    here, beside = Path.cwd().resolve(), path.resolve().parent
+    # A copy kept outside any repository is taken to belong to the current one.
+    ours = project_root(here)
+    home = here if beside.is_relative_to(here) or (ours and project_root(beside) in (ours, None)) else beside
+    project = Project(Harness(home / path.name, Settings(), ""))
+    lists = FileLists(project)
+
+    def expand(name: Path) -> list[str]:
+        if not name.is_dir():
+            read_bytes(name)  # for its message
+        found = lists.expand(str(name.absolute()), required=False)
+        return [each for each in found if hdl.is_verilog(each)] if name.is_dir() else found
+
+    own = expand(path)
     if not own:
-        raise InputError(f"{path}: this folder has no .v or .sv file.")
-    texts = {each.absolute(): read_bytes(each) for each in (*shared, *own)}
-    compiled = sorted(texts, key=lambda each: b"endpackage" not in texts[each])
-    searched = [Path(os.path.normpath(each.absolute())) for each in includes]
-    pending, data, headers = list(compiled), {}, []
-    for user in pending:
-        for name in included(texts[user]):
-            folders = (user.parent, *searched, Path.cwd())
-            found = next((each for folder in folders if (each := folder / name).is_file()), None)
-            if found and (found := Path(os.path.normpath(found))) not in headers:
-                texts[found] = read_bytes(found)
-                pending.append(found)
-                headers.append(found)
-        for name in strings(texts[user]) if re.search(rb"\$(readmem|fopen)", texts[user]) else ():
-            found = next((each for folder in (user.parent, Path.cwd()) if (each := folder / name).is_file()), None)
-            if found and not name.startswith("/") and ".." not in name.split("/"):
-                data[posixpath.normpath(name)] = read_bytes(found)
-    root = Path(os.path.commonpath([Path(os.path.normpath(each)).parent for each in texts]))
-    root = Path.cwd() if root.is_relative_to(Path.cwd()) else root
+        raise InputError(f"{path}: there is no .v or .sv file in it.")
+    paths = list(dict.fromkeys([*(each for name in shared for each in expand(name)), *own]))
+    folders = [*(project.inside(each.resolve()) for each in includes), *lists.includes]
+    macros = tuple({**lists.defines, **(defines or {})}.items())
+    finder = Finder(project, folders, macros)
+    excluded = {each for name in apart for each in project.expand(str(name.absolute()), required=False)}
+    paths += finder.needed([*own, *(each for each in paths if each not in own)], excluded, known)
+    paths += finder.data(paths)
+    root = Path(os.path.commonpath([project.on_disk(each).parent for each in paths]))
+    root = home if root.is_relative_to(home) else root
 
-    def source(file: Path) -> Source:
-        return Source(Path(os.path.normpath(file)).relative_to(root).as_posix(), texts[file])
+    def name(each: str) -> str:
+        """As the user would write it. A source that they named is one, whatever its ending."""
+        return os.path.relpath(project.on_disk(each), root) + ".sv" * (each in own and not hdl.is_verilog(each))
 
-    return Design(
-        tuple(source(each) for each in compiled if each not in headers),
-        headers=tuple(map(source, headers)),
-        includes=tuple(each.relative_to(root).as_posix() for each in searched if each.is_relative_to(root)),
-        defines=tuple((defines or {}).items()),
-        data=tuple(Source(name, content) for name, content in data.items()),
-    )
+    design = arrange({name(each): project.read(each) for each in paths}, name(project.folder or "."))
+    inside = tuple(found for each in folders if not (found := name(each)).startswith(".."))
+    return structs.replace(design, includes=inside, defines=macros)
 
 
 def with_top(design: Design, path: Path, wanted: str = "") -> Design:

@@ -30,9 +30,10 @@ class _Reader(Struct, frozen=True):
     sources: list[Path]
     parameters: dict[str, str]
     defines: dict[str, str]
+    includes: list[Path]
 
     def reference(self, path: Path, named: str) -> Design:
-        design = with_top(read_design(path, self.sources, self.defines), path, self.top or named)
+        design = with_top(read_design(path, self.sources, self.defines, self.includes), path, self.top or named)
         if self.top and design.top != self.top:
             raise InputError(f'{path}: there is no module "{self.top}".{suggest(self.top, hdl.names(design).modules)}')
         known = face.parameters if (face := hdl.interface(design)) else ()
@@ -45,7 +46,7 @@ class _Reader(Struct, frozen=True):
         found: dict[str, Design | str] = {}
         for path in paths:
             design = structs.replace(
-                read_design(path, self.sources, self.defines), parameters=tuple(self.parameters.items())
+                read_design(path, self.sources, self.defines, apart=paths), parameters=tuple(self.parameters.items())
             )
             try:
                 found[str(path)] = with_top(design, path, self.top or named)
@@ -67,6 +68,7 @@ def write_testbench(
     sources: Sequence[Path | str] = (),
     parameters: Mapping[str, str] | None = None,
     defines: Mapping[str, str] | None = None,
+    includes: Sequence[Path | str] = (),
     seconds: float = SECONDS,
     tokens: int = TOKENS,
 ) -> Written:
@@ -82,7 +84,9 @@ def write_testbench(
     text = read_harness(Path(specification)).goal if specification else ""
     if specification and not text:
         raise InputError(f"{specification}: the specification is empty.")
-    reader = _Reader(top, list(map(Path, sources)), dict(parameters or {}), dict(defines or {}))
+    reader = _Reader(
+        top, list(map(Path, sources)), dict(parameters or {}), dict(defines or {}), list(map(Path, includes))
+    )
     header = find_header(text, top, tuple(reader.parameters.items()))
     named = header.interface.top if header else ""
     designs = reader.drafts(list(map(Path, drafts)), named)

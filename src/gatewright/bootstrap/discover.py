@@ -57,7 +57,7 @@ class Finder:
         return set(found.instantiated) | (packages - found.declared - {"std"})
 
     def home(self, unit: str, near: str, excluded: Collection[str]) -> str | None:
-        """The file that defines a module or package. Of several, the nearest that does not look like a reference."""
+        """The file that defines a module or package. Of several, the nearest, and then one that is no reference."""
         word = unit.encode()
         read = self._project.read
         found = [
@@ -66,9 +66,9 @@ class Finder:
         return self._nearest(found, near, unit)
 
     def _nearest(self, found: list[str], near: str, name: str) -> str | None:
-        def rank(path: str) -> tuple[bool, int, bool, int]:
+        def rank(path: str) -> tuple[int, bool, bool, int]:
             shared = len(posixpath.commonpath([f"/{path}", f"/{near}"]).rstrip("/").split("/"))
-            return bool(_REFERENCE.search(path)), -shared, stem(path) != name, path.count("/")
+            return -shared, bool(_REFERENCE.search(path)), stem(path) != name, path.count("/")
 
         found = sorted(found, key=rank)
         if (

@@ -196,6 +196,10 @@ class Layout:
             return check
         stems = [stem(path) for path in self.sources]
         known = [self.top, *self._finder.defined(self._present()), *stems]
+        if isinstance(check, Equivalent):  # a reference uses the modules beside it, and only then the design's
+            folders = {posixpath.dirname(path) for path in present if path not in self.sources}
+            beside = (path for path in self._finder.verilog if posixpath.dirname(path) in folders)
+            known = list(set(known) - self._finder.defined(path for path in beside if path not in self.sources))
         more = self._finder.needed(present, {*excluded, *self.sources}, known)
         return structs.replace(
             check, files=tuple(dict.fromkeys([*check.files, *more, *self._finder.data([*present, *more])]))

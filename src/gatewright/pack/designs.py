@@ -42,7 +42,13 @@ def places(pack_folder: str, user: str, name: str) -> list[str]:
 
 
 def assemble(pack: Pack, files: Files, top: str = "") -> Design:
-    """Files as a design, under the pack's include folders and defines: headers apart, and packages first."""
+    """Files as a design, under the pack's include folders and defines."""
+    evaluator = pack.evaluator
+    return structs.replace(arrange(files, pack.folder), top=top, includes=evaluator.includes, defines=evaluator.defines)
+
+
+def arrange(files: Files, folder: str) -> Design:
+    """Files as a design: headers and data apart, and packages first. It is simulated as if in `folder`."""
     verilog = {path: data for path, data in files.items() if is_verilog(path)}
     wanted = {posixpath.basename(name) for data in verilog.values() for name in included(data)}
     headers = {path: data for path, data in files.items() if is_header(path) or posixpath.basename(path) in wanted}
@@ -54,13 +60,10 @@ def assemble(pack: Pack, files: Files, top: str = "") -> Design:
         or (not is_header(path) and code(data).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"`ifndef"))
     }
     sources = {path: data for path, data in sources.items() if not is_header(path) or _only_macros(data)}
-    data, renamed = _data(pack, files)
+    data, renamed = _data(folder, files)
     design = Design(
         tuple(Source(path, sources[path]) for path in _ordered(sources)),
-        top,
-        tuple(Source(path, text) for path, text in headers.items()),
-        pack.evaluator.includes,
-        pack.evaluator.defines,
+        headers=tuple(Source(path, text) for path, text in headers.items()),
         data=data,
     )
     return design.with_files(renamed)
@@ -122,14 +125,14 @@ def _ordered(sources: Files) -> Iterable[str]:
     return order
 
 
-def _data(pack: Pack, files: Files) -> tuple[tuple[Source, ...], dict[str, bytes]]:
+def _data(folder: str, files: Files) -> tuple[tuple[Source, ...], dict[str, bytes]]:
     """Data files at the paths by which the source opens them, and the sources whose paths had to be changed."""
     held = {path: data for path, data in files.items() if not is_verilog(path)}
-    staged = {path.removeprefix(f"{pack.folder}/"): data for path, data in held.items()}
+    staged = {path.removeprefix(f"{folder}/"): data for path, data in held.items()}
     renamed: dict[str, bytes] = {}
     for user in (path for path in files if held and is_verilog(path)):
         for name in strings(files[user]):
-            if found := next((path for path in places(pack.folder, user, name) if path in held), None):
+            if found := next((path for path in places(folder, user, name) if path in held), None):
                 leaves = ".." in name.split("/")
                 staged[found if leaves else posixpath.normpath(name)] = held[found]
                 if leaves:

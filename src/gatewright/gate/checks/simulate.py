@@ -8,7 +8,7 @@ from msgspec import structs
 from ... import hdl
 from ...hdl import Design
 from ...pack import Simulate
-from ...sim import Build, Simulator, Waves, build, record
+from ...sim import Build, Simulator, Waves, build, record, replay
 from ..evidence import Finding, Verdict, unbuilt
 from ..excerpt import excerpt
 from ..feedback import around, describe, ports_before
@@ -38,7 +38,7 @@ def run(check: Simulate, trial: Trial) -> Finding:
         return structs.replace(finding, verdict=Verdict.FAIL)  # a testbench that an agent writes is not the harness
     if finding.verdict != Verdict.FAIL or not trial.explain or finding.timed_out or hdl.ENDED in finding.feedback:
         return finding
-    seen = record(bench, sealed, built.simulator, check.plusargs, check.timeout)
+    seen = _own_table(bench, sealed, check) or record(bench, sealed, built.simulator, check.plusargs, check.timeout)
     if seen and (first := next(seen.mismatches(), None)):
         counted = (
             "{mismatches:.0f} of {samples:.0f} samples differ" if "samples" in finding.metrics else "Outputs differ"
@@ -65,7 +65,18 @@ def waves(check: Simulate, trial: Trial) -> Waves | None:
     sealed = trial.sealed(bench)
     if isinstance(sealed, Finding):
         return None
-    return record(bench, sealed, check.simulator, check.plusargs, check.timeout, to_replay=True)
+    own = _own_table(bench, sealed, check)
+    return own or record(bench, sealed, check.simulator, check.plusargs, check.timeout, to_replay=True)
+
+
+def _own_table(bench: Design, sealed: Design, check: Simulate) -> Waves | None:
+    """A testbench that Gatewright wrote stops at its first mismatch, but its table has every expected value."""
+    if b"_rows[0]" not in (text := bench.sources[-1].data) or not (face := hdl.interface(sealed)):
+        return None
+    from ..mutation.table import table_of
+
+    seen = (table := table_of(text, face)) and replay(sealed, table, check.simulator, check.timeout)
+    return seen if isinstance(seen, Waves) else None
 
 
 def tampering(bench: Design, sealed: Design, built: Build) -> str:
