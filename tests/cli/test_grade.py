@@ -193,3 +193,14 @@ def test_the_golden_module_may_have_another_name(graded):
     assert graded(EXHAUSTIVE, MUX.replace("mux", "golden_mux")).score == 100
     assert graded(EXHAUSTIVE, MUX.replace("mux", "picker"), top="mux").score == 100
     assert graded(BENCH, MODEL).score == 100  # there, it is the testbench's reference model too
+
+
+def test_a_report_shows_survivors_on_the_source(project, cli):
+    folder = project({"tb.sv": HALF, "golden.sv": MUX}).parent
+    (folder / "grade.json").write_text(
+        cli("grade", "tb.sv", "--golden", "golden.sv", "--json", "--report", "a.html").stdout
+    )
+    assert cli("report", "grade.json", "--out", "b.html").returncode == 0
+    page = (folder / "a.html").read_text()
+    assert page == (folder / "b.html").read_text()
+    assert "Falls short" in page and "Mutant not killed: assign y = (a &amp; !s)" in page and "<svg" in page

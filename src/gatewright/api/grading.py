@@ -6,11 +6,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from .. import hdl
-from ..gate.grade import AGREEMENT, Agreement, AutoEval, Candidate, Evaluation
-from ..gate.mutation import Counts, Fate, Mutant, text
+from ..gate.grade import AutoEval, Candidate, Grade, graded
 from ..gate.mutation.designs import with_variant
 from ..hdl import RESERVED, Design, Source
 from ..pack import Simulate
@@ -19,29 +18,6 @@ from ..tools import InputError, read_bytes, read_text, suggest
 from .sources import read_design, sealed, with_top
 
 _Path = Path | str
-
-
-class Grade(Struct, frozen=True):
-    eval0: bool
-    """It compiles and runs against an empty design."""
-    eval1: bool
-    """It passes the golden design."""
-    eval2: bool
-    """After Eval1, its verdict is the judge's on at least 80% of the mutants."""
-    eval2_strict: bool
-    """The same, on all of them."""
-    agreement: float
-    eval2b: bool | None
-    """As Eval2, on the other designs. None if none was given."""
-    design_agreement: float | None
-    undecided: bool
-    """Whether it falls short only because proofs ran out of time."""
-    mutants: Counts
-    score: float | None
-    """The percentage killed, of the mutants not proved equivalent."""
-    survivors: tuple[Mutant, ...]
-    """Those not killed and not proved equivalent."""
-    feedback: str
 
 
 def grade(
@@ -72,11 +48,12 @@ def grade(
         raise InputError("The number of mutants must be more than 0, and time limits between 0 and a million seconds.")
     read = functools.partial(read_design, defines=defines, includes=list(map(Path, includes)))
     given = read(Path(golden), list(map(Path, sources)))
+    read = functools.partial(read, apart=[Path(golden)], known=hdl.names(given).public)
     check = Simulate(simulator=simulator, timeout=seconds)
     candidate = _candidate(Path(testbench), read, given, structs.replace(check, pass_=pass_, fail=fail), checker)
     judge = _candidate(Path(golden_testbench), read, given, check) if golden_testbench else None
     design = _as_named(given, Path(golden), candidate.source, top)
-    face = hdl.interface(sealed(design))
+    sealed(design)  # for its message, if the golden design does not compile
     problem = AutoEval(
         design,
         mutants=_versions(design, mutants) or None,
@@ -86,22 +63,7 @@ def grade(
         seconds=proof_seconds,
     )
     found = problem.evaluate(_with_model(candidate, given, design), settle=True)
-    counts, on_designs = Counts.of(found.mutants), found.on_designs
-    short = [each for each in (found.on_mutants, on_designs) if each and each.share < AGREEMENT]
-    return Grade(
-        eval0=found.eval0,
-        eval1=found.eval1,
-        eval2=found.eval2,
-        eval2_strict=found.agreement == 1,
-        agreement=found.agreement,
-        eval2b=bool(on_designs and on_designs.share >= AGREEMENT) if designs else None,
-        design_agreement=on_designs.share if on_designs else None,
-        undecided=bool(short) and all(structs.replace(each, undecided=()).share >= AGREEMENT for each in short),
-        mutants=counts,
-        score=counts.score,
-        survivors=tuple(each for each in found.mutants if each.fate in (Fate.SURVIVED, Fate.UNKNOWN)),
-        feedback=_feedback(found, face),
-    )
+    return graded(found, design, bool(designs))
 
 
 def _candidate(
@@ -182,31 +144,3 @@ def _versions(golden: Design, paths: Sequence[_Path]) -> dict[str, Design]:
             raise InputError(f"{path}: this folder has no .v or .sv file.")
         files += inside or [path]
     return {str(path): with_variant(golden, Source(path.name, read_bytes(path))) for path in files}
-
-
-def _feedback(found: Evaluation, face: hdl.Interface | None) -> str:
-    lines = [
-        f"Eval0: {_word(found.eval0)}. " + ("It compiles and runs." if found.eval0 else found.feedback),
-        f"Eval1: {_word(found.eval1)}. "
-        + ("It passes the golden design." if found.eval1 else found.feedback * found.eval0),
-    ]
-    if not found.on_mutants:
-        return "\n".join([*map(str.rstrip, lines), "Eval2: fail."])
-    missed = {text.name(each) for each in found.mutants if each.fate in (Fate.SURVIVED, Fate.UNKNOWN)}
-    lines.append(f"Eval2: {_agreed(found.on_mutants, 'mutants', missed)}")
-    if found.on_designs:
-        lines.append(f"Eval2b: {_agreed(found.on_designs, 'designs', set())}")
-    lines.append(f"Mutation score: {text.summary(Counts.of(found.mutants))}")
-    return "\n".join(
-        lines + ["The testbench still passes with:", text.missed(found.mutants, face, 40, 5)] * bool(missed)
-    )
-
-
-def _word(passes: bool) -> str:
-    return "pass" if passes else "fail"
-
-
-def _agreed(agreement: Agreement, what: str, shown: set[str]) -> str:
-    right = round(agreement.share * agreement.total)
-    said = f"{_word(agreement.share >= AGREEMENT)}. It gives the right verdict on {right} of {agreement.total} {what}."
-    return "\n  Not on ".join([said, *[name for name in agreement.differing if name not in shown][:20]])

@@ -35,6 +35,7 @@ def grade_arguments(parser: ArgumentParser) -> None:
     add("--simulator", type=Simulator, choices=list(Simulator), help="default: Icarus, or Verilator if it refuses")
     add("--limit", type=int, default=2000, metavar="N", help="generate at most so many mutants (default: 2000)")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for one simulation (default: 60)")
+    add("--report", type=Path, metavar="FILE", help="also write a report: .html, .md, or .xml for JUnit")
     add("--proof-time", type=float, default=10, metavar="SECONDS", help="for all proofs together (default: 10)")
 
 
@@ -58,7 +59,11 @@ def grade(arguments: Namespace) -> Exit:
             seconds=arguments.timeout,
             proof_seconds=arguments.proof_time,
         )
+    if arguments.report:
+        from ..api.reports import write_report
+
+        write_report(found, out=arguments.report)
     show(arguments, found, found.feedback)
-    if found.eval2 and found.eval2b is not False:
+    if found.passes:
         return Exit.SUCCESS
     return Exit.UNDECIDED if found.undecided else Exit.FELL_SHORT

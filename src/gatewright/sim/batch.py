@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ..hdl import Design, declare_first
-from ..tools import Limits, Outcome, Stop, run, scratch, stage
+from ..tools import Limits, Outcome, Stop, ToolError, run, scratch, stage
 from . import icarus
 from .build import ADAPTERS, Build, Simulator, build, compilation_unit
 
@@ -72,6 +72,8 @@ def _launch(setup: Setup, folder: Path, jobs: Sequence[tuple[str, Sequence[str |
         lines.append(f"{prepare} >/dev/null && {{ {simulate}{collect}; }}")
     stage(folder, {"gatewright.sh": "\n".join(lines).encode()})
     whole = run(["/bin/sh", "gatewright.sh"], folder, limits=Limits(seconds=120 + 10 * setup.seconds * len(jobs)))
+    if whole.stopped:
+        raise ToolError(f"{len(jobs)} simulations, with their compiles, did not end in {whole.seconds:.0f} s.")
     statuses = {int(number): int(status) for number, status in map(str.split, whole.out.splitlines())}
     return [
         Outcome(status, (folder / f"gatewright.{number}").read_bytes(), b"", whole.seconds, _STOPS.get(status))

@@ -5,13 +5,35 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from ...sim import Waves
 from ..logic import FALSE, Copy, Logic
 from ..netlist import Circuit
+from ..simulate import Setting, first_mismatches
 from ..words import Bit, Word
 from .guards import SELECT
 
 _VARIES = 2
 """A literal's value is 0, 1, or else this or one more, so that `^ 1` inverts it."""
+_WORTH_NARROWING = 1_000_000  # lanes times steps
+_LONG = 6000
+
+
+def first_departures(circuit: Circuit, waves: Waves, settings: Sequence[Setting]) -> list[int | None]:
+    """As `first_mismatches`, but many single edits run in a circuit of only those that can still make a difference."""
+    masks = [setting[SELECT] for setting in settings]
+    if len(masks) * len(waves) < _WORTH_NARROWING or any(mask & mask - 1 for mask in masks):
+        return first_mismatches(circuit, waves, settings)
+    bits = [mask.bit_length() - 1 for mask in masks]
+    alive = sorted(set(bits) - inert(circuit) - {-1})
+    places, found = alive, dict[int, int | None]()
+    for steps in (len(waves) // 10, len(waves)) if len(waves) > _LONG else (len(waves),):
+        if alive:
+            circuit = narrowed(circuit, places)
+        lanes = [{SELECT: 0}, *({SELECT: 1 << place} for place in range(len(alive)))]
+        found.update(zip([-1, *alive], first_mismatches(circuit, waves.window(0, steps), lanes), strict=True))
+        places = [place for place, bit in enumerate(alive) if found[bit] is None]
+        alive = [alive[place] for place in places]
+    return [found.get(bit, found[-1]) for bit in bits]
 
 
 def narrowed(circuit: Circuit, bits: Sequence[int]) -> Circuit:

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from ...hdl import Design, Interface, interface
+from ...sim import Waves
 from ...tools import cores
 from ..assume import environment
-from ..compare import Comparison, Equivalence, compare
+from ..compare import Comparison, Equivalence, compare, observe
 from ..logic import TRUE
 from ..netlist import Circuit
 from ..prover import prove
 from ..search import search
 from ..simulate import first_mismatches
+from ..stimulus import random_stimulus
 from .expose import Exposer
 from .guards import SELECT
 from .miters import Miter, any_in_step
@@ -21,6 +23,7 @@ from .reach import inert, narrowed
 from .variants import Variants, in_parallel
 
 _OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
+_UNTRUSTED = Comparison(Equivalence.UNKNOWN, reason="The netlist and a simulator disagree. Look for a race.")
 
 
 def survivors(
@@ -48,11 +51,22 @@ def survivors(
         share = len(guarded) / len(numbers)
         batch = _Batch(circuit, guarded, face, resets is not None or circuit.needs_reset)
         found = batch.settled(time.monotonic() + share * (deadline - time.monotonic()))
+        proved = [number for number in guarded if found[number].verdict == Equivalence.EQUIVALENT]
+        if proved and not _is_faithful(original, narrowed(circuit, proved[:1]), face):
+            found |= dict.fromkeys(proved, _UNTRUSTED)
     rest = [each for each in numbers if each not in found]
     for place, number in enumerate(rest):
         if (limit := _share(deadline, len(rest) - place, 1)) and isinstance(one := variants.variant((number,)), Design):
             found[number] = compare(original, one, seconds=limit, clocks=clocks, resets=resets)
     return [found.get(number, _OPEN) for number in numbers]
+
+
+def _is_faithful(original: Design, circuit: Circuit, face: Interface) -> bool:
+    """Whether a simulator gives the netlist's outputs under random inputs. Proofs stand only if it does."""
+    seen = observe(original, circuit, random_stimulus(face, 48).waves())
+    return isinstance(seen, Waves) and first_mismatches(
+        circuit, structs.replace(seen, expected=seen.outputs), [{}]
+    ) == [None]
 
 
 def _share(deadline: float, waiting: int, workers: int) -> float:

@@ -9,9 +9,9 @@ from ...sim import Simulator, Waves, build
 from ...sim.batch import Setup, rerun, run_each
 from ...tools import Outcome, cores
 from ..netlist import Circuit
-from ..simulate import first_mismatches
 from ..words import binary
 from .guards import SELECT, Guarded
+from .reach import first_departures
 from .variants import Choice, Variants, in_parallel
 
 # Every guard slows every run, so Icarus, which compiles in an instant, is given a few at a time.
@@ -45,7 +45,7 @@ def unchanged(variants: Variants, seen: Waves, numbers: Sequence[int]) -> set[in
     guarded = [number for number in numbers if variants.selects((number,))]
     settings = [{SELECT: 0}, *({SELECT: 1 << number} for number in guarded)]
     exact = structs.replace(circuit, outputs=outputs)
-    original, *steps = first_mismatches(exact, structs.replace(seen, expected=expected), settings)
+    original, *steps = first_departures(exact, structs.replace(seen, expected=expected), settings)
     return {number for number, step in zip(guarded, steps, strict=True) if step is None and original is None}
 
 

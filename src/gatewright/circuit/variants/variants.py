@@ -12,9 +12,9 @@ from ...hdl.edits import Edit, apply
 from ...sim import Failure, Simulator, Waves, escaped, replay
 from ...tools import cores
 from ..netlist import Circuit, Unmodelled, netlist
-from ..simulate import Setting, first_mismatches, mismatches
+from ..simulate import Setting, mismatches
 from .guards import FREE, SELECT, Guard, Guarded, Sealer, guard_of, merged, with_inputs
-from .reach import inert, narrowed
+from .reach import first_departures
 
 Choice = tuple[int, ...]
 """The numbers of the edits that make a variant. With none it is the original."""
@@ -23,8 +23,6 @@ _Item = TypeVar("_Item")
 
 _MOST_ARMS = 300  # a longer chain of choices is more than parsers will nest
 _ATTEMPTS = 6
-_WORTH_NARROWING = 1_000_000  # lanes times steps
-_LONG = 6000
 
 
 def in_parallel(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
@@ -79,7 +77,7 @@ class Variants:
     def first_mismatches(self, waves: Waves, choices: Sequence[Choice] | None = None) -> list[int | None]:
         """For each variant, the first step that is not as `waves` expects. It is 0 for one that does not run."""
         return self._run(
-            waves, choices, _first_mismatches, lambda wrong: (wrong & -wrong).bit_length() - 1 if wrong else None
+            waves, choices, first_departures, lambda wrong: (wrong & -wrong).bit_length() - 1 if wrong else None
         )
 
     def mismatches(self, waves: Waves, choices: Sequence[Choice] | None = None) -> list[int]:
@@ -153,24 +151,6 @@ class Variants:
     def _forget(self, numbers: Iterable[int]) -> None:
         for number in numbers:
             del self._guards[number]
-
-
-def _first_mismatches(circuit: Circuit, waves: Waves, settings: Sequence[Setting]) -> list[int | None]:
-    """Many single edits are run in a circuit that holds only those which can still make a difference."""
-    masks = [setting[SELECT] for setting in settings]
-    if len(masks) * len(waves) < _WORTH_NARROWING or any(mask & mask - 1 for mask in masks):
-        return first_mismatches(circuit, waves, settings)
-    bits = [mask.bit_length() - 1 for mask in masks]
-    alive = sorted(set(bits) - inert(circuit) - {-1})
-    places, found = alive, dict[int, int | None]()
-    for steps in (len(waves) // 10, len(waves)) if len(waves) > _LONG else (len(waves),):
-        if alive:
-            circuit = narrowed(circuit, places)
-        lanes = [{SELECT: 0}, *({SELECT: 1 << place} for place in range(len(alive)))]
-        found.update(zip([-1, *alive], first_mismatches(circuit, waves.window(0, steps), lanes), strict=True))
-        places = [place for place, bit in enumerate(alive) if found[bit] is None]
-        alive = [alive[place] for place in places]
-    return [found.get(bit, found[-1]) for bit in bits]
 
 
 def _by_lane(circuit: Circuit, waves: Waves, settings: Sequence[Setting]) -> list[int]:

@@ -9,7 +9,7 @@ from ... import hdl
 from ...hdl import Design, Source
 from ...pack import Mutation, Pack, key, predicate
 from ...tools import InputError
-from ..evidence import Finding, Mark, Verdict, failed
+from ..evidence import Finding, Verdict, failed
 from ..mutation import Counts, Fate, Mutant, text
 from ..mutation.designs import with_variant
 from ..mutation.packs import Tested, mutants_of, scored, scored_checks, tested
@@ -39,15 +39,14 @@ def run(check: Mutation, trial: Trial) -> Finding:
     at_best = structs.replace(counts, killed=counts.killed + counts.unknown).score or 0
     verdict = Verdict.PASS if percent >= least else Verdict.UNKNOWN if at_best >= least else Verdict.FAIL
     lines = [text.summary(counts) + f" It needs {least:g}%." * (verdict != Verdict.PASS)]
-    alive = [each for each in found if each.fate in (Fate.SURVIVED, Fate.UNKNOWN)]
-    if alive:
+    if counts.survived or counts.unknown:
         lines += ["The tests still pass with:", text.missed(found, hdl.interface(tests.design), most=10, exposed=2)]
     return Finding(
         verdict=verdict,
         metrics={"score": percent, **structs.asdict(counts)},
         feedback="\n".join(lines),
         score=0.1 + 0.9 * percent / 100,
-        marks=tuple(Mark(each.path, each.line, f"Mutant not killed: {text.diff(each)}") for each in alive if each.line),
+        marks=text.marks(found),
         timed_out=time.monotonic() > deadline,
     )
 

@@ -9,6 +9,7 @@ from ... import hdl
 from ...hdl import Design
 from ...hdl.edits import Edit
 from ...pack import Check, Mutation, Pack, Simulate, Vectors
+from ...sim import Simulator
 from ...tools import Files, InputError
 from ..checks import vectors
 from ..checks.equivalent import named_ports
@@ -19,7 +20,7 @@ from .designs import as_used
 from .scoring import Counts, Mutant, listed, score
 from .testers import Table, Testbench, Tester
 
-_MUTANTS_A_SECOND = 150
+_MUTANTS_A_SECOND = 100
 
 
 class Tested(Struct, frozen=True):
@@ -107,17 +108,15 @@ def scored(tests: Tested, edits: Sequence[Edit], pack: Pack, proof_seconds: floa
 def gate_score(pack: Pack, candidate: Files, seconds: float) -> float | None:
     """The percentage of the candidate's mutants that the visible simulations kill, if about `seconds` settle it."""
     deadline = time.monotonic() + seconds
-    checks = [structs.replace(each, timeout=max(1, seconds / 4)) for each in _simulations(pack.evaluator.checks)]
-    trial = Trial(pack, candidate, explain=False)
-    design = trial.sealed() if checks else None
-    # Verilator's builds alone would take longer.
-    if not isinstance(design, Design) or any(each.simulator == "verilator" for each in checks):
-        return None
-    if len(mutants_of(design, trial)) > _MUTANTS_A_SECOND * seconds:
+    # Verilator's builds alone would take too long.
+    quick = {"timeout": max(1, seconds / 4), "simulator": Simulator.ICARUS}
+    checks, trial = _simulations(pack.evaluator.checks), Trial(pack, candidate, explain=False)
+    design = trial.sealed() if checks and all(each.simulator != Simulator.VERILATOR for each in checks) else None
+    if not isinstance(design, Design) or len(mutants_of(design, trial)) > _MUTANTS_A_SECOND * seconds:
         return None
     try:
-        tests = tested(checks, trial)
-        if isinstance(tests, Finding) or any(each.finding.tool == "verilator" for each in tests.testers):
+        tests = tested([structs.replace(each, **quick) for each in checks], trial)
+        if isinstance(tests, Finding) or time.monotonic() > deadline:
             return None
         counts = Counts.of(scored(tests, mutants_of(tests.design, trial), pack, seconds, deadline))
     except InputError:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...hdl import Interface
 from ...sim import Waves
+from ..evidence import Mark
 from ..feedback import cycles, table
 from .scoring import Counts, Fate, Mutant
 
@@ -20,12 +21,17 @@ def summary(counts: Counts) -> str:
     return f"{share}; {rest}." if rest else f"{share}."
 
 
-def diff(mutant: Mutant) -> str:
+def _diff(mutant: Mutant) -> str:
     return f"{mutant.before}  ->  {mutant.after or '(nothing)'}"
 
 
 def name(mutant: Mutant) -> str:
-    return f"{mutant.path}:{mutant.line}: {diff(mutant)}" if mutant.line else mutant.path
+    return f"{mutant.path}:{mutant.line}: {_diff(mutant)}" if mutant.line else mutant.path
+
+
+def marks(found: Sequence[Mutant]) -> tuple[Mark, ...]:
+    alive = (each for each in found if each.line and each.fate in (Fate.SURVIVED, Fate.UNKNOWN))
+    return tuple(Mark(each.path, each.line, f"Mutant not killed: {_diff(each)}") for each in alive)
 
 
 def missed(found: Sequence[Mutant], face: Interface | None, most: int, exposed: int) -> str:

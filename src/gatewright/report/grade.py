@@ -1,0 +1,32 @@
+"""The report on a testbench's grade."""
+
+from ..gate.feedback import around
+from ..gate.grade import Grade
+from ..gate.mutation import text
+from .page import Case, Page, Section, Text, listings
+from .waveform import waveform
+
+_MOST_DRAWN = 10
+
+
+def grade_page(grade: Grade) -> Page:
+    levels = {"Eval0": grade.eval0, "Eval1": grade.eval1, "Eval2": grade.eval2, "Eval2b": grade.eval2b}
+    verdicts = {name: "pass" if passes else "fail" for name, passes in levels.items() if passes is not None}
+    tone = "pass" if grade.passes else "error" if grade.undecided else "fail"
+    sections = [Section("Findings", [Text(grade.feedback)])]
+    if marked := listings(text.marks(grade.survivors), {path: each.encode() for path, each in grade.sources.items()}):
+        sections.append(Section("On the source", marked))
+    exposed = [(text.name(each), each.exposure) for each in grade.survivors if each.exposure][:_MOST_DRAWN]
+    if drawn := [Section(name, [waveform(around(waves, len(waves) - 1))], folded=True) for name, waves in exposed]:
+        sections.append(Section("Inputs that expose survivors", drawn))
+    cases = [
+        Case("AutoEval", name, verdict, grade.feedback * (verdict == "fail")) for name, verdict in verdicts.items()
+    ]
+    cases += [Case("mutants", text.name(each), "skipped", each.fate) for each in grade.survivors]
+    facts = [
+        *verdicts.items(),
+        ("Agreement", f"{grade.agreement:.1%}"),
+        ("Mutation score", text.summary(grade.mutants)),
+    ]
+    verdict = {"pass": "Passes", "error": "Undecided", "fail": "Falls short"}[tone]
+    return Page("Testbench grade", verdict, tone, facts, [], sections, cases)
