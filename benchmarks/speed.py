@@ -71,7 +71,8 @@ async def journey(name, interface, call):
     tool = None if name == "picorv32" else ("testbench", {"reference": golden, "out": "made"})
     words = ["testbench", "--reference", golden, "--top", top, "--out", "made"]
     await step("testbench", words, lambda: gatewright.write_testbench(reference=golden, top=top, out="made"), tool)
-    keys = f"top: {top}\nedit: {file}\nsources: {design}\nchecks: [simulate: made/testbench.sv]\nhidden: [equivalent: {golden}]"
+    keys = f"top: {top}\nedit: {file}\nsources: {design}\n"
+    keys += f"checks: [simulate: made/testbench.sv]\nhidden: [equivalent: {golden}]"
     Path("harness.md").write_text(f"---\n{keys}\ndisclose: 3\nbudget: {{time: 5m}}\n---\n")
     await step("check, passing", ["check"], lambda: gatewright.check("harness.md"), ("check", {}), verdict="pass")
     text = Path(file).read_text()

@@ -27,6 +27,9 @@ SAVED = {
     "Markdown": "\n".join(
         f"| {row.replace(',', ' | ')} |" for row in VECTORS.replace("\n", "\n---,---,---\n", 1).split()
     ),
+    "remarks": "\n".join(f"{row},{'as planned' if n else 'Remarks'}" for n, row in enumerate(VECTORS.split())),
+    "fenced": f"```csv\n{VECTORS}```\n",
+    "a first row of x": VECTORS.replace("\n", "\nx,x,x\n", 1),
     "comments": "# the counter\n" + VECTORS.replace("\n1,1", "\n// reset again\n1,1"),
 }
 
@@ -45,6 +48,7 @@ def test_a_table_as_people_save_it(project, name):
         (VECTORS.replace("en,q", "en,qq"), 'table.csv:1: "qq" is not a port of `counter`. Did you mean "q"?'),
         ("rst,q\n1,0\n", 'table.csv:1: the input "en" has no column'),
         (VECTORS + "0,1,ff\n", 'table.csv:9: "ff" in column "q" is not a value'),
+        (VECTORS + "#DIV/0!,1,0\n", 'table.csv:9: "#DIV/0!" in column "rst" is not a value'),
         (VECTORS + "0,1\n", "table.csv:9: the row's 2 cells do not match"),
         ("rst,en,q\n0,0,0010\n", 'table.csv:2: "0010" in column "q" looks binary'),
         (VECTORS.encode("utf-16"), "table.csv:1: this is not UTF-8 text"),

@@ -14,7 +14,10 @@ from ..tools import InputError, read_text
 _HEADING = re.compile(r"([^\W\d][\w$]*)\s*(\[\d+(:\d+)?\])?")
 _BASED = re.compile(r"(?:(\d+)?'s?|0)([bohdx])([0-9a-fxz?]+)")
 _DIGIT_BITS = {"b": 1, "o": 3, "h": 4, "x": 4}
-_DONT_CARE = ("", "x", "-", "?", "'x")
+_DONT_CARE = ("", "x", "'x")
+# A spreadsheet's #N/A or #DIV/0! is a cell, and must not be passed over as a comment.
+_NOT_A_ROW = re.compile(r"(?m)^[ \t]*(#(?![A-Z/0]+[!?]|N/A|#+[,;\t])|//|```|sep=.$).*")
+_NOT_A_PORT = re.compile(r"(?i)time\s*([(\[].*)?|comments?|notes?|remarks?|description|")
 
 
 class Table(Struct, frozen=True):
@@ -29,7 +32,7 @@ class Table(Struct, frozen=True):
 @functools.lru_cache(maxsize=16)
 def read_table(path: str, data: bytes) -> Table:
     """Commas, semicolons, tabs or bars separate the cells. Titles, comments and empty rows are passed over."""
-    text = re.sub(r"(?mi)^[ \t]*(#|//|sep=.$).*", "", read_text(Path(path), data))
+    text = _NOT_A_ROW.sub("", read_text(Path(path), data))
     text = re.sub(r"(?m)^[ \t]*\|[-:| ]*-[-:| ]*$", lambda rule: "" if "--" in rule[0] else rule[0], text)
     sample = "".join(text.strip().splitlines()[:40])
     delimiter = max(",;\t|", key=sample.count)
@@ -40,6 +43,8 @@ def read_table(path: str, data: bytes) -> Table:
         raise InputError(f"{path}:{reader.line_num}: {error}.") from error
     # The header is the last row that holds only names, before the first row that holds only values.
     first = next((index for index, (_, row) in enumerate(rows) if _has_values(row)), len(rows))
+    while 1 < first < len(rows) and not "".join(rows[first - 1][1]).strip("xXzZ"):
+        first -= 1
     if first == 0 or not rows:
         raise InputError(f"{path}:1: the table needs a first row that names the ports.")
     if first == len(rows):
@@ -47,7 +52,7 @@ def read_table(path: str, data: bytes) -> Table:
     header_line, header = rows[first - 1]
     names: dict[int, str] = {}
     for index, heading in enumerate(header):
-        if re.fullmatch(r"(?i)time\s*([(\[].*)?", heading) or not heading:
+        if _NOT_A_PORT.fullmatch(heading):
             continue
         if not (match := _HEADING.fullmatch(heading)):
             raise InputError(f'{path}:{header_line}: "{heading}" is not a port\'s name. Separate cells with commas.')
