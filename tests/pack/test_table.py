@@ -35,3 +35,7 @@ def test_any_text_is_a_table_or_a_located_error(text):
 def test_values_as_bits():
     (cells,) = read_table("t.csv", b"y\n5\n-1\n4'b1x0z\n'hx\n16\n").columns.values()
     assert [bits_of(cell, 4) for cell in cells] == ["0101", "1111", "1x0z", "xxxx", None]
+
+
+def test_a_port_may_be_named_note():
+    assert read_table("t.csv", b"key,note\n1,60\n").columns == {"key": [1], "note": [60]}

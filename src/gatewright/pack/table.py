@@ -17,7 +17,8 @@ _DIGIT_BITS = {"b": 1, "o": 3, "h": 4, "x": 4}
 _DONT_CARE = ("", "x", "'x")
 # A spreadsheet's #N/A or #DIV/0! is a cell, and must not be passed over as a comment.
 _NOT_A_ROW = re.compile(r"(?m)^[ \t]*(#(?![A-Z/0]+[!?]|N/A|#+[,;\t])|//|```|sep=.$).*")
-_NOT_A_PORT = re.compile(r"(?i)time\s*([(\[].*)?|comments?|notes?|remarks?|description|")
+_NOT_A_PORT = re.compile(r"(?i)time\s*([(\[].*)?|")
+_PROSE = re.compile(r"(?i)comments?|notes?|remarks?|description")
 
 
 class Table(Struct, frozen=True):
@@ -52,7 +53,9 @@ def read_table(path: str, data: bytes) -> Table:
     header_line, header = rows[first - 1]
     names: dict[int, str] = {}
     for index, heading in enumerate(header):
-        if _NOT_A_PORT.fullmatch(heading):
+        cells = ["".join(row[index : index + 1]) for _, row in rows[first:]] if _PROSE.fullmatch(heading) else None
+        is_prose = cells is not None and (not any(cells) or any(_value(cell) is None for cell in cells))
+        if is_prose or _NOT_A_PORT.fullmatch(heading):
             continue
         if not (match := _HEADING.fullmatch(heading)):
             raise InputError(f'{path}:{header_line}: "{heading}" is not a port\'s name. Separate cells with commas.')
