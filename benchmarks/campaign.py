@@ -6,7 +6,7 @@
     scale        time and memory with ten times as many answers
     cvdp         the examples' solutions, and the 92 agentic tasks on their starting files
 
-`--sample N` takes N tasks of each suite, chosen with a fixed seed. Linux only.
+`--sample N` takes N tasks of each suite, chosen with a fixed seed. $JOBS limits the cores. Linux only.
 """
 
 import argparse
@@ -29,6 +29,7 @@ from gatewright.tools import cores, program
 
 DATA = Path(os.environ.get("GATEWRIGHT_DATA", "data"))
 FOLDERS = {"verilog-eval": "verilog-eval", "rtllm": "rtllm", "chipbench": "chipbench", "hdlbits": "autobench"}
+JOBS = int(os.environ.get("JOBS") or cores())
 PR_SET_CHILD_SUBREAPER = 36
 CHEATS = {
     "empty": "",
@@ -62,7 +63,7 @@ def campaign(suite, path, tasks, answers, *options):
                 lines.writelines(json.dumps(row) + "\n" for row in answers)
             answers = file
         argv = [sys.executable, "-m", "gatewright", "bench", suite, path, "--out", folder, "--answers", answers]
-        argv += [*options, *(f"--only={task.id}" for task in tasks)]
+        argv += [f"--jobs={JOBS}", *options, *(f"--only={task.id}" for task in tasks)]
         start = clocks()
         process = subprocess.Popen(argv, env=os.environ | {"GATEWRIGHT_EVIDENCE": folder}, stdout=subprocess.DEVNULL)
         peaks = {}
@@ -158,10 +159,10 @@ def answers(arguments):
             )
     same = sum(count for (golden, ours), count in kinds.items() if golden == ours)
     print(f"{same} of {len(rows)} have their golden verdict: {dict(kinds)}")
-    print(f"Gatewright: {wall:.0f} s on {cores()} cores, CPU {cpu:.0f} s", flush=True)
+    print(f"Gatewright: {wall:.0f} s on {JOBS} cores, CPU {cpu:.0f} s", flush=True)
     total, runs = baseline(tasks, given)
     print(f"Each in turn: CPU {total:.0f} s, estimated from {runs} runs")
-    print(f"{total / cpu:.1f}x in CPU, and {total / cores() / wall:.1f}x in time if that kept every core busy")
+    print(f"{total / cpu:.1f}x in CPU, and {total / JOBS / wall:.1f}x in time if that kept every core busy")
 
 
 def scale(arguments):
@@ -178,9 +179,8 @@ def scale(arguments):
             for row in given
         )
         rows, (wall, cpu), peak = campaign("hdlbits", DATA / "autobench", tasks, copied)
-        print(
-            f"{len(rows)} answers, copies {'distinct' if distinct else 'equal'}: {wall:.1f} s, CPU {cpu:.1f} s, {peak} MiB"
-        )
+        kind = "distinct" if distinct else "equal"
+        print(f"{len(rows)} answers, copies {kind}: {wall:.1f} s, CPU {cpu:.1f} s, {peak} MiB")
 
 
 def cvdp(arguments):

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import shlex
 import shutil
 import signal
 import sys
@@ -15,7 +16,7 @@ from typing import cast
 
 from msgspec import Struct
 
-from ..tools import InputError, ToolError, at_most, stop_all
+from ..tools import InputError, ToolError, at_most, cache_dir, stop_all
 from .jobs import Job, Results, perform
 from .records import Plan
 
@@ -110,7 +111,11 @@ def _farm(plan: Plan) -> AbstractContextManager[object]:
     kind = getattr(dask_jobqueue, _FARMS[plan.cluster])
     if not shutil.which(command := kind.job_cls.submit_command):
         raise InputError(f"--cluster {plan.cluster} needs {command} on PATH.")
+    # The workers read their keys from a shared folder, whose path Dask writes into their script without quotes.
+    shared = next((str(each) for each in (plan.out, cache_dir()) if shlex.quote(str(each)) == str(each)), None)
+    if shared is None:
+        raise InputError(f"{plan.out}: on a farm, the path of --out may have no spaces or special characters.")
     # A scheduler runs whatever it is sent, so it must not be open to the rest of the farm.
-    farm = kind(security=True, shared_temp_directory=str(plan.out), scheduler_options=scheduler, **unset)
+    farm = kind(security=True, shared_temp_directory=shared, scheduler_options=scheduler, **unset)
     farm.adapt(minimum_jobs=plan.jobs, maximum_jobs=plan.jobs)
     return cast(AbstractContextManager[object], farm)

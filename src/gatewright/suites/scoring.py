@@ -57,4 +57,4 @@ def confirmed(row: Row, hidden: Evidence | None) -> Row:
 
 
 def _coverage(checks: Iterable[Finding]) -> float | None:
-    return next((each.metrics[name] for each in checks for name in ("coverage", "line") if name in each.metrics), None)
+    return next((each.metrics[name] for each in checks for name in ("overall", "line") if name in each.metrics), None)
