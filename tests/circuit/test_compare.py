@@ -123,10 +123,39 @@ def test_what_a_netlist_cannot_show_is_never_proved(body, reason):
     assert reason in found.reason
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "reg t; always @* begin q = a == 32'hcafe ? t : b; t = b; end",
+        "function f(input [31:0] x); f = x == 32'hcafe && b; endfunction wire w = f(a); assign q = a == 32'hcafe ? w : b;",
+    ],
+)
+def test_a_stale_value_that_seldom_shows_is_not_proved(body):
+    ports = "input [31:0] a, input b, output logic q"
+    found = compare(module("assign q = b;", ports), module(body, ports))
+    assert found.verdict == Equivalence.UNKNOWN
+    assert "so a simulator" in found.reason
+
+
+def test_assertions_are_not_behaviour():
+    checked = "assign q = a; always @* assert (a != 3); assert property (@(posedge clk) a |=> b);"
+    assert compare(module("assign q = a;"), module(checked)).verdict == Equivalence.EQUIVALENT
+    acting = "always @* begin q = a; assert (a != 3) else q = 0; end"
+    assert compare(module("assign q = a;"), module(acting)).verdict == Equivalence.DIFFERENT
+
+
 def test_a_loop_that_rarely_oscillates_is_not_proved():
     ports = "input [31:0] a, output q"
     found = compare(module("assign q = 1;", ports), module("assign q = a == 32'hcafe ? !q : 1;", ports))
     assert found.verdict != Equivalence.EQUIVALENT
+
+
+def test_rewritten_logic_around_registers_that_start_as_x_is_proved():
+    ports = "input clk, load, input [63:0] data, output reg [63:0] q"
+    rule = "always @(posedge clk) if (load) q <= data; else for (int i = 0; i < 64; i++) {}"
+    near = "2'(q[(i + 63) % 64]) + q[i] + q[(i + 1) % 64]"
+    bodies = (f"q[i] <= {near} == 2'd1;", f"case ({near}) 2'd1: q[i] <= 1; default: q[i] <= 0; endcase")
+    assert compare(*(module(rule.format(each), ports) for each in bodies)).verdict == Equivalence.EQUIVALENT
 
 
 def test_one_input_in_billions_is_found():

@@ -15,6 +15,7 @@ from .problem import Problem
 from .rewrite import unchecked
 from .search import random_trace, search
 from .simulate import simulate
+from .stale import stale_read
 
 _REPLAY_SECONDS = 10
 
@@ -80,6 +81,8 @@ def compare(
     )
     problem.flag = problem.logic.both(wrong, allowed if problem.is_stateless(wrong) else problem.ever(allowed ^ 1) ^ 1)
     answer = search(problem, deadline)
+    if answer.proved and reference != candidate and (stale := stale_read(candidate) or stale_read(reference)):
+        return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, "simulation", reason=str(stale)))
     if answer.proved:
         return pair.sample(problem, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))
     reason = f"Neither a proof nor a difference was found in {seconds:g} s."

@@ -97,7 +97,7 @@ def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iter
     if not events or edges in (["PosEdge"], ["NegEdge"]) or any(event.iffCondition for event in events):
         return
     named = {wire_name(event.expr.symbol) for event in events if event.expr.kind == _Expression.NamedValue}
-    if not any(event.edge.value for event in events) and named.issuperset(_inputs_of(timed.stmt, constants)):
+    if not any(event.edge.value for event in events) and named.issuperset(inputs_of(timed.stmt, constants)):
         yield timed.syntax.timingControl, "@*"
         return
     rising = []
@@ -128,7 +128,7 @@ def _set_by(statement: Node) -> set[str]:
     return set(map(wire_name, own + [each for loop in nodes(statement, _Statement.ForLoop) for each in loop.loopVars]))
 
 
-def _inputs_of(statement: Node, constants: Collection[str]) -> tuple[str, ...]:
+def inputs_of(statement: Node, constants: Collection[str]) -> tuple[str, ...]:
     """The wires that a statement reads and does not itself set."""
     symbols = (each.symbol for each in nodes(statement, _Expression.NamedValue))
     signals = (each for each in symbols if each.kind in (_Symbol.Variable, _Symbol.Net) and each.name not in constants)
@@ -142,7 +142,7 @@ def sleepers(body: Node, constants: Collection[str]) -> dict[str, tuple[str, ...
     for block in nodes(body, _Symbol.ProceduralBlock):
         timed = block.body.kind == _Statement.Timed and block.procedureKind.name == "Always"
         if timed and not any(each.edge.value for each in nodes(block.body.timing, ast.TimingControlKind.SignalEvent)):
-            wakers = _inputs_of(block.body, constants)
+            wakers = inputs_of(block.body, constants)
             for wire in _set_by(block.body):
                 found[wire].append(wakers)
     return {wire: wakers[0] for wire, wakers in found.items() if len(wakers) == 1}

@@ -4,6 +4,7 @@ import itertools
 import random
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from msgspec import structs
 from pyslang import ast
@@ -96,10 +97,10 @@ def synthesised(design: Design, seconds: float) -> list[Design] | str:
     """Yosys's netlist as Verilog, with whatever is undefined set to 0, and to 1. Or else why there is none."""
     if not re.fullmatch(r"[\w$]+", design.top):
         return f"Yosys cannot be given the module name `{design.top}`."
-    files = {f"{index}.sv": data for index, data in enumerate(tidied(design))}
+    files = {f"{index}.sv": data for index, data in enumerate(tidied(design, _tests_for_x(design)))}
     script = f"read_slang {LENIENT} --no-proc --ignore-assertions --ignore-timing --top {design.top} {' '.join(files)}"
-    script += "; proc -noopt; flatten; chtype -map $eqx $eq; chtype -map $nex $ne; design -save read"
-    for level in ("zero", "one"):  # hardware has no X to test for, and gives one some level
+    script += "; proc -noopt; flatten; design -save read"
+    for level in ("zero", "one"):
         script += f"; design -load read; setundef -{level}; opt -nodffe -nosdff; opt_clean -purge; splitnets"
         script += f"; write_verilog -noattr {level}.v"
     with scratch({each.path: each.data for each in design.data} | files) as folder:
@@ -110,6 +111,19 @@ def synthesised(design: Design, seconds: float) -> list[Design] | str:
             Design.of(text, design.top)
             for text in dict.fromkeys((folder / name).read_bytes() for name in ("zero.v", "one.v"))
         ]
+
+
+def _tests_for_x(design: Design) -> Iterator[tuple[Node, str]]:
+    """Each with the answer that it has in hardware, where nothing is X or Z."""
+    root = hdl.parse(design).root
+    for each in nodes(root, Kind.CaseEqualityExpression, Kind.CaseInequalityExpression):
+        if any(
+            re.fullmatch(r"(?i)\d*\s*'(s?[bodh]\s*\w*)?[xz]\w*", str(side).strip()) for side in (each.left, each.right)
+        ):
+            yield each, f"1'b{int(each.kind == Kind.CaseInequalityExpression)}"
+    yield from (
+        (each, "1'b0") for each in nodes(root, Kind.InvocationExpression) if str(each.left).strip() == "$isunknown"
+    )
 
 
 def tape(design: Design, waves: Waves) -> Design | None:
