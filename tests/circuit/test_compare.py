@@ -158,6 +158,13 @@ def test_rewritten_logic_around_registers_that_start_as_x_is_proved():
     assert compare(*(module(rule.format(each), ports) for each in bodies)).verdict == Equivalence.EQUIVALENT
 
 
+def test_a_long_count_up_equals_a_count_down():
+    head = "reg [8:0] n; always @(posedge clk) "
+    up = head + "n <= rst || n == 399 ? 0 : n + 1; assign q = n == 399;"
+    down = head + "n <= rst || n == 0 ? 399 : n - 1; assign q = n == 0;"
+    assert compare(module(up), module(down), seconds=300).verdict == Equivalence.EQUIVALENT
+
+
 def test_one_input_in_billions_is_found():
     ports = "input [31:0] a, b, output [31:0] q"
     found = compare(module("assign q = a + b;", ports), module("assign q = a + b + (a == 32'hdeadbeef);", ports))

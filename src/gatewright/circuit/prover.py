@@ -32,6 +32,12 @@ def prove(problem: Problem, seconds: float, cancel: threading.Event | None = Non
     return _ask(problem, "induction and PDR", script, seconds + 1, cancel)
 
 
+def reachable(problem: Problem, seconds: float, cancel: threading.Event) -> Answer:
+    """Every reachable state, with decision diagrams. That suits counters, which are few bits but very deep."""
+    script = f"scleanup; lcorr; scorr; dc2; addflop; reach -B 200000 -F 1000000 -T {max(1, round(seconds))}"
+    return _ask(problem, "reachability", script, seconds + 1, cancel)
+
+
 def bounded(problem: Problem, steps: int, seconds: float) -> Answer:
     """The shortest trace of at most so many steps, if there is one."""
     script = f"scleanup; addflop; bmc3 -v -F {steps} -T {max(1, int(seconds))}"

@@ -18,7 +18,7 @@ from .stimulus import RESET_STEPS, random_stimulus
 
 _RANDOM, _EXHAUSTIVE = "random simulation", "exhaustive simulation"
 _LANE_BITS, _STEP_BITS = 12, 12
-_SMALL = 3000
+_SMALL, _FEW_REGISTERS = 3000, 300
 _GATE_LANES_A_SECOND = 1e11
 """What one core does at the least, to judge whether every input can be tried."""
 
@@ -68,6 +68,8 @@ def _attempts(problem: Problem, deadline: float) -> Generator[Answer, None, None
         leaving.callback(cancel.set)
         proof = pool.submit(prover.prove, problem, left(), cancel)  # PDR cannot be resumed, so it runs beside the rest
 
+        proof.add_done_callback(lambda _: cancel.set())
+
         def awaited(seconds: float) -> Answer:
             return proof.result() if wait([proof], seconds).done else Answer(_RANDOM)
 
@@ -76,7 +78,9 @@ def _attempts(problem: Problem, deadline: float) -> Generator[Answer, None, None
             yield _by_modes(problem, cone, time.monotonic() + left() / 4)
         yield awaited(0)
         yield lanes.attempt(512, steps)
-        yield awaited(left() / 8)
+        if len(problem.registers) < _FEW_REGISTERS:
+            yield prover.reachable(problem, left() / 5, cancel)
+        yield awaited(left() / 10)
         # In a large design, a difference that is more than a few cycles deep is only ever found by simulation.
         enough = time.monotonic() + left() / (10 if len(cone) < _SMALL else 1.5)
         while time.monotonic() < enough:
