@@ -152,14 +152,15 @@ SETS = {
 
 
 class Limited:
-    """The agent, with a limit for the whole run in seconds of CPU, so that a busy machine gives the same repairs."""
+    """The agent, with a limit for all its turns in seconds of CPU, so that a busy machine gives the same repairs."""
 
     name = "repair"
 
     def __init__(self, seconds):
-        self._deadline = cpu_seconds() + seconds
+        self._seconds, self._deadline = seconds, None
 
     def propose(self, turn):
+        self._deadline = self._deadline or cpu_seconds() + self._seconds
         return attempt(turn, self._deadline - cpu_seconds(), cpu_seconds)
 
 

@@ -107,7 +107,7 @@ class Climb:
         ranked, alike = [], Counter[int]()
         for number, edit in enumerate(edits):
             if (steps := wrong.get((number,))) is None:
-                ranked.append((edit.cost + 0.5, edit))
+                ranked.append((edit.cost + (-1 if self._wrong else 0.5), edit))
             elif steps != wrong[()]:
                 alike[steps] += 1
                 ranked.append((edit.cost + min(1.5, (alike[steps] - 1) / 2) + self._surcharge(wrong[()], steps), edit))
@@ -131,10 +131,12 @@ class Climb:
                 self._search.passing.append(draft)
                 self._search.later(-1 / draft.cost, partial(self._search.judge, draft, 0, evidence))
             elif (
-                evidence and (gained := _progress(self._evidence, evidence)) > 0 and evidence.score not in self._scores
+                evidence
+                and (gained := _progress(self._evidence, evidence)) > 0.1
+                and evidence.score not in self._scores
             ):
                 self._scores.add(evidence.score)
-                onward = self._place + 1 + edit.cost / 2 - min(2, gained) + len(self._scores) / 10
+                onward = self._place + 2 + edit.cost / 2 - min(2, gained) + len(self._scores) / 10
                 self._search.later(onward + 1, partial(self._search.judge, draft, onward))
 
     def _evaluate(self, draft: Draft) -> Evidence | None:

@@ -66,6 +66,8 @@ def first_wrong_bit(seen: Waves) -> Waves:
 
 def gain(before: int, after: int) -> float:
     """Fewer mismatches count, and so does a later first one."""
+    if not before:
+        return 0
     first, later = ((each & -each).bit_length() for each in (before, after))
     delay = 1.5 if not after else min(1.5, 0.4 + math.log2(later / first) / 2) if later > first else 0
     return math.log2((before.bit_count() + 1) / (after.bit_count() + 1)) + delay - 0.5 * (0 < later < first)
@@ -114,7 +116,7 @@ class Trials:
 
     def _scored(self, choices: Sequence[Choice], count: int) -> list[Outcome]:
         before, *masks = self._wrong([(), *choices])
-        gains = [gain(before, wrong) for wrong in masks] if before else [0.0] * len(masks)
+        gains = [gain(before, wrong) for wrong in masks]
         if 0 not in masks and sum(len(each[0]) for test in self._tests for each in test.expected.values()) > 1:
             narrow, *others = self.variants.mismatches(self._focus, [(), *choices])
             for index, wrong in enumerate(others if narrow else ()):
