@@ -27,12 +27,16 @@ import pythondata_cpu_ibex
 import pythondata_cpu_picorv32
 import pythondata_cpu_serv
 
+from benchmarks.cpu import cpu_seconds
 from gatewright import GatewrightError, write_testbench
 from gatewright.gate.grade import AutoEval, Candidate
 from gatewright.gate.mutation import Counts
+from gatewright.gate.mutation.table import table_of
 from gatewright.gate.mutation.text import summary as strength
-from gatewright.hdl import Design
+from gatewright.hdl import Design, interface
 from gatewright.pack import bench_of, design_of
+from gatewright.sim import Simulator
+from gatewright.sim.standalone import standalone
 from gatewright.suites import load
 from gatewright.suites.hdlbits import TOP, Problem
 from gatewright.testbench.finish import objection
@@ -64,18 +68,23 @@ def saved(folder, name, text):
 
 def timed(*given, **options):
     """The testbench, its report, and the figures of writing it."""
-    started = time.perf_counter()
+    started, used = time.perf_counter(), cpu_seconds()
     written = write_testbench(*given, **options)
-    row = {"seconds": time.perf_counter() - started, "steps": written.steps}
+    row = {"seconds": time.perf_counter() - started, "cpu": cpu_seconds() - used, "steps": written.steps}
     return written.files[0].read_bytes(), written, row | {"mutants": msgspec.to_builtins(written.mutants)}
 
 
 def autoeval(task, testbench, answers=()):
     """Eval1 and agreement, in Icarus, and the designs that the golden testbench fails and this one passes."""
+    face = interface(Design.of(problem(task).module_code, TOP))
+    waves = table_of(testbench, face)
+    # Most wrong designs fail in the first rows, which compile far sooner than the whole table.
+    stages = [(standalone(face, waves.window(0, 120)).encode(), 8)] if waves else []
+    stages.append((testbench, 120))
 
     @cache
     def run(text):
-        return not objection(testbench, Design.of(text, TOP))
+        return not any(objection(each, Design.of(text, TOP), Simulator.ICARUS, limit) for each, limit in stages)
 
     def passes(text):
         return run(re.sub(r"[ \t]*//.*", "", text))
@@ -133,15 +142,13 @@ def rtllm(name, folder, _):
 @cache
 def real_designs():
     ibex = Path(pythondata_cpu_ibex.data_location)
-    shared = [ibex / "vendor/lowrisc_ip/ip/prim/rtl/prim_assert.sv", ibex / "rtl/ibex_pkg.sv"]
+    headers = [next(ibex.rglob(name)).parent for name in ("prim_assert.sv", "dv_fcov_macros.svh")]
+    shared = {"sources": [ibex / "rtl/ibex_pkg.sv"], "includes": headers, "defines": {"SYNTHESIS": "1"}}
     blocks = ("ibex_compressed_decoder", "ibex_load_store_unit")
     return {
         "picorv32": {"reference": Path(pythondata_cpu_picorv32.data_location) / "picorv32.v"},
         "serv_top": {"reference": Path(pythondata_cpu_serv.data_location) / "rtl"},
-        **{
-            name: {"reference": ibex / f"rtl/{name}.sv", "sources": shared, "defines": {"SYNTHESIS": "1"}}
-            for name in blocks
-        },
+        **{name: {"reference": ibex / f"rtl/{name}.sv"} | shared for name in blocks},
     }
 
 
@@ -187,7 +194,7 @@ def summary(rows):
         print(f"{key}: {killed} of {wanted} mutants not proved equivalent ({killed / wanted:.1%}), {len(both)} designs")
     for key in ("total", "killed", "equivalent", "survived", "unknown"):
         print(f"own mutants, {key}: {sum((row['mutants'] or {}).get(key, 0) for row in done)}")
-    for key in ("seconds", "steps", "tokens", "requests"):
+    for key in ("seconds", "cpu", "steps", "tokens", "requests"):
         if values := [row[key] for row in done if key in row]:
             middle, mean = statistics.median(values), statistics.mean(values)
             print(f"{key}: median {middle:.2f}, mean {mean:.2f}, most {max(values):.2f}")
@@ -223,8 +230,9 @@ def main():
             print(json.dumps(rows[task]), file=file)
 
     tasks = arguments.only or chosen(arguments)
-    with at_most(cores()), ThreadPoolExecutor(len(tasks) if arguments.part == "specification" else 1) as pool:
-        list(pool.map(one, [task for task in tasks if task not in rows]))
+    with at_most(cores()), ThreadPoolExecutor(len(tasks)) as pool:
+        each = pool.map if arguments.part == "specification" else map
+        list(each(one, [task for task in tasks if task not in rows]))
     summary([rows[task] for task in tasks])
 
 

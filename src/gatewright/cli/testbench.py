@@ -32,6 +32,7 @@ def testbench_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--direct", action="store_true", help="the baseline: ask for a whole testbench in one request")
     parser.add_argument("--top", default="", metavar="MODULE", help="the module to test, where it is not the one root")
     repeated("--source", "FILE", "a package or submodule that the designs use")
+    repeated("--include", "DIR", "a folder of headers")
     repeated("--parameter", "NAME=VALUE", "a parameter of the top module")
     repeated("--define", "NAME[=VALUE]", "a macro")
     parser.add_argument(
@@ -57,6 +58,7 @@ def testbench(arguments: Namespace) -> Exit:
             sources=arguments.source,
             parameters=pairs(arguments.parameter),
             defines=pairs(arguments.define),
+            includes=arguments.include,
             seconds=arguments.timeout,
             tokens=arguments.tokens,
         )

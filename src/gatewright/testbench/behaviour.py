@@ -15,7 +15,7 @@ from ..sim import Column, Failure, Waves, replay
 from ..tools import InputError
 from .script import CYCLE, Script
 
-_POWER = f"{RESERVED}power"
+POWER = f"{RESERVED}power"
 _POWER_UPS = 64
 _EXACT_TURNS = 2
 
@@ -40,10 +40,10 @@ class Behaviour:
         if isinstance(seen, Failure):
             raise InputError(f"`{self.design.top}` cannot be simulated. {seen.message}")
         promised = after_reset(structs.replace(waves, expected=seen.outputs), script.interface)
-        return _however_powered(self._powered, promised) if self._powered else promised
+        return _however_powered(self.powered, promised) if self.powered else promised
 
     @functools.cached_property
-    def _powered(self) -> Circuit | None:
+    def powered(self) -> Circuit | None:
         """The circuit with a constant input that gives each register with no initial value its first."""
         if not self.circuit or not self.circuit.unset:
             return None
@@ -55,7 +55,7 @@ class Behaviour:
         copy = Copy(logic, {rail: logic.mux(started, rail, first) for rail, first in rails.items()})
         return structs.replace(
             circuit,
-            inputs={**circuit.inputs, _POWER: [binary(each) for each in chosen]},
+            inputs={**circuit.inputs, POWER: [binary(each) for each in chosen]},
             outputs={name: [(copy(a), copy(b), copy(c)) for a, b, c in word] for name, word in circuit.outputs.items()},
             registers={each: copy(new) for each, new in circuit.registers.items()} | {started: TRUE},
             unsettled=copy(circuit.unsettled),
@@ -64,9 +64,9 @@ class Behaviour:
 
 def _however_powered(circuit: Circuit, waves: Waves) -> Waves:
     """A simulator takes `if (x)` as false, so a value can look known that in silicon, or in Verilator, is not."""
-    draw, width = random.Random(0), len(circuit.inputs[_POWER])
+    draw, width = random.Random(0), len(circuit.inputs[POWER])
     states = [0, (1 << width) - 1, *(draw.getrandbits(width) for _ in range(_POWER_UPS - 2))]
-    settings = [{_POWER: state} for state in states]
+    settings = [{POWER: state} for state in states]
     for turn in itertools.count():
         wrong = mismatches(circuit, waves, settings)
         if not any(wrong) or turn == _EXACT_TURNS:

@@ -3,7 +3,7 @@
 import re
 
 from ..hdl import Design, Refusal, seal
-from ..sim import Waves, build
+from ..sim import Simulator, Waves, build
 from ..sim.standalone import standalone
 from .behaviour import Behaviour
 from .report import Part, Report, Route, Testbench
@@ -26,6 +26,8 @@ def finish(route: Route, found: Strengthened, behaviour: Behaviour | None) -> tu
         notes.append(
             f"The design has no netlist, so mutants were simulated and none was proved. {behaviour.unmodelled}"
         )
+    if found.untried:
+        notes.append(f"The mutants are a random sample. {found.untried} more were not tried: allow more time for them.")
     if refusal:
         notes.append(f"The agreed design fails it in the simulator: {refusal}")
     report = Report(
@@ -47,14 +49,14 @@ def emit(script: Script, waves: Waves) -> bytes:
     return standalone(script.interface, waves, named, script.parameters).encode()
 
 
-def objection(testbench: bytes, design: Design) -> str:
+def objection(testbench: bytes, design: Design, simulator: Simulator | None = None, seconds: float = 120) -> str:
     """Why a design does not pass a testbench in a real simulator, or nothing if it does."""
     bench = Design.of(testbench, "tb", NAME)
     sealed = seal(design, bench)
     if isinstance(sealed, Refusal):
         return str(sealed)
-    with build(bench, sealed) as built:
+    with build(bench, sealed, simulator) as built:
         if not built.ok:
             return built.log[:1000]
-        outcome = built.run(seconds=120)
+        outcome = built.run(seconds=seconds)
     return "" if outcome.ok and re.search(r"(?m)^PASS$", outcome.out) else outcome.out[:1000] or "It did not finish."

@@ -1,6 +1,7 @@
 """Adding stimulus until every mutant of a design is killed or proved equivalent, and no more of it than that takes."""
 
-import random
+import itertools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,8 +10,8 @@ from msgspec import Struct, structs
 
 from ..circuit import Equivalence, members
 from ..circuit.variants import Variants, in_parallel, survivors
-from ..gate.mutation import Counts
-from ..hdl.edits import mutants
+from ..gate.mutation import Counts, listed
+from ..hdl.edits import Edit
 from ..sim import Waves
 from .behaviour import Behaviour
 from .script import CYCLE, Scenario, Script, scenario, timing
@@ -23,8 +24,10 @@ _Quarry = int | tuple[str, int, str]
 
 _SHORT_SOAK, _LONG_SOAK = 1100, 90_000
 _MOST_CHECKED = 2500
+_FEWEST_MUTANTS, _MUTANTS_A_SECOND = 400, 20
 _MOST_ROUNDS = 12
-_SMALL_GATES = 30_000
+_WALKED_GATES, _SOAKED_GATES = 1500, 6000
+_WALKED_MUTANTS, _LEGS_A_SECOND = 150, 5
 
 
 class Strengthened(Struct, frozen=True):
@@ -32,13 +35,24 @@ class Strengthened(Struct, frozen=True):
     waves: Waves
     strength: Counts | None = None
     survivors: tuple[str, ...] = ()
+    untried: int = 0
+    """The mutants beyond the random sample that the time allowed for."""
 
 
 def strengthen(script: Script, behaviour: Behaviour, seconds: float, narrow: Narrowing | None = None) -> Strengthened:
     """From cheap to dear: more random inputs, the prover's counter-examples, and then very long runs."""
-    hunt = _Hunt(script, behaviour, narrow, time.monotonic() + seconds)
-    face = script.interface
-    short = soaks(face, _SHORT_SOAK)
+    deadline, face, circuit = time.monotonic() + seconds, script.interface, behaviour.circuit
+    gates = len(circuit.logic.cone(circuit.registers.values())) if circuit and face.clocks else 0
+    every = listed(behaviour.design)
+    edits = every[: int(_FEWEST_MUTANTS + _MUTANTS_A_SECOND * max(0, seconds))]
+    # Each pass over a large design's mutants is dear, so the first has the best stimulus there is.
+    if circuit and gates > _WALKED_GATES and len(edits) > _WALKED_MUTANTS:
+        from .explore import explore
+
+        legs = max(1, int(_LEGS_A_SECOND * seconds))
+        script = script.plus([explore(circuit, behaviour.powered, face, legs, seconds / 3)])
+    hunt = _Hunt(script, behaviour, edits, narrow, deadline)
+    short = [] if gates > _SOAKED_GATES else soaks(face, _SHORT_SOAK)
     if short and (hunt.alive or hunt.unseen):
         hunt.offer(short)
     for turn in range(1, _MOST_ROUNDS) if face.clocks else ():
@@ -49,30 +63,32 @@ def strengthen(script: Script, behaviour: Behaviour, seconds: float, narrow: Nar
             break
     hunt.prove(hunt.left() / 4)
     # With a narrowing, every draft would have to sit through these too.
-    if narrow is None and behaviour.circuit and len(behaviour.circuit.logic.gates) < _SMALL_GATES:
+    if narrow is None and circuit:
         for each in short:
             if hunt.left() > seconds / 3 and (hunt.open or (hunt.unseen and _still_counts(behaviour, each))):
                 hunt.offer([_longer(each)])
-    hunt.prove(hunt.left())
-    return hunt.result()
+    hunt.prove(hunt.left() * 0.7)  # the rest is for trying what it finds
+    return structs.replace(hunt.result(), untried=len(every) - len(edits))
 
 
 class _Hunt:
     """Its quarry are the mutants, by number, and each rise and fall of an output's bit."""
 
-    def __init__(self, script: Script, behaviour: Behaviour, narrow: Narrowing | None, deadline: float) -> None:
-        self._behaviour, self._narrow, self._deadline = behaviour, narrow, deadline
-        self._edits = mutants(behaviour.design)
+    def __init__(
+        self, script: Script, behaviour: Behaviour, edits: Sequence[Edit], narrow: Narrowing | None, deadline: float
+    ) -> None:
+        self._behaviour, self._edits, self._narrow, self._deadline = behaviour, edits, narrow, deadline
         self._variants = Variants(behaviour.design, self._edits, sealer=None)
         self._equivalent: set[int] = set()
         self._exposed: set[int] = set()
         self.alive = set(range(len(self._edits)))
         ports = script.interface.outputs if script.interface.clocks else ()
         self.unseen = {(port.name, bit, edge) for port in ports for bit in range(port.width) for edge in ("01", "10")}
-        waves = self._expect(script)
-        # Lanes that fail the design itself would make every mutant look killed.
-        self._has_lanes = bool(behaviour.circuit) and self._variants.first_mismatches(waves, [()]) == [None]
-        self._keep(script, waves, self._catch(waves))
+        self._has_lanes = bool(behaviour.circuit) and self._variants.in_lanes((), script.waves.clocks)
+        started = time.monotonic()
+        self._keep(script, waves := self._expect(script), self._catch(waves))
+        self._pace = len(script) / (time.monotonic() - started)
+        """Steps a second, at the least."""
 
     def left(self) -> float:
         return self._deadline - time.monotonic()
@@ -82,12 +98,16 @@ class _Hunt:
         """The living mutants of which nothing is known."""
         return sorted(self.alive - self._exposed)
 
-    def offer(self, scenarios: Sequence[Scenario]) -> bool:
-        """Keep as much of these as kills something new."""
-        if self.left() <= 0 and not self._has_lanes:
+    def offer(self, scenarios: Sequence[Scenario], proved: bool = False) -> bool:
+        """Try as many of these as there is time for, and keep as much as catches something new."""
+        room = math.inf if proved else self._pace * self.left() - len(self._script)
+        starts = itertools.accumulate((each.steps for each in scenarios), initial=0)
+        shares = ((each, min(each.steps, room - start)) for each, start in zip(scenarios, starts, strict=False))
+        if not (scenarios := [each.cut(int(steps)) for each, steps in shares if steps >= 1]):
             return False
-        trial, known = self._script.plus(scenarios), len(self._script.scenarios)
+        trial, known, started = self._script.plus(scenarios), len(self._script.scenarios), time.monotonic()
         caught = self._catch(self._expect(trial))
+        self._pace = max(self._pace, len(trial) / (time.monotonic() - started))
         steps: dict[int, set[int]] = defaultdict(set)
         for index, step in map(trial.place, caught.values()):
             steps[index - known].add(step)
@@ -105,7 +125,7 @@ class _Hunt:
 
     def prove(self, seconds: float) -> None:
         numbers, face = self.open, self._script.interface
-        if not numbers or seconds < 0.1 or not self._has_lanes:
+        if not numbers or self._pace * (self.left() - seconds) < len(self._script) or not self._has_lanes:
             return
         clocks, resets = timing(face)
         found = survivors(self._variants, numbers, seconds=seconds, clocks=clocks, resets=resets)
@@ -120,10 +140,11 @@ class _Hunt:
                 name = f"corner case of {edit.path.rpartition('/')[2]}:{edit.line}"
                 tests.setdefault(repr(comparison.counterexample.inputs), scenario(name, comparison.counterexample))
         if tests:
-            self.offer(sorted(tests.values(), key=lambda each: -each.steps))
+            self.offer(sorted(tests.values(), key=lambda each: -each.steps), proved=True)
 
     def result(self) -> Strengthened:
-        total, alive = len(self._edits), sorted(self.alive)
+        total = len(self._edits)
+        alive = sorted(self.alive, key=lambda number: (self._edits[number].path, self._edits[number].line))
         killed = total - len(alive) - len(self._equivalent)
         strength = Counts(total, killed, len(self._equivalent), len(alive) - len(self.open), len(self.open))
         diffs = tuple(self._edits[number].describe(self._behaviour.design) for number in alive)
@@ -146,10 +167,11 @@ class _Hunt:
             if (step := digits[name][bit :: len(waves.expected[name][0])].find(edge)) >= 0:
                 found[name, bit, edge] = step + 1
         fast = sorted(each for each in self.alive if self._has_lanes and self._variants.in_lanes((each,), waves.clocks))
-        steps = self._variants.first_mismatches(waves, [(each,) for each in fast])
+        original, *steps = self._variants.first_mismatches(waves, [(), *((each,) for each in fast)]) if fast else [None]
+        if original is not None:  # lanes that fail the design itself would make every mutant look killed
+            self._has_lanes, fast, steps = False, [], []
         found.update((number, step) for number, step in zip(fast, steps, strict=True) if step is not None)
         slow = sorted(self.alive.difference(fast))
-        random.Random(0).shuffle(slow)  # there may be time for only some
 
         def simulated(number: int) -> int:
             return self._variants.simulated(waves, (number,)) if self.left() > 0 else 0

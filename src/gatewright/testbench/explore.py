@@ -1,0 +1,101 @@
+"""A guided walk, for designs in which random inputs lead nowhere, such as a processor that traps on most of them."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..circuit import Circuit, random_stimulus
+from ..circuit.kernel import kernel
+from ..circuit.lanes import Machine
+from ..circuit.logic import FALSE, TRUE, Copy
+from ..circuit.problem import Problem, Trace
+from ..circuit.stimulus import RESET_STEPS
+from ..circuit.words import binary
+from ..hdl import Interface
+from .behaviour import POWER
+from .script import Scenario, scenario
+
+_LANES, _LEG = 512, 16
+_MOST_WATCHED = 700
+
+
+def explore(circuit: Circuit, powered: Circuit | None, face: Interface, legs: int, seconds: float) -> Scenario:
+    """Each leg is the best of many random ones from where the last ended: it sets the bits that were set least often.
+
+    `powered` is the circuit from a power-up with no X. Legs on which it differs cannot be checked, so they lose.
+    """
+    deadline = time.monotonic() + seconds
+    problem = Problem(face, reset=True)
+    outputs, _ = problem.add(circuit)
+    own, astray = list(problem.registers), FALSE
+    if powered:
+        first = [binary(bit) for bit in random.Random(0).choices((FALSE, TRUE), k=len(powered.inputs[POWER]))]
+        twin, _ = problem.add(powered, problem.inputs | {POWER: first})
+        astray = problem.logic.some([problem.words.violates(twin[name], outputs[name]) for name in outputs])
+    logic, registers = problem.logic, dict(problem.registers)
+    readers = Counter(each & ~1 for node in logic.cone(registers.values()) for each in logic.gates[node] or ())
+    watched = sorted(own, key=lambda each: -readers[each])[:_MOST_WATCHED]  # control, more than data
+    # Registers start clear, so a machine that starts anywhere keeps each as its difference from a constant input.
+    starts = {each: logic.variable() for each in registers}
+    rebased = Copy(logic, {each: logic.differ(each, start) for each, start in starts.items()})
+    following = {each: rebased(new) for each, new in registers.items()}
+    moved = {each: logic.differ(new, starts[each]) for each, new in following.items()}
+    clocks = [problem.free[clock.name][0] for clock in face.clocks]
+    free, fixed = [each for each in problem.variables if each not in clocks], list(starts.values())
+    scouts = Machine(
+        logic,
+        moved,
+        [rebased(astray), *map(following.__getitem__, watched)],
+        shared=clocks,
+        varied=free,
+        fixed=fixed,
+        clocks=clocks,
+    )
+    walker = Machine(logic, moved, list(following.values()), shared=clocks + free, fixed=fixed, clocks=clocks)
+
+    state, counts, everyone = dict.fromkeys(registers, 0), np.zeros(len(watched)), (1 << _LANES) - 1
+    trace: Trace = []
+    kernel()  # no one leg is worth loading it for, but all of them are
+    for leg in range(legs):
+        ticks, columns = _draw(problem, free, leg)
+        lost, *seen = scouts.run(_LANES, _LEG, ticks, columns, [everyone * bit for bit in state.values()])
+        rises = _matrix(_rises(everyone * state[each], column) for each, column in zip(watched, seen, strict=True))
+        novelty = ((1 + counts[:, None]) ** -2 * rises).sum(axis=0)
+        lane = int(np.argmax(novelty - len(watched) * _matrix(lost).sum(axis=0, dtype=int)))
+        counts += rises[:, lane]
+        inputs = ticks + [bytes(mask >> lane & 1 for mask in column) for column in columns]
+        ended = walker.run(1, _LEG, inputs, fixed=list(state.values()))
+        state = {each: column[-1] for each, column in zip(registers, ended, strict=True)}
+        trace += [
+            {each for each, bit in zip(clocks + free, row, strict=True) if bit} for row in zip(*inputs, strict=True)
+        ]
+        if time.monotonic() > deadline:
+            break
+    return scenario("a walk towards seldom seen states", problem.waves(trace))
+
+
+def _draw(problem: Problem, free: Sequence[int], seed: int) -> tuple[list[bytes], list[Sequence[int]]]:
+    """A leg's clocks and other inputs, without the reset that random stimulus starts with."""
+    stimulus = random_stimulus(problem.interface, RESET_STEPS + _LEG, _LANES, seed)
+    columns = {problem.released[name]: column for name, column in stimulus.released.items()}
+    for name, bits in stimulus.inputs.items():
+        columns.update(zip(problem.free[name], bits, strict=True))
+    return [each[RESET_STEPS:] for each in stimulus.clocks.values()], [columns[each][RESET_STEPS:] for each in free]
+
+
+def _rises(before: int, column: Sequence[int]) -> int:
+    """The lanes in which a bit goes from clear to set."""
+    found = 0
+    for now in column:
+        found, before = found | now & ~before, now
+    return found
+
+
+def _matrix(masks: Iterable[int]) -> NDArray[np.uint8]:
+    """A row for each mask, and a column for each lane."""
+    packed = np.frombuffer(b"".join(mask.to_bytes(_LANES // 8, "little") for mask in masks), np.uint8)
+    return np.unpackbits(packed, bitorder="little").reshape(-1, _LANES)
