@@ -121,22 +121,28 @@ def recorded(tasks):
 
 
 def naive(testbench, answer):
-    """As the suite's script does it: no sandbox, and at most 30 s."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(subprocess.TimeoutExpired):
+    """As the suite's script does it: with no sandbox."""
+    with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "tb.sv").write_bytes(testbench)
         (Path(folder) / "answer.sv").write_text(answer)
         options = {"cwd": folder, "capture_output": True}
         if subprocess.run([program("iverilog"), "-g2012", "-stb", "answer.sv", "tb.sv"], **options).returncode == 0:
-            subprocess.run([program("vvp"), "-n", "a.out"], **options, timeout=30)
+            subprocess.run([program("vvp"), "-n", "a.out"], **options)
 
 
 def baseline(tasks, given):
-    """CPU seconds for all answers, from one seeded pick for each task and golden verdict, weighted by their number."""
+    """CPU seconds for all answers, from one seeded pick for each task and golden verdict, weighted by their number.
+
+    An answer that hangs counts as the suite's limit of 30 s.
+    """
     benches = {task.id: hdl.declare_first(hdl.Design.of(task.files["private/testbench.sv"])) for task in tasks}
     strata, total, pick = defaultdict(list), 0, random.Random(0)
     for row in given:
         strata[row["task_id"], row["golden_verdict"]].append(row["answer"])
-    for (name, _), texts in strata.items():
+    for (name, verdict), texts in strata.items():
+        if verdict == "timeout":
+            total += 30 * len(texts)
+            continue
         start = clocks()
         naive(benches[name].sources[0].data, pick.choice(texts))
         total += since(start)[1] * len(texts)

@@ -87,10 +87,10 @@ class _Campaign:
         for recorded in read_answers(path):
             given = str(recorded.task_id)
             found = find(given)
-            if len(found) == 1 and found[0] not in self._tasks:
+            name = found[0] if len(found) == 1 else given
+            if self._plan.only and not any(catalogue.matches(name, glob) for glob in self._plan.only):
                 self._unchosen += 1
                 continue
-            name = found[0] if len(found) == 1 else given
             counts[name] += 1
             sample = counts[name] - 1
             if len(found) != 1:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -60,20 +61,22 @@ def listing(suite: str, path: Path) -> dict[str, Callable[[], Task]]:
     )
     found: dict[str, Callable[[], Task]] = {}
     for name, make in adapter(path):
-        if name in found:
-            raise InputError(f'{path}: two tasks are named "{name}". Give a folder or file that has only one of them.')
-        found[name] = make
+        found[name] = partial(Task, id=name, fault=f"{path}: two tasks have this name.") if name in found else make
     if not found:
         raise InputError(f"{path}: no {suite} task is here. Give {shape}.")
     return found
 
 
-def chosen(names: Iterable[str], only: Sequence[str]) -> list[str]:
+def matches(name: str, glob: str) -> bool:
     """A glob may match a whole name, or the part after its folder."""
+    return fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob)
+
+
+def chosen(names: Iterable[str], only: Sequence[str]) -> list[str]:
     names = list(names)
     matched: set[str] = set()
     for glob in only:
-        found = {name for name in names if fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob)}
+        found = {name for name in names if matches(name, glob)}
         if not found:
             raise InputError(f'no task matches "{glob}".{suggest(glob, names)}')
         matched |= found
@@ -110,3 +113,5 @@ def made(name: str, make: Callable[[], Task]) -> Task:
         return make()
     except InputError as error:
         return Task(id=name, fault=str(error))
+    except Exception as error:
+        return Task(id=name, fault=f"Gatewright could not read this task: {error!r}")

@@ -8,13 +8,10 @@ import venv
 from collections.abc import Sequence
 from pathlib import Path
 
-from ....tools import Access, InputError, Limits, ToolError, cache_dir, digest, locked, run, toolchain
+from ....tools import Access, InputError, Limits, ToolError, cache_dir, digest, locked, run, toolchain, write_atomic
 from ...excerpt import excerpt
 
 OLD, NEW = "1.9.2", "2.0.1"
-INSIDE = Path(__file__).with_name("inside")
-"""The scripts that run in such an environment."""
-
 _PINS = ("pytest==8.3.2", "find_libpython==0.5.1", "iniconfig==2.3.1", "packaging==26.4", "pluggy==1.7.0")
 _REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?( *[=<>~!]=?[\w.*+!]+,?)*")
 _ONLY_OLD = re.compile(rb"cocotb\.(runner|binary|fork|coroutine|decorators|log import)|\bTest(Failure|Success|Error)\b")
@@ -51,20 +48,29 @@ def python_for(release: str, requires: Sequence[str] = ()) -> Path:
 
 def setting(python: Path, seed: int) -> tuple[tuple[Path, ...], dict[str, str]]:
     """The folders that a sandboxed program must read to use an environment, and its variables."""
-    folder = python.parents[1]
+    folder, scripts = python.parents[1], _scripts()
     folders = dict.fromkeys(
         [python.parent, *(each.parent for each in toolchain()), "/usr/local/bin", "/usr/bin", "/bin"]
     )
     seeds = dict.fromkeys(("RANDOM_SEED", "COCOTB_RANDOM_SEED", "GATEWRIGHT_SEED"), str(seed))
-    return (folder, Path(sys.base_prefix), INSIDE), {
+    return (folder, Path(sys.base_prefix), scripts), {
         "PATH": os.pathsep.join(map(str, folders)),
-        "PYTHONPATH": str(INSIDE),
+        "PYTHONPATH": str(scripts),
         "PYTHONHASHSEED": "0",
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUNBUFFERED": "1",
         "YOWASP_CACHE_DIR": str(folder / "compiled"),
         **seeds,
     }
+
+
+def _scripts() -> Path:
+    """A copy of those in inside/, since Gatewright itself may be below /src or /code, which a service's own hide."""
+    scripts = {each.name: each.read_bytes() for each in Path(__file__).with_name("inside").glob("*.py")}
+    folder = cache_dir() / "python" / f"scripts-{digest(scripts)[:12]}"
+    for name in (name for name in scripts if not (folder / name).exists()):
+        write_atomic(folder / name, scripts[name])
+    return folder
 
 
 def _install(folder: Path, wanted: list[str]) -> None:
