@@ -58,6 +58,7 @@ async def journey(name, interface, call):
             found = msgspec.to_builtins(function(), enc_hook=str)
         if interface != "mcp" or tool:
             times[label] = time.perf_counter() - started
+            print(f"{name}, {interface}, {label}: {times[label]:.2f} s", file=sys.stderr)
         assert all(found[key] == value for key, value in expected.items()), (name, label, str(found)[:2000])
 
     await step("init", ["init", "--top", top], lambda: gatewright.init(top=top))
@@ -67,8 +68,7 @@ async def journey(name, interface, call):
     for path in pack.artifacts.edit:
         Path("golden", path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, Path("golden", path))
-    # picorv32's file has several roots, and the MCP tool takes no top.
-    tool = None if name == "picorv32" else ("testbench", {"reference": golden, "out": "made"})
+    tool = ("testbench", {"reference": golden, "top": top, "out": "made"})
     words = ["testbench", "--reference", golden, "--top", top, "--out", "made"]
     await step("testbench", words, lambda: gatewright.write_testbench(reference=golden, top=top, out="made"), tool)
     keys = f"top: {top}\nedit: {file}\nsources: {design}\n"

@@ -130,3 +130,11 @@ def test_the_designs_messages_reach_the_feedback(project):
 def test_without_a_reference_the_ports_at_the_complaint_are_shown(project):
     feedback = judged(project, 'if (!y) $display("FAIL at time %0t", $time); $finish;', STUCK).feedback
     assert feedback.endswith("sample  a  y\n     0  0  0\n     1  1  0   <")
+
+
+def test_assertions_that_only_print_do_not_cost_a_verilator_build(project):
+    design = COUNTER.replace(
+        "endmodule", 'a: assert property (@(posedge clk) rst |=> q == 0) else $error("q");\nendmodule'
+    )
+    (finding,) = gatewright.check(project(counter_project(design))).checks
+    assert (finding.verdict, finding.tool) == ("pass", "icarus")

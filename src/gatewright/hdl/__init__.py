@@ -6,6 +6,7 @@ from .expand import expand, macros
 from .interface import Clock, Direction, Interface, Port, Reset, interface, is_clock_name, unread_inputs
 from .names import Names, names, roots
 from .parse import Diagnostic, elaborate, errors, parse, splice
+from .remarks import without_remarks
 from .seal import ENDED, RESERVED, Refusal, seal
 from .wiring import Placement, contested_ports, driven_inputs, driving_lines, placements, together
 
@@ -13,5 +14,5 @@ __all__ = [
     "ENDED", "RESERVED", "Clock", "Design", "Diagnostic", "Direction", "Interface", "Names", "Placement", "Port",
     "Refusal", "Reset", "Source", "contested_ports", "declare_first", "driven_inputs", "driving_lines", "elaborate",
     "errors", "expand", "interface", "is_clock_name", "is_header", "is_verilog", "macros", "names", "parse",
-    "placements", "roots", "seal", "splice", "together", "unread_inputs",
+    "placements", "roots", "seal", "splice", "together", "unread_inputs", "without_remarks",
 ]  # fmt: skip

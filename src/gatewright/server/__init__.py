@@ -90,7 +90,12 @@ class _Tools:
         return grade(testbench, golden=golden)
 
     def testbench(
-        self, out: str, specification: str | None = None, reference: str | None = None, drafts: list[str] | None = None
+        self,
+        out: str,
+        specification: str | None = None,
+        reference: str | None = None,
+        drafts: list[str] | None = None,
+        top: str = "",
     ) -> object:
         """Write `out`/testbench.sv from a trusted `reference`, from several untrusted `drafts`, or from a
         `specification` if the server has a model. All are paths."""
@@ -98,5 +103,5 @@ class _Tools:
 
         model, base_url = ("", "") if reference or drafts else (self._model, self._base_url)
         return write_testbench(
-            specification, out=out, reference=reference, drafts=drafts or (), model=model, base_url=base_url
+            specification, out=out, reference=reference, drafts=drafts or (), top=top, model=model, base_url=base_url
         )

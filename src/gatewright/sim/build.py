@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from ..hdl import RESERVED, Design, Source, declare_first, errors, roots, together
+from ..hdl import RESERVED, Design, Source, declare_first, errors, roots, together, without_remarks
 from ..tools import Limits, Outcome, run, scratch, stage
 from . import icarus, verilator
 
@@ -68,12 +68,16 @@ def build(
             return Build(chosen, folder, ADAPTERS[chosen].compile_(unit, tops, folder, flags))
 
         built = attempt(simulator or Simulator.ICARUS, design)
-        if not built.ok and built.simulator == Simulator.ICARUS and declare_first(design) != design:
-            design = declare_first(design)
-            built = attempt(Simulator.ICARUS, design)
+        if not built.ok and built.simulator == Simulator.ICARUS and (plainer := for_icarus(design)) != design:
+            built = attempt(Simulator.ICARUS, plainer)
         if not built.ok and simulator is None and not errors(compilation_unit(bench, design)):
             built = attempt(Simulator.VERILATOR, design)
         yield built
+
+
+def for_icarus(design: Design) -> Design:
+    """The design without what Icarus refuses and no verdict depends on."""
+    return declare_first(without_remarks(design))
 
 
 def compilation_unit(bench: Design, design: Design) -> Design:
