@@ -129,7 +129,11 @@ class Trials:
         """Each edit that runs in lanes, and each change that can be made in several places, made in all."""
         numbers = [number for number in range(len(self._edits)) if self.in_lanes(number)]
         self._active = numbers
-        return self._scored([*((number,) for number in numbers), *self._repeated(numbers)], 1) if numbers else []
+        return (
+            self._scored([*((number,) for number in numbers), *dict.fromkeys(self._repeated(numbers))], 1)
+            if numbers
+            else []
+        )
 
     def suspects(self) -> list[Edit]:
         """After `alone`: an edit of each site. First come those that change the first wrong bit when it is wrong."""
@@ -152,14 +156,17 @@ class Trials:
 
     def _repeated(self, numbers: Sequence[int]) -> Iterator[Choice]:
         files = self.variants.design.files
-        groups: dict[object, list[int]] = defaultdict(list)
+        groups: dict[tuple[bytes, bytes, bytes], list[int]] = defaultdict(list)
         for number in numbers:
             edit = self._edits[number]
-            if len(edit.changes) == 1 and (change := edit.changes[0])[1] > change[0]:
-                groups[files[edit.path][change[0] : change[1]], change[2]].append(number)
-        for (old, new), group in ((key, group) for key, group in groups.items() if isinstance(key, tuple)):
+            (start, end, new), data = edit.changes[0], files[edit.path]
+            if len(edit.changes) == 1 and end > start:
+                # Everywhere, or only after the same operator.
+                for before in {b"", data[max(0, start - 8) : start].rstrip()[-2:]}:
+                    groups[before, data[start:end], new].append(number)
+        for (before, old, new), group in sorted(groups.items()):
             # Two names that were mixed up are each changed into the other.
-            for choice in dict.fromkeys([tuple(group), (*group, *groups.get((new, old), ()))]):
+            for choice in dict.fromkeys([tuple(group), (*group, *groups.get((before, new, old), ()))]):
                 if len(choice) > 1 and self._fits(choice):
                     yield choice
 

@@ -17,6 +17,7 @@ class Number(Struct, frozen=True):
     """0 if it has none."""
     value: int | None
     """None with x, z or ? digits, and for `'1`."""
+    overflows: bool
 
     def with_value(self, value: int) -> str:
         """The literal for another value, made wider if it must be."""
@@ -49,7 +50,14 @@ def number(text: str) -> Number | None:
         value = None if text == "'1" else int(digits.replace("_", ""), _RADIX[base])
     except ValueError:
         value = None
-    return Number(prefix, digits, base, size, value % (1 << size) if value and size else value)
+    return Number(
+        prefix,
+        digits,
+        base,
+        size,
+        value % (1 << size) if value and size else value,
+        bool(value and size and value >> size),
+    )
 
 
 def sized(width: int, value: int) -> str:

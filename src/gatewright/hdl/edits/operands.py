@@ -43,6 +43,7 @@ def _revalued(spot: Spot, costs: dict[int, float]) -> Iterator[Proposal]:
         costs[0] += 2  # nobody writes `i - 0`
     for value, cost in costs.items():
         if _allowed(spot, value):
+            cost -= literal.overflows  # it cannot be what was meant
             same = value.bit_length() <= (literal.size or 31) and literal.prefix != "'"
             yield spot.put(
                 Kind.INDEX if _is_bound(spot) else Kind.LITERAL,

@@ -100,6 +100,7 @@ def edges(words: Vocabulary) -> Iterator[Proposal]:
 
 def block_kinds(words: Vocabulary) -> Iterator[Proposal]:
     module = words.module
+    alike: dict[tuple[str, float], list[list[Text]]] = collections.defaultdict(list)
     for process in module.processes:
         body, header = process.body, (process.start, process.header_end)
         is_modern = process.keyword != "always"
@@ -109,10 +110,12 @@ def block_kinds(words: Vocabulary) -> Iterator[Proposal]:
             reset = _tested_reset(process)
             is_reset = reset is not None and any(each.name == reset.name for each in module.resets)
             for extra, events in _headers(module, reset):
-                change = (*header, f"{'always_ff' if is_modern else 'always'} {events}")
-                yield Proposal(
-                    Kind.REGISTER, (1.5 if is_reset else 3.2) + extra, [change, *_operators(body, "=", "<=")]
-                )
+                changes = [
+                    (*header, f"{'always_ff' if is_modern else 'always'} {events}"),
+                    *_operators(body, "=", "<="),
+                ]
+                yield Proposal(Kind.REGISTER, (1.5 if is_reset else 3.2) + extra, changes)
+                alike[events, extra] += [changes] * is_reset
             yield Proposal(Kind.ASSIGNMENT, 4, _operators(body, "<=", "="))
         elif process.timing == Timing.CLOCKED:
             change = (*header, "always_comb" if is_modern else "always @(*)")
@@ -125,6 +128,8 @@ def block_kinds(words: Vocabulary) -> Iterator[Proposal]:
                 yield Proposal(Kind.ASSIGNMENT, cost, changes := _operators(body, old, new))
                 for each in changes if len(changes) <= 12 else ():
                     yield Proposal(Kind.ASSIGNMENT, cost + 1.5, [each])
+    for (_, extra), blocks in alike.items():  # a block that tests a reset was most likely meant to be clocked
+        yield Proposal(Kind.REGISTER, 2 + extra, [change for changes in blocks for change in changes])
 
 
 def _resets(words: Vocabulary, process: Process, targets: Sequence[Signal]) -> str:
