@@ -98,3 +98,20 @@ def test_a_patch_goes_where_its_lines_are():
 def test_the_published_examples_pass(data, out):
     bench("cvdp", data / "cvdp", out, answers="reference", only=["cvdp_copilot_lfsr_0001", "*fixed_arbiter_0001"])
     assert verdicts(out) == ["pass", "pass"]
+
+
+def test_area_is_counted_by_the_yosys_that_set_the_targets(tmp_path, out):
+    run = """import re, subprocess
+def test_area():
+    script = "read_verilog -sv /code/rtl/gate.sv; synth -top gate; stat"
+    subprocess.run(["yosys", "-p", script, "-l", "/code/rundir/synth.log"], check=True)
+    log = open("/code/rundir/synth.log").read()
+    assert "Yosys 0.40" in log
+    assert int(re.findall(r"Number of cells: +(\\d+)", log)[-1]) <= 1, "Too many cells."
+"""
+    harness = HARNESS | {"src/run.py": run}
+    path = write_lines(tmp_path / "tasks.jsonl", [agentic("a", harness, "cid007")])
+    large = gate("+", "gate").replace("output y", "output [1:0] y")
+    bench("cvdp", path, out, answers=answers(tmp_path / "answers", ("a", gate("&", "gate")), ("a", large)))
+    assert verdicts(out) == ["pass", "fail"]
+    assert "Too many cells." in results(out)[1]["detail"]

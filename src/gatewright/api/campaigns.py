@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..agents import Agent, AgentOptions, check_options
 from ..models import check_model
-from ..suites import REFERENCE, START, Allowed, Plan, Progress, Summary, Written, campaign, write_tasks
+from ..suites import REFERENCE, START, Allowed, Plan, Progress, Summary, Written, run_campaign, write_tasks
 from ..tools import InputError, cores
 from .harnesses import StrPath
 
@@ -67,7 +67,7 @@ def bench(
         requests=requests,
         cluster=cluster,
     )
-    return campaign(plan, factory, progress)
+    return run_campaign(plan, factory, progress)
 
 
 def write_suite(suite: str, path: StrPath, out: StrPath, *, only: str | Sequence[str] = ()) -> Written:

@@ -28,7 +28,7 @@ Progress = Callable[[int, int], None]
 _BATCH = 6
 
 
-def campaign(plan: Plan, factory: Callable[[], Agent] | None = None, progress: Progress | None = None) -> Summary:
+def run_campaign(plan: Plan, factory: Callable[[], Agent] | None = None, progress: Progress | None = None) -> Summary:
     """Begin the campaign in `plan.out`, or go on with it. The results are written however it ends."""
     listing = catalogue.listing(plan.suite, plan.path)
     tasks = {name: catalogue.made(name, listing[name]) for name in catalogue.chosen(listing, plan.only)}
