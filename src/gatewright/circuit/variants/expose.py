@@ -9,6 +9,7 @@ from ..stimulus import random_stimulus
 from .miters import Miter
 
 _MOST_LANES = 8 * LANES
+_MOST_GATE_STEPS = 100_000_000
 _MOST_INPUT_BITS = 100_000
 """In a lane, over all its steps. Making them costs more than simulating them."""
 _Columns = Mapping[int, Sequence[int]]
@@ -31,7 +32,15 @@ class Exposer:
 
     def run(self, steps: int, seed: int) -> None:
         problem, lanes = self._problem, self._each * len(self._own)
-        steps = 8 if self._is_stateless else min(steps, 12 + _MOST_INPUT_BITS // (len(problem.variables) + 1))
+        steps = (
+            8
+            if self._is_stateless
+            else min(
+                steps,
+                12 + _MOST_INPUT_BITS // (len(problem.variables) + 1),
+                1200 + _MOST_GATE_STEPS // len(problem.logic.gates),
+            )
+        )
         stimulus = random_stimulus(problem.interface, steps, lanes, seed)
         clocks = {problem.free[name][0]: levels for name, levels in stimulus.clocks.items()}
         varied = {problem.released[name]: column for name, column in stimulus.released.items()}

@@ -13,7 +13,7 @@ from ...hdl import RESERVED, Design, Refusal, names, parse, splice
 from ...hdl.edits import Edit, Form, Site
 from ...hdl.parse import nodes
 
-SELECT = f"{RESERVED}select"
+SELECT: str = f"{RESERVED}select"
 """The input whose bit i turns edit i on."""
 FREE = f"{RESERVED}free"
 """An input that an edit's text may name in place of a literal."""

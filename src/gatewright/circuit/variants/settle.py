@@ -1,7 +1,7 @@
 """Settling many variants at once: each is proved equivalent to the original, or exposed by an input."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
@@ -12,7 +12,8 @@ from ..assume import environment
 from ..compare import Comparison, Equivalence, compare, observe
 from ..logic import TRUE
 from ..netlist import Circuit
-from ..prover import prove
+from ..problem import Problem
+from ..prover import Answer, prove
 from ..search import search
 from ..simulate import first_mismatches
 from ..stimulus import random_stimulus
@@ -22,6 +23,7 @@ from .miters import Miter, any_in_step
 from .reach import inert, narrowed
 from .variants import Variants, in_parallel
 
+_Method = Callable[[Problem, float], Answer]
 _OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
 _UNTRUSTED = Comparison(Equivalence.UNKNOWN, reason="The netlist and a simulator disagree. Look for a race.")
 
@@ -96,11 +98,10 @@ class _Batch:
         while time.monotonic() < halfway and self._expose(16, 1200) > 1:
             pass
         self._prove_together((time.monotonic() + deadline) / 2)
-        waiting = self._narrow()
-        in_parallel(
-            lambda place: self._decide(waiting[place], _share(deadline, len(waiting) - place, cores())),
-            range(len(waiting)),
-        )
+        self._each(prove, (time.monotonic() + deadline) / 2)
+        if time.monotonic() < deadline:
+            self._expose(8, 20_000)
+        self._each(lambda problem, seconds: search(problem, time.monotonic() + seconds), deadline)
         return self._found
 
     def _narrow(self) -> list[int]:
@@ -148,15 +149,20 @@ class _Batch:
             elif len(group) > 2:
                 groups += [group[: len(group) // 2], group[len(group) // 2 :]]
 
-    def _decide(self, number: int, seconds: float) -> None:
-        if not seconds or self._found[number] is not _OPEN:
-            return
-        deadline = time.monotonic() + seconds
+    def _each(self, method: _Method, deadline: float) -> None:
+        """A problem of its own for each variant, on all cores."""
+        waiting = self._narrow()
+
+        def decide(place: int) -> None:
+            if (seconds := _share(deadline, len(waiting) - place, cores())) and self._found[waiting[place]] is _OPEN:
+                self._decide(waiting[place], method, seconds)
+
+        in_parallel(decide, range(len(waiting)))
+
+    def _decide(self, number: int, method: _Method, seconds: float) -> None:
         miter = Miter(self._only([number]), self._face, self._reset)
         miter.problem.flag, _ = miter.beside([TRUE])
-        answer = prove(miter.problem, min(1, seconds))
-        if not answer.proved and not answer.trace:
-            answer = search(miter.problem, deadline)
+        answer = method(miter.problem, seconds)
         if answer.proved:
             self._found[number] = Comparison(Equivalence.EQUIVALENT, answer.method)
         elif answer.trace:

@@ -118,9 +118,9 @@ class AutoEval:
         if top in found.modules:
             return f"The testbench defines `{top}` itself, so it would not test the golden design."
         if not found.instantiated.intersection(hdl.names(self._golden).modules):
-            return f"The testbench does not instantiate `{top}`." + "".join(
-                f" It uses `{name}`." for name in sorted(found.instantiated.difference(found.modules))[:1]
-            )
+            others = sorted(found.instantiated.difference(found.modules))
+            fix = f" If its `{others[0]}` is that design, say `--top {others[0]}`." if others else ""
+            return f"The testbench does not instantiate `{top}`.{fix}"
         design = hdl.seal(self._golden, bench)
         if isinstance(design, Refusal):
             raise InputError(f"The golden design cannot be used.\n{design}")
