@@ -23,6 +23,7 @@ STYLES = [
     'if (!y) $fatal(1, "wrong"); $finish;',
     "assert (y); $finish;",
     '$display("Errors: %0d", !y); $finish;',
+    '$display("Total mismatched samples is %0d out of 1 samples", !y); $finish;',
     '$display("%0d errors in 1 samples", !y); $finish;',
     '$display("Passed: %0d, Failed: %0d", y, !y); $finish;',
     '$display("%0d passed, %0d failed", y, !y); $finish;',

@@ -98,6 +98,13 @@ def test_disclosures_run_out(project):
 
 
 def test_an_undecided_hidden_check_is_unconfirmed(project):
+    delayed = COUNTER.replace("if (rst)", "#2 if (rst)")  # which no netlist can model
+    harness = project(counter_project(delayed, "hidden: [equivalent: golden.sv]") | {"golden.sv": COUNTER})
+    result = gatewright.run(harness, agent=Scripted())
+    assert (result.status, result.hidden, result.commit) == ("unconfirmed", "unknown", None)
+
+
+def test_a_hidden_check_that_cannot_run_is_an_error(project):
     harness = project(counter_project(more="hidden:\n  - command: no-such-tool"))
     result = gatewright.run(harness, agent=Scripted())
     assert (result.status, result.hidden) == ("error", "error")

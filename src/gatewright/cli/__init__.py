@@ -37,7 +37,10 @@ COMMANDS = {
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = execute(sys.argv[1:])
+    arguments = parser_for(sys.argv[1:]).parse_args()
+    from .output import guarded
+
+    status = guarded(arguments)
     try:
         sys.stdout.flush()
         sys.stderr.flush()
@@ -45,7 +48,8 @@ def main() -> NoReturn:
         os._exit(status)  # everything is saved, and tearing down slang's trees would only cost time
 
 
-def execute(argv: list[str]) -> int:
+def parser_for(argv: list[str]) -> argparse.ArgumentParser:
+    """A parser that knows the arguments of the one command that `argv` asks for."""
     parser = argparse.ArgumentParser(
         "gatewright", description="From a Markdown harness to verified RTL, with the evidence in git."
     )
@@ -59,7 +63,4 @@ def execute(argv: list[str]) -> int:
             getattr(module, f"{name}_arguments")(command)
             command.add_argument("--json", action="store_true", help="print the result as JSON")
             command.set_defaults(execute=getattr(module, name))
-    arguments = parser.parse_args(argv)
-    from .output import guarded
-
-    return guarded(arguments)
+    return parser

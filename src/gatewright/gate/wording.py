@@ -17,6 +17,7 @@ SUCCESS = re.compile(r"(?i)\b(?:pass(?:ed|es)?|success(?:ful(?:ly)?)?|ok)\b")
 _FAULTS = r"(?:mismatch(?:es)?|errors?|failures?|fail(?:ed|s)?)"
 _TRIALS = r"(?:samples?|tests?|checks?|vectors?|cases?|cycles?|comparisons?|transactions?)"
 _COUNTS = (
+    re.compile(rf"(?i)\b(?:mismatched|failed|failing|wrong) +{_TRIALS} *(?:is|are|[:=]) *(\d+)\b"),
     re.compile(rf"(?i)(?<![\w#=.:'])(\d+)(?: */ *\d+)? +(?:{_TRIALS} +)?(?:mismatches|errors|failures)\b(?! *[:=])"),
     re.compile(rf"(?i)\b(?:mismatches|errors|failures|{_FAULTS}[_ ](?:count|cnt)) *[:=]? *(\d+)\b"),
     re.compile(rf"(?i)(?:^|[,:;(] *)(\d+) +(?:{_TRIALS} +)?(?:failed|error|mismatch|failure)\b(?! *[:=])"),

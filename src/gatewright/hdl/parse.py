@@ -31,7 +31,6 @@ class Diagnostic(Struct, frozen=True):
     path: str
     line: int
     message: str
-    is_error: bool = True
     code: str = ""
     """slang's name for the kind of fault."""
     offset: int = 0
@@ -40,7 +39,7 @@ class Diagnostic(Struct, frozen=True):
     def __str__(self) -> str:
         where = f"{self.path}:{self.line}: " if self.path else ""
         excerpt = f"\n    {self.excerpt}" if self.excerpt else ""
-        return f"{where}{'' if self.is_error else 'warning: '}{self.message}{excerpt}"
+        return f"{where}{self.message}{excerpt}"
 
 
 class Parsed:
@@ -80,21 +79,21 @@ class Parsed:
             return None
         return source, start.offset, end.offset
 
-    def at(self, location: Node, message: str, is_error: bool = True, code: str = "") -> Diagnostic:
+    def at(self, location: Node, message: str, code: str = "") -> Diagnostic:
         """A diagnostic at a location. Inside a macro, that is where the macro is used."""
         location = self.manager.getFullyExpandedLoc(location)
         source = self.source(location) if self.manager.isFileLoc(location) else None
         if source is None:
-            return Diagnostic("", 0, message, is_error, code)
+            return Diagnostic("", 0, message, code)
         line = self.line(source, location.offset)
         start = self._line_starts[source.path][line - 1]
         excerpt = Source("", b"".join(source.data[start : start + 400].splitlines()[:1])).text.strip()[:160]
-        return Diagnostic(source.path, line, message, is_error, code, location.offset, excerpt)
+        return Diagnostic(source.path, line, message, code, location.offset, excerpt)
 
     def describe(self, diagnostics: Iterable[Node]) -> tuple[Diagnostic, ...]:
         engine = pyslang.DiagnosticEngine(self.manager)
         found = (
-            self.at(each.location, engine.formatMessage(each), each.isError(), str(each.code)[len("DiagCode(") : -1])
+            self.at(each.location, engine.formatMessage(each), str(each.code)[len("DiagCode(") : -1])
             for each in diagnostics
         )
         return tuple(dict.fromkeys(found))

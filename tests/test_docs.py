@@ -1,0 +1,49 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from gatewright.cli import parser_for
+from gatewright.pack import read_harness
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+@pytest.fixture
+def fifo(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples/fifo", tmp_path / "fifo"))
+
+
+def test_the_agent_of_your_own(fifo):
+    (example,) = blocks(ROOT / "docs/runs.md", "python")
+    exec(example, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_and_harnesses_are_well_formed(page):
+    for line in re.findall(r"(?m)^(?:\$ )?gatewright (.*)", "".join(blocks(page, "(?:sh)?")).replace("\\\n", "")):
+        words = shlex.split(re.split(r" [>|&]", line)[0], comments=True)
+        assert parser_for(words).parse_args(words).execute
+    for text in blocks(page, "markdown"):
+        assert read_harness(Path("harness.md"), text).goal is not None
+    for text in blocks(page, "yaml"):
+        keys = f"checks:\n{text}" if text.startswith("- ") else text.replace("---\n", "")
+        assert read_harness(Path("harness.md"), f"---\n{keys}---\n").settings
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
