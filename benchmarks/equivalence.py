@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pythondata_cpu_picorv32
 
+from benchmarks.cpu import cpu_seconds
 from gatewright.circuit import Comparison, Equivalence, compare
 from gatewright.hdl import Design, Refusal, parse, seal
 from gatewright.hdl.parse import tokens
@@ -50,11 +51,16 @@ def command_seconds(pair):
         files = [Path(folder, f"{side}.sv") for side in ("reference", "answer")]
         for file in files:
             file.write_text(pair[file.stem])
-        started = time.perf_counter()
+        started, cpu = time.perf_counter(), cpu_seconds()
         subprocess.run(
             [Path(sys.executable).with_name("gatewright"), "equiv", *files], capture_output=True, check=False
         )
-        return time.perf_counter() - started
+        return time.perf_counter() - started, cpu_seconds() - cpu
+
+
+def show_medians(how, times):
+    seconds, cpu = map(statistics.median, zip(*times, strict=True))
+    print(f"median {how}: {seconds:.3f} s ({cpu:.3f} s of CPU), {len(times)} pairs")
 
 
 def picorv32():
@@ -70,16 +76,16 @@ def picorv32():
     }
     for name, (old, new) in bugs.items():
         assert old in copy
-        started, cpu = time.perf_counter(), sum(os.times()[:4])
+        started, cpu = time.perf_counter(), cpu_seconds()
         found = compare(*(seal(Design.of(each, "picorv32")) for each in (text + f"// {name}", copy.replace(old, new))))
-        seconds = f"{time.perf_counter() - started:.1f} s ({sum(os.times()[:4]) - cpu:.1f} s of CPU)"
+        seconds = f"{time.perf_counter() - started:.1f} s ({cpu_seconds() - cpu:.1f} s of CPU)"
         print(f"picorv32, {name}: {found.verdict} by {found.method}, {found.depth} steps, {seconds}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="this many pairs, drawn with a fixed seed")
-    parser.add_argument("--seconds", type=float, default=20, help="the limit for each pair")
+    parser.add_argument("--seconds", type=float, default=60, help="the limit for each pair")
     parser.add_argument("--commands", type=int, default=20, help="how many pairs to time as a command too")
     parser.add_argument("--rows", type=Path, help="keep a row for each pair in this file, and go on from it")
     parser.add_argument("--picorv32", action="store_true", help="compare picorv32 with copies of itself instead")
@@ -91,11 +97,11 @@ def main():
     chosen = chosen[: options.sample]
     done = {row["number"]: row for row in rows(options.rows)} if options.rows and options.rows.exists() else {}
     for pair in (pair for pair in chosen if pair["number"] not in done):
-        started = time.perf_counter()
+        started, cpu = time.perf_counter(), cpu_seconds()
         found = through_api(pair, options.seconds)
         row = {key: pair[key] for key in ("number", "task_id", "golden_verdict")}
         row |= {"verdict": found.verdict, "method": found.method, "depth": found.depth, "reason": found.reason}
-        done[pair["number"]] = row = row | {"seconds": time.perf_counter() - started}
+        done[pair["number"]] = row = row | {"seconds": time.perf_counter() - started, "cpu": cpu_seconds() - cpu}
         if options.rows:
             with options.rows.open("a") as file:
                 print(json.dumps(row), file=file)
@@ -107,9 +113,9 @@ def main():
         print(f"golden testbench: {golden}, {verdict}: {count}")
     passing = sum(row["golden_verdict"] == "pass" for row in results)
     print(f"decided, of those that pass: {(counts['pass', 'equivalent'] + counts['pass', 'different']) / passing:.1%}")
-    print(f"median through the API: {statistics.median(row['seconds'] for row in results):.3f} s, {len(results)} pairs")
-    if timed := [command_seconds(pair) for pair in chosen[: options.commands]]:
-        print(f"median as a command: {statistics.median(timed):.3f} s, {len(timed)} pairs")
+    show_medians("through the API", [(row["seconds"], row["cpu"]) for row in results])
+    if options.commands:
+        show_medians("as a command", [command_seconds(pair) for pair in chosen[: options.commands]])
     print(f"load: {os.getloadavg()[0]:.1f}")
 
 

@@ -165,6 +165,12 @@ def test_a_long_count_up_equals_a_count_down():
     assert compare(module(up), module(down), seconds=300).verdict == Equivalence.EQUIVALENT
 
 
+def test_a_reference_that_is_always_x_proves_nothing():
+    found = compare(module("always @(posedge clk) q <= q + 1;"), module("assign q = 0;"))
+    assert found.verdict == Equivalence.UNKNOWN
+    assert "always X" in found.reason
+
+
 def test_one_input_in_billions_is_found():
     ports = "input [31:0] a, b, output [31:0] q"
     found = compare(module("assign q = a + b;", ports), module("assign q = a + b + (a == 32'hdeadbeef);", ports))

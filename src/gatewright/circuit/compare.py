@@ -12,6 +12,7 @@ from ..sim import Failure, Simulator, Waves, build, replay
 from .assume import assumed, environment
 from .netlist import Circuit, Unmodelled, netlist
 from .problem import Problem
+from .prover import Answer
 from .rewrite import unchecked
 from .search import random_trace, search
 from .simulate import simulate
@@ -79,17 +80,27 @@ def compare(
     wrong = problem.logic.some(
         [restless, unsettled, *(problem.words.violates(actual[name], wanted[name]) for name in wanted)]
     )
-    problem.flag = problem.logic.both(wrong, allowed if problem.is_stateless(wrong) else problem.ever(allowed ^ 1) ^ 1)
-    answer = search(problem, deadline)
+
+    def raised(literal: int) -> Answer:
+        lawful = allowed if problem.is_stateless(literal) else problem.ever(allowed ^ 1) ^ 1
+        problem.flag = problem.logic.both(literal, lawful)
+        return search(problem, deadline)
+
+    answer = raised(wrong)
     if answer.proved and reference != candidate and (stale := stale_read(candidate) or stale_read(reference)):
         return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, "simulation", reason=str(stale)))
     if answer.proved:
-        return pair.sample(problem, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))
+        found = pair.sample(problem, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))
+        known = problem.logic.some(rail for word in wanted.values() for bit in word for rail in bit)
+        if found.verdict == Equivalence.EQUIVALENT and not pair.saw_a_value and raised(known).proved:
+            reason = "The reference's outputs are always X, so any design would match it. Does it lack a reset?"
+            return Comparison(Equivalence.UNKNOWN, "simulation", reason=reason)
+        return found
     reason = f"Neither a proof nor a difference was found in {seconds:g} s."
     if answer.trace:
         seen = pair.run(problem.waves(answer.trace))
-        if isinstance(seen, Waves) and (found := _different(seen, answer.method)):
-            return found
+        if isinstance(seen, Waves) and (shown := _different(seen, answer.method)):
+            return shown
         reason = seen.message if isinstance(seen, Failure) else "The netlists differ, but a simulator does not show it."
         reason += " Look for a race or a combinational loop." * isinstance(seen, Waves)
     depth = 0 if answer.trace else answer.depth
@@ -118,6 +129,8 @@ def _different(seen: Waves, method: str) -> Comparison | None:
 class _Pair:
     def __init__(self, designs: Sequence[Design], circuits: Sequence[Circuit | Unmodelled]) -> None:
         self._designs, self._circuits = designs, circuits
+        self.saw_a_value = False
+        """Whether the reference has given anything but X."""
 
     def run(self, waves: Waves) -> Waves | Failure:
         """Both in the simulator: the reference's outputs as `expected`, and the candidate's as `outputs`."""
@@ -125,6 +138,7 @@ class _Pair:
             wanted, actual = pool.map(observe, self._designs, self._circuits, (waves, waves))
         if isinstance(wanted, Failure):
             return Failure(f"The reference cannot be simulated. {wanted.message}")
+        self.saw_a_value |= any(each.strip("x") for column in wanted.outputs.values() for each in column)
         return actual if isinstance(actual, Failure) else structs.replace(actual, expected=wanted.outputs)
 
     def sample(self, problem: Problem, allowed: int, steps: int, otherwise: Comparison) -> Comparison:

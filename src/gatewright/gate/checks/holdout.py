@@ -21,9 +21,9 @@ from .holdout_test import Test, after_reset
 
 def run(check: Holdout, trial: Trial) -> Finding:
     seed = int(digest(dict(trial.candidate))[:7], 16)  # no design can be fitted to a seed that depends on it
-    tests = [
-        Test(each, trial, check.timeout) for each in trial.pack.evaluator.checks if isinstance(each, Simulate | Vectors)
-    ]
+    is_automatic = check in trial.pack.evaluator.automatic
+    visible = (each for each in trial.pack.evaluator.checks if isinstance(each, Simulate | Vectors))
+    tests = [Test(each, trial, check.timeout, is_automatic) for each in visible]
     findings = []
     for variation in (each for each in Variation if each in check.vary):
         for test in tests:
@@ -31,9 +31,7 @@ def run(check: Holdout, trial: Trial) -> Finding:
             if finding.verdict == Verdict.FAIL:
                 return structs.replace(finding, seeds=(seed,))
     if any(each.verdict == Verdict.PASS for each in findings):
-        return structs.replace(
-            passed(" ".join(dict.fromkeys(each.feedback for each in findings if each.feedback))), seeds=(seed,)
-        )
+        return structs.replace(passed(), seeds=(seed,))
     return findings[0] if findings else _undecided("There is no `simulate` or `vectors` check to vary.")
 
 
@@ -57,7 +55,7 @@ def _blamed(lead: str, seen: Waves, test: Test) -> Finding:
 def _seeds(test: Test, seed: int) -> Finding:
     if not test.bench or not any(b"random" in data for data in test.bench.files.values()):
         return _undecided(f"`{test.name}` draws no random numbers.")
-    for turn in range(3):
+    for turn in range(1 if test.is_dear else 3):
         bench = sources.reseeded(test.bench, seed + 7919 * turn)
         finding = test.run(test.design, bench=bench)
         if finding.verdict == Verdict.PASS:
@@ -105,12 +103,15 @@ def _unknowns(test: Test, seed: int) -> Finding:
 
 
 def _powerup(test: Test, seed: int) -> Finding:
-    variants = (sources.powered_up(test.design, level) for level in (seed, -1, 0, seed + 1))
+    levels = (seed,) if test.is_dear else (seed, -1, 0, seed + 1)
+    variants = (sources.powered_up(test.design, level) for level in levels)
     lead = "With other values in its registers at power-up, the design fails"
     return _substituted(test, (each for each in variants if each != test.design), lead)
 
 
 def _netlist(test: Test, seed: int) -> Finding:
+    if test.is_dear:
+        return _undecided("It would take more builds in Verilator.")
     design = sources.for_synthesis(test.trial.design, test.bench)
     gates = design if isinstance(design, str) else sources.synthesised(design, test.seconds)
     if isinstance(gates, str):

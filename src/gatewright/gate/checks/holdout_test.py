@@ -17,13 +17,18 @@ from . import vectors
 
 
 class Test:
-    def __init__(self, check: Simulate | Vectors, trial: Trial, seconds: float) -> None:
+    def __init__(self, check: Simulate | Vectors, trial: Trial, seconds: float, is_automatic: bool) -> None:
         self.name, self.trial, self.seconds = check.name, trial, min(seconds, check.timeout)
         self.bench = trial.bench(check.files, check.top) if isinstance(check, Simulate) else None
         sealed = trial.sealed(self.bench)
         self.refusal = sealed if isinstance(sealed, Finding) else None
         self.design = sealed if isinstance(sealed, Design) else trial.design
-        self._check = check
+        self._check, self._is_automatic = check, is_automatic
+
+    @property
+    def is_dear(self) -> bool:
+        """Whether each run costs a C++ build that nobody asked for."""
+        return self._is_automatic and self.simulator == Simulator.VERILATOR
 
     @functools.cached_property
     def simulator(self) -> Simulator:
