@@ -72,7 +72,7 @@ def test_a_specification_alone_becomes_a_gate_and_then_accepted_rtl(project):
     notes = "\n".join(result.notes)
     assert "The gate is model-written" in notes and "mutants killed" in notes and "Ambiguous, and not checked" in notes
     designer = writer.asked["other"][-1]
-    assert "module counter(input clk" in designer and "FAIL wraps" in designer
+    assert "module counter(input clk" in designer and "on `q`" in designer
     assert not any(secret in designer for secret in ("class Model", "a draft", "tb_rows", "def wraps"))
 
 

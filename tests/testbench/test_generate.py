@@ -159,3 +159,14 @@ def test_the_direct_baseline_is_one_request_kept_as_it_came():
     with ModelServer(then=Writer(direct=[code(text)])) as server:
         made = by_direct_prompt(Brief(SPECIFICATION), Client("m", server.url, MemoryJournal()))
     assert (made.files, len(server.requests)) == ({"testbench.sv": text.encode()}, 1)
+
+
+def test_unpacked_ports_and_a_port_named_like_a_keyword():
+    header = "module swap(input [1:0] in [0:1], output [1:0] out [0:1]);"
+    design = f"{header} assign out[0] = in[1]; assign out[1] = in[0]; endmodule\n"
+    text = "class Model:\n    def outputs(self, i): return {'out': getattr(i, 'in') * 17 >> 2}\n"
+    driver = code("def both():\n    yield {'in': 6}\n", "python")
+    writer = Writer(draft=[code(design)], driver=[driver], checker=[checker(text)])
+    made = written(writer, f"Swap the halves.\n{header}")
+    assert 'getattr(i, "in")' in writer.asked["checker"][0] and stages(made, "circuit type") == ["combinational"]
+    assert made.testbench.report.trusted and hybrid.run_pair(made.testbench.files, Design.of(design, "swap")) == []

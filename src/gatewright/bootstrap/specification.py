@@ -49,7 +49,7 @@ def write_gate(harness: Harness, options: AgentOptions, journal: Journal) -> Har
         top=report.top,
         edit=settings.edit if settings.edit or exists else (f"{report.top}.sv",),
         checks=(Simulate(files=(f"{_FOLDER}/{NAME}",), pass_=_PASS, top="tb"),),
-        hidden=(held_back,),
+        hidden=(held_back,) if settings.hidden is None else settings.hidden,
         private=(*settings.private, *written),
         notes=(*settings.notes, *_notes(report)),
     )

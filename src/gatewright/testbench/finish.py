@@ -26,6 +26,9 @@ def finish(route: Route, found: Strengthened, behaviour: Behaviour | None) -> tu
         notes.append(
             f"The design has no netlist, so mutants were simulated and none was proved. {behaviour.unmodelled}"
         )
+    is_hollow = bool(found.strength and found.strength.survived > found.strength.killed)
+    if is_hollow:
+        notes.append("So much is left open that most mutants pass.")
     if found.untried:
         notes.append(f"The mutants are a random sample. {found.untried} more were not tried: allow more time for them.")
     if refusal:
@@ -33,7 +36,7 @@ def finish(route: Route, found: Strengthened, behaviour: Behaviour | None) -> tu
     report = Report(
         route,
         script.interface.top,
-        trusted=bool(behaviour) and not refusal and len(blind) < len(waves.expected),
+        trusted=bool(behaviour) and not refusal and not is_hollow and len(blind) < len(waves.expected),
         scenarios=tuple(Part(each.name, each.steps) for each in script.scenarios),
         steps=len(waves),
         samples=checked_samples(waves),

@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from ..hdl import Design, Direction, Interface
 from ..sim import Waves, build, escaped
+from ..sim.portlog import elements
 from ..tools import Limits, Outcome, run, scratch
 from . import runtime
 from .script import Scenario, Script
@@ -131,17 +132,20 @@ def _unchecked(column: Sequence[str]) -> list[tuple[int, int, str]]:
 def _driver(script: Script, waves: Waves) -> str:
     face = script.interface
     wires = {port.name: f"port{index}" for index, port in enumerate(face.ports)}
+    wholes = {port.name: f"{{{', '.join(elements(wires[port.name], port))}}}" for port in face.ports}
     values = {port.name: f"value{index}" for index, port in enumerate(face.inputs)}
     lines = ["`timescale 1ns/1ps", "module testbench;", "  integer file, scenario;"]
-    lines += [f"  wire [{port.width - 1}:0] {wires[port.name]};" for port in face.ports]
+    for port in face.ports:
+        dimensions = "".join(f"[{left}:{right}]" for left, right in port.unpacked)
+        lines.append(f"  wire [{port.width // len(elements('', port)) - 1}:0] {wires[port.name]}{dimensions};")
     for port in face.inputs:
         start = f" = 'b{waves.inputs[port.name][0]}" * (port.name in waves.clocks)
         lines.append(f"  reg [{port.width - 1}:0] {values[port.name]}{start};")
-        lines.append(f"  assign {wires[port.name]} = {values[port.name]};")
+        lines.append(f"  assign {wholes[port.name]} = {values[port.name]};")
     links = ", ".join(f".{escaped(name)}({wire})" for name, wire in wires.items())
     overrides = ", ".join(f".{escaped(name)}({value})" for name, value in script.parameters)
     lines.append(f"  {escaped(face.top)}{f' #({overrides})' * bool(overrides)} dut({links});")
-    dumped = [(port.name, (values if port.direction == Direction.INPUT else wires)[port.name]) for port in face.ports]
+    dumped = [(port.name, (values if port.direction == Direction.INPUT else wholes)[port.name]) for port in face.ports]
     form = "".join(f", {name} = %b" for name, _ in dumped).replace("\\", "\\\\").replace('"', '\\"')
     formals = ", ".join(f"input [{port.width - 1}:0] new_{values[port.name]}" for port in face.inputs)
 
@@ -158,7 +162,7 @@ def _driver(script: Script, waves: Waves) -> str:
         '  initial begin\n    file = $fopen("TBout.txt", "w");',
     ]
     for number, each in enumerate(script.scenarios, 1):
-        lines.append(f"    scenario = {number};  // {each.name}")
+        lines.append(f"    scenario = {number};  // {' '.join(each.name.split())}")
         for step in range(each.steps):
             row = (each.inputs[port.name][step] for port in face.inputs)
             lines.append(f"    step({', '.join(map(_literal, row))});")

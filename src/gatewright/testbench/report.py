@@ -54,7 +54,7 @@ class Report(Struct, frozen=True):
     route: Route
     top: str
     trusted: bool
-    """A simulator ran it, it checks something, and it passed the reference or a design that the drafts agree on."""
+    """In a simulator it passed the reference, or a design that others agree with, and it is not mostly left open."""
     scenarios: tuple[Part, ...] = ()
     steps: int = 0
     samples: int = 0

@@ -48,9 +48,12 @@ def soaks(face: Interface, length: int) -> list[Scenario]:
     held: dict[str, Row] = {"inputs held at 1": high, "inputs held at 0": dict.fromkeys(high, 0)}
     for name in [port.name for port in data if port.width == 1][:6] if len(data) > 1 else ():
         held[f"inputs held at 1, and {name} at 0"] = high | {name: 0}
+    start = _uniform(data, 40, random.Random(0))  # a timer may first need a command to start it
     if not data:
         held = {"free running": {}}
-    return [cycles(name, face, [high, row, *[{}] * length]) for name, row in held.items()] if face.clocks else []
+    return (
+        [cycles(name, face, [*start, high, row, *[{}] * length]) for name, row in held.items()] if face.clocks else []
+    )
 
 
 def data_inputs(face: Interface) -> list[Port]:
@@ -108,10 +111,10 @@ def _corners(ports: Sequence[Port], walked: int) -> list[Row]:
     for port in ports[:walked]:
         top = 1 << (port.width - 1)
         for value in dict.fromkeys((0, 1, top - 1, top, 2 * top - 1)):
-            rows += [low | {port.name: value}, high | {port.name: value}]
+            rows += [{**low, port.name: value}, {**high, port.name: value}]
     bits = [(port.name, 1 << index) for port in ports if port.width > 1 for index in range(port.width)]
     for name, bit in bits[:: -(-len(bits) // walked) or 1]:
-        rows += [low | {name: bit}, high | {name: high[name] ^ bit}]
+        rows += [{**low, name: bit}, {**high, name: high[name] ^ bit}]
     return rows
 
 

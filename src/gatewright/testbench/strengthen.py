@@ -26,6 +26,7 @@ _SHORT_SOAK, _LONG_SOAK = 1100, 90_000
 _MOST_CHECKED = 2500
 _FEWEST_MUTANTS, _MUTANTS_A_SECOND = 400, 20
 _MOST_ROUNDS = 12
+_LEAST_SECONDS = 5
 _WALKED_GATES, _SOAKED_GATES = 1500, 6000
 _WALKED_MUTANTS, _LEGS_A_SECOND = 150, 5
 
@@ -86,6 +87,7 @@ class _Hunt:
         self.unseen = {(port.name, bit, edge) for port in ports for bit in range(port.width) for edge in ("01", "10")}
         self._has_lanes = bool(behaviour.circuit) and self._variants.in_lanes((), script.waves.clocks)
         started = time.monotonic()
+        self._deadline = max(deadline, started + _LEAST_SECONDS)  # however long compiling took
         self._keep(script, waves := self._expect(script), self._catch(waves))
         self._pace = len(script) / (time.monotonic() - started)
         """Steps a second, at the least."""

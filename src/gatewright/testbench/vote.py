@@ -19,6 +19,7 @@ from .report import Votes
 from .script import Scenario, scenario, timing
 
 _PLAUSIBLE_SHARE = 0.2
+_MOST_SPLITS = 4
 _X = ord("x")
 
 
@@ -119,7 +120,7 @@ def separating(face: Interface, first: Draft, second: Draft, seconds: float) -> 
 
 
 def splitters(face: Interface, reading: Reading, seconds: float) -> list[Scenario]:
-    """Scenarios that tell apart the drafts that have seemed alike so far, as many as the prover finds in the time."""
+    """Scenarios that tell apart drafts that have seemed alike. A few comparisons show whether the first is odd."""
     first, *others = {_text(each.design): each for each in reading.drafts}.values()
     deadline = time.monotonic() + seconds
 
@@ -127,7 +128,7 @@ def splitters(face: Interface, reading: Reading, seconds: float) -> list[Scenari
         left = min(deadline - time.monotonic(), seconds / 3)
         return separating(face, first, other, left) if left > 0 else None
 
-    found = {repr(waves.inputs): waves for waves in in_parallel(split, others) if waves}
+    found = {repr(waves.inputs): waves for waves in in_parallel(split, others[:_MOST_SPLITS]) if waves}
     return [scenario("a case on which drafts differ", waves) for waves in found.values()]
 
 

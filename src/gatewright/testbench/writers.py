@@ -1,5 +1,6 @@
 """The conversations that write a hybrid testbench: the header, the drafts, the driver track and the checker track."""
 
+import keyword
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +23,7 @@ from .vote import Draft, admit
 _PROMPTS = Path(__file__).with_name("prompts")
 _PYTHON = ("python", "py", "python3")
 VERILOG = ("verilog", "systemverilog", "sv", "v")
-_ADVICE = ("", "Take care over the cycle in which each output changes.", "Keep to the wording, and assume nothing.")
+_ADVICE = ("", "Take care over the corner cases.", "Keep to the wording, and assume nothing.")
 _Value = TypeVar("_Value")
 
 
@@ -128,6 +129,7 @@ class _Track:
             clocks=[clock.name for clock in face.clocks],
             resets=[f"{reset.name}={1 - reset.active}" for reset in face.resets],
             outputs=[port.name for port in face.outputs],
+            keywords=[port.name for port in face.inputs if keyword.iskeyword(port.name)],
             most=hybrid.MOST_CYCLES,
         )
         self.code = reply.code(*_PYTHON) or ""
