@@ -82,7 +82,7 @@ class Search:
             self._open(draft, failing, place)
             # A race that this draft does not show can still make the right one miss the expected values.
             if not draft.edits and (recorded := [each.times for each in watched.values() if each.times]):
-                delay = 1.5 if any(len(set(times)) < len(times) for times in recorded) else 5
+                delay = 2.5 if any(len(set(times)) < len(times) for times in recorded) else 5
                 self.later(place + delay + 2, partial(climb.begin, place + delay))
         else:
             climb.begin(place)
@@ -173,7 +173,7 @@ class _Node:
         self._simulate(
             [structs.replace(edit, site=None) for number, edit in enumerate(edits) if not trials.in_lanes(number)]
         )
-        for count, delay in ((2, 2.0), (3, 2.8)):
+        for count, delay in ((2, 1.4), (3, 2.6)):
             self._search.later(self._place + place / 2 + 1 + delay, partial(self._together, trials, count))
 
     def _locate(self, trials: Trials) -> None:
