@@ -103,7 +103,7 @@ def _unknowns(test: Test, seed: int) -> Finding:
 
 
 def _powerup(test: Test, seed: int) -> Finding:
-    levels = (seed,) if test.is_dear else (seed, -1, 0, seed + 1)
+    levels = (-1,) if test.is_dear else (seed, -1, 0, seed + 1)
     variants = (sources.powered_up(test.design, level) for level in levels)
     lead = "With other values in its registers at power-up, the design fails"
     return _substituted(test, (each for each in variants if each != test.design), lead)
