@@ -81,7 +81,7 @@ def test_a_nand_is_the_unit_of_area(measure):
 @pytest.mark.parametrize("timed", [True, False])
 def test_a_library_gives_its_own_area_and_delay(measure, timed):
     design = "module mac(input clk, a, b, output reg y); always @(posedge clk) y <= ~(a & b); endmodule"
-    found = measure(design, "{liberty: cells.lib}", cells_lib=library(timed))
+    found = measure(design, "{liberty: cells.lib}", cells_lib="\ufeff" + library(timed).replace("\n", "\r\n"))
     assert found.metrics.pop("delay", 0) == pytest.approx(0.05 * timed, abs=0.01)
     assert found.metrics == {"area": 104, "cells": 2, "flops": 1, "latches": 0, "depth": 1}
     assert "generic" not in found.feedback

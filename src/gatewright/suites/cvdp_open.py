@@ -56,8 +56,8 @@ def _checker(record: Record) -> _Parts:
     if not variants:
         raise InputError("No BUG_n macro changes the design, so there is nothing to catch.")
     check = {"mutation": _bench(record), "variants": list(variants), **_BY_STATUS}
-    settings = {"top": design.top, "sources": list(design.files), "private": list(variants), "checks": [check]}
-    return settings, design.files | variants
+    paths = {"sources": list(design.files), "private": list(variants)}
+    return {"top": design.top, **paths, "checks": [check]}, design.files | variants
 
 
 def _assertions(record: Record) -> _Parts:
@@ -65,9 +65,8 @@ def _assertions(record: Record) -> _Parts:
     design = _design(record, _verilog(record.context, "rtl/"))
     _expanded(design)
     private: dict[str, bytes] = {}
-    if any(re.search(r"\bxrun\b.*/code/verif/", text) for text in record.harness.values()):
-        bench = _bench(record)
-    else:
+    bench = _bench(record)
+    if not bench or not any(re.search(r"\bxrun\b.*/code/verif/", text) for text in record.harness.values()):
         private = {f"private/{name}": data for name, data in recorded(record, design).items()}
         bench = list(private)
     checks: list[dict[str, object]] = [{"coverage": bench, "assertions": _target(record), **_BY_STATUS}]
