@@ -104,7 +104,8 @@ from cocotb_tools.runner import get_runner
 
 def test_runs():
     runner = get_runner("icarus")
-    runner.build(sources=os.environ["SOURCES"].split(), hdl_toplevel="counter", timescale=("1ns", "1ns"))
+    runner.build(sources=os.environ["SOURCES"].split(), hdl_toplevel="counter", timescale=("1ns", "1ns"),
+        defines={"PLAIN": None})
     runner.test(hdl_toplevel="counter", test_module="test_between")
 """
 BETWEEN = """\

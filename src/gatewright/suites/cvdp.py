@@ -12,6 +12,7 @@ from ..hdl import is_header, is_verilog
 from ..pack.designs import units
 from ..tools import InputError
 from .cvdp_record import Line, Record, record
+from .errata import Published, mended
 from .reading import Entry, entries
 from .task import HARNESS, Task, harness
 
@@ -73,10 +74,13 @@ def _composed(given: Record, scripts: str, licensed: list[str]) -> Task:
     }
     left = [path for path in given.targets if path not in targets]
     notes = [f"The harness does not run {', '.join(left)}, so that is not asked for."] if left else []
+    marked = mended("cvdp", given.id, Published(given.prompt, "", ""))
     return Task(
         id=given.id,
+        errata=marked.errata,
+        weak=marked.weak,
         group=given.category,
-        files={**context, **private, HARNESS: harness(settings, given.prompt, notes)},
+        files={**context, **private, HARNESS: harness(settings, marked.prompt, [*marked.errata, *notes])},
         targets=tuple(targets),
         optional=tuple(path for path in design if path not in targets),
         reference={path: text.encode() for path, text in given.solution.items() if path in targets},

@@ -13,7 +13,7 @@ Part = Literal["prompt", "testbench", "reference"]
 
 
 class Published(Struct, frozen=True):
-    """A task of a suite that has a Verilog testbench and a reference design for each."""
+    """The parts of a task that an erratum can mend or mark."""
 
     prompt: str
     testbench: str

@@ -56,8 +56,8 @@ def judge(outcome: Outcome, folder: Path, seconds: float, *, is_pytest: bool, ne
         return faulty(f"The tests cannot run here.\n{_once(broken or ours or raised or lines[-4:])}")
     if not tests and (refusals := [line for line in (*lines, *logs) if _COMPILER.search(line)]):
         return failed(f"{REFUSED}\n{_once([*refusals, *raised])}")
-    if not failures and not raised:
-        return faulty(f"No test ran to a result.\n{excerpt(lines, 0, 6)}")
+    if not failures and not is_wrong:
+        return faulty(f"No test ran to a result.\n{_once(raised) or excerpt(lines, 0, 6)}")
     places = [f"{match[2]} failed at {match[1]}." for line in lines if (match := _FAILED_TEST.match(line))]
     lead = f"{failures} of {tests} tests fail.\n" if failures else ""
     finding = failed(lead + _once([*places[:3], *raised]), tests=tests, failures=failures)

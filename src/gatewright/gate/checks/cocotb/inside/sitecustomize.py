@@ -52,5 +52,11 @@ def _restore_prerelease():
 
 
 _fix_seeds(int(os.environ.get("GATEWRIGHT_SEED", 0)))
-if os.environ.get("GATEWRIGHT_PRERELEASE") and os.environ.get("COCOTB_TOPLEVEL"):
-    _restore_prerelease()
+if os.environ.get("GATEWRIGHT_PRERELEASE"):
+    if os.environ.get("COCOTB_TOPLEVEL"):
+        _restore_prerelease()
+    else:
+        from cocotb_tools import runner
+
+        # A macro could be defined as None.
+        runner._as_sv_literal = lambda value, literal=runner._as_sv_literal: literal(1 if value is None else value)
