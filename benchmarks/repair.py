@@ -200,7 +200,7 @@ def report(name, results, seconds):
             f"{name}: {len(results)} designs, {passes} pass the testbench, {proved} proved "
             f"({proved / len(results):.0%}), {in_time} within {seconds:g} s of CPU, "
             f"{at_once} with no counter-example disclosed, {untouched} needed no edit. "
-            f"Median {wall:.2f} s, {cpu:.2f} s of CPU, at a load of {busy}."
+            f"Median {wall:.2f} s, {cpu:.2f} s of CPU, at a load of {busy:.1f}."
         )
 
 

@@ -88,13 +88,11 @@ class _Solver:
         problem.flag = self._met[steps]
         if not (trace := prove(problem, max(0.1, min(3, self._oracle.left))).trace):
             return None
-        hole = next(
-            (hole for hole, each in zip(self._selects, problem.free["hole"], strict=True) if each in trace[-1]), None
-        )
-        return hole and (
-            hole,
-            sum(1 << bit for bit, each in enumerate(problem.free["value"][: hole.width]) if each in trace[-1]),
-        )
+        for hole, variable in zip(self._selects, problem.free["hole"], strict=True):
+            if variable in trace[-1]:
+                bits = enumerate(problem.free["value"][: hole.width])
+                return hole, sum(1 << bit for bit, each in bits if each in trace[-1])
+        return None
 
     def _wrong(self, hole: Hole, values: Sequence[int]) -> list[int]:
         steps = mismatches(self._circuit, self._test, [{SELECT: self._selects[hole], FREE: each} for each in values])

@@ -121,7 +121,7 @@ class Trials:
             narrow, *others = self.variants.mismatches(self._focus, [(), *choices])
             for index, wrong in enumerate(others if narrow else ()):
                 gains[index] += min(3, gain(narrow, wrong)) / 2
-        found = [self._outcome(choice, count, *each) for choice, *each in zip(choices, masks, gains, strict=True)]
+        found = list(map(self._outcome, choices, itertools.repeat(count), masks, gains))
         self._ranked = list(zip(choices, found, strict=True))
         return found
 
