@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from ..gate.mutation import Counts
 from ..gate.mutation.text import summary
-from ..hdl import Clock, Design, Interface
+from ..hdl import Clock, Design, Interface, Reset
 from ..models import Client, spent
 from ..sim import build
 from ..tools import ToolError
@@ -140,7 +140,8 @@ def _timing(header: Header, drafts: Sequence[Draft]) -> Interface:
     names = {port.name for port in face.inputs if port.width == 1}
 
     def usual(named: Sequence[_Port], found: Iterable[_Port]) -> dict[str, _Port]:
-        most = (each for each, count in Counter(found).items() if each.name in names and 2 * count > len(used))
+        counts = Counter(found)
+        most: list[_Port] = [each for each in counts if each.name in names and 2 * counts[each] > len(used)]
         return {each.name: each for each in (*named, *most)}
 
     clocks = usual(face.clocks, (clock for each in used for clock in each.clocks))
