@@ -125,7 +125,16 @@ def _is_driver(data: bytes) -> bool:
 def _beside(bench: Design, golden: Design) -> Design:
     """A testbench that can be compiled with the design: with its macros, and with no copy of it, listed or included."""
     theirs = {each.data for each in golden.sources}
-    bench = bench.with_files({path: b"" for path, data in bench.files.items() if data in theirs})
+    names = b"|".join(re.escape(posixpath.basename(each.path).encode()) for each in golden.sources)
+    included = re.compile(rb'`include\s*"(?:[^"\n]*/)?(?:%b)"' % names)
+    if not bench.sources:  # a file that includes a design of its own name is taken for a header
+        headers = tuple(each for each in bench.headers if hdl.is_header(each.path))
+        bench = structs.replace(
+            bench, sources=tuple(each for each in bench.headers if each not in headers), headers=headers
+        )
+    bench = bench.with_files(
+        {path: b"" if data in theirs else included.sub(b"", data) for path, data in bench.files.items()}
+    )
 
     def moved(files: Sequence[Source]) -> tuple[Source, ...]:
         folder = "" if bench.files.keys().isdisjoint(golden.files) else "testbench"

@@ -11,7 +11,7 @@ from msgspec import Struct
 from ..hdl import Design, declare_first
 from ..tools import Limits, Outcome, Stop, ToolError, run, scratch, stage
 from . import icarus
-from .build import ADAPTERS, Build, Simulator, build, compilation_unit
+from .build import ADAPTERS, Build, Simulator, build, compilation_unit, for_icarus
 
 _STOPS = {128 + signal.SIGKILL: Stop.TIME, 128 + signal.SIGXCPU: Stop.TIME, 128 + signal.SIGXFSZ: Stop.OUTPUT}
 
@@ -47,7 +47,7 @@ def run_each(setup: Setup, designs: Sequence[Design]) -> list[Outcome | None]:
             jobs.append((f"cd {_quoted([home])} && {compile_}", [*icarus.command(home), *setup.plusargs]))
         outcomes = _launch(setup, folder, jobs)
     return [
-        outcome or (_alone(setup, design) if declare_first(design) != design else None)
+        outcome or (_alone(setup, design) if for_icarus(design) != design else None)
         for design, outcome in zip(designs, outcomes, strict=True)
     ]
 
