@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -137,14 +137,13 @@ def by_direct_prompt(brief: Brief, client: Client) -> Testbench:
 def _timing(header: Header, drafts: Sequence[Draft]) -> Interface:
     """The header's ports, with the clocks and resets that its names show, or that most drafts use as such."""
     face, used = header.interface, [Behaviour(draft.design).interface for draft in drafts]
-    names = {port.name for port in face.inputs if port.width == 1}
+    bits = {port.name for port in face.inputs if port.width == 1}
+    clocks = _usual(face.clocks, [each.clocks for each in used], bits)
+    resets = _usual(face.resets, [each.resets for each in used], bits - {clock.name for clock in clocks})
+    return structs.replace(face, clocks=clocks, resets=resets)
 
-    def usual(named: Sequence[_Port], found: Iterable[_Port]) -> dict[str, _Port]:
-        counts = Counter(found)
-        most: list[_Port] = [each for each in counts if each.name in names and 2 * counts[each] > len(used)]
-        return {each.name: each for each in (*named, *most)}
 
-    clocks = usual(face.clocks, (clock for each in used for clock in each.clocks))
-    resets = usual(face.resets, (reset for each in used for reset in each.resets))
-    others = tuple(reset for name, reset in resets.items() if name not in clocks)
-    return structs.replace(face, clocks=tuple(clocks.values()), resets=others)
+def _usual(named: Sequence[_Port], found: Sequence[Sequence[_Port]], allowed: set[str]) -> tuple[_Port, ...]:
+    counts = Counter(each for group in found for each in group)
+    chosen = list(named) + [each for each in counts if 2 * counts[each] > len(found)]
+    return tuple({each.name: each for each in chosen if each.name in allowed}.values())
