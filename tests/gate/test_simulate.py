@@ -70,6 +70,12 @@ def test_a_macro_that_is_never_used_is_no_way_to_fail(project):
     assert judged(project, "$finish;", "`define check(x) assert (x)\n" + WIRE).verdict == "error"
 
 
+def test_a_checker_that_is_a_root_of_its_own_is_simulated(project):
+    checker = 'endmodule module watcher; initial #2 if (!tb.y) $error("wrong");'
+    assert judged(project, '#1 $display("PASS"); $finish;', extra=checker).verdict == "pass"
+    assert judged(project, '#1 $display("PASS"); $finish;', STUCK, extra=checker).verdict == "fail"
+
+
 def test_a_simulator_warning_cannot_carry_the_pass_word(project):
     design = STUCK.replace(
         "endmodule", "reg r; always @* begin : PASS reg t; unique case (a) 0: r = 0; endcase end endmodule"

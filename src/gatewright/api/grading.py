@@ -127,11 +127,6 @@ def _beside(bench: Design, golden: Design) -> Design:
     theirs = {each.data for each in golden.sources}
     names = b"|".join(re.escape(posixpath.basename(each.path).encode()) for each in golden.sources)
     included = re.compile(rb'`include\s*"(?:[^"\n]*/)?(?:%b)"' % names)
-    if not bench.sources:  # a file that includes a design of its own name is taken for a header
-        headers = tuple(each for each in bench.headers if hdl.is_header(each.path))
-        bench = structs.replace(
-            bench, sources=tuple(each for each in bench.headers if each not in headers), headers=headers
-        )
     bench = bench.with_files(
         {path: b"" if data in theirs else included.sub(b"", data) for path, data in bench.files.items()}
     )

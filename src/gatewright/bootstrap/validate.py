@@ -81,7 +81,7 @@ def _simulate(check: Simulate, harness: Harness, pack: Pack, design: Design) -> 
         raise harness.error(check.top, f'the testbench has no module "{check.top}".{suggest(check.top, found.modules)}')
     roots = hdl.roots(bench)
     if not check.top and len(roots) > 1:
-        driving = [name for name in roots if hdl.placements(structs.replace(bench, top=name), _or_stub(design))]
+        driving = hdl.driving_roots(bench, _or_stub(design))
         if len(driving) != 1:
             raise harness.error(
                 "simulate",

@@ -57,6 +57,19 @@ def roots(design: Design) -> tuple[str, ...]:
     return tuple(dict.fromkeys(module for module in found.modules if module not in found.instantiated))
 
 
+@functools.lru_cache(maxsize=256)
+def onlookers(bench: Design) -> tuple[str, ...]:
+    """The other root modules that watch the top one by its name, such as a checker. They must be simulated with it."""
+    others = set(roots(bench)) - {bench.top}
+    return tuple(
+        module.header.name.valueText
+        for module in (nodes(parse(bench).root, Kind.ModuleDeclaration) if others else ())
+        if module.header.name.valueText in others
+        and not (module.header.ports and nodes(module.header.ports, TokenKind.Identifier))
+        and any(path.getFirstToken().valueText == bench.top for path in nodes(module, Kind.ScopedName))
+    )
+
+
 def _declarations(root: Node) -> Iterator[Node]:
     named = (Kind.Declarator, Kind.InstanceName, Kind.NamedBlockClause, Kind.NamedLabel, Kind.TypedefDeclaration)
     for node in nodes(root, *named, *_ROUTINES, Kind.ClassDeclaration, Kind.UdpDeclaration):

@@ -8,6 +8,7 @@ from pyslang import ast
 
 from .design import Design
 from .interface import Direction, Interface, Port, port_of, reads
+from .names import roots
 from .parse import Diagnostic, Elaborated, Node, elaborate, nodes
 
 _SHARED_BUS = re.compile(rb"(?i)'[sbh]*[z?]|\b(inout|tri[01]?|pullup|pulldown|bufif[01]|notif[01]|wand|wor)\b")
@@ -54,6 +55,11 @@ def placements(bench: Design, design: Design) -> tuple[Placement, ...]:
         ports = tuple(port_of(port) for port in instance.body.portList)
         found.append(Placement(instance.hierarchicalPath, ports, next(twins, "")))
     return tuple(found)
+
+
+def driving_roots(bench: Design, design: Design) -> list[str]:
+    """The testbench's root modules that have the design below them."""
+    return [name for name in roots(bench) if placements(structs.replace(bench, top=name), design)]
 
 
 @functools.lru_cache(maxsize=256)

@@ -50,7 +50,8 @@ def assemble(pack: Pack, files: Files, top: str = "") -> Design:
 def arrange(files: Files, folder: str) -> Design:
     """Files as a design: headers and data apart, and packages first. It is simulated as if in `folder`."""
     verilog = {path: data for path, data in files.items() if is_verilog(path)}
-    wanted = {posixpath.basename(name) for data in verilog.values() for name in included(data)}
+    pairs = ((posixpath.basename(path), name) for path, data in verilog.items() for name in included(data))
+    wanted = {base for own, name in pairs if (base := posixpath.basename(name)) != own}
     headers = {path: data for path, data in files.items() if is_header(path) or posixpath.basename(path) in wanted}
     # A guarded file can be both included and compiled, and a header that nothing includes is there for its macros.
     sources = {

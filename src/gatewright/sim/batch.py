@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..hdl import Design, declare_first
+from ..hdl import Design, declare_first, onlookers
 from ..tools import Limits, Outcome, Stop, ToolError, run, scratch, stage
 from . import icarus
 from .build import ADAPTERS, Build, Simulator, build, compilation_unit, for_icarus
@@ -43,7 +43,7 @@ def run_each(setup: Setup, designs: Sequence[Design]) -> list[Outcome | None]:
         for number, design in enumerate(designs):
             unit, home = compilation_unit(bench, design), folder / str(number)
             stage(home, unit.staged)
-            compile_ = _quoted(icarus.arguments(unit, [bench.top], home, ()))
+            compile_ = _quoted(icarus.arguments(unit, [bench.top, *onlookers(bench)], home, ()))
             jobs.append((f"cd {_quoted([home])} && {compile_}", [*icarus.command(home), *setup.plusargs]))
         outcomes = _launch(setup, folder, jobs)
     return [

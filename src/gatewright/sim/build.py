@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from ..hdl import RESERVED, Design, Source, declare_first, errors, roots, together, without_remarks
+from ..hdl import RESERVED, Design, Source, declare_first, errors, onlookers, roots, together, without_remarks
 from ..tools import Limits, Outcome, run, scratch, stage
 from . import icarus, verilator
 
@@ -48,21 +48,22 @@ class Build(Struct, frozen=True):
 
 @contextmanager
 def build(
-    bench: Design, design: Design, simulator: Simulator | None = None, *, beside: str = "", flags: Sequence[str] = ()
+    bench: Design, design: Design, simulator: Simulator | None = None, *, flags: Sequence[str] = ()
 ) -> Iterator[Build]:
     """Compile with the given simulator, or else with Icarus, and with Verilator if Icarus refuses legal source.
 
-    `design` must be sealed, unless it is trusted. `beside` names a second top module among the testbench's sources.
+    `design` must be sealed, unless it is trusted.
     """
     if not bench.top:
-        bench = structs.replace(bench, top=next((name for name in roots(bench) if name != beside), ""))
+        bench = structs.replace(bench, top=next(iter(roots(bench)), ""))
     bench = declare_first(bench)
     with scratch() as folder:
 
         def attempt(chosen: Simulator, design: Design) -> Build:
-            unit, tops = compilation_unit(bench, design), [name for name in (bench.top, beside) if name]
-            if beside and chosen == Simulator.VERILATOR:  # it takes one top, and a bound module sees the hierarchy
-                bound = Source(f"{RESERVED}bind.sv", f"bind {bench.top} {beside} {beside}();".encode())
+            unit, tops = compilation_unit(bench, design), [bench.top, *onlookers(bench)]
+            if tops[1:] and chosen == Simulator.VERILATOR:  # it takes one top, and a bound module sees the hierarchy
+                binds = "".join(f"bind {bench.top} {name} {name}();\n" for name in tops[1:])
+                bound = Source(f"{RESERVED}bind.sv", binds.encode())
                 unit, tops = structs.replace(unit, sources=(*unit.sources, bound)), tops[:1]
             stage(folder, unit.staged)
             return Build(chosen, folder, ADAPTERS[chosen].compile_(unit, tops, folder, flags))

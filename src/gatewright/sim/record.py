@@ -41,7 +41,7 @@ def record(
     probe = Source(PROBE, _probe(signals, _glimpses(clocks, signals[: len(inputs)])).encode())
     top = bench.top or place.path.split(".")[0]
     bench = structs.replace(bench, sources=(*bench.sources, probe), top=top)
-    with build(bench, design, simulator, beside="gatewright_probe") as built:
+    with build(bench, design, simulator) as built:
         if built.ok:
             built.run(plusargs, seconds)
         # Several changes at one time print the same line, and a run that is killed leaves half of one.

@@ -75,7 +75,7 @@ def _target(pack: Pack, design: Design) -> tuple[str, Design] | None:
         if design.top in hdl.names(bench_of(pack, given, {})).instantiated:
             continue
         start = bench_of(pack, check.files, pack.start, getattr(check, "top", ""))
-        driving = (name for name in hdl.roots(start) if hdl.placements(structs.replace(start, top=name), design))
+        driving = iter(hdl.driving_roots(start, design))
         path = next((path for path in own if design.top.encode() in pack.files.get(path, b"")), own[0])
         return path, structs.replace(start, top=start.top or next(driving, ""))
     return None

@@ -58,8 +58,8 @@ class Testbench:
     def __init__(self, bench: Design, design: Design, check: Simulate) -> None:
         if not bench.top:
             roots = hdl.roots(bench)
-            driving = (name for name in roots if hdl.placements(structs.replace(bench, top=name), design))
-            bench = structs.replace(bench, top=next(driving, roots[0]) if len(roots) > 1 else "".join(roots))
+            driving = hdl.driving_roots(bench, design) if len(roots) > 1 else []
+            bench = structs.replace(bench, top="".join([*driving, *roots][:1]))
         self.bench, self.design, self.check = bench, design, check
         self._code = b" ".join(map(code, bench.files.values()))
 

@@ -52,12 +52,16 @@ def screen(bench: Design, trial: Trial) -> Design | Finding:
     sealed = trial.sealed(expanded)
     if isinstance(sealed, Finding):
         return sealed
-    tops = [structs.replace(expanded, top=name) for name in ([bench.top] if bench.top else hdl.roots(expanded))]
-    if (chosen := next((each for each in tops if hdl.placements(each, sealed)), None)) is None:
+    chosen = structs.replace(expanded, top=bench.top or "".join(hdl.driving_roots(expanded, sealed)[:1]))
+    if not chosen.top or not hdl.placements(chosen, sealed):
         return unbuilt(f"No testbench instantiates `{top}` yet. Write one in {', '.join(written)}.")
     # An agent's macro or header can put its code in a file of the user's.
     without = hdl.expand(bench.with_files(dict.fromkeys(written, b""))).files
     suspects = {path for path, data in chosen.files.items() if path in written or without.get(path) != data}
+    for module in nodes(hdl.parse(chosen).root, Kind.ModuleDeclaration):  # the guard sees only what is below the top
+        name, place = module.header.name.valueText, hdl.parse(chosen).at(module.header.name.location, "")
+        if name in hdl.onlookers(chosen) and place.path in suspects:
+            return unbuilt(f"{place.path}:{place.line}: instantiate `{name}` in `{chosen.top}`, or bind it.")
     guard = _Guard(chosen, sealed, suspects, dict(trial.design.parameters))
     if faults := tuple(each for each in hdl.errors(hdl.together(chosen, sealed)) if each.path in suspects):
         return unbuilt(f"The testbench does not compile.\n{trial.describe(faults)}")
