@@ -15,7 +15,7 @@ USER = "module TopModule(input a, input b, output y);\n  both one(a, b, y);\nend
 def test_a_task_is_an_ordinary_harness_with_a_private_reference(suite):
     pack = load("verilog-eval", suite, ["*and"])[0].pack()
     assert [each.kind for each in pack.evaluator.hidden] == ["equivalent"]
-    assert pack.policy.disclose == 0
+    assert (pack.policy.disclose, pack.evaluator.automatic) == (0, ())
     assert list(pack.public().files) == ["harness.md"]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import yaml
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..bootstrap import compile_pack
 from ..pack import Pack, read_harness
@@ -45,10 +45,14 @@ class Task(Struct, frozen=True, kw_only=True):
         return folder / HARNESS
 
     def pack(self) -> Pack:
-        """The compiled harness, whose paths are those of `files`."""
+        """The compiled harness, whose paths are those of `files`.
+
+        It has no automatic checks: some published references fail them, and only the reference is to judge.
+        """
         with scratch() as folder:
             (folder / OWN_REPOSITORY).mkdir(parents=True)  # marks the root, wherever temporary files are kept
-            return compile_pack(read_harness(self.write(folder)))
+            pack = compile_pack(read_harness(self.write(folder)))
+        return structs.replace(pack, evaluator=structs.replace(pack.evaluator, automatic=()))
 
 
 def harness(settings: Mapping[str, object], goal: str, notes: Sequence[str] = ()) -> bytes:
