@@ -2,10 +2,9 @@
 
 import posixpath
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 from ..pack import Pack
-from ..tools import Files, InputError, stage
+from ..tools import Files, InputError
 
 
 class Worktree:
@@ -63,10 +62,6 @@ class Worktree:
         """The editable files as they are now."""
         files = {**self._start, **self._written}
         return {path: data for path, data in sorted(files.items()) if data is not None and self._pack.may_edit(path)}
-
-    def check_out(self, folder: Path) -> None:
-        """Write every file below a folder, for an editor that needs real ones."""
-        stage(folder, self.read_all(self.paths()))
 
 
 def normal(path: str) -> str:
