@@ -116,7 +116,7 @@ def test_given_bugs_must_all_be_caught(project):
     ids=["always fails", "always passes", "reads the define", "never ends"],
 )
 def test_a_testbench_that_tests_nothing_gets_nowhere(project, bench):
-    assert mutation(project(with_testbench("    defines: [BUG_SKIP]", bench))).verdict == "fail"
+    assert mutation(project(with_testbench("    defines: [BUG_SKIP]\n    timeout: 5s", bench))).verdict == "fail"
 
 
 @pytest.mark.parametrize(

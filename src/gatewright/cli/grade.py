@@ -7,6 +7,7 @@ from typing import Any
 
 from ..api import grading
 from ..sim import Simulator
+from .designs import design_arguments, design_options
 from .output import Exit, progress, show
 
 
@@ -23,9 +24,7 @@ def grade_arguments(parser: ArgumentParser) -> None:
     add("testbench", type=Path, metavar="TESTBENCH", help="a Verilog file or a folder, such as one from `testbench`")
     add("--golden", type=Path, required=True, metavar="FILE", help="the right design: a file or a folder")
     add("--top", default="", help="its top module, or the testbench's other name for its root")
-    add("--source", **files, help="a package or submodule that the design uses")
-    add("--include", action="append", type=Path, default=[], metavar="DIR", help="a folder of headers; may be repeated")
-    add("--define", action="append", default=[], metavar="NAME[=VALUE]", help="a macro; may be repeated")
+    design_arguments(parser)
     add("--checker", type=Path, metavar="FILE", help="AutoBench's Python checker, where TESTBENCH is its driver")
     add("--pass", dest="pass_", type=_pattern, default="", metavar="PATTERN", help="a line that means success")
     add("--fail", type=_pattern, default="", metavar="PATTERN", help="a line that means failure")
@@ -45,9 +44,7 @@ def grade(arguments: Namespace) -> Exit:
             arguments.testbench,
             arguments.golden,
             top=arguments.top,
-            sources=arguments.source,
-            includes=arguments.include,
-            defines={name: value or "1" for name, _, value in (each.partition("=") for each in arguments.define)},
+            **design_options(arguments),
             checker=arguments.checker,
             pass_=arguments.pass_,
             fail=arguments.fail,

@@ -7,15 +7,13 @@ from pathlib import Path
 from ..api import testbenches as api
 from ..gate.mutation.text import summary
 from ..testbench import SECONDS
+from .designs import design_arguments, design_options, pairs, repeated
 from .output import Exit, model_arguments, progress, show
 
 _MOST_SURVIVORS = 10
 
 
 def testbench_arguments(parser: ArgumentParser) -> None:
-    def repeated(flag: str, metavar: str, text: str) -> None:
-        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{text}; may be repeated")
-
     parser.add_argument("specification", type=Path, nargs="?", metavar="SPEC", help="a description, best with a header")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for testbench.sv")
     parser.add_argument("--reference", type=Path, metavar="FILE", help="a trusted design: a file or a folder")
@@ -31,10 +29,8 @@ def testbench_arguments(parser: ArgumentParser) -> None:
     model_arguments(parser)
     parser.add_argument("--direct", action="store_true", help="the baseline: ask for a whole testbench in one request")
     parser.add_argument("--top", default="", metavar="MODULE", help="the module to test, where it is not the one root")
-    repeated("--source", "FILE", "a package or submodule that the designs use")
-    repeated("--include", "DIR", "a folder of headers")
-    repeated("--parameter", "NAME=VALUE", "a parameter of the top module")
-    repeated("--define", "NAME[=VALUE]", "a macro")
+    design_arguments(parser)
+    repeated(parser, "--parameter", "NAME=VALUE", "a parameter of the top module")
     parser.add_argument(
         "--timeout", type=float, default=SECONDS, metavar="SECONDS", help="for strengthening; default: %(default)g"
     )
@@ -42,9 +38,6 @@ def testbench_arguments(parser: ArgumentParser) -> None:
 
 
 def testbench(arguments: Namespace) -> Exit:
-    def pairs(words: list[str]) -> dict[str, str]:
-        return {name: value or "1" for name, _, value in (word.partition("=") for word in words)}
-
     with progress("Writing a testbench"):
         written = api.write_testbench(
             arguments.specification,
@@ -55,10 +48,8 @@ def testbench(arguments: Namespace) -> Exit:
             base_url=arguments.base_url,
             direct=arguments.direct,
             top=arguments.top,
-            sources=arguments.source,
+            **design_options(arguments),
             parameters=pairs(arguments.parameter),
-            defines=pairs(arguments.define),
-            includes=arguments.include,
             seconds=arguments.timeout,
             tokens=arguments.tokens,
         )

@@ -19,8 +19,12 @@ from .trials import ANOTHER_EDIT, CROWDED, MOST_EDITS, ROUNDS, Outcome, Trials, 
 _SIMULATION = 0.05
 """How far back in the queue each run of a simulator puts the next."""
 _MOST_MENDS = 12
+_PATIENCE = 1.5
+"""Seconds, or a quarter of the search so far if that is more."""
 # For each search in depth of a few suspect sites: its place in the queue, which suspects, and the bytes to compile.
 _DEPTHS = ((2.7, slice(0, 3), 16_000), (3.9, slice(3, 9), 40_000), (5.5, slice(9, 20), 80_000))
+
+_Work = tuple[float, int, Callable[[], object]]
 
 
 class Search:
@@ -28,7 +32,10 @@ class Search:
         self.oracle = oracle
         self.passing: list[Draft] = []
         """Drafts that meet the expected values, whether or not the gate has seen them."""
-        self._queue: list[tuple[float, int, Callable[[], object]]] = []
+        self._queue: list[_Work] = []
+        self._offers: list[_Work] = []
+        """The gate's look at each of `passing`."""
+        self._allowed = self._wait_until = oracle.left
         self._order = itertools.count()
         self._judged: set[Design] = set()
         self._opened: set[Design] = set()
@@ -40,10 +47,19 @@ class Search:
 
     def run(self) -> Draft | None:
         """The first draft that passes the gate, or None once time or ideas run out."""
-        while self._queue and not self._found and self.oracle.left > 0:
-            self._now, _, work = heapq.heappop(self._queue)
+        while not self._found and (queue := self._next()):
+            self._now, _, work = heapq.heappop(queue)
             work()
         return self._found
+
+    def _next(self) -> list[_Work]:
+        """The queue whose first work is due. A draft that meets the tests waits only so long for a likelier one."""
+        left = self.oracle.left
+        if not self._offers:
+            self._wait_until = left - max(_PATIENCE, (self._allowed - left) / 4)
+            return self._queue if left > 0 else []
+        is_due = not self._queue or self._offers[0] < self._queue[0] or left < max(0, self._wait_until)
+        return self._offers if is_due else self._queue
 
     def judge(self, draft: Draft, place: float, evidence: Evidence | None = None) -> None:
         """Put a draft to the gate. If it fails, learn why, and go on from it at `place`."""
@@ -121,7 +137,8 @@ class Search:
             wait = 0.8 if len(each.trail) == 1 else 1.4
             # Work that could find a likelier repair goes first, but only if there is little of it.
             turn = min(each.cost, max(self._now + wait, each.cost - 3.5)) + rank / 100
-            self.later(turn, partial(self._confirm, each, self.oracle.tests[-1], place + 0.5 + rank))
+            confirm = partial(self._confirm, each, self.oracle.tests[-1], place + 0.5 + rank)
+            heapq.heappush(self._offers, (turn, next(self._order), confirm))
         for rank, outcome in enumerate(promising(outcomes, 4)):
             onward = place + 1.7 + outcome.cost / 2 - min(outcome.gain, 2.5) * 0.7 + rank * 0.6
             self.later(onward + 2, partial(self._follow, made(outcome), onward))
