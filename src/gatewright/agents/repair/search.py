@@ -137,7 +137,7 @@ class Search:
             wait = 0.8 if len(each.trail) == 1 else 1.4
             # Work that could find a likelier repair goes first, but only if there is little of it.
             turn = min(each.cost, max(self._now + wait, each.cost - 3.5)) + rank / 100
-            confirm = partial(self._confirm, each, self.oracle.tests[-1], place + 0.5 + rank)
+            confirm: Callable[[], object] = partial(self._confirm, each, self.oracle.tests[-1], place + 0.5 + rank)
             heapq.heappush(self._offers, (turn, next(self._order), confirm))
         for rank, outcome in enumerate(promising(outcomes, 4)):
             onward = place + 1.7 + outcome.cost / 2 - min(outcome.gain, 2.5) * 0.7 + rank * 0.6
