@@ -60,7 +60,7 @@ def record(
     orders = [{int(row[0]): row[1:-1] for row in log if row[-1:] == [mark]} for mark in ("settled", "woken")]
 
     def again(waves: Waves) -> Waves | None:
-        return found if isinstance(found := replay(design, waves, Simulator.ICARUS, seconds), Waves) else None
+        return replayed if isinstance(replayed := replay(design, waves, Simulator.ICARUS, seconds), Waves) else None
 
     return in_true_order(seen, orders, again)
 
