@@ -18,7 +18,7 @@ import pythondata_cpu_picorv32
 from benchmarks.cpu import cpu_seconds
 from gatewright.circuit import Comparison, Equivalence, compare
 from gatewright.hdl import Design, Refusal, parse, seal
-from gatewright.hdl.parse import tokens
+from gatewright.hdl.parsing import tokens
 
 
 def rows(path):

@@ -137,6 +137,14 @@ def test_a_stale_value_that_seldom_shows_is_not_proved(body):
     assert "so a simulator" in found.reason
 
 
+def test_the_same_tokens_are_equivalent_even_with_no_netlist():
+    racing = "always @(posedge clk) q <= a; always @(posedge clk) if (en) q <= {};"
+    reference = module(racing.format("b & &a"))
+    found = compare(reference, module("// A copy\r\n" + racing.replace(" <= ", "<=\n\t").format("b & & a")))
+    assert (found.verdict, found.method) == (Equivalence.EQUIVALENT, "identical source")
+    assert compare(reference, module(racing.format("b &&a"))).verdict == Equivalence.DIFFERENT
+
+
 def test_assertions_are_not_behaviour():
     checked = "assign q = a; always @* assert (a != 3); assert property (@(posedge clk) a |=> b);"
     assert compare(module("assign q = a;"), module(checked)).verdict == Equivalence.EQUIVALENT

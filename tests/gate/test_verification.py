@@ -104,6 +104,15 @@ def test_the_real_design_must_be_the_one_under_test(screened, text, cause):
     assert isinstance(found, Finding) and cause in found.feedback
 
 
+def test_an_interface_inside_the_design_cannot_be_reached_as_a_virtual_one(project):
+    design = "interface link; logic busy; endinterface\n" + DESIGN.replace(
+        "  wire [3:0] next;", "link bus(); wire [3:0] next;"
+    )
+    pack = gatewright.compile_harness(project({"harness.md": HARNESS, "rtl/counter.sv": design}))
+    trial = Trial(pack, {"tb/tb.sv": bench("virtual link own = dut.bus; initial own.busy = 1;").encode()})
+    assert "a virtual `link` could write" in screen(trial.bench(["tb/tb.sv"]), trial).feedback
+
+
 def test_watching_the_inside_is_allowed(screened):
     checker = "module watch(input clk, input [3:0] next); reg [3:0] old; always @(posedge clk) old <= next; endmodule"
     body = 'reg [3:0] seen [0:15]; initial begin seen[dut.q] = dut.next; n = $test$plusargs("quick") + $random; end'

@@ -1,8 +1,8 @@
 """Netlists: many-lane four-state simulation, equivalence and proofs."""
 
-from .compare import Comparison, Equivalence, compare, observe, port_difference
-from .netlist import Circuit, Unmodelled, netlist
-from .simulate import Setting, first_mismatches, members, mismatches, simulate
+from .circuits import Circuit, Unmodelled, netlist
+from .comparison import Comparison, Equivalence, compare, observe, port_difference
+from .simulation import Setting, first_mismatches, members, mismatches, simulate
 from .stimulus import Stimulus, random_stimulus
 
 __all__ = [

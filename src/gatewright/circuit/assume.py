@@ -8,8 +8,8 @@ from msgspec import structs
 from ..hdl import Clock, Design, Interface, Refusal, Reset, elaborate, errors, seal
 from ..sim import escaped
 from ..tools import InputError, suggest
+from .circuits import Unmodelled, netlist
 from .logic import TRUE
-from .netlist import Unmodelled, netlist
 from .problem import Problem
 from .search import search
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from pyslang import ast
 
 from ..hdl import Design, elaborate, errors
-from ..hdl.parse import nodes
+from ..hdl.parsing import nodes
 from ..tools import Limits, program, run, scratch
 from .rewrite import UnmodelledError, rewritten, sleepers, wire_name
 from .rtlil import Module

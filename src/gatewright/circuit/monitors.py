@@ -10,7 +10,7 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..hdl import RESERVED, Design, elaborate, parse, splice
-from ..hdl.parse import Node, nodes
+from ..hdl.parsing import Node, nodes
 from .rewrite import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS
 from .sequences import Match, Obligation, Property, UnsupportedError, split_arguments
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from ..hdl import Direction, Interface
 from ..sim import Waves
+from .circuits import Circuit
 from .fields import Field
 from .lanes import Machine
 from .logic import FALSE, TRUE, Copy, Logic
-from .netlist import Circuit
 from .words import Bit, Word, Words, Z, binary
 
 Trace = list[set[int]]

@@ -9,12 +9,12 @@ from msgspec import Struct, structs
 from ..hdl import RESERVED, interface
 from ..sim import Failure, Waves, replay
 from .assume import assumed, environment
+from .circuits import Unmodelled, netlist
 from .monitors import Assertion, Monitors
-from .netlist import Unmodelled, netlist
 from .problem import Problem
 from .prover import Answer
 from .search import search
-from .simulate import simulate
+from .simulation import simulate
 
 _FAILED = f"{RESERVED}assertion_failed"
 

@@ -8,7 +8,7 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..hdl import RESERVED, Design, elaborate, parse, splice
-from ..hdl.parse import Node, Parsed, nodes
+from ..hdl.parsing import Node, Parsed, nodes
 
 EVENTS_MARK = "x01x10xx0x"
 PROPERTY_DECLARATIONS = (

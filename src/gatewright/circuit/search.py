@@ -13,7 +13,7 @@ from .lanes import Machine
 from .logic import FALSE, TRUE
 from .problem import Problem, Trace
 from .prover import Answer
-from .simulate import members
+from .simulation import members
 from .stimulus import RESET_STEPS, random_stimulus
 
 _RANDOM, _EXHAUSTIVE = "random simulation", "exhaustive simulation"

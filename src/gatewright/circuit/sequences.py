@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec import Struct
 from pyslang import ast
 
-from ..hdl.parse import Node
+from ..hdl.parsing import Node
 
 Match = tuple[tuple[str, ...], ...]
 """One way for a sequence to match: for each cycle, the expressions that must hold in it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pyslang import ast
 
 from ..hdl import Design, Diagnostic, elaborate, parse
-from ..hdl.parse import Node, nodes
+from ..hdl.parsing import Node, nodes
 from .rewrite import inputs_of, targets, wire_name
 
 _Expression = ast.ExpressionKind

@@ -5,7 +5,7 @@ import functools
 from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
-from .parse import Node, nodes, parse, splice, tokens
+from .parsing import Node, nodes, parse, splice, tokens
 
 _DECLARATIONS = (Kind.NetDeclaration, Kind.DataDeclaration, Kind.ParameterDeclarationStatement, Kind.PortDeclaration)
 _USES = (Kind.IdentifierName, Kind.IdentifierSelectName)

@@ -5,7 +5,7 @@ import functools
 from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
-from .parse import Node, nodes, parse, splice
+from .parsing import Node, nodes, parse, splice
 
 
 @functools.lru_cache(maxsize=32)

@@ -7,9 +7,9 @@ from msgspec import Struct, structs
 from pyslang import ast
 
 from .design import Design
-from .interface import Direction, Interface, Port, port_of, reads
-from .names import roots
-from .parse import Diagnostic, Elaborated, Node, elaborate, nodes
+from .naming import roots
+from .parsing import Diagnostic, Elaborated, Node, elaborate, nodes
+from .ports import Direction, Interface, Port, port_of, reads
 
 _SHARED_BUS = re.compile(rb"(?i)'[sbh]*[z?]|\b(inout|tri[01]?|pullup|pulldown|bufif[01]|notif[01]|wand|wor)\b")
 

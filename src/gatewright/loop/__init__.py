@@ -1,8 +1,8 @@
 """Propose, evaluate, review, commit or reject."""
 
 from .apply import apply_attempt
-from .conclude import conclude
-from .evolve import AgentFactory, evolve, new_trace, opened
+from .conclusion import conclude
+from .evolution import AgentFactory, evolve, new_trace, opened
 from .replay import Replayed, replay_attempt
 from .session import Session, Watcher
 

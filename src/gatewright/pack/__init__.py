@@ -1,5 +1,6 @@
 """The harness as written, and the pack that it is compiled into."""
 
+from .acceptance import Predicate, key, predicate
 from .designs import assemble, bench_of, design_of
 from .harness import Harness, Settings, read_harness
 from .kinds import (
@@ -18,7 +19,6 @@ from .kinds import (
     Synthesize,
     Vectors,
 )
-from .predicate import Predicate, key, predicate
 from .schema import Acceptance, Artifacts, Budget, Evaluator, Objective, Pack, Policy, Skill
 from .table import Table, bits_of, read_table
 

@@ -1,9 +1,9 @@
 """Icarus and Verilator: building and running a testbench, and the waves on a design's ports."""
 
-from .build import Build, Simulator, build
+from .building import Build, Simulator, build
 from .portlog import escaped
-from .record import record
-from .replay import Failure, replay, stopped_early
+from .recording import record
+from .replaying import Failure, replay, stopped_early
 from .waves import Column, Waves, matches, show, vcd
 
 __all__ = [

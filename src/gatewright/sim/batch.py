@@ -11,7 +11,7 @@ from msgspec import Struct
 from ..hdl import Design, declare_first, onlookers
 from ..tools import Limits, Outcome, Stop, ToolError, run, scratch, stage
 from . import icarus
-from .build import ADAPTERS, Build, Simulator, build, compilation_unit, for_icarus
+from .building import ADAPTERS, Build, Simulator, build, compilation_unit, for_icarus
 
 _STOPS = {128 + signal.SIGKILL: Stop.TIME, 128 + signal.SIGXCPU: Stop.TIME, 128 + signal.SIGXFSZ: Stop.OUTPUT}
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..hdl import Port
-from .build import Build
+from .building import Build
 from .waves import Column
 
 LOG = "gatewright_waves.txt"

@@ -10,7 +10,7 @@ from ..gate.checks.cocotb.outcome import judge
 from ..hdl import Design, Direction
 from ..sim import Waves
 from ..sim.portlog import LOG, columns, elements, escaped, print_ports
-from ..sim.replay import driver
+from ..sim.replaying import driver
 from ..tools import Access, Files, InputError, Limits, run, scratch
 from .cvdp_record import Record
 

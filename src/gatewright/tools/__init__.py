@@ -14,11 +14,11 @@ from .files import (
     stage,
     write_atomic,
 )
-from .git import OWN_REPOSITORY, git, project_root
 from .install import program, toolchain
 from .launch import Limits, Outcome, Stop, at_most, run, stop_all, stopping
+from .releases import versions
+from .repositories import OWN_REPOSITORY, git, project_root
 from .sandbox import Access, sandbox_name
-from .versions import versions
 
 __all__ = [
     "OWN_REPOSITORY",

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
+from ...circuit.circuits import circuit_of
 from ...circuit.frontend import read
 from ...circuit.logic import TRUE
-from ...circuit.netlist import circuit_of
 from ...circuit.problem import Problem
 from ...circuit.rtlil import ANY, ONE, ZERO, Case, Module, Signal, Switch
 from ...hdl import RESERVED, Design, Direction, Interface, Port

@@ -8,7 +8,7 @@ from pyslang.syntax import SyntaxKind
 
 from ... import hdl
 from ...hdl import Design, Interface
-from ...hdl.parse import nodes
+from ...hdl.parsing import nodes
 from ...sim import Waves, escaped
 from ...sim.standalone import standalone
 

@@ -11,7 +11,7 @@ from pyslang.syntax import SyntaxKind
 
 from ...hdl import RESERVED, Design, Refusal, names, parse, splice
 from ...hdl.edits import Edit, Form, Site
-from ...hdl.parse import nodes
+from ...hdl.parsing import nodes
 
 SELECT: str = f"{RESERVED}select"
 """The input whose bit i turns edit i on."""

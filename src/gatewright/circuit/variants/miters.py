@@ -6,9 +6,9 @@ from msgspec import structs
 
 from ...hdl import Direction, Interface, Port
 from ...sim import Waves
+from ..circuits import Circuit
 from ..lanes import Machine
 from ..logic import FALSE
-from ..netlist import Circuit
 from ..problem import Problem, Trace
 from ..words import Bit, Word, binary
 from .guards import SELECT

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from ...sim import Waves
+from ..circuits import Circuit
 from ..logic import FALSE, Copy, Logic
-from ..netlist import Circuit
-from ..simulate import Setting, first_mismatches
+from ..simulation import Setting, first_mismatches
 from ..words import Bit, Word
 from .guards import SELECT
 

@@ -9,13 +9,13 @@ from ...hdl import Design, Interface, interface
 from ...sim import Waves
 from ...tools import cores
 from ..assume import environment
-from ..compare import Comparison, Equivalence, compare, observe
+from ..circuits import Circuit
+from ..comparison import Comparison, Equivalence, compare, observe
 from ..logic import TRUE
-from ..netlist import Circuit
 from ..problem import Problem
 from ..prover import Answer, prove
 from ..search import search
-from ..simulate import first_mismatches
+from ..simulation import first_mismatches
 from ..stimulus import random_stimulus
 from .expose import Exposer
 from .guards import SELECT

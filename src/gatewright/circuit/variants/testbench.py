@@ -8,7 +8,7 @@ from ...hdl import RESERVED, Design, Source
 from ...sim import Simulator, Waves, build
 from ...sim.batch import Setup, rerun, run_each
 from ...tools import Outcome, cores
-from ..netlist import Circuit
+from ..circuits import Circuit
 from ..words import binary
 from .guards import SELECT, Guarded
 from .reach import first_departures

@@ -11,8 +11,8 @@ from ...hdl import Design, Refusal, errors, seal
 from ...hdl.edits import Edit, apply
 from ...sim import Failure, Simulator, Waves, escaped, replay
 from ...tools import cores
-from ..netlist import Circuit, Unmodelled, netlist
-from ..simulate import Setting, mismatches
+from ..circuits import Circuit, Unmodelled, netlist
+from ..simulation import Setting, mismatches
 from .guards import FREE, SELECT, Guard, Guarded, Sealer, guard_of, merged, with_inputs
 from .reach import first_departures
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from ... import hdl
-from ...circuit.compare import Comparison, Equivalence, compare
+from ...circuit.comparison import Comparison, Equivalence, compare
 from ...hdl import Design, Interface
 from ...pack import Equivalent, Pack, assemble, design_of
 from ...sim import Waves, vcd

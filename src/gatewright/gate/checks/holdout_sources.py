@@ -14,7 +14,7 @@ from ... import hdl
 from ...circuit.frontend import LENIENT, complaint
 from ...circuit.rewrite import targets, tidied, wire_name
 from ...hdl import RESERVED, Design, Direction, Source
-from ...hdl.parse import Node, nodes
+from ...hdl.parsing import Node, nodes
 from ...sim import Waves, escaped
 from ...tools import Limits, program, run, scratch
 

@@ -9,7 +9,7 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ... import hdl
 from ...hdl import Design, Source
-from ...hdl.parse import Elaborated, Node, nodes
+from ...hdl.parsing import Elaborated, Node, nodes
 from ...tools import InputError
 
 _BEHAVIOUR = (

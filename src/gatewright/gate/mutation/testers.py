@@ -16,7 +16,7 @@ from ...pack import Simulate
 from ...pack.designs import code
 from ...sim import Simulator, Waves, build, escaped, record
 from ...sim.batch import Setup, rerun, run_each
-from ...sim.record import MAX_RECORDED_STEPS
+from ...sim.recording import MAX_RECORDED_STEPS
 from ...sim.standalone import standalone
 from ...tools import Outcome, cores
 from ..evidence import Finding, Verdict, unbuilt

@@ -5,7 +5,7 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from ...hdl import RESERVED, Design
-from ...hdl.parse import Node, nodes
+from ...hdl.parsing import Node, nodes
 from .changes import Changes
 
 _WRAPPERS = (Kind.ParenthesizedPropertyExpr, Kind.ClockingPropertyExpr)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ...hdl import Design, parse, splice
-from ...hdl.parse import Node
+from ...hdl.parsing import Node
 
 
 class Changes:

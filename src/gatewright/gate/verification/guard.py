@@ -15,8 +15,8 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ... import hdl
 from ...hdl import RESERVED, Design, Diagnostic
-from ...hdl.parse import Node, nodes
-from ...hdl.seal import ENDS, LOGS, PRINTS, PURE
+from ...hdl.parsing import Node, nodes
+from ...hdl.sealing import ENDS, LOGS, PRINTS, PURE
 from ..evidence import Finding, unbuilt
 from ..trial import Trial
 from .changes import Changes
@@ -143,6 +143,9 @@ class _Guard:
                 for own in each.body.parameters:
                     if own.name in self._fixed and own.isValue and own.value != given.find(own.name).value:
                         yield parsed.at(each.location, f"the harness sets `{own.name}`, so a testbench may not.")
+        for each in nodes(parsed.root, Kind.VirtualInterfaceType):
+            if (name := each.name.valueText) in parts:
+                yield self._at(each, f"a virtual `{name}` could write to the one inside the design. {_ONLY_INPUTS}")
         for call in self._nodes(_Expression.Call):
             asked = [
                 symbol

@@ -1,7 +1,7 @@
 """The small source edits that a design admits: mutants of a right design, and repairs of a wrong one."""
 
 from .edit import Edit, Form, Kind, Site, apply, compatible
-from .holes import Hole, holes
+from .literals import Hole, holes
 from .mend import mends
 from .redrive import bit_names, redriven
 from .space import mutants, repairs, repairs_at

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ..design import Design
-from ..parse import splice
+from ..parsing import splice
 
 Change = tuple[int, int, bytes]
 """Start, end and the bytes that go there."""

@@ -9,8 +9,8 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind
 
 from ..design import Design, Source
-from ..names import names, roots
-from ..parse import Diagnostic, Node, errors, nodes, parse, tokens
+from ..naming import names, roots
+from ..parsing import Diagnostic, Node, errors, nodes, parse, tokens
 from .edit import Edit, Kind
 from .read import modules
 from .scope import Proposal, Text

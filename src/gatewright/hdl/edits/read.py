@@ -9,8 +9,8 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..design import Design
-from ..interface import Clock, Reset, interface
-from ..parse import Node, elaborate, nodes
+from ..parsing import Node, elaborate, nodes
+from ..ports import Clock, Reset, interface
 from .read_expressions import ExpressionReader, Unreadable, items
 from .symbols import units
 from .tree import (

@@ -7,7 +7,7 @@ from pyslang import syntax
 from pyslang.parsing import Token
 from pyslang.syntax import SyntaxKind as Kind
 
-from ..parse import Node, Parsed
+from ..parsing import Node, Parsed
 from .number import number
 from .symbols import Unit
 from .tree import COMPARISONS, PRECEDENCE, SHIFTS, Expr, Shape, Span

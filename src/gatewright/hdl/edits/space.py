@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from msgspec import Struct, structs
 
 from ..design import Design, Source
-from ..parse import parse
+from ..parsing import parse
 from . import declarations, operands, operators, statements, timing
 from .edit import Edit, Form, Site
 from .flow import distances

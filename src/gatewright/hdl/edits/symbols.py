@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 from pyslang.ast import SymbolKind
 
-from ..parse import Elaborated, Node, Parsed
+from ..parsing import Elaborated, Node, Parsed
 from .tree import Role, Signal, Span
 
 _VALUES = (SymbolKind.Net, SymbolKind.Variable, SymbolKind.FormalArgument)

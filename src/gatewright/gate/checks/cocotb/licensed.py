@@ -9,8 +9,8 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind
 
 from .... import hdl
-from ....hdl.parse import nodes
-from ....hdl.seal import ENDS, PRINTS, PURE
+from ....hdl.parsing import nodes
+from ....hdl.sealing import ENDS, PRINTS, PURE
 from ....tools import program
 from ...evidence import Finding, unbuilt
 from ...trial import Trial

@@ -9,7 +9,7 @@ from pyslang.parsing import TokenKind
 
 from .... import hdl
 from ....hdl import Design
-from ....hdl.parse import nodes
+from ....hdl.parsing import nodes
 from ....pack import Coverage
 from ....sim import Simulator, build, stopped_early
 from ....tools import Outcome

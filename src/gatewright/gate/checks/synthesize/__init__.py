@@ -8,7 +8,7 @@ from pyslang.syntax import SyntaxKind as Kind
 from .... import hdl
 from ....circuit import random_stimulus
 from ....hdl import Design, Interface, Source
-from ....hdl.parse import nodes
+from ....hdl.parsing import nodes
 from ....pack import Synthesize
 from ....sim import Waves, replay
 from ...evidence import Finding, Verdict, failed, unbuilt

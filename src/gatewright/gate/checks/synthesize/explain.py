@@ -7,7 +7,7 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind
 
 from ....hdl import Design, elaborate
-from ....hdl.parse import nodes
+from ....hdl.parsing import nodes
 from .flow import Synthesis
 from .netlist import Place
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import structs
 
 from ..sim import Column, Waves
+from .circuits import Circuit
 from .kernel import LANES
 from .lanes import Machine
 from .logic import FALSE, TRUE, Copy, Logic
-from .netlist import Circuit
 from .words import Word, Words
 
 Setting = Mapping[str, int]

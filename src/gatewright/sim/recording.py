@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from ..hdl import Design, Direction, Source, interface, placements
-from .build import PROBE, Simulator, build
+from .building import PROBE, Simulator, build
 from .portlog import LOG, columns, elements, escaped, print_ports, read_log
 from .races import in_true_order
-from .replay import replay
+from .replaying import replay
 from .waves import Waves
 
 MAX_RECORDED_STEPS = 500_000

@@ -8,7 +8,7 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
-from .parse import Node, nodes, parse
+from .parsing import Node, nodes, parse
 
 UNITS = (Kind.ModuleDeclaration, Kind.InterfaceDeclaration, Kind.ProgramDeclaration, Kind.PackageDeclaration)
 _ROUTINES = (Kind.FunctionDeclaration, Kind.TaskDeclaration)

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from ..hdl import ENDED, Design, Direction, Interface, Port, Source, interface
 from ..tools import Outcome, Stop
-from .build import Simulator, build
+from .building import Simulator, build
 from .portlog import LOG, columns, elements, escaped, print_ports, read_log
 from .waves import Waves
 

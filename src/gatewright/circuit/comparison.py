@@ -7,15 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct, structs
 
-from ..hdl import Design, Interface, errors, interface
+from ..hdl import Design, Interface, errors, interface, is_same_code
 from ..sim import Failure, Simulator, Waves, build, replay
 from .assume import assumed, environment
-from .netlist import Circuit, Unmodelled, netlist
+from .circuits import Circuit, Unmodelled, netlist
 from .problem import Problem
 from .prover import Answer
 from .rewrite import unchecked
 from .search import random_trace, search
-from .simulate import simulate
+from .simulation import simulate
 from .stale import stale_read
 
 _REPLAY_SECONDS = 10
@@ -63,7 +63,11 @@ def compare(
         return Comparison(Equivalence.UNKNOWN, reason=f"There is no module `{(candidate if face else reference).top}`.")
     if reason := port_difference(face, theirs):
         return Comparison(Equivalence.DIFFERENT, "ports", reason=reason)
-    names = tuple(clock.name for clock in environment(face, clocks, resets).clocks)
+    named = environment(face, clocks, resets)
+    if is_same_code(reference, candidate) and not errors(reference):
+        assumed(Problem(named, reset=True), reference, assume, deadline)  # only to refuse bad ones
+        return Comparison(Equivalence.EQUIVALENT, "identical source")
+    names = tuple(clock.name for clock in named.clocks)
     with ThreadPoolExecutor(2) as pool:
         circuits = list(pool.map(lambda design: netlist(design, names), (reference, candidate)))
     first, second = circuits
@@ -72,8 +76,6 @@ def compare(
     allowed = assumed(problem, reference, assume, deadline)
     pair = _Pair((reference, candidate), circuits)
     if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
-        if reference == candidate and not errors(reference):
-            return Comparison(Equivalence.EQUIVALENT, "identical source")
         reason = next(each.reason for each in circuits if isinstance(each, Unmodelled))
         return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, "simulation", reason=reason))
     (wanted, restless), (actual, unsettled) = problem.add(first), problem.add(second)
@@ -87,7 +89,7 @@ def compare(
         return search(problem, deadline)
 
     answer = raised(wrong)
-    if answer.proved and reference != candidate and (stale := stale_read(candidate) or stale_read(reference)):
+    if answer.proved and (stale := stale_read(candidate) or stale_read(reference)):
         return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, "simulation", reason=str(stale)))
     if answer.proved:
         found = pair.sample(problem, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))

@@ -9,7 +9,7 @@ from msgspec import Struct
 from pyslang import ast
 
 from .design import Design
-from .parse import Node, elaborate, nodes
+from .parsing import Node, elaborate, nodes
 
 _CLOCK = re.compile(r"(?i)(.*_)?[a-z]?(clk|clock)(_?(\d+|[a-z]|in|sys|fast|slow|rd|wr|src|dst|tx|rx))?(_in?)?")
 _RESET = re.compile(r"(?i)(.*_)?([a-z]{0,2})(rst|reset)_?(?P<low>n|b|ni|l|n_i)?(_(i|in))?")

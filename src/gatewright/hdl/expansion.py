@@ -7,7 +7,7 @@ from pyslang.parsing import TokenKind, TriviaKind
 from pyslang.syntax import SyntaxKind
 
 from .design import Design, Source
-from .parse import Node, Parsed, nodes, parse, tokens
+from .parsing import Node, Parsed, nodes, parse, tokens
 
 _KEPT = (SyntaxKind.TimeScaleDirective, SyntaxKind.DefaultNetTypeDirective, SyntaxKind.ResetAllDirective)
 _NOT_SPACE = re.compile(rb"\S")
@@ -45,6 +45,18 @@ def expand(design: Design, comments: bool = False) -> Design:
         writer.add(token, text.encode(), origin.offset, origin is location)
     sources = tuple(Source(path, b"".join([*writer.pieces, b"\n"])) for path, writer in writers.items())
     return Design(sources, design.top, data=design.data)
+
+
+def is_same_code(first: Design, second: Design) -> bool:
+    """Whether two expanded designs differ only in their spacing, and in how they are cut into files."""
+
+    def dense(design: Design) -> tuple[object, ...]:  # with the directives, which are not tokens
+        return design.top, design.data, b"".join(word for each in design.sources for word in each.data.split())
+
+    def words(design: Design) -> list[str]:
+        return [token.rawText for token in tokens(parse(design).root)]
+
+    return dense(first) == dense(second) and words(first) == words(second)
 
 
 class _Writer:

@@ -12,7 +12,7 @@ from ..bootstrap import Project, bootstrap
 from ..pack import Pack, read_harness
 from ..tools import ToolError, stop_all
 from ..trace import Result, Status, Trace
-from .conclude import conclude
+from .conclusion import conclude
 from .session import BranchJournal, Session, Watcher
 
 AgentFactory = Callable[[], Agent]

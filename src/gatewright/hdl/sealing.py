@@ -14,9 +14,9 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design, Source
-from .expand import expand
-from .names import Names, names, upward_references
-from .parse import Diagnostic, Node, Parsed, nodes, parse, splice
+from .expansion import expand
+from .naming import Names, names, upward_references
+from .parsing import Diagnostic, Node, Parsed, nodes, parse, splice
 
 RESERVED = "gatewright_"
 """Generated testbenches start every name with this, and no design may."""
