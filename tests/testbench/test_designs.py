@@ -124,3 +124,12 @@ def test_drafts_with_nothing_in_common_are_not_trusted():
     assert not report.trusted and "No two drafts behave alike" in report.notes[-1]
     with pytest.raises(InputError, match="None of the drafts runs"):
         drafted("module counter(")
+
+
+def test_slow_drafts_get_the_start_of_every_scenario(monkeypatch):
+    drafts = {name: Design.of(RIGHT, "counter") for name in "ab"}
+    whole = from_drafts(drafts, seconds=0).report
+    monkeypatch.setattr("gatewright.testbench.designs._LEAST_PASS", 0)
+    cut = from_drafts(drafts, seconds=0).report
+    assert cut.trusted and cut.steps < whole.steps / 2
+    assert "the stimulus was cut" in cut.notes[-1]

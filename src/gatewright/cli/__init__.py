@@ -5,6 +5,7 @@ table gives. Only the module of the command that is asked for is imported.
 """
 
 import argparse
+import gc
 import importlib
 import os
 import signal
@@ -36,6 +37,7 @@ COMMANDS = {
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # imports and netlists make millions of objects, and almost no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments = parser_for(sys.argv[1:]).parse_args()
     from .output import guarded

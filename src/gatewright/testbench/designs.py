@@ -17,6 +17,8 @@ from .stimulus import standard
 from .strengthen import strengthen
 
 _ELECTIONS = 3
+_LEAST_PASS = 4
+"""Seconds that running all drafts may always take."""
 
 
 def from_reference(reference: Design, seconds: float = SECONDS) -> Testbench:
@@ -62,9 +64,12 @@ def from_drafts(
         panel.add(name, draft)
     parameters = next(each.parameters for each in designs.values() if isinstance(each, Design))
     script = Script(panel.interface, tuple(standard(panel.interface)), parameters)
+    started = time.monotonic()
     if not (readings := panel.readings(script.waves)):
         raise _nothing_runs(panel.excluded)
-    script = script.plus(splitters(script.interface, readings[0], seconds / 3))
+    # Every draft sits through each later version of the stimulus, so slow ones can be given only part of it.
+    share = max(_LEAST_PASS, seconds / 10) / (time.monotonic() - started)
+    script = script.thinned(share).plus(splitters(script.interface, readings[0], seconds / 3))
     readings = panel.readings(script.waves) or readings
     # Deeper stimulus can split the drafts that agreed, and leave the chosen one in a minority.
     for _ in range(_ELECTIONS):
@@ -80,10 +85,13 @@ def from_drafts(
             raise _nothing_runs(panel.excluded)
         if any(leader in each.drafts and len(each) == len(readings[0]) for each in readings):
             break
+        if time.monotonic() > deadline + seconds:
+            break
     written, objection = finish(Route.DRAFTS, found, behaviour)
     votes = panel.votes(found.waves)
     notes = [f"{name} has no vote: {reason}" for name, reason in panel.excluded.items()]
     notes += ["No two drafts behave alike, so nothing confirms this testbench."] * (len(readings[0]) < 2)
+    notes += ["The drafts simulate slowly, so the stimulus was cut. Allow more time for all of it."] * (share < 1)
     report = structs.replace(
         written.report,
         trusted=written.report.trusted and len(readings[0]) > 1 and not objection,

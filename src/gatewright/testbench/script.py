@@ -13,6 +13,7 @@ Parameters = tuple[tuple[str, str], ...]
 
 CYCLE = 2
 """Steps in a clock cycle: the clock is low in the first and high in the second."""
+_FEWEST_CYCLES = 12
 
 
 class Scenario(Struct, frozen=True):
@@ -39,6 +40,11 @@ class Script(Struct, frozen=True):
 
     def plus(self, scenarios: Sequence[Scenario]) -> "Script":
         return structs.replace(self, scenarios=(*self.scenarios, *scenarios))
+
+    def thinned(self, share: float) -> "Script":
+        """With only the first share of the cycles of each scenario, and all of a short one."""
+        cut = (each.cut(CYCLE * max(_FEWEST_CYCLES, int(share * each.steps) // CYCLE + 1)) for each in self.scenarios)
+        return structs.replace(self, scenarios=tuple(cut))
 
     @property
     def starts(self) -> list[int]:
