@@ -61,6 +61,9 @@ SAME = {
     "tri-states": ("assign q = en ? a : 'z;", "always @* if (!en) q = 4'bzzzz; else q = a;"),
     "don't care": ("assign q = en ? a : 'x;", "assign q = a;"),
     "a unit delay": (flop("posedge clk", "q <= a;"), flop("posedge clk", "q <= #1 a;")),
+    "a named unit delay": (flop("posedge clk", "q <= a;"), "parameter TP = 1;" + flop("posedge clk", "q <= #TP a;")),
+    "a supply net": ("assign q = a;", "supply1 [3:0] high; assign q = a & high;"),
+    "a guarded edge": (flop("posedge clk", "if (en) q <= a;"), flop("posedge clk iff en", "q <= a;")),
     "a chain through one vector": ("assign q = {^a, ^a[2:0], ^a[1:0], a[0]};", "assign q = a ^ {q[2:0], 1'b0};"),
     "source that Icarus refuses": ("assign q = a == 1 || a == 4 || a == 5;", "assign q = a inside {1, [4:5]};"),
 }
@@ -115,6 +118,8 @@ def test_a_difference_comes_with_a_shortest_trace_that_replays(name):
             "always @(posedge clk) begin q <= a; if (a == 3 && b == 5 && en && rst && q == 1) $finish; end",
             "$fatal",
         ),
+        ("wire (weak0, weak1) [3:0] w = a; always @(posedge clk) q <= w;", "drive strengths"),
+        ("wire w; pullup (w); always @(posedge clk) q <= a & {4{w}};", "`pullup`"),
     ],
 )
 def test_what_a_netlist_cannot_show_is_never_proved(body, reason):
@@ -135,6 +140,14 @@ def test_a_stale_value_that_seldom_shows_is_not_proved(body):
     found = compare(module("assign q = b;", ports), module(body, ports))
     assert found.verdict == Equivalence.UNKNOWN
     assert "so a simulator" in found.reason
+
+
+def test_a_race_between_blocks_is_not_proved():
+    ports, stage = "input clk, input [31:0] a, output reg q", "reg r = 0; always @(posedge clk) q <= r; "
+    pair = (module(f"{stage} always @(posedge clk) r {each} a == 32'hcafe;", ports) for each in ("<=", "="))
+    found = compare(*pair)
+    assert found.verdict != Equivalence.EQUIVALENT
+    assert found.verdict == Equivalence.DIFFERENT or "races with the blocking assignment to `r`" in found.reason
 
 
 def test_the_same_tokens_are_equivalent_even_with_no_netlist():

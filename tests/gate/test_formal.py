@@ -72,6 +72,7 @@ HOLDS = {
         assert property (steps(4, 5));""",
     "an assumption": "assume property (@(posedge clk) q == 9 |-> !en);" + always("q <= 9"),
     "immediate": "always @(posedge clk) if (!$past(rst) && !$past(en)) assert (q == $past(q));",
+    "bit counts": always("q == 4 |-> $onehot(q) && $onehot0(q) && !$isunknown(q) && $countones(q) == 1"),
     "in a generate loop": f"for (genvar i = 0; i < 3; i++) begin {always('q == i && en |=> q == i + 1')} end",
 }
 
@@ -124,6 +125,53 @@ def test_an_unsupported_construct_is_named(project, text, named):
     assert finding.verdict == "error"
     assert "rules.sv:2: `prove` does not support" in finding.feedback
     assert named in finding.feedback
+
+
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        ("function f(input [3:0] n); assert (n != 2); f = 1; endfunction wire w = f(q);", "in a function"),
+        ("task t; assert (q != 2); endtask always @(posedge clk) t;", "in a task"),
+        ("(* anyseq *) reg [3:0] n;", "`anyseq`"),
+        ("wire [3:0] n; always @* assert (n !== 4'd2);", "bits that nothing drives"),
+    ],
+)
+def test_no_assertion_is_dropped_or_narrowed_in_silence(project, body, named):
+    finding = proved(project, body + always("en |=> q == 4'($past(q) + 1)"))
+    assert (finding.verdict, named in finding.feedback) == ("error", True), finding.feedback
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (1) begin : g default disable iff (q == 2); end assert property (@(posedge clk) q != 2);",
+        "property low(logic [1:0] n); @(posedge clk) q == 4 |-> n == q; endproperty assert property (low(q));",
+    ],
+    ids=["a default stays in its scope", "an argument takes its type"],
+)
+def test_scopes_and_types_hold(project, body):
+    assert "rules.sv:2" in (finding := proved(project, body)).feedback and finding.verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "module rules #(STEP = 1)(input clk, rst, en, input [3:0] q); {} endmodule",
+        "module rules #(STEP = 1)(input clk, rst, en); wire [3:0] q; counter #(STEP) dut(.*); {} endmodule",
+    ],
+)
+def test_properties_get_the_harness_s_parameters(project, rules):
+    design = COUNTER.replace("counter(", "counter #(STEP = 1)(").replace("+ 1", "+ STEP")
+    for step, verdict in (("STEP", "pass"), ("1", "fail")):
+        files = {"rules.sv": rules.format(always(f"q == 0 && en |=> q == {step}"))}
+        assert checked(project, "prove: rules.sv\nparameters: {STEP: 3}", files, design).verdict == verdict
+
+
+def test_a_wrapper_that_keeps_another_parameter_is_an_error(project):
+    design = COUNTER.replace("counter(", "counter #(STEP = 1)(")
+    rules = f"module rules(input clk, rst, en); wire [3:0] q; counter #(1) dut(.*); {always('en |-> q < 16')} endmodule"
+    finding = checked(project, "prove: rules.sv\nparameters: {STEP: 3}", {"rules.sv": rules}, design)
+    assert (finding.verdict, "sets `STEP` to 3, but `dut` has 1" in finding.feedback) == ("error", True)
 
 
 @pytest.mark.parametrize(

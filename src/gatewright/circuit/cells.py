@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from .constructs import UnmodelledError
 from .logic import FALSE
-from .rewrite import UnmodelledError
 from .rtlil import Cell
 from .words import HIGH, LOW, Bit, Word, Words, X, binary, invert, resize
 

@@ -10,11 +10,11 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, structs
 
 from ..hdl import Design, Direction, Interface, Reset, interface
+from .constructs import UnmodelledError
 from .fields import Field, fields
 from .frontend import Reading, read
 from .logic import FALSE, TRUE, Copy, Logic
 from .lower import MAX_GATES, Lowering, Storage
-from .rewrite import UnmodelledError
 from .rtlil import UNKNOWN
 from .words import HIGH, Bit, Word, Words, X, binary
 

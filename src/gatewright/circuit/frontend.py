@@ -9,7 +9,8 @@ from pyslang import ast
 from ..hdl import Design, elaborate, errors
 from ..hdl.parsing import nodes
 from ..tools import Limits, program, run, scratch
-from .rewrite import UnmodelledError, rewritten, sleepers, wire_name
+from .constructs import UnmodelledError
+from .rewrite import rewritten, sleepers, wire_name
 from .rtlil import Module
 
 LENIENT = (
@@ -19,6 +20,7 @@ LENIENT = (
     "--allow-multi-driven-locals --timescale 1ns/1ps --unroll-limit 70000 -Wno-index-oob -Wno-range-oob "
     "-Wno-range-width-oob"
 )
+_STATEMENTS = re.compile(rb"\b(disable(?!\s+iff\b)|wait|fork|forever|do|deassign|randcase)\b")
 
 
 class Reading(Struct, frozen=True):
@@ -65,5 +67,11 @@ def read(design: Design, constants: Collection[str], seconds: float, assertions:
 def complaint(log: str, design: Design) -> str:
     """Yosys's first error, in terms of the design's own files."""
     if found := re.search(r"(?m)^(\d+)\.sv:(\d+):\d+: error: (.*)", log):
-        return f"{design.sources[int(found[1])].path}:{found[2]}: Yosys cannot read this: {found[3]}"
+        source, fault = design.sources[int(found[1])], found[3]
+        line = b"".join(source.data.splitlines()[int(found[2]) - 1 : int(found[2])])
+        if "'$fatal'" in fault:  # sealing gives them all this name
+            fault = "`$finish`, `$stop` or `$fatal`, which ends the simulation"
+        elif fault == "unsupported language feature" and (word := _STATEMENTS.search(line)):
+            fault = f"the statement `{word[1].decode()}`"
+        return f"{source.path}:{found[2]}: Yosys cannot read this: {fault}"
     return f"Yosys cannot read the design: {log.strip().rpartition(chr(10))[2]}"

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from . import cells
+from .constructs import UnmodelledError
 from .frontend import Reading
 from .logic import FALSE, TRUE, Logic
-from .rewrite import EVENTS_MARK, UnmodelledError
+from .rewrite import EVENTS_MARK
 from .rtlil import ANY, CONSTANTS, FLOATING, ONE, UNKNOWN, ZERO, Case, Cell, Signal, Switch
 from .words import HIGH, LOW, Bit, Word, Words, X, Z, binary, invert
 

@@ -11,10 +11,16 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ..hdl import RESERVED, Design, elaborate, parse, splice
 from ..hdl.parsing import Node, nodes
+from .census import left_out, refuse_misplaced
+from .elaboration import holds, live
 from .rewrite import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS
-from .sequences import Match, Obligation, Property, UnsupportedError, split_arguments
+from .sequences import Match, Obligation, Property, UnsupportedError, split_arguments, unsupported
 
 _SAMPLED = re.compile(r"\$(past|rose|fell|stable|changed|sampled)\s*\(")
+_SCOPES = (
+    Kind.ModuleDeclaration, Kind.InterfaceDeclaration, Kind.GenerateBlock, Kind.IfGenerate, Kind.CaseGenerate,
+    Kind.LoopGenerate,
+)  # fmt: skip
 
 
 class Assertion(Struct, frozen=True):
@@ -32,25 +38,6 @@ Writer = Callable[[int, str], str]
 """Gives the statement that checks a condition, for the assertion of this number."""
 
 
-def bound(design: Design) -> Design:
-    """Expanded source with each `bind` moved into its target module. Icarus has no `bind`."""
-    parsed, changes = parse(design), defaultdict(list)
-    ends = {each.header.name.valueText: each.endmodule for each in nodes(parsed.root, Kind.ModuleDeclaration)}
-    for directive in nodes(parsed.root, Kind.BindDirective):
-        target, whole = str(directive.target).strip(), parsed.span(directive)
-        if directive.targetInstances or target not in ends:
-            raise UnsupportedError(
-                str(parsed.at(directive.sourceRange.start, "`bind` to an instance is not supported."))
-            )
-        place = parsed.span(ends[target])
-        assert whole and place
-        changes[whole[0].path].append((whole[1], whole[2], b"\n" * whole[0].data.count(b"\n", whole[1], whole[2])))
-        changes[place[0].path].append(
-            (place[1], place[1], " ".join(str(directive.instantiation).split()).encode() + b" ")
-        )
-    return design.with_files({path: splice(design.files[path], each) for path, each in changes.items()})
-
-
 class Monitors:
     """The assertions of expanded source. Raises UnsupportedError, with the place and the construct."""
 
@@ -61,7 +48,8 @@ class Monitors:
         self._conditions: list[str] = []
         self._names = (f"{RESERVED}monitor{number}" for number in itertools.count())
         done: dict[Node, object] = {}
-        for block in nodes(elaborate(design).tops[0].body, ast.SymbolKind.ProceduralBlock):
+        refuse_misplaced(design)
+        for block in live(elaborate(design).tops[0].body, ast.SymbolKind.ProceduralBlock):
             kinds = (ast.StatementKind.ConcurrentAssertion, ast.StatementKind.ImmediateAssertion)
             for statement in (
                 each for each in nodes(block.body, *kinds) if not each.assertionKind.name.startswith("Cover")
@@ -73,10 +61,13 @@ class Monitors:
                     if start not in done:
                         self._add(block, statement, meaning)
                     if done.setdefault(start, meaning and meaning.obligations) != (meaning and meaning.obligations):
-                        raise UnsupportedError("a delay that differs from one instance to another")
+                        raise UnsupportedError(
+                            "a delay or an argument's type that differs from one instance to another"
+                        )
                 except UnsupportedError as error:
-                    place = self._parsed.at(start, "")
-                    raise UnsupportedError(f"{place.path}:{place.line}: `prove` does not support {error}.") from None
+                    raise unsupported(design, start, str(error)) from None
+        self.left_out = list(left_out(design, done))
+        """The places of the assertions in modules and generate branches that the design does not use."""
         for node in nodes(self._parsed.root, *PROPERTY_DECLARATIONS, *ASSERTION_MEMBERS, *ASSERTIONS):
             self._changes.setdefault(
                 self._place(node),
@@ -123,9 +114,8 @@ class Monitors:
         else:
             timing = block.body.timing if block.body.kind == ast.StatementKind.Timed else None
             events = nodes(timing, ast.TimingControlKind.SignalEvent) if timing else []
-            clock = next(
-                (f"{each.edge.name.lower()} {self._text(each.expr)}" for each in events if each.edge.value), ""
-            )
+            edges = (each for each in events if each.edge.value and not each.iffCondition)
+            clock = next((f"{each.edge.name.lower()} {self._text(each.expr)}" for each in edges), "")
             condition, text = self._sampled(self._text(statement.cond), clock, declarations), mark
             text = f"always_comb {text}" if is_member else text
             for call in nodes(block.body, ast.ExpressionKind.Call):  # as in `if ($past(valid)) assert ...`
@@ -146,21 +136,31 @@ class Monitors:
             Assertion(path, line, label, self._text(syntax), statement.assertionKind.name != "Assert")
         )
 
-    def _defaults(self, syntax: Node, kind: Kind) -> list[Node]:
-        path, start, _ = self._place(syntax)
-        units = nodes(self._parsed.root, Kind.ModuleDeclaration, Kind.InterfaceDeclaration)
-        around = (each for each in units if (place := self._place(each))[0] == path and place[1] <= start < place[2])
-        return [each for unit in around for each in nodes(unit, kind)]
+    def _in_view(self, syntax: Node, *kinds: Kind) -> list[Node]:
+        """The declarations of these kinds in the scopes around a node, from the innermost scope outwards."""
+        scopes, found = nodes(self._parsed.root, *_SCOPES), []
+        for each in nodes(self._parsed.root, *kinds):
+            around = [scope for scope in scopes if holds(scope, each.sourceRange.start)]
+            if around and holds(around[-1], syntax.sourceRange.start):
+                found.append((len(around), each))
+        return [each for _, each in sorted(found, key=lambda pair: -pair[0])]
 
     def _default_clock(self, syntax: Node) -> str:
-        named = {each.name.valueText for each in self._defaults(syntax, Kind.DefaultClockingReference)}
-        for each in self._defaults(syntax, Kind.ClockingDeclaration):
-            if each.globalOrDefault.valueText == "default" or each.blockName.valueText in named:
-                return self._text(each.event).removeprefix("(").removesuffix(")")
+        for each in self._in_view(syntax, Kind.DefaultClockingReference, Kind.ClockingDeclaration):
+            if each.kind == Kind.DefaultClockingReference:
+                blocks = self._in_view(each, Kind.ClockingDeclaration)
+                event = next((one.event for one in blocks if one.blockName.valueText == each.name.valueText), None)
+            elif each.globalOrDefault.valueText == "default":
+                event = each.event
+            else:
+                continue
+            if event is None or nodes(event, Kind.IffEventClause):
+                raise UnsupportedError("a clock that is not a plain edge")
+            return self._text(event).removeprefix("(").removesuffix(")")
         raise UnsupportedError("a property with no clock")
 
     def _default_disable(self, syntax: Node) -> str:
-        return next((self._text(each.expr) for each in self._defaults(syntax, Kind.DefaultDisableDeclaration)), "0")
+        return next((self._text(each.expr) for each in self._in_view(syntax, Kind.DefaultDisableDeclaration)), "0")
 
     def _sampled(self, text: str, clock: str, declarations: list[str]) -> str:
         """An expression with registers in place of `$past` and its kin."""
@@ -169,7 +169,7 @@ class Monitors:
             rest = text[found.end() + len(",".join(given)) + 1 :]
             if not clock or len(given) > 1 + (found[1] == "past"):
                 raise UnsupportedError(
-                    f"`${found[1]}` " + ("with a gate or a clock of its own" if clock else "with no clock")
+                    f"`${found[1]}` " + ("with a gate or a clock of its own" if clock else "with no plain clock")
                 )
             now, name = f"({self._sampled(given[0], clock, declarations)})", next(self._names)
             width, ticks = f"$bits({now})", f"({given[1] if given[1:] else 1})"
@@ -193,9 +193,9 @@ class Monitors:
     ) -> tuple[str, str]:
         """Expressions for "an attempt is triggered or fails at this edge", and for "none fails"."""
         depth = max((len(each.trigger) + max(map(len, each.outcomes), default=1) for each in obligations), default=1)
-        off, live = next(self._names), next(self._names)
-        declarations.append(f"wire {off} = |({disable}) === 1'b1; reg [{depth}:1] {live} = 0;")
-        declarations.append(f"always @({clock} or posedge {off}) {live} <= {off} ? 0 : {{{live}, 1'b1}};")
+        off, running = next(self._names), next(self._names)
+        declarations.append(f"wire {off} = |({disable}) === 1'b1; reg [{depth}:1] {running} = 0;")
+        declarations.append(f"always @({clock} or posedge {off}) {running} <= {off} ? 0 : {{{running}, 1'b1}};")
         histories: dict[str, str] = {}
 
         def held(expression: str, ago: int) -> str:
@@ -215,7 +215,7 @@ class Monitors:
 
         def began(trigger: Match, age: int) -> str:
             start = age + len(trigger) - 1
-            return f"({f'{live}[{start}] && ' * bool(start)}{so_far(trigger, start)})"
+            return f"({f'{running}[{start}] && ' * bool(start)}{so_far(trigger, start)})"
 
         triggered, failing = ["0"], ["0"]
         for each in obligations:

@@ -1,6 +1,7 @@
 """Proving a design's assertions under its assumptions."""
 
 import enum
+import re
 import time
 from collections.abc import Sequence
 
@@ -14,7 +15,9 @@ from .monitors import Assertion, Monitors
 from .problem import Problem
 from .prover import Answer
 from .search import search
+from .sequences import UnsupportedError
 from .simulation import simulate
+from .stale import stale_read
 
 _FAILED = f"{RESERVED}assertion_failed"
 
@@ -44,7 +47,10 @@ def prove(
     resets: Sequence[str] | None = None,
     assume: Sequence[str] = (),
 ) -> Proof:
-    """Inputs are as for `compare`. Assertions and assumptions count from the end of the reset at the start."""
+    """Inputs are as for `compare`. Assertions and assumptions count from the end of the reset at the start.
+
+    Raises UnsupportedError for a construct that the netlist does not model.
+    """
     deadline, listed = time.monotonic() + seconds, monitors.assertions
     face = interface(monitors.design)
     assert face, "it has assertions"
@@ -52,6 +58,8 @@ def prove(
     design = monitors.written(lambda number, condition: f"assert /*{number}*/ ({condition});")
     circuit = netlist(design, tuple(clock.name for clock in face.clocks), assertions=True)
     if isinstance(circuit, Unmodelled):
+        if re.match(r".+?:\d+: ", circuit.reason):
+            raise UnsupportedError(circuit.reason.partition("\n")[0])
         return Proof(Truth.UNKNOWN, reason=circuit.reason)
     checked = {reset.name: reset for reset in circuit.interface.resets if resets is None}
     problem = Problem(structs.replace(face, resets=tuple(checked.get(each.name, each) for each in face.resets)), True)
@@ -83,6 +91,8 @@ def prove(
         return Proof(
             Truth.UNKNOWN, depth=answer.depth, reason=f"Neither a proof nor a failure was found in {seconds:g} s."
         )
+    if stale := stale_read(monitors.design):
+        raise UnsupportedError(str(structs.replace(stale, excerpt="")))
     while asserted:  # one trace often reaches many
         answer = decide([reached[number] for number in asserted])
         if answer.proved:

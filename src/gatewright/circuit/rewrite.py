@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..hdl import RESERVED, Design, elaborate, parse, splice
 from ..hdl.parsing import Node, Parsed, nodes
+from .constructs import Change, UnmodelledError, respelt
 
 EVENTS_MARK = "x01x10xx0x"
 PROPERTY_DECLARATIONS = (
@@ -23,33 +24,30 @@ ASSERTIONS = (
 )  # fmt: skip
 _FLOATING = f"{RESERVED}floating"
 _Expression, _Statement, _Symbol = ast.ExpressionKind, ast.StatementKind, ast.SymbolKind
-_Change = tuple[Node, str]
 _Span = tuple[int, int]
-
-
-class UnmodelledError(Exception):
-    """The design does something that a netlist cannot show."""
 
 
 def rewritten(design: Design, constants: Collection[str]) -> list[bytes]:
     """A sealed design's sources, line for line. `constants` are signals that no event list needs."""
     body, parsed = elaborate(design).tops[0].body, parse(design)
     blocks = [each for each in nodes(body, _Symbol.ProceduralBlock) if each.procedureKind.name != "Initial"]
-    if acting := next(filter(_acts, nodes(parsed.root, *ASSERTIONS)), None):
+    if acting := next(filter(acts, nodes(parsed.root, *ASSERTIONS)), None):
         raise UnmodelledError(
             str(parsed.at(acting.sourceRange.start, "a netlist cannot model what this assertion does."))
         )
-    found = [*_delays(parsed), *_unknown_literals(design, body, blocks)]
+    prelude, found = respelt(design)
+    found += _unknown_literals(design, body, blocks)
     found += [
         each
         for block in blocks
         if block.body.kind == _Statement.Timed
         for each in _event_list(parsed, block.body, constants)
     ]
-    return tidied(design, found)
+    first, *rest = tidied(design, found)
+    return [prelude + first, *rest]
 
 
-def tidied(design: Design, more: Iterable[_Change] = ()) -> list[bytes]:
+def tidied(design: Design, more: Iterable[Change] = ()) -> list[bytes]:
     """The sources without attributes, and without the harmless mixing of `=` and `<=` that Yosys refuses."""
     parsed = parse(design)
     found = [*more, *((each, "") for each in nodes(parsed.root, Kind.AttributeInstance))]
@@ -58,7 +56,7 @@ def tidied(design: Design, more: Iterable[_Change] = ()) -> list[bytes]:
     return _spliced(design, found)
 
 
-def _spliced(design: Design, found: Iterable[_Change]) -> list[bytes]:
+def _spliced(design: Design, found: Iterable[Change]) -> list[bytes]:
     parsed, changes = parse(design), defaultdict(set)
     for node, new in found:
         if span := parsed.span(node):
@@ -73,12 +71,13 @@ def unchecked(design: Design) -> Design:
         return design
     parsed = parse(design)
     found = [(each, "") for each in nodes(parsed.root, *PROPERTY_DECLARATIONS)]
-    found += [(each, "initial begin end") for each in nodes(parsed.root, *ASSERTION_MEMBERS) if not _acts(each)]
-    found += [(each, "begin end") for each in nodes(parsed.root, *ASSERTIONS) if not _acts(each)]
+    found += [(each, "initial begin end") for each in nodes(parsed.root, *ASSERTION_MEMBERS) if not acts(each)]
+    found += [(each, "begin end") for each in nodes(parsed.root, *ASSERTIONS) if not acts(each)]
     return design.with_files(dict(zip((each.path for each in design.sources), _spliced(design, found), strict=True)))
 
 
-def _acts(assertion: Node) -> bool:
+def acts(assertion: Node) -> bool:
+    """Whether its action block does more than report."""
     calls = (each.expr.getFirstToken().rawText for each in nodes(assertion, Kind.ExpressionStatement))
     return any(name not in ("$error", "$warning", "$info", "$fatal", "$fdisplay") for name in calls)
 
@@ -87,7 +86,7 @@ def wire_name(symbol: Node) -> str:
     return "\\" + str(symbol.hierarchicalPath).partition(".")[2]
 
 
-def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iterator[_Change]:
+def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iterator[Change]:
     """Yosys takes only the event lists that match a flip-flop, and completes those that are incomplete.
 
     So each becomes one rising edge of a marked expression that lists the events, which `lower` takes apart again.
@@ -112,9 +111,14 @@ def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iter
 
 def targets(assignment: Node) -> list[Node]:
     """The names that an assignment sets."""
-    pending, found = [assignment.left], []
+    return names_set(assignment.left, (_Expression.NamedValue,))
+
+
+def names_set(left: Node, kinds: Collection[Node]) -> list[Node]:
+    """The names of these kinds on the left of an assignment, without those in its indices."""
+    pending, found = [left], []
     for each in pending:
-        if each.kind == _Expression.NamedValue:
+        if each.kind in kinds:
             found.append(each)
         elif each.kind == _Expression.Concatenation:
             pending += each.operands
@@ -152,7 +156,23 @@ def _span(node: Node) -> _Span:
     return node.sourceRange.start.offset, node.sourceRange.end.offset
 
 
-def _mixed_assignments(statement: Node) -> Iterator[_Change]:
+def ordering(statement: Node) -> Callable[[int, int], bool]:
+    """Tells, for two offsets in a statement, whether one run of it can pass the first and then the second."""
+    forks = [[each.ifTrue, each.ifFalse] for each in nodes(statement, _Statement.Conditional) if each.ifFalse]
+    forks += [[*(item.stmt for item in each.items), each.defaultCase] for each in nodes(statement, _Statement.Case)]
+    arms = [[_span(arm) for arm in fork if arm] for fork in forks]
+    loops = [_span(each) for each in nodes(statement, _Statement.ForLoop, _Statement.WhileLoop, _Statement.RepeatLoop)]
+
+    def may_precede(first: int, second: int) -> bool:
+        if any(start <= first < end and start <= second < end for start, end in loops):
+            return True
+        sides = ([[start <= at < end for start, end in fork] for at in (first, second)] for fork in arms)
+        return first < second and not any(any(a) and any(b) and a != b for a, b in sides)
+
+    return may_precede
+
+
+def _mixed_assignments(statement: Node) -> Iterator[Change]:
     """Yosys refuses `=` and `<=` to one variable. Where nothing could tell them apart, one becomes the other."""
     written = [(each, targets(each)) for each in nodes(statement, _Expression.Assignment)]
     assignments = [(each, {wire_name(name.symbol) for name in names}) for each, names in written]
@@ -160,18 +180,9 @@ def _mixed_assignments(statement: Node) -> Iterator[_Change]:
     mixed = {symbol for symbol, deferred in kinds if deferred and (symbol, False) in kinds}
     if not mixed:
         return
-    forks = [[each.ifTrue, each.ifFalse] for each in nodes(statement, _Statement.Conditional) if each.ifFalse]
-    forks += [[*(item.stmt for item in each.items), each.defaultCase] for each in nodes(statement, _Statement.Case)]
-    arms = [[_span(arm) for arm in fork if arm] for fork in forks]
-    loops = [_span(each) for each in nodes(statement, _Statement.ForLoop, _Statement.WhileLoop, _Statement.RepeatLoop)]
+    may_precede = ordering(statement)
     writes = {_span(name)[0]: each.isNonBlocking for each, names in written for name in names}
     uses = [(wire_name(each.symbol), _span(each)[0]) for each in nodes(statement, _Expression.NamedValue)]
-
-    def may_precede(first: int, second: int) -> bool:
-        if any(start <= first < end and start <= second < end for start, end in loops):
-            return True
-        sides = ([[start <= at < end for start, end in fork] for at in (first, second)] for fork in arms)
-        return first < second and not any(any(a) and any(b) and a != b for a, b in sides)
 
     def is_invisible(assignment: Node, symbols: set[str]) -> bool:
         """Whether no read comes after it, and no assignment of the other kind would change places with it."""
@@ -191,7 +202,7 @@ def _mixed_assignments(statement: Node) -> Iterator[_Change]:
                 break
 
 
-def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterator[_Change]:
+def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterator[Change]:
     """Yosys reads Z as X, and pads an unsized X with zeros. An undriven wire stands in for Z."""
     if not any(re.search(rb"(?i)'(s?[bodh]\s*[\w?]*?)?[xz?]", each.data) for each in design.sources):
         return
@@ -230,16 +241,3 @@ def _patterns(root: Node) -> Iterator[Node]:
             yield from (each for item in case.items for each in item.expressions)
     yield from (each for inside in nodes(root, _Expression.Inside) for each in inside.rangeList)
     yield from (each.right for each in nodes(root, _Expression.BinaryOp) if each.op.name.startswith("Wildcard"))
-
-
-def _delays(parsed: Parsed) -> Iterator[_Change]:
-    """The customary unit delay does not change the value that a signal settles at. Any other may."""
-    delays = {each.getFirstToken().location for each in nodes(parsed.root, Kind.DelayControl, Kind.Delay3)}
-    for node in nodes(parsed.root, Kind.NonblockingAssignmentExpression, Kind.ContinuousAssign) if delays else ():
-        delay = node.delay if node.kind == Kind.ContinuousAssign else getattr(node.right, "timing", None)
-        if delay is not None and re.fullmatch(r"#\(?(0|1|0\.\d+|1\.0+)\)?", "".join(str(delay).split())):
-            delays.remove(delay.getFirstToken().location)
-            yield delay, ""
-    if delays:
-        first = min(delays, key=lambda location: location.offset)
-        raise UnmodelledError(str(parsed.at(first, "a netlist cannot model this delay.")))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec import Struct
 from pyslang import ast
 
+from ..hdl import Design, parse
 from ..hdl.parsing import Node
 
 Match = tuple[tuple[str, ...], ...]
@@ -17,6 +18,11 @@ _Kind = ast.AssertionExprKind
 
 class UnsupportedError(Exception):
     """Names a construct."""
+
+
+def unsupported(design: Design, location: Node, construct: str) -> UnsupportedError:
+    place = parse(design).at(location, "")
+    return UnsupportedError(f"{place.path}:{place.line}: `prove` does not support {construct}.")
 
 
 class Obligation(Struct, frozen=True):
@@ -72,9 +78,8 @@ class Property:
         given = split_arguments(self._text(instance.syntax).partition("(")[2].rpartition(")")[0]) if names else []
         if len(given) != len(names) or any(each.strip()[:1] in (".", "") for each in given):
             raise UnsupportedError("a named or default argument")
-        self._arguments.append(
-            (instance.symbol.syntax, {name: f"({each})" for name, each in zip(names, given, strict=True)})
-        )
+        values = {port.name: _cast(each, port.type) for port, each in zip(instance.symbol.ports, given, strict=True)}
+        self._arguments.append((instance.symbol.syntax, values))
         found = read(instance.body)
         self._arguments.pop()
         return found
@@ -140,6 +145,18 @@ class Property:
 
 
 _SPELLINGS = {"OverlappedImplication": "|->", "NonOverlappedImplication": "|=>", "Not": "not"}
+
+
+def _cast(argument: str, formal: Node) -> str:
+    """An actual argument as its formal's type, in a form that Yosys and Icarus read alike."""
+    if formal.isUntypedType or formal.isSequenceType or formal.isPropertyType:
+        return f"({argument})"
+    if not formal.isIntegral:
+        raise UnsupportedError(f"an argument of type `{formal}`")
+    bits = f"{formal.bitWidth}'({argument})"
+    if not formal.isFourState:
+        bits = "{" + ", ".join(f"({bits} >> {at} & 1'b1) === 1'b1" for at in reversed(range(formal.bitWidth))) + "}"
+    return f"({'$signed' if formal.isSigned else '$unsigned'}({bits}))"
 
 
 def _counts(bounds: Node) -> range:

@@ -1,4 +1,4 @@
-"""Combinational logic that a simulator leaves out of date, where a netlist shows it as settled."""
+"""Reads for which a simulator may use another value than a netlist does."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from pyslang import ast
 
 from ..hdl import Design, Diagnostic, elaborate, parse
 from ..hdl.parsing import Node, nodes
+from .races import racing_reads
 from .rewrite import inputs_of, targets, wire_name
 
 _Expression = ast.ExpressionKind
@@ -13,7 +14,7 @@ _OF_TYPES = ("$bits", "$size", "$left", "$right", "$low", "$high")
 
 
 def stale_read(design: Design) -> Diagnostic | None:
-    """The first place at which a sealed design reads a value that does not wake the reader when it changes."""
+    """The first place at which a sealed design reads a value that does not wake the reader, or that is in a race."""
     found = next(_stale_reads(elaborate(design).tops[0].body), None)
     return found and parse(design).at(found[0].sourceRange.start, f"`{found[0].symbol.name}` {found[1]}")
 
@@ -31,6 +32,7 @@ def _stale_reads(body: Node) -> Iterator[tuple[Node, str]]:
             yield from _before_written(statement.stmt)
         elif kind in ("AlwaysComb", "AlwaysLatch"):
             yield from _before_written(statement)
+    yield from racing_reads(body)
 
 
 def _inside_functions(reader: Node) -> Iterator[tuple[Node, str]]:

@@ -5,7 +5,7 @@ from msgspec import structs
 from ... import hdl
 from ...circuit import random_stimulus
 from ...circuit.assume import environment
-from ...circuit.rewrite import UnmodelledError
+from ...circuit.constructs import UnmodelledError
 from ...gate import Evidence, Verdict
 from ...hdl import Design, Interface
 from ...pack import Pack, bench_of, design_of

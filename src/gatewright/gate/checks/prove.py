@@ -3,13 +3,13 @@
 from msgspec import structs
 
 from ... import hdl
-from ...circuit.monitors import Monitors, bound
+from ...circuit.binding import attached, bound, misfits
+from ...circuit.monitors import Monitors
 from ...circuit.properties import Truth, prove
 from ...circuit.sequences import UnsupportedError
-from ...hdl import RESERVED, Design, Source
+from ...circuit.undriven import refuse_undriven
 from ...pack import Prove
-from ...sim import escaped, vcd
-from ...tools import InputError
+from ...sim import vcd
 from ..evidence import Finding, Verdict, failed, faulty, passed, unbuilt
 from ..feedback import around, ports_before
 from ..trial import Trial
@@ -27,10 +27,15 @@ def run(check: Prove, trial: Trial) -> Finding:
         has_editable_source = not check.files or any(map(trial.pack.is_testbench, check.files))
         return (failed if has_editable_source else faulty)("There is no assertion to prove, and that is no pass.")
     clocks, resets = named_ports(trial.pack, hdl.interface(monitors.design))
-    proof = prove(monitors, seconds=check.timeout, clocks=clocks, resets=resets, assume=check.assume)
+    try:
+        proof = prove(monitors, seconds=check.timeout, clocks=clocks, resets=resets, assume=check.assume)
+    except UnsupportedError as error:
+        return _refused(error, trial)
     metrics = {"assertions": float(count), "depth": proof.depth}
     if proof.truth == Truth.PROVED:
-        return structs.replace(passed(f"{count} proved.", assertions=count), tool="abc")
+        places = ", ".join(dict.fromkeys(monitors.left_out))
+        unused = f" Not checked, since their module or generate branch is not used: {places}." * bool(places)
+        return structs.replace(passed(f"{count} proved.{unused}", assertions=count), tool="abc")
     if proof.assertion is None:
         searched = f"None fails in the first {proof.depth} steps. " * bool(proof.depth)
         return Finding(verdict=Verdict.UNKNOWN, feedback=searched + proof.reason.partition("\n")[0], metrics=metrics)
@@ -70,33 +75,32 @@ def _monitors(check: Prove, trial: Trial) -> Monitors | Finding:
         if bench:
             if faults := hdl.parse(bench).errors:
                 return (unbuilt if is_agents else faulty)(f"The properties do not compile.\n{trial.describe(faults)}")
-            unit = _attached(unit, hdl.expand(bench))
+            whole = attached(unit, bench, evaluator.parameters)
+            misfit = "The design and the properties do not fit.\n"
+            if faults := hdl.errors(whole):
+                return unbuilt(misfit + trial.describe(faults))
+            if faults := tuple(misfits(whole, unit, evaluator.parameters)):
+                is_new = dict(trial.candidate) != pack.start
+                return (unbuilt if is_new else faulty)(misfit + trial.describe(faults))
+            unit = bound(whole)
             if faults := hdl.errors(unit):
-                return unbuilt(f"The design and the properties do not fit.\n{trial.describe(faults)}")
+                return unbuilt(misfit + trial.describe(faults))
             # Properties are run, so those that an agent wrote are screened as a design is.
             sealed = hdl.seal(unit, trusted=frozenset(() if is_agents else bench.files))
             if isinstance(sealed, hdl.Refusal):
                 return (unbuilt if is_agents else faulty)(trial.describe(sealed.reasons))
             unit = sealed
+        refuse_undriven(unit, paths)
         return Monitors(unit)
     except UnsupportedError as error:
-        path = str(error).partition(":")[0]
-        is_new = path in trial.candidate and trial.candidate[path] != pack.files.get(path)
-        return (failed if is_new else faulty)(str(error))
+        return _refused(error, trial)
 
 
-def _attached(design: Design, properties: Design) -> Design:
-    """A root module among the properties is the top if it holds the design, and is otherwise bound to it by name."""
-    roots, top = hdl.roots(properties), design.top
-    if design.top in hdl.names(properties).instantiated:
-        if len(roots) != 1:
-            raise InputError(f"The properties have several top modules: {', '.join(roots)}. Give each its own check.")
-        top, roots = roots[0], ()
-    binds = "".join(f"bind {escaped(top)} {escaped(each)} {escaped(f'{each}_bound')} (.*);\n" for each in roots)
-    sources = (*design.sources, *properties.sources, Source(f"{RESERVED}bind.sv", binds.encode()))
-    return bound(
-        structs.replace(design, sources=sources, top=top, parameters=(), data=(*design.data, *properties.data))
-    )
+def _refused(error: UnsupportedError, trial: Trial) -> Finding:
+    """The candidate's fault if it changed the file that the error names, and otherwise the harness's."""
+    path = str(error).partition(":")[0]
+    is_new = path in trial.candidate and trial.candidate[path] != trial.pack.files.get(path)
+    return (failed if is_new else faulty)(str(error))
 
 
 def _weakened(check: Prove, trial: Trial, monitors: Monitors) -> Finding | None:
