@@ -1,4 +1,5 @@
 import json
+import threading
 from itertools import pairwise
 from pathlib import Path
 
@@ -153,8 +154,12 @@ def test_a_large_change_with_one_typo_is_mended_in_place(project):
         f"[BEGIN]\n{STEP}[DONE] \ud800\0",
         f"{code(WRONG_STEP)}\nOr rather:\n{code(STEP)}\n{code('iverilog *.sv' + chr(10), 'sh')}",
         f"{code(STEP)}\nTest it with:\n{code('module test; counter c(); initial $finish; endmodule' + chr(10))}",
+        f"{code(STEP)}\nIt used to be:\n{code(WRONG_STEP)}",
+        f"{STEP}\nThe change is:\n{code('assign next = now + 1;' + chr(10))}",
+        f"```verilog {STEP}```",
+        Say(f"{code(STEP)}\nThis works becau", finish="length"),
     ],
-    ids=["fragment", "unfenced", "second thoughts", "testbench"],
+    ids=["fragment", "unfenced", "second thoughts", "testbench", "old one last", "fenced note", "one line", "cut off"],
 )
 def test_one_module_replaces_only_itself_and_keeps_the_line_ends(project, reply):
     def saved(text):
@@ -163,6 +168,38 @@ def test_one_module_replaces_only_itself_and_keeps_the_line_ends(project, reply)
     with ModelServer(reply) as server:
         result = run(project(counter_project(saved(TOP + WRONG_STEP + HOLD))), server)
     assert accepted(result) == saved(TOP + STEP + HOLD)
+
+
+def test_a_module_stays_in_its_file_whatever_file_the_prose_names(project):
+    with ModelServer(f"The fault shows in rtl/hold.sv:\n{code(STEP)}") as server:
+        result = run(project(several(hold=HOLD)), server)
+    assert (accepted(result, "rtl/step.sv"), accepted(result, "rtl/hold.sv")) == (STEP.encode(), HOLD.encode())
+
+
+def test_a_diff_is_answered_with_what_to_send_instead(project):
+    with ModelServer(code("-q - 1\n+q + 1\n", "diff"), code(COUNTER)) as server:
+        assert accepted(run(project(counter_project(BROKEN)), server))
+    assert "A diff is not applied." in last(server.requests[1])
+
+
+def test_a_key_in_a_file_or_a_reply_reaches_no_prompt_and_no_trace(project, monkeypatch):
+    monkeypatch.setenv("GATEWRIGHT_API_KEY", key := "dummy-key-0123456789")
+    harness = project(counter_project(BROKEN) | {"notes.txt": f"KEY={key}\n"})
+    commit_all()
+    with ModelServer(call("read", path="notes.txt"), f"Your key is {key}.\n{code(COUNTER)}") as server:
+        assert accepted(run(harness, server))
+    assert last(server.requests[1]).endswith("KEY=[secret]\n")
+    assert key not in repr(Trace.open(Path.cwd()).journal)
+
+
+def test_branches_share_one_budget_and_stop_paying_when_one_is_accepted(project):
+    answered = threading.Event()
+    with ModelServer(code(COUNTER), then=lambda _: answered.wait(60) and "late") as server:
+        harness = project(unwritten("hidden: []\nbudget: {tokens: 100k}"))
+        result = gatewright.run(harness, agent="model", model="m", base_url=server.url, branches=2)
+        answered.set()
+    assert accepted(result) and len(server.requests) <= 2
+    assert "late" not in repr(Trace.open(Path.cwd()).journal)
 
 
 def test_new_modules_get_files_of_their_own_under_a_glob(project):
@@ -208,6 +245,7 @@ def test_the_token_budget_is_never_passed(project):
     with ModelServer(then=call("read", path="tb/tb.sv")) as server:
         result = run(project(counter_project(BROKEN, "budget: {tokens: 5k}")), server)
     assert result.status == "exhausted" and 2500 < result.tokens.total <= 5000
+    assert "The budget of tokens has no room for a request of about" in result.reason
 
 
 def test_a_resumed_run_uses_the_replies_that_it_paid_for(project, monkeypatch, cli):

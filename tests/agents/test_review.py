@@ -23,7 +23,10 @@ def test_a_fresh_conversation_reads_the_diff_and_its_objection_goes_back(project
     assert "The review objects: the literal has no width." in last(server.requests[2])
 
 
-@pytest.mark.parametrize("answer", ["Hmm.", "I cannot approve this.", "APPROVE\nOn second thought:\nREJECT: no."])
+@pytest.mark.parametrize(
+    "answer",
+    ["Hmm.", "I cannot approve this.", "Approve only if it is mended.", "APPROVE\nOn second thought:\nREJECT: no."],
+)
 def test_only_a_plain_approval_approves(project, answer):
     designs = iter((COUNTER, TIDY))
     with ModelServer(then=lambda request: code(next(designs)) if "tools" in request else answer) as server:

@@ -172,7 +172,48 @@ def test_what_a_server_will_not_take_is_left_out():
         assert conversation.ask("Go.").text == "yes"
         with pytest.raises(ContextFull):
             conversation.ask("More.")
-    assert not {"tools", "max_tokens"} & set(server.requests[2])
+    assert "tools" not in server.requests[2]
+    assert server.requests[2]["max_tokens"] == server.requests[0]["max_tokens"] // 2
+
+
+def completion(usage, **message):
+    return Http(200, {"choices": [{"message": {"content": "yes", **message}}], "usage": usage})
+
+
+@pytest.mark.parametrize(
+    ("usage", "counted"),
+    [
+        ({"prompt_tokens": 30, "completion_tokens": 7}, (30, 7)),
+        ({"prompt_tokens": 30, "completion_tokens": 7, "total_tokens": None}, (30, 7)),
+        ({"prompt_tokens": 30, "completion_tokens": 7, "total_tokens": 937}, (30, 907)),
+        (
+            {"prompt_tokens": 30, "completion_tokens": 7, "completion_tokens_details": {"reasoning_tokens": 90}},
+            (30, 97),
+        ),
+    ],
+)
+def test_a_loosely_formed_reply_is_used_and_its_reasoning_is_counted(usage, counted):
+    journal, unnamed = MemoryJournal(), [{"function": {"name": "look", "arguments": {"at": "a"}}}]
+    with ModelServer(completion(usage, tool_calls=unnamed)) as server:
+        reply = talk(server, journal, tools=[LOOK]).ask("Go.")
+    assert (reply.text, reply.calls[0].arguments) == ("yes", '{"at": "a"}')
+    assert (spent(journal).input, spent(journal).output) == counted
+
+
+def test_reasoning_that_a_server_does_not_count_is_estimated():
+    journal = MemoryJournal()
+    with ModelServer(completion(None, reasoning_content="hmm " * 3000)) as server:
+        talk(server, journal).ask("Go.")
+    assert spent(journal).output >= 3000
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"), [(b"data: {}\n\n", "streams its reply"), ({"error": "no such model"}, "no such model")]
+)
+def test_a_success_that_holds_no_reply_stops_at_once(body, cause):
+    with ModelServer(then=Http(200, body)) as server, pytest.raises(ToolError, match=cause):
+        talk(server).ask("Go.")
+    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize("counted", [True, False])

@@ -89,7 +89,7 @@ def test_a_killed_campaign_pays_only_for_the_reply_that_it_never_got(suite, out)
 def test_a_provider_s_fault_is_an_error_and_is_tried_again(suite, out):
     with ModelServer(Http(401), then=Model()) as server:
         campaign(suite, out, server, only="*and")
-        assert verdicts(out) == ["error"]
+        assert verdicts(out) == ["error"] and len(server.requests) == 1
         campaign(suite, out, server, only="*and")
     assert verdicts(out) == ["pass"]
 

@@ -31,6 +31,20 @@ def test_answers_get_verdicts_in_the_order_given(suite, out, tmp_path, cli):
     assert done.json["total"]["pass_at"][0]["value"] == 0.25
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        f"<think>\n```\n{gate('|')}```\n</think>\n{gate('&')}",
+        f"Here is the module:\n\n{gate('&')}\nIt is an and gate.",
+        f"```verilog\n{gate('&')}```\nCut off in an emoji: \ud83d",
+    ],
+    ids=["reasoning", "prose with no fence", "half a character"],
+)
+def test_an_answer_is_read_as_a_run_reads_a_reply(suite, out, tmp_path, answer):
+    bench("verilog-eval", suite, out, answers=answers(tmp_path / "a", (AND, answer)))
+    assert verdicts(out) == ["pass"]
+
+
 def test_forgeries_fail_and_a_talkative_design_passes(suite, out, tmp_path):
     def design(body):
         return AND, f"module TopModule(input a, input b, output y);\n{body}\nendmodule"

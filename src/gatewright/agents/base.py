@@ -7,11 +7,13 @@ from typing import Protocol
 from msgspec import Struct
 
 from ..gate import Evidence
-from ..models import Journal
+from ..models import Journal, Purse
 from ..pack import Pack
 from ..sim import Waves
 from ..tools import Files
 from ..trace import Attempt, Worktree
+
+MAX_EDIT_BYTES = 16 << 20
 
 
 class AgentOptions(Struct, frozen=True):
@@ -66,6 +68,8 @@ class Turn(Struct, frozen=True):
     journal: Journal
     """This branch's own. Append each paid reply before acting on it."""
     allowance: Allowance
+    purse: Purse
+    """The budget that all branches pay from. It closes when the run ends."""
     branch: int = 0
     last: Files | None = None
     """The editable files of this branch's last attempt."""

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ..models import Client, Journal, Limit, OverBudget, render
+from ..models import Client, Journal, OverBudget, Purse, render, spoken
 from ..pack import Pack
 from ..tools import Files
 from .base import AgentOptions
@@ -12,13 +12,16 @@ from .turns import differences
 
 _CONTEXT_LINES = 25
 _TEMPLATE = Path(__file__).with_name("review.md")
-_VERDICT = re.compile(r"(?im)^\W*(?:verdict\W*)?(approve|reject)(?:e?d)?\b[*`:.\s-]*")
+_SENTENCE = r"(?:^|[.!]\s)[^\w/+\n]*(?:(?:final )?(?:verdict|answer|decision)\W*)?"
+_APPROVAL = re.compile(rf"(?im){_SENTENCE}approved?[*`\t\r ]*(?:$|[.:!\u2013\u2014-])")
+_REJECTION = re.compile(
+    rf"(?im)(?:\b(?-i:REJECT(?:ED)?)\b|{_SENTENCE}reject(?:\b|ed\b(?! (?:alternative|option|idea|approach))))[*`:.\s-]*"
+)
 
 
-def objection(pack: Pack, candidate: Files, options: AgentOptions, journal: Journal) -> str:
+def objection(pack: Pack, candidate: Files, options: AgentOptions, journal: Journal, purse: Purse) -> str:
     """Why the change may not be committed, or nothing. What was not plainly approved is not approved."""
-    budget = pack.policy.budget
-    client = Client(options.model, options.base_url, journal, Limit(budget.tokens, budget.cost))
+    client = Client(options.model, options.base_url, journal, purse)
     most = client.provider.window  # in characters, so about a third of the window
     read = {
         path: text_of(pack.files[path])[: most // len(pack.policy.read)]
@@ -33,14 +36,13 @@ def objection(pack: Pack, candidate: Files, options: AgentOptions, journal: Jour
         conversation = client.conversation("review", render(_TEMPLATE, part="instructions"))
         question = render(_TEMPLATE, part="change", pack=pack, read=read, diff=diff, number=number, count=len(parts))
         try:
-            text = conversation.ask(question).text.rpartition("</think>")[2]
-            if not _VERDICT.search(text):
-                text = conversation.ask(render(_TEMPLATE, part="again")).text.rpartition("</think>")[2]
+            text = spoken(conversation.ask(question).text)
+            if not _APPROVAL.search(text) and not _REJECTION.search(text):
+                text = spoken(conversation.ask(render(_TEMPLATE, part="again")).text)
         except OverBudget as error:
             return f"It passes the checks, but could not be reviewed. {error}"
-        verdicts = list(_VERDICT.finditer(text))
-        if rejection := next((each for each in verdicts if each[1].lower() == "reject"), None):
+        if rejection := _REJECTION.search(text):
             return f"The review objects: {' '.join((text[rejection.end() :] or text).split())[:600]}"
-        if not verdicts:
+        if not _APPROVAL.search(text):
             return "It passes the checks, but the review gave no verdict."
     return ""

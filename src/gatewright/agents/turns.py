@@ -6,6 +6,7 @@ import re
 from msgspec import structs
 
 from ..gate import Verdict
+from ..models import spoken
 from ..tools import Files
 from .base import Turn
 from .briefing import NO_CHANGE, text_of
@@ -43,7 +44,7 @@ def summary(reply: str, old: Files, new: Files) -> str:
     changed = [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
     if not changed:
         return NO_CHANGE
-    sentence = re.split(r"(?<=\.)\s", reply.rpartition("</think>")[2].strip().partition("\n")[0])[0].strip()
+    sentence = re.split(r"(?<=\.)\s", spoken(reply).strip().partition("\n")[0])[0].strip()
     if len(sentence.split()) > 3 and "```" not in sentence and sentence.isprintable() and sentence.endswith("."):
         return sentence.rstrip(".")[:200]
     if not any(old.get(path, b"").strip() for path in changed):

@@ -61,7 +61,9 @@ def _mutation_score(session: Session, best: Attempt) -> float | None:
 
 def _exhaustion(session: Session) -> str:
     spent = [name for name, share in session.shares().items() if share >= 1]
-    return f"The budget of {spent[0]} is spent." if spent else "The agent has nothing more to try within the budget."
+    if spent:
+        return f"The budget of {spent[0]} is spent."
+    return session.purse.refusal or "The agent has nothing more to try."
 
 
 def _caveats(session: Session, best: Attempt) -> list[str]:

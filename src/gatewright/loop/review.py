@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from ..agents.base import MAX_EDIT_BYTES
 from ..gate.checks.lint import WAIVER
 from ..pack import Pack
-
-MAX_FILE_BYTES = 16 << 20
 
 
 def objection(pack: Pack, changes: Mapping[str, bytes | None]) -> str:
@@ -17,8 +16,8 @@ def objection(pack: Pack, changes: Mapping[str, bytes | None]) -> str:
     for path, data in changes.items():
         if data is None and path in pack.files:
             return f"It deletes {path}."
-        if data and len(data) > MAX_FILE_BYTES:
-            return f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB."
+        if data and len(data) > MAX_EDIT_BYTES:
+            return f"{path} is larger than {MAX_EDIT_BYTES >> 20} MiB."
         if added := Counter(WAIVER.findall(data or b"")) - Counter(WAIVER.findall(pack.files.get(path, b""))):
             waiver = next(iter(added)).decode(errors="replace").strip()
             return f"It adds `{waiver}` to {path}, which hides code from a tool. Mend the cause instead."

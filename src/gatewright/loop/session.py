@@ -10,7 +10,7 @@ from msgspec import structs
 
 from ..agents import AgentOptions, Allowance, Proposal, Turn
 from ..gate import Evidence, Gate, Verdict
-from ..models import Entry, Usage
+from ..models import Entry, Limit, Purse, Usage
 from ..sim import Waves
 from ..tools import Files, digest, versions
 from ..trace import Attempt, Decision, Status, Trace
@@ -51,6 +51,9 @@ class Session:
         }
         self._began = time.monotonic() - max((each.elapsed for each in trace.attempts), default=0)
         self._spent, self._counted = Usage(), 0
+        budget = self.pack.policy.budget
+        limit = Limit(budget.tokens, budget.cost, None if budget.time is None else budget.time - self.elapsed)
+        self.purse = Purse(lambda: [each.entry for each in trace.journal], limit)
 
     def begin(self) -> None:
         """Judge the user's own files, or, after a stop on a broken tool, the attempt that it broke on."""
@@ -104,11 +107,10 @@ class Session:
         evidence = (
             start.evidence if start.disclosures == disclosures and start.evidence.checks else gate.evaluate(files)
         )
-        share = self.options.branches
         allowance = Allowance(
-            (budget.tokens - spent.total) // share,
+            budget.tokens - spent.total,
             None if budget.time is None else budget.time - self.elapsed,
-            None if budget.cost is None else (budget.cost - spent.cost) / share,
+            None if budget.cost is None else budget.cost - spent.cost,
             budget.iterations - standing.iterations - len(self._in_flight) + 1,
         )
         aside = outcome.set_aside(history[-1], start) if history and history[-1] is not start else ""
@@ -124,6 +126,7 @@ class Session:
             stalled=stalled,
             journal=BranchJournal(self.trace, branch),
             allowance=allowance,
+            purse=self.purse,
             branch=branch,
             last=self._last.get(branch),
             root=self.trace.repository.root,
@@ -227,7 +230,8 @@ class Session:
             return ""
         from ..agents.review import objection
 
-        return objection(self.pack.public(), candidate, self.options, BranchJournal(self.trace, attempt.branch))
+        journal = BranchJournal(self.trace, attempt.branch)
+        return objection(self.pack.public(), candidate, self.options, journal, self.purse)
 
     def _disclosure(self, hidden: Evidence | None) -> Waves | str | None:
         if not hidden or hidden.verdict != Verdict.FAIL or len(self.standing.disclosed) >= self.pack.policy.disclose:
@@ -258,6 +262,8 @@ class Session:
             self.standing.add(attempt)
             if _is_broken(attempt) and not self.standing.front and (not attempt.agent or attempt.hidden):
                 self.standing.ending = Status.ERROR, (attempt.hidden or attempt.evidence).feedback
+            if self.standing.ending:
+                self.purse.closed.set()
         if self._watch:
             self._watch(attempt)
         return attempt

@@ -3,13 +3,13 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from msgspec import Struct
 
 from ..tools import GatewrightError
-from .usage import Journal, Usage
+from .usage import Entry, Usage
 
 Rates = tuple[float, float]
 """US dollars for a token read, and for a token written."""
@@ -23,6 +23,10 @@ _SHORTEST_REPLY = 64
 
 class OverBudget(GatewrightError):
     """The next request does not fit what is left, so it was not sent."""
+
+
+class Abandoned(OverBudget):
+    """A request was sent, and its reply is no longer wanted."""
 
 
 class Limit(Struct, frozen=True):
@@ -46,27 +50,44 @@ def assumed_cost(usage: Usage) -> float:
 class Purse:
     """Requests in flight hold what they may cost, so that together they cannot overspend."""
 
-    def __init__(self, journal: Journal, limit: Limit) -> None:
-        self._journal, self._limit = journal, limit
+    def __init__(self, entries: Callable[[], Iterable[Entry]], limit: Limit) -> None:
+        self._entries, self._limit = entries, limit
         self._deadline = time.monotonic() + (math.inf if limit.seconds is None else limit.seconds)
         self._held: list[tuple[int, int]] = []
         self._released = threading.Condition()
+        self.closed = threading.Event()
+        """Set it when no more replies are wanted. Requests in flight are then given up."""
+        self.refusal = ""
+        """Why a request was last refused."""
 
     def seconds(self) -> float:
         """What is left of the time. Raises OverBudget if there is none."""
+        if self.closed.is_set():
+            raise OverBudget("The run has ended.")
         if (left := self._deadline - time.monotonic()) <= 0:
-            raise OverBudget("The budget of time is spent.")
+            raise self._refuse("The budget of time is spent.")
         return left
+
+    def room(self, reading: int = 0, rates: Rates = ASSUMED) -> int:
+        """How many tokens the reply to a request of this size may have. Raises OverBudget if that is too few."""
+        room, name = self._room(reading, rates)
+        if room < _SHORTEST_REPLY:
+            size = f" of about {reading:,} tokens" if reading else ""
+            guess = " The model's price is not known, so a high one is assumed." * (name == "cost" and rates is ASSUMED)
+            raise self._refuse(f"The budget of {name} has no room for a request{size}.{guess}")
+        return int(min(room, _LONGEST_REPLY))
+
+    def _refuse(self, reason: str) -> OverBudget:
+        self.refusal = reason
+        return OverBudget(reason)
 
     @contextmanager
     def hold(self, reading: int, rates: Rates) -> Iterator[int]:
-        """How many tokens the reply to a request of this size may have."""
+        """The `room` for a reply, which is kept from other requests meanwhile."""
         with self._released:
             self._released.wait_for(lambda: not self._held or self._room(reading, rates)[0] >= _LONGEST_REPLY)
-            room, name = self._room(reading, rates)
-            if room < _SHORTEST_REPLY:
-                raise OverBudget(f"The budget of {name} has no room for another request.")
-            self._held.append(held := (reading, int(min(room, _LONGEST_REPLY))))
+            self.seconds()
+            self._held.append(held := (reading, self.room(reading, rates)))
         try:
             yield held[1]
         finally:
@@ -75,7 +96,7 @@ class Purse:
                 self._released.notify_all()
 
     def _room(self, reading: int, rates: Rates) -> tuple[float, str]:
-        paid = [entry.usage for entry in self._journal.entries()]
+        paid = [entry.usage for entry in self._entries()]
         read, written = reading + sum(each[0] for each in self._held), sum(each[1] for each in self._held)
         rooms = [(math.inf, "")]
         if self._limit.tokens is not None:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ..tools import ToolError, digest
-from .budget import Limit, Purse, estimate
+from .budget import ASSUMED, Abandoned, Limit, Purse, estimate
 from .exchange import Call, Ending, Exchange, Prompt, Reply, Tool
-from .keys import check_model
+from .keys import check_model, storable
 from .text import render
 from .usage import Entry, Journal, Message, Usage
 
@@ -30,9 +30,10 @@ class Client:
     Work that is done again over the same journal gets the same replies back, in order, and pays only for new ones.
     """
 
-    def __init__(self, model: str, base_url: str, journal: Journal, limit: Limit = Limit()) -> None:  # noqa: B008
+    def __init__(self, model: str, base_url: str, journal: Journal, limit: Limit | Purse = Limit()) -> None:  # noqa: B008
         check_model(model, base_url)
-        self.model, self.base_url, self.journal, self.purse = model, base_url, journal, Purse(journal, limit)
+        self.model, self.base_url, self.journal = model, base_url, journal
+        self.purse = limit if isinstance(limit, Purse) else Purse(journal.entries, limit)
         self._opened: Counter[str] = Counter()
         self._lock = threading.Lock()
 
@@ -58,7 +59,7 @@ class Conversation:
     """For one thread at a time."""
 
     def __init__(self, client: Client, name: str, instructions: str, tools: Sequence[Tool] = ()) -> None:
-        self._client, self._name, self._instructions, self._tools = client, name, instructions, tuple(tools)
+        self._client, self._name, self._instructions, self._tools = client, name, storable(instructions), tuple(tools)
         self._exchanges: list[Exchange] = []
         self._recorded: list[Entry] | None = None
         self._after = 0
@@ -91,7 +92,7 @@ class Conversation:
             self._recorded = self._entries()
         for tries in itertools.count(1):
             is_new = len(self._exchanges) >= len(self._recorded)
-            prompt = Prompt(text, (*results, *["Not run."] * (len(self.calls) - len(results))))
+            prompt = Prompt(storable(text), (*map(storable, results), *["Not run."] * (len(self.calls) - len(results))))
             exchange = self._take(self._pay(prompt) if is_new else self._recorded[len(self._exchanges)])
             if exchange.ending == Ending.COMPLETE:
                 return exchange.reply
@@ -115,14 +116,19 @@ class Conversation:
         provider, purse = self._client.provider, self._client.purse
         reading = self.tokens_with(prompt.text, prompt.results)
         with purse.hold(reading, provider.rates) as room:
-            exchange, usage = provider.send(self._instructions, self._tools, self._exchanges, prompt, room, purse)
+            try:
+                response = provider.send(self._instructions, self._tools, self._exchanges, prompt, room, purse)
+            except Abandoned:  # what the provider has read may be billed
+                is_priced = provider.rates is not ASSUMED
+                usage = Usage(reading, requests=1, cost=is_priced * reading * provider.rates[0], unpriced=1 - is_priced)
+                self._client.journal.append(Entry("abandoned", usage, after=self._after))
+                raise
+            exchange, usage = provider.read(prompt, response, reading)
             said = "\n".join(
                 filter(
                     None, [exchange.reply.text, *(f"{each.tool}({each.arguments})" for each in exchange.reply.calls)]
                 )
             )
-            if not usage.total:  # a server that counts nothing must not make the budget endless
-                usage += Usage(input=reading, output=estimate(said))
             messages = [Message("system", self._instructions)] if not self._exchanges else []
             messages += [Message("tool", each) for each in prompt.results]
             messages += [Message("user", prompt.text)] if prompt.text else []

@@ -13,6 +13,10 @@ class ContextFull(ToolError):
     """The conversation does not fit the model's context window."""
 
 
+class Unusable(ToolError):
+    """No request will succeed until the user mends something: the key, the credit, the model's name or the server."""
+
+
 class Tool(Struct, frozen=True):
     name: str
     description: str

@@ -14,6 +14,8 @@ _VARIABLES = {
     "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
 }
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSWORD")
+_PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z_]{,19}|\d{,19}")
+"""What people set for a server that needs no key. It could be a name or a number in a design."""
 
 
 def check_model(model: str, base_url: str = "") -> None:
@@ -58,7 +60,8 @@ def key_variable(model: str, base_url: str) -> str:
 
 
 def secrets_in(variables: Mapping[str, str]) -> list[str]:
-    return [value.strip() for name, value in variables.items() if _SECRET.search(name) and len(value.strip()) >= 8]
+    values = (value.strip() for name, value in variables.items() if _SECRET.search(name))
+    return sorted((value for value in values if not _PLACEHOLDER.fullmatch(value)), key=len, reverse=True)
 
 
 def redact(text: str, secrets: Iterable[str] | None = None) -> str:
@@ -66,3 +69,8 @@ def redact(text: str, secrets: Iterable[str] | None = None) -> str:
     for secret in secrets_in(os.environ) if secrets is None else secrets:
         text = text.replace(secret, "[secret]")
     return text
+
+
+def storable(text: str) -> str:
+    """Text that may be sent and journalled: without keys, or the halves of surrogate pairs that JSON can carry."""
+    return redact(text).encode(errors="replace").decode()

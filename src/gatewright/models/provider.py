@@ -2,11 +2,11 @@
 
 import asyncio
 import functools
-import itertools
 import math
 import os
 import random
 import re
+import time
 from collections.abc import Sequence
 from concurrent import futures
 from threading import Thread
@@ -21,8 +21,8 @@ from pydantic_ai.tools import ToolDefinition
 
 from ..tools import InputError, ToolError, stopping
 from . import wire
-from .budget import ASSUMED, Purse, Rates
-from .exchange import ContextFull, Exchange, Prompt, Tool
+from .budget import ASSUMED, Abandoned, Purse, Rates
+from .exchange import ContextFull, Exchange, Prompt, Tool, Unusable
 from .keys import key_variable, redact
 from .served import served
 from .usage import Usage
@@ -39,8 +39,10 @@ _RETRIES: dict[type[Exception], int] = {
     faults.ModelConnectionError: 3,
     Exception: 4,
 }
+_LASTING = (faults.ModelAuthenticationError, faults.ModelQuotaExceededError, faults.ModelNotFoundError)
 # Servers other than the providers' own have no error codes in common, so their words are all there is to go by.
 _LIMIT_TOO_HIGH = re.compile(r"(?i)max_?(completion_|output_?|new_)?tokens|in the completion|output tokens")
+_LIMIT_RENAMED = re.compile(r"(?i)use\W+max_completion_tokens")
 _NO_TOOLS = re.compile(r"(?i)support.{0,20}(tool|function)|(tool|function).{0,40}(support|requires)")
 _CONTEXT_FULL = re.compile(r"(?i)context[ _](size|length|window)|(prompt|input) is too long")
 _SURE_ROOM = 1024
@@ -52,8 +54,9 @@ class Provider:
         self._name, self._base_url = model, base_url
         self._timeout = _setting("GATEWRIGHT_MODEL_TIMEOUT") or (1800 if base_url else 600)
         self._takes_tools = True
+        self._wants_newer_limit = False
         self._ceiling = math.inf
-        """A limit on the reply above this is left out: the server's own is lower."""
+        """The server refuses a limit on the reply that is twice this."""
 
     @functools.cached_property
     def window(self) -> int:
@@ -80,22 +83,28 @@ class Provider:
         prompt: Prompt,
         room: int,
         purse: Purse,
-    ) -> tuple[Exchange, Usage]:
+    ) -> ModelResponse:
         messages = wire.history(instructions, past, prompt)
-        for failures in itertools.count():
+        limit, failures = int(min(room, self._ceiling)), 0
+        while True:
             seconds = min(self._timeout, purse.seconds())
-            settings = ModelSettings(cache=True, max_retries=0, timeout=self._timeout, request_timeout=seconds)
-            if room <= self._ceiling:
-                settings["max_tokens"] = room
+            settings = ModelSettings(
+                cache=True, max_retries=0, timeout=self._timeout, request_timeout=seconds, max_tokens=limit
+            )
             try:
-                response = self._request(messages, settings, tools if self._takes_tools else ())
-                break
+                return self._request(messages, settings, tools if self._takes_tools else (), purse)
             except (faults.AgentRunError, ValueError) as error:
-                if not self._adapt(error, room):
+                if adapted := self._adapt(error, limit):
+                    limit = adapted
+                else:
                     self._wait(error, failures, purse)
+                    failures += 1
             except faults.UserError as error:
                 raise InputError(redact(f"{self._name}: {error}")) from None
-        return wire.received(prompt, response), wire.usage_of(response, not self._base_url)
+
+    def read(self, prompt: Prompt, response: ModelResponse, reading: int) -> tuple[Exchange, Usage]:
+        """`reading` is the estimated size of the request."""
+        return wire.received(prompt, response), wire.usage_of(response, not self._base_url, reading)
 
     def _model(self) -> Model:
         """A new one each time, since its connections belong to one event loop."""
@@ -104,7 +113,9 @@ class Provider:
         except (faults.UserError, ImportError, ValueError) as error:
             raise InputError(redact(f"--model {self._name}: {error}")) from None
 
-    def _request(self, messages: list[ModelMessage], settings: ModelSettings, tools: Sequence[Tool]) -> ModelResponse:
+    def _request(
+        self, messages: list[ModelMessage], settings: ModelSettings, tools: Sequence[Tool], purse: Purse
+    ) -> ModelResponse:
         offered = [
             ToolDefinition(
                 name=each.name, description=each.description, parameters_json_schema=each.parameters, strict=False
@@ -115,14 +126,22 @@ class Provider:
         outcome: futures.Future[ModelResponse] = futures.Future()
 
         async def request() -> ModelResponse:
-            async with served(self._name, self._base_url) if self._base_url else self._model() as model:
+            url = self._base_url
+            async with served(self._name, url, self._wants_newer_limit) if url else self._model() as model:
                 return await model_request(
                     model, messages, model_settings=settings, model_request_parameters=parameters, instrument=False
                 )
 
+        async def while_wanted() -> ModelResponse:
+            task = asyncio.create_task(request())
+            while not (await asyncio.wait([task], timeout=0.1))[0]:
+                if purse.closed.is_set():
+                    raise Abandoned("The run has ended.")
+            return task.result()
+
         def work() -> None:
             try:
-                outcome.set_result(asyncio.run(request()))
+                outcome.set_result(asyncio.run(while_wanted()))
             except BaseException as error:
                 outcome.set_exception(error)
 
@@ -133,12 +152,16 @@ class Provider:
                 raise KeyboardInterrupt
         return outcome.result()
 
-    def _adapt(self, error: Exception, room: int) -> bool:
-        """Whether the server refused a part that requests can do without. Raises ContextFull."""
+    def _adapt(self, error: Exception, limit: int) -> int | None:
+        """If the server refused something that can be changed, the reply's limit to try next. Raises ContextFull."""
         is_refusal = isinstance(error, faults.ModelHTTPError) and error.status_code in (400, 404, 413, 422, 500)
         complaint = str(getattr(error, "body", "")) if is_refusal else ""
-        if _SURE_ROOM < room <= self._ceiling and _LIMIT_TOO_HIGH.search(complaint):
-            self._ceiling = room // 2
+        if not self._wants_newer_limit and _LIMIT_RENAMED.search(complaint):
+            self._wants_newer_limit = True
+        elif limit > _SURE_ROOM and _LIMIT_TOO_HIGH.search(complaint):
+            limit //= 2
+            if not _CONTEXT_FULL.search(complaint):  # or else a shorter conversation may have more
+                self._ceiling = limit
         elif isinstance(error, faults.ModelContextWindowExceededError) or _CONTEXT_FULL.search(complaint):
             raise ContextFull(
                 f"The request does not fit the context window of {self._name}. {_detail(error)}"
@@ -146,8 +169,8 @@ class Provider:
         elif self._takes_tools and _NO_TOOLS.search(complaint):
             self._takes_tools = False
         else:
-            return False
-        return True
+            return None
+        return limit
 
     def _wait(self, error: Exception, failures: int, purse: Purse) -> None:
         """Until it is time to send again. Raises ToolError if that would not help."""
@@ -155,9 +178,12 @@ class Provider:
         wait = getattr(error, "retry_after", None)
         wait = min(30, 0.5 * 2**failures) * random.uniform(0.75, 1) if wait is None else wait
         if failures >= next(most for kind, most in _RETRIES.items() if isinstance(error, kind)) or wait > _LONGEST_WAIT:
-            raise ToolError(f"{self._diagnosis(error, failures + 1)} {_detail(error)}") from None
-        if stopping.wait(min(wait, left)):
-            raise KeyboardInterrupt
+            kind = Unusable if isinstance(error, _LASTING) else ToolError
+            raise kind(f"{self._diagnosis(error, failures + 1)} {_detail(error)}") from None
+        until = time.monotonic() + min(wait, left)
+        while time.monotonic() < until and not purse.closed.is_set():
+            if stopping.wait(0.05):
+                raise KeyboardInterrupt
 
     def _diagnosis(self, error: Exception, tries: int) -> str:
         who = f"The server at {self._base_url}" if self._base_url else f"The provider of {self._name}"

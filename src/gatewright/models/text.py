@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     import jinja2
 
 _OPENING = re.compile(r"(?P<before>[^`]*?|.*[.:] ?)(?P<fence>`{3,}|~{3,})(?P<info>[^`]*)")
+_CODE_AFTER_FENCE = re.compile(r"(?m)^([^`\n]*`{3,}\w*?) *(?=module\s+\w+\s*[#(;])")
+_THINKING = re.compile(r"(?s)\A.*</think(?:ing)?>|\A\s*<think(?:ing)?>.*")
 
 
 class Block(Struct, frozen=True):
@@ -21,34 +24,48 @@ class Block(Struct, frozen=True):
     """What follows the opening fence: a language, a path, or both."""
     heading: str = ""
     """The last line before it that is not blank."""
+    is_closed: bool = True
 
     @property
     def language(self) -> str:
         return re.split(r"[\s:{,]", self.info.lower())[0]
 
 
+def spoken(text: str) -> str:
+    """A reply without its <think> section."""
+    return _THINKING.sub("", text)
+
+
 def blocks(text: str) -> list[Block]:
-    """The fenced blocks of a model's reply, outside its <think> section. The reply's end closes the last one."""
-    found: list[Block] = []
-    lines = iter(text.replace("\r\n", "\n").rpartition("</think>")[2].split("\n"))
-    heading = ""
+    return [each for each in sections(text) if isinstance(each, Block)]
+
+
+def sections(text: str) -> Iterator[Block | str]:
+    """A reply's fenced blocks and the prose around them, outside its <think> section. Its end ends the last block."""
+    lines = iter(_CODE_AFTER_FENCE.sub("\\1\n", spoken(text).replace("\r\n", "\n")).split("\n"))
+    prose: list[str] = []
     for line in lines:
         opening = _OPENING.fullmatch(line)
         if not opening or (opening["before"].strip() and not re.fullmatch(r"`+\w+\s*", line[opening.start("fence") :])):
-            heading = line.strip() or heading
+            prose.append(line)
             continue
-        mark, body = opening["fence"], []
+        mark, body, closing = f"{opening['fence']}+", [], None
         indent = "" if opening["before"].strip() else opening["before"]
         for inner in lines:
-            last = inner.rstrip()
-            if last.endswith(mark) and re.fullmatch(r"\s*|.*(;|\bend\w*)\s*", code := last.rstrip(mark[0])):
-                body += [code] if code.strip() else []
+            closing = re.fullmatch(rf"(\s*|.*?(?:;|\bend\w*)\s*(?:/[/*].*?)?){mark}\s*", inner)
+            if closing := closing or re.match(rf"(.*\bendmodule)\s*{mark}", inner):
+                body += [closing[1]] if closing[1].strip() else []
                 break
             body.append(inner)
+        yield (before := "\n".join([*prose, opening["before"]]))
         if code := "\n".join(each.removeprefix(indent) for each in body).strip("\n"):
-            found.append(Block(f"{code}\n", opening["info"].strip(), opening["before"].strip() or heading))
-        heading = ""
-    return found
+            yield Block(f"{code}\n", opening["info"].strip(), last_line(before), bool(closing))
+        prose = []
+    yield "\n".join(prose)
+
+
+def last_line(text: str) -> str:
+    return text.rstrip().rpartition("\n")[2].strip()
 
 
 def fence(text: str, info: str = "") -> str:

@@ -1,12 +1,15 @@
 """Exchanges as pydantic-ai's messages, and back."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
 from pydantic_ai import messages as ai
 
+from .budget import estimate
 from .exchange import Call, Ending, Exchange, Prompt, Reply
+from .keys import redact, storable
 from .usage import Usage
 
 
@@ -27,16 +30,13 @@ def history(instructions: str, exchanges: Sequence[Exchange], prompt: Prompt) ->
 
 
 def received(prompt: Prompt, response: ai.ModelResponse) -> Exchange:
-    response = replace(response, parts=[_encodable(part) for part in response.parts])
-    calls = tuple(
-        Call(each.tool_name, each.args if isinstance(each.args, str) else each.args_as_json_str())
-        for each in response.tool_calls
-    )
+    response = replace(response, parts=[_storable(part) for part in response.parts])
+    calls = tuple(Call(each.tool_name, str(each.args)) for each in response.tool_calls)
     refusal = (response.provider_details or {}).get("refusal")
-    reply = Reply(response.text or str(refusal or ""), calls)
+    reply = Reply(response.text or storable(str(refusal or "")), calls)
     if refusal or response.finish_reason == "content_filter":
         ending = Ending.REFUSED
-    elif response.finish_reason == "length":
+    elif response.finish_reason == "length" and not _has_whole_design(reply):
         ending = Ending.CUT_OFF
     else:
         ending = Ending.COMPLETE if calls or reply.text.strip() else Ending.EMPTY
@@ -44,15 +44,23 @@ def received(prompt: Prompt, response: ai.ModelResponse) -> Exchange:
     parts = [_sendable(part) for part in response.parts]
     if not calls and not (response.text or "").strip():
         parts = [ai.TextPart("(no reply)")]
-    return Exchange(
-        prompt, reply, ending, ai.ModelMessagesTypeAdapter.dump_json([replace(response, parts=parts)]).decode()
-    )
+    stored = ai.ModelMessagesTypeAdapter.dump_json([replace(response, parts=parts)]).decode()
+    return Exchange(prompt, reply, ending, redact(stored))
 
 
-def _encodable(part: ai.ModelResponsePart) -> ai.ModelResponsePart:
-    """JSON can carry half of a surrogate pair, which could not be journalled."""
+def _has_whole_design(reply: Reply) -> bool:
+    """Whether a reply that was cut off lost only the prose after its modules."""
+    found = reply.blocks
+    return not reply.calls and any("endmodule" in each.text for each in found) and found[-1].is_closed
+
+
+def _storable(part: ai.ModelResponsePart) -> ai.ModelResponsePart:
     if isinstance(part, ai.TextPart | ai.ThinkingPart):
-        return replace(part, content=part.content.encode(errors="replace").decode())
+        return replace(part, content=storable(part.content))
+    if isinstance(part, ai.ToolCallPart):
+        call: ai.ToolCallPart = part
+        text = call.args if isinstance(call.args, str) else json.dumps(call.args or {}, ensure_ascii=False)
+        return replace(call, tool_name=storable(call.tool_name), args=storable(text))
     return part
 
 
@@ -65,13 +73,16 @@ def _sendable(part: ai.ModelResponsePart) -> ai.ModelResponsePart:
     return part
 
 
-def usage_of(response: ai.ModelResponse, is_priced: bool) -> Usage:
-    """`is_priced` is false for a server of the user's own, whatever its model is called."""
+def usage_of(response: ai.ModelResponse, is_priced: bool, reading: int) -> Usage:
+    """`is_priced` is false for a server of the user's own, whatever its model is called.
+
+    What a server does not count is estimated, reasoning included, so that the budget is not endless.
+    """
     counts = response.usage
     try:
         cost = (counts.cost or response.cost().total_price) if is_priced and counts.total_tokens else None
     except (LookupError, ValueError):
         cost = None
-    return Usage(
-        counts.input_tokens, counts.cache_read_tokens, counts.output_tokens, 1, float(cost or 0), int(cost is None)
-    )
+    said = (part.args if isinstance(part, ai.ToolCallPart) else getattr(part, "content", "") for part in response.parts)
+    read, written = counts.input_tokens or reading, counts.output_tokens or estimate("".join(map(str, said)))
+    return Usage(read, counts.cache_read_tokens, written, 1, float(cost or 0), int(cost is None))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ..agents.model.replies import is_source, joined, offered, versions
 from ..hdl import Source, is_verilog
 from ..pack.designs import units
 from ..tools import Files, InputError, read_bytes
@@ -17,7 +18,6 @@ from .task import Task, without_modules
 Answer = str | dict[str, str]
 """The text of a task's one file, or the texts of several by path. A text may be a unified diff."""
 
-_FENCE = re.compile(r"(?ms)^[ \t]*```[^\n`]*\n(.*?)(?:```|\Z)")
 _FILLER = re.compile(r'("(?:\\.|[^"\\\n])*"|\\\S+)|(?:[ \t\n\r]|//[^\r\n]*|/\*.*?\*/)+', re.DOTALL)
 
 
@@ -37,15 +37,9 @@ def read_answers(path: Path) -> Iterator[Recorded]:
             yield row(where, line, Recorded, 'like {"task_id": "...", "answer": "module ..."}')
 
 
-def source(answer: str) -> str:
-    """The answer itself, or the fenced modules of a reply in Markdown. A module's last version counts."""
-    blocks = [block for block in _FENCE.findall(answer) if "module" in block or "`define" in block]
-    if not blocks or answer.lstrip().startswith(("/*", "//")):
-        return answer
-    kept = ""
-    for block in blocks:
-        kept = without_modules(kept, list(units(block.encode()))) + block
-    return kept
+def source(answer: str, start: str) -> str:
+    """The modules of an answer, read as a run reads a reply. `start` is the file that it is to replace."""
+    return joined([each.text for each in offered(answer) if is_source(each)], versions([start])) or answer
 
 
 def essence(text: str) -> str:
@@ -74,9 +68,10 @@ def answered(task: Task, answer: Answer | None) -> dict[str, bytes]:
 
 
 def _content(task: Task, path: str, text: str) -> str:
+    start = task.files.get(path, b"").decode(errors="replace")
     if is_patch(text):
-        return patched(task.files.get(path, b"").decode(), text)
-    return source(text) if is_verilog(path) else text
+        return patched(start, text)
+    return source(text, start) if is_verilog(path) else text
 
 
 def candidate(start: Files, answer: Files) -> dict[str, bytes]:

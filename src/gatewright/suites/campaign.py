@@ -61,6 +61,8 @@ class _Campaign:
         self._ledger = Ledger(plan.out, plan.budget, time.time())
         self._keys = {name: digest(task, plan.hidden, versions()) for name, task in tasks.items()}
         self._done = self._total = self._unchosen = 0
+        self._halt = ""
+        """Why the model cannot be used, once a sample has found that out."""
 
     def enter(self, names: list[str]) -> None:
         """List the samples. A file of answers that cannot be read is found out here, before any work."""
@@ -133,7 +135,7 @@ class _Campaign:
         for task in self._tasks.values():
             size = 1 if self._plan.answers is None else _BATCH
             for batch in self._state.waiting(task.id, size):
-                if self._ledger.exhausted():
+                if self._halt or self._ledger.exhausted():
                     return
                 yield Job(self._plan, self._ledger, task, batch, self._factory)
 
@@ -165,12 +167,14 @@ class _Campaign:
         for key, row in results:
             settled = self._state.finish(key, row)
             self._done += 0 if row.pending else settled
+            if row.pending and row.verdict == Verdict.ERROR:
+                self._halt = row.detail
         self._state.commit()
         self._progress(self._done, self._total)
 
     def write(self) -> Summary:
         plan, tally = self._plan, Tally()
-        reason = self._ledger.exhausted() or "The campaign was stopped."
+        reason = self._halt or self._ledger.exhausted() or "The campaign was stopped."
         unfinished = structs.replace(scored(Verdict.UNKNOWN, reason), pending=True)
         with (partial := plan.out / ".results.jsonl").open("wb") as file:
             for name, given, sample, found in self._state.samples():

@@ -11,8 +11,9 @@ from msgspec import Struct, structs
 
 from ..agents import Agent
 from ..gate import Verdict
+from ..models import Unusable
 from ..tools import GatewrightError
-from .ledger import Ledger, Paused
+from .ledger import Halted, Ledger, Paused
 from .records import Plan, Row, scored
 from .scoring import Scorer
 from .task import Task
@@ -41,6 +42,8 @@ def perform(job: Job) -> Results:
             row = prepared()(msgspec.msgpack.decode(work))
         except Paused as reason:
             row = structs.replace(scored(Verdict.UNKNOWN, str(reason)), pending=True)
+        except (Halted, Unusable) as reason:
+            row = structs.replace(scored(Verdict.ERROR, str(reason)), pending=True)
         except (GatewrightError, OSError) as error:
             row = scored(Verdict.ERROR, str(error))
         except Exception:

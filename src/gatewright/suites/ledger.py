@@ -16,6 +16,10 @@ class Paused(Exception):
     """The campaign's budget is spent. A run that this stops can go on later."""
 
 
+class Halted(Exception):
+    """The model cannot be used, so no other sample would fare better. Unlike a ToolError, this passes through a run."""
+
+
 class Ledger(Struct, frozen=True):
     out: Path
     allowed: Allowed

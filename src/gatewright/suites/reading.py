@@ -1,6 +1,8 @@
 """Reading what a suite publishes, so that one bad task does not stop the rest."""
 
+import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -30,6 +32,9 @@ def lines(path: Path) -> Iterator[tuple[str, bytes]]:
 
 def row(where: str, line: bytes, kind: type[_Row], shape: str) -> _Row:
     """One line as a record. `shape` says what is expected, for the message."""
+    if b"\\ud" in line.lower():  # half of a surrogate pair, as in a reply that was cut off, is not UTF-8
+        with suppress(ValueError):
+            line = json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")
     try:
         return msgspec.json.decode(line, type=kind)
     except msgspec.DecodeError as error:

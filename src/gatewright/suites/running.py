@@ -7,11 +7,12 @@ from msgspec import structs
 from ..agents import Agent, Proposal, Turn, create_agent
 from ..gate import Verdict
 from ..loop import AgentFactory, evolve, new_trace
+from ..models import Unusable
 from ..tools import InputError
 from ..trace import Repository, Result, Status, Trace
 from ..trace.trace import runs
 from .catalogue import run_folder
-from .ledger import Ledger, Metered
+from .ledger import Halted, Ledger, Metered
 from .records import Plan, Row, scored
 from .scoring import confirmed, visible
 from .task import Task
@@ -49,7 +50,10 @@ class _Budgeted:
     def propose(self, turn: Turn) -> Proposal | None:
         self._ledger.check()
         self._journal = self._journal or Metered(turn.journal, self._ledger, f"{self._run}#{turn.branch}")
-        return self._agent.propose(structs.replace(turn, journal=self._journal))
+        try:
+            return self._agent.propose(structs.replace(turn, journal=self._journal))
+        except Unusable as error:
+            raise Halted(error) from None
 
 
 def _row(trace: Trace, result: Result) -> Row:

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ...models import Entry, Message, assumed_cost, redact, render, secrets_in
-from ...tools import Access, Files, Limits, Stop, ToolError, read_bytes, run, scratch, stage
-from ..base import Proposal, Turn
+from ...models import Entry, Message, OverBudget, redact, render, secrets_in
+from ...tools import Access, Files, Limits, Stop, ToolError, run, scratch, stage
+from ..base import MAX_EDIT_BYTES, Proposal, Turn
 from ..briefing import briefing
 from ..turns import last_number, may_stop, summary, with_own_work
 from .presets import report
@@ -42,16 +42,16 @@ class CommandAgent:
         given, name = turn.worktree.candidate, f"{self.name}-{last_number(turn)}"
         if state := next((each.state for each in entries if each.conversation == name and each.state), ""):
             work = msgspec.json.decode(state, type=_Work)
-        elif (
-            turn.allowance.cost is not None and sum(assumed_cost(each.usage) for each in entries) >= turn.allowance.cost
-        ):
-            return None
         else:
+            try:
+                turn.purse.room()
+            except OverBudget:
+                return None
             work = self._run(turn, name)
         if not work.changes:
             if conflict := re.search(r"(?m)^\W*CONFLICT:\W*(.+)", work.said):
                 return Proposal(conflict[1], conflict=True)
-            if is_optional or (turn.last == given and turn.stalled):
+            if is_optional or turn.purse.closed.is_set() or (turn.last == given and turn.stalled):
                 return None
         for path, data in work.changes.items():
             turn.worktree.write(path, data)
@@ -60,8 +60,9 @@ class CommandAgent:
         )
 
     def _run(self, turn: Turn, name: str) -> _Work:
-        plan, before = launch(self._words, turn), turn.worktree.read_all(turn.worktree.paths())
-        prompt = render(Path(__file__).with_name("prompt.md"), briefing=briefing(turn, 0), outcome=turn.outcome)
+        plan, keys = launch(self._words, turn), secrets_in(os.environ)
+        before = {path: _without(data, keys) for path, data in turn.worktree.read_all(turn.worktree.paths()).items()}
+        prompt = redact(render(Path(__file__).with_name("prompt.md"), briefing=briefing(turn, 0), outcome=turn.outcome))
         seconds = min(_SECONDS, turn.allowance.seconds or _SECONDS)
         with scratch({"prompt.md": prompt.encode()}) as base:
             folder, home, temporary, file = base / "work", base / "home", base / "tmp", base / "prompt.md"
@@ -77,12 +78,13 @@ class CommandAgent:
                     limits=Limits(seconds=seconds, memory=1 << 40),
                     env={**plan.variables, "HOME": str(home), "TMPDIR": str(temporary), "GATEWRIGHT_PROMPT": str(file)},
                     stdin=prompt.encode() if argv == plan.argv else b"",
+                    cancel=turn.purse.closed,
                 )
             secrets += secrets_in(plan.variables)
             changes = {path: data and _without(data, secrets) for path, data in _changes(folder, before, turn).items()}
         told = report(outcome.out)
         work = _Work(redact(told.text, secrets)[-8000:], changes)
-        is_late = outcome.stopped == Stop.TIME and seconds < _SECONDS
+        is_late = turn.purse.closed.is_set() or (outcome.stopped == Stop.TIME and seconds < _SECONDS)
         has_failed = not changes and not is_late and (told.failed or not outcome.ok)
         messages = Message("user", prompt), Message("assistant", work.said)
         state = "" if has_failed else msgspec.json.encode(work).decode()
@@ -111,8 +113,12 @@ def _changes(folder: Path, before: Files, turn: Turn) -> dict[str, bytes | None]
         is_expected = name in before or name in turn.pack.artifacts.edit
         if not is_expected and (_LITTER.search(name) or not name.isprintable() or "\\" in name):
             continue
-        data = read_bytes(path)
-        is_built = b"\0" in data or re.match(rb"#! ?\S*vvp", data)
+        try:
+            with path.open("rb") as file:  # one byte too many is enough for the loop to reject an edit
+                data = file.read(max(MAX_EDIT_BYTES, len(before.get(name, b""))) + 1)
+        except OSError:
+            continue
+        is_built = len(data) > MAX_EDIT_BYTES or b"\0" in data or re.match(rb"#! ?\S*vvp", data)
         if data != before.get(name) and (is_expected or not is_built):
             changes[name] = data
     return changes

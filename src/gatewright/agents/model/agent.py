@@ -6,13 +6,14 @@ from pathlib import Path
 from msgspec import structs
 
 from ...gate import Verdict
-from ...models import Client, ContextFull, Conversation, Entry, Limit, OverBudget, Reply, render, spent
+from ...models import Client, ContextFull, Conversation, Entry, OverBudget, Reply, render
 from ...pack.schema import is_glob
 from ...tools import InputError
 from ..base import AgentOptions, Proposal, Turn
 from ..briefing import attempts_left, briefing
 from ..turns import differences, last_number, may_stop, summary, with_own_work
 from .answers import files_in
+from .replies import parts, unused
 from .toolbox import DONE, TOOLS, Toolbox
 
 _NAME = "design"
@@ -37,9 +38,7 @@ class ModelAgent:
         is_optional, turn = may_stop(turn), with_own_work(_with_patience(turn), self.name)
         if not self._options.agent and (repaired := _repaired(turn)):
             return repaired
-        paid, left = spent(turn.journal), turn.allowance
-        limit = Limit(paid.total + left.tokens, None if left.cost is None else paid.cost + left.cost, left.seconds)
-        client = Client(self._options.model, self._options.base_url, turn.journal, limit)
+        client = Client(self._options.model, self._options.base_url, turn.journal, turn.purse)
         if self._client:
             client.provider = self._client.provider  # with what it has learnt of the server
         self._client = client
@@ -122,22 +121,27 @@ class _Attempt:
             if self._toolbox.reported or (self._toolbox.is_complete and not problem):
                 return
             if not reply.calls:
-                self._declined = bool(reply.text) and not wrote and not problem
+                hint = unused(reply.text)
+                self._declined = bool(reply.text) and not (wrote or problem or hint)
                 has_finished = self._declined and self._is_optional and self._turn.history
                 if wrote or (self._changed() and not problem) or has_finished or was_nudged:
                     return
-                text, was_nudged = render(_HERE / "nudge.md", problem=problem), True
+                text, was_nudged = render(_HERE / "nudge.md", problem=problem, hint=hint), True
 
     def _apply(self, reply: Reply) -> tuple[bool, str]:
-        """Write the reply's blocks, unless it is still looking around. Whether it did, and if it could not, why."""
-        if any(call.tool != "check" for call in reply.calls):
-            return False, ""
+        """Write the reply's blocks. Whether it did, and if it could not, why.
+
+        Beside calls that look around or edit, only modules count, and only in files that the calls do not edit.
+        """
+        is_busy = any(call.tool != "check" for call in reply.calls)
+        edits = "".join(call.arguments for call in reply.calls if call.tool == "edit")
         try:
-            files = files_in(reply, self._turn.pack, self._turn.worktree.candidate)
+            files = files_in(reply.text, self._turn.pack, self._turn.worktree.candidate, self._given)
             for path, text in files.items():
-                self._toolbox.write(path, text)
+                if not is_busy or (parts(text) and path not in edits):
+                    self._toolbox.write(path, text)
         except InputError as error:
-            return False, str(error)
+            return False, "" if is_busy else str(error)
         return bool(files), ""
 
     def _take_up(self) -> tuple[str, list[str]]:

@@ -1,38 +1,72 @@
-"""A reply's fenced blocks as changes to files."""
+"""A reply's blocks as changes to files."""
 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from msgspec import structs
 
 from ...hdl import is_header, is_verilog
-from ...models import Block, Reply
+from ...models import Block
 from ...pack import Pack
 from ...pack.designs import code, units
 from ...pack.schema import is_glob
 from ...tools import Files, InputError
 from ...trace.worktree import normal
 from ..briefing import text_of
+from .replies import is_preamble, is_source, joined, offered, parts, versions
 
-_VERILOG = ("", "verilog", "systemverilog", "system", "system_verilog", "sv", "v")
-_NEVER_FILES = ("diff", "patch", "console", "log")
-_UNFENCED = re.compile(r"(?ms)^(?:`(?:timescale|define|include)\s|module\s+\w+\s*[#(;]).*\bendmodule\b")
 _PATH = re.compile(r"[\w./+-]*[\w+-]\.[A-Za-z]\w*")
 
 
-def files_in(reply: Reply, pack: Pack, current: Files) -> dict[str, str]:
-    """The new text of each editable file that a reply gives. Raises InputError, worded for the model."""
-    unfenced = [Block(f"{found[0]}\n")] if (found := _UNFENCED.search(reply.text.rpartition("</think>")[2])) else []
-    blocks = [each for each in reply.blocks or unfenced if each.language not in _NEVER_FILES]
+def files_in(reply: str, pack: Pack, current: Files, before: Files) -> dict[str, str]:
+    """The new text of each editable file that a reply gives. Raises InputError, worded for the model.
+
+    `before` is the files as the attempt began. A block that quotes what has been edited since does not undo the edit.
+    """
+    now, then, first = (
+        versions(text_of(data) for path, data in files.items() if is_verilog(path))
+        for files in (current, before, pack.start)
+    )
+    blocks = [each for each in offered(reply) if not ((has := versions([each.text])) <= then and has - now)]
     pieces: dict[str, list[str]] = defaultdict(list)
-    for block in _wanted(blocks, pack, current):
-        path = _named(block, pack, current) or _implied(block, pack, current)
-        defined = _units(block.text)
-        # A fragment that is quoted to explain something must not replace its file.
-        if path and (defined or not _holds_modules(path, block, current)):
-            pieces[path] = [each for each in pieces[path] if defined and not _units(each) & defined] + [block.text]
-    given = {path: "\n".join(texts) for path, texts in pieces.items()}
+    for path, text in _placed(_wanted(blocks, pack, current), pack, current):
+        pieces[path].append(text)
+    given = {}
+    for path, texts in pieces.items():
+        if is_verilog(path) and (whole := joined(texts, now | then | first)):
+            given[path] = whole
+        elif not _holds_modules(path, texts[-1], current):
+            given[path] = texts[-1]
     return {path: _merged(path, given, pack, current) for path in given}
+
+
+def _placed(blocks: Sequence[Block], pack: Pack, current: Files) -> Iterator[tuple[str, str]]:
+    """Each piece of text with its file. A module stays where it is, unless the reply rewrites that file without it."""
+    held = {path: units(data).keys() for path, data in current.items() if is_verilog(path)}
+    named = [_named(block, pack, current) for block in blocks]
+    rewritten: dict[str, set[str]] = defaultdict(set)
+    for block, path in zip(blocks, named, strict=True):
+        if _units(block.text) & held.get(path, set()):
+            rewritten[path] |= _units(block.text)
+    preamble: list[str] = []
+    for block, path in zip(blocks, named, strict=True):
+        if not path and is_preamble(block.text) and any(_units(each.text) for each in blocks):
+            preamble.append(block.text)
+            continue
+        path = path or _implied(block, pack, current)
+        found = parts(block.text) if is_verilog(path) else []
+        texts: dict[str, str] = defaultdict(str, {} if found else {path: block.text})
+        for part in found:
+            homes = [each for each in held if part.name in held[each] and part.name in rewritten.get(each, held[each])]
+            if len(homes) > 1 and path not in homes:
+                raise InputError(f"Put one of {', '.join(homes)} after the opening fence of `{part.name}`.")
+            texts[homes[0] if len(homes) == 1 else path] += part.lead + part.text
+        for home, text in texts.items() if path else ():
+            yield from ((home, each) for each in (preamble if found else ()))
+            yield home, text if len(texts) == 1 else text.strip("\n") + "\n"
+        preamble = [] if found else preamble
 
 
 def encoded(text: str, like: bytes | None) -> bytes:
@@ -51,10 +85,10 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text_of(code(text.encode(errors="replace")))))
 
 
-def _holds_modules(path: str, block: Block, current: Files) -> bool:
+def _holds_modules(path: str, text: str, current: Files) -> bool:
     if path in current and current[path].strip():
         return is_verilog(path) and bool(units(current[path]))
-    return is_verilog(path) and not is_header(path) and "`define" not in block.text
+    return is_verilog(path) and not is_header(path) and "`define" not in text
 
 
 def _wanted(blocks: Sequence[Block], pack: Pack, current: Files) -> list[Block]:
@@ -67,7 +101,8 @@ def _wanted(blocks: Sequence[Block], pack: Pack, current: Files) -> list[Block]:
     def is_aside(block: Block) -> bool:
         defined = _units(block.text)
         drives = not pack.edits_testbench and not defined & own and pack.evaluator.top in _words(block.text)
-        return bool(defined) and not _named(block, pack, current) and (defined <= fixed or drives)
+        is_named = _named(structs.replace(block, heading="") if defined <= fixed else block, pack, current)
+        return bool(defined) and not is_named and (defined <= fixed or drives)
 
     return [each for each in blocks if not is_aside(each)] or list(blocks)
 
@@ -93,14 +128,13 @@ def _implied(block: Block, pack: Pack, current: Files) -> str:
     edit, defined = pack.artifacts.edit, list(units(block.text.encode(errors="replace")))
     known = list(dict.fromkeys([*(path for path in edit if not is_glob(path)), *current]))
     if len(edit) == 1 == len(known) and not is_glob(edit[0]):
-        is_code = block.language in _VERILOG or defined
-        return known[0] if is_code or not is_verilog(known[0]) else ""
-    if not defined:
+        return known[0] if is_source(block) or not is_verilog(known[0]) else ""
+    if not defined or not is_source(block):
         return ""
     verilog = [path for path in known if is_verilog(path) and not is_header(path)]
     homes = [path for path in verilog if units(current.get(path, b"")).keys() & set(defined)]
     homes = homes or [path for path in verilog if posixpath.basename(path).split(".")[0] in defined]
-    if len(homes) > 1:
+    if len(homes) > 1 and len(defined) == 1:
         raise InputError(f"Give one block for each of {', '.join(homes)}, with its path after the opening fence.")
     fresh = (
         re.sub(r"\*+$", "*.sv", each.replace("**/", "")).replace("*", defined[0]) for each in edit if is_glob(each)

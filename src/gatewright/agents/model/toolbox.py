@@ -110,7 +110,7 @@ class Toolbox:
             raise InputError("A repeat inside a repeat may never end. Use a simpler pattern.")
         try:
             pattern = re.compile(call.pattern)
-        except re.error:
+        except (re.error, OverflowError, RecursionError):
             pattern = re.compile(re.escape(call.pattern))
         paths = self._worktree.paths()
         if call.path and call.path.strip("./"):
