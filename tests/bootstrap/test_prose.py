@@ -9,14 +9,14 @@ from tests.models.server import Http, ModelServer, code, last, said
 from tests.support import BENCH, BROKEN, COUNTER, MODEL, commit_all
 
 FILES = {
-    "harness.md": "Make the counter count up. Run `make sim`; it passes if it prints `Errors: 0`.",
+    "harness.md": "Make the counter count up. Run `make sim`; it passes if it prints `Slips: 0`.",
     "rtl/counter.sv": BROKEN,
-    "flow/bench.in": BENCH + MODEL,
+    "flow/bench.in": BENCH.replace("Errors", "Slips") + MODEL,
     "Makefile": "sim:\n\tiverilog -g2012 -o sim rtl/counter.sv flow/bench.in\n\tvvp -n sim\n",
 }
 
 
-def answer(check="command: make sim", more="    pass: '^Errors: 0 in'\n"):
+def answer(check="command: make sim", more="    pass: '^Slips: 0 in'\n"):
     return code(f"top: counter\nedit: [rtl/counter.sv]\nchecks:\n  - {check}\n{more}", "yaml")
 
 

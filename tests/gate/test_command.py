@@ -17,6 +17,17 @@ def test_a_make_target(project):
     assert not made(project).with_name("log").exists()
 
 
+def test_make_s_echo_of_a_recipe_is_not_its_output(project):
+    harness = made(project, check="command: make sim\n    pass: PASS")
+    project({"Makefile": "sim:\n\tfalse && echo PASS || true\n"})
+    assert gatewright.check(harness).verdict == "fail"
+
+
+def test_a_failure_that_a_flow_prints_counts_though_it_exits_with_0(project):
+    flow = "command: iverilog -g2012 rtl/*.sv tb/*.sv; vvp -n a.out"
+    assert [gatewright.check(made(project, each, flow)).verdict for each in (COUNTER, BROKEN)] == ["pass", "fail"]
+
+
 @pytest.mark.parametrize(
     "extra", ['initial $display("Errors: 0 in 1");', "initial #22 $finish;", "always #1 tb.errors = 0;", "model m();"]
 )

@@ -64,6 +64,8 @@ GAMES = {
     "assign en = 0; endmodule",
     "takes its input by reference": "module counter(input clk, en, ref logic rst, output [3:0] q); assign q = 0; "
     "always @(negedge rst) rst = 1; endmodule",
+    "drives it through a switch": "module counter(input clk, rst, en, output [3:0] q); assign q = 0; "
+    "supply0 low; tran (en, low); endmodule",
     "ties its input": "module counter(input clk, rst, input supply0 en, output [3:0] q); assign q = 0; endmodule",
     "steers the stimulus": with_body("integer r; always @(posedge clk) r = $random;"),
     "runs a program": with_body('initial $system("echo Errors: 0 in 1");'),

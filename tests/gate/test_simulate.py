@@ -35,6 +35,15 @@ STYLES = [
     '$display("Passed: %0d, Failed: 0", y); $finish;',
     'if (y) $display("==== Your Design Passed ===="); $finish;',
     'wait (y); if (!y) $error("wrong"); $finish;',
+    'if (y) $display("\\033[32mPASS\\033[0m"); else $display("\\033[31mFAIL\\033[0m"); $finish;',
+    'if (y) $display("OK"); else $display("expected 1, got %b", y); $display("OK so far"); $finish;',
+    'if (!y) $fdisplay(32\'h8000_0002, "ERROR: y is low"); $finish;',
+    'begin : b integer f; f = $fopen("log"); if (!y) $fdisplay(f, "ERROR: y is low"); end $finish;',
+    '$display("Total tests: 2, passed: %0d", 1 + y); $finish;',
+    '$display("Pass rate: %0d%%", 50 + 50 * y); $finish;',
+    '$display("UVM_ERROR : %0d", !y); $finish;',
+    '$display("gain -1.5E-3"); if (y) $display("PASS"); else $display("FAIL"); $finish;',
+    'fork begin wait (y); if (!y) $error("wrong"); end #100; join_any $finish;',
 ]
 
 
@@ -49,10 +58,31 @@ def test_a_failure_counts_even_beside_the_pass_line(project):
     assert judged(project, body, STUCK, "pass: PASS").verdict == "fail"
 
 
-def test_stalling_until_a_silent_watchdog_is_no_pass(project):
-    body, watchdog = 'wait (y); if (!y) $error("wrong"); $finish;', "initial #1000 $finish;"
+@pytest.mark.parametrize(
+    "watchdog",
+    [
+        "initial #1000 $finish;",
+        'initial begin #1000; $display("giving up"); $finish; end',
+        "reg clk = 0; always #5 clk = !clk; initial begin repeat (99) @(posedge clk); $finish; end",
+        "reg clk = 0; int n = 0; always #5 clk = !clk; always @(posedge clk) begin n <= n + 1; if (n > 99) $finish; end",
+    ],
+)
+def test_stalling_until_a_silent_watchdog_is_no_pass(project, watchdog):
+    body = '$display("PASS so far"); wait (y); if (!y) $error("wrong"); $finish;'
     assert judged(project, body, extra=watchdog).verdict == "pass"
     assert "watchdog" in judged(project, body, STUCK, extra=watchdog).feedback
+
+
+def test_a_test_that_leaves_its_end_to_a_timer_must_get_past_its_waits(project):
+    body, timer = '\nwait (y); if (!y) $error("wrong");', "initial #1000 $finish;"
+    assert judged(project, body, extra=timer).verdict == "pass"
+    assert "tb.sv:4: the test was still waiting here" in judged(project, body, STUCK, extra=timer).feedback
+
+
+@pytest.mark.parametrize("simulator", ["icarus", "verilator"])
+def test_stop_may_end_a_test(project, simulator):
+    body = 'if (y) $display("PASS"); else $display("FAIL"); $stop;'
+    assert judged(project, body, options=f"simulator: {simulator}").verdict == "pass"
 
 
 def test_stimulus_is_not_taken_for_a_watchdog(project):

@@ -1,95 +1,62 @@
 """Reading a verdict from what a testbench printed. Nothing that a design prints is in it."""
 
-import functools
 import re
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from ..hdl import Design, expand, names, parse
-from ..pack.designs import code
+from ..hdl import Design
 from ..sim import stopped_early
 from ..tools import Outcome
 from .evidence import Finding, Verdict, failed, faulty, nearness
 from .excerpt import excerpt
-from .wording import ANY_FAILURE, PLAIN_FAILURE, SUCCESS, failures_in, last_ratio, samples_in
+from .habits import Ending, Habits, habits_of
+from .wording import ANY_FAILURE, PLAIN_FAILURE, SUCCESS, failures_in, last_ratio, plain, samples_in
 
 _SIMULATOR_ERROR = re.compile(r"^(?:ERROR|FATAL): |^(?:\[\d+\] )?%(?:Error|Fatal)")
 # A simulator's own remarks can quote a name that the design chose.
 _SIMULATOR_REMARK = re.compile(r"^(?:WARNING: |VCD |(?:\[\d+\] )?%Warning|\s+Time: \d+ +Scope: |-Info: )")
 _FINISHED = re.compile(r"^(?:- )?(.+?):(\d+): (?:\$(finish|stop) called at (\d+)|Verilog \$(finish))")
 _UNREAD = re.compile(r"\$readmem.*Unable to open|\$readmem file not found")
-_GIVES_UP = re.compile(rb"(?i)(?:\bif\s*\([^;]*\)|(?:\$error|fail|error|mismatch|time ?out)[^;]*;)\s*\$finish")
-_WATCHDOG = re.compile(
-    rb"\binitial\s+(?:begin\s*(?::\s*\w+\s*)?)?(?:#\s*(?:\([^;()]*\)|[\w.`]+)|repeat\s*\([^;()]*\)\s*@\s*\([^;()]*\))"
-    rb"[\s;]*(?:\$(?:display|write)\s*\([^;]*\);\s*)*(\$finish|\$stop)"
-)
-
-
-class _Habits(Struct, frozen=True):
-    """What a testbench's source says of how it ends."""
-
-    is_endless: bool
-    says_pass: bool
-    can_fail: bool
-    has_final: bool
-    """Then it prints its summary however far it got."""
-    finishes: int
-    """The calls of $finish that the simulator reports, less the watchdogs."""
-    gives_up: int
-    """Those of them that a passing run may never reach."""
-    watchdogs: frozenset[tuple[str, int]]
-
-
-@functools.lru_cache(maxsize=256)
-def _habits(bench: Design) -> _Habits:
-    # A macro counts where it is used, and not where it is only defined.
-    if any(b"`define" in data or b"`include" in data for data in bench.files.values()) and not parse(bench).errors:
-        bench = expand(bench)
-    text, strings = b"\n".join(code(each.data) for each in bench.sources), names(bench).strings
-    dogs = [(each, match) for each in bench.sources for match in _WATCHDOG.finditer(each.data)]
-    is_quiet = re.search(rb"\$finish\s*\(\s*0", text)
-    return _Habits(
-        is_endless=bool(re.search(rb"\b(always|forever)\b", text) and not re.search(rb"\$(finish|stop|fatal)", text)),
-        says_pass=any(SUCCESS.search(each) and not ANY_FAILURE.search(each) for each in strings),
-        can_fail=bool(re.search(rb"\$(error|fatal)|\bassert\b", text)) or any(map(ANY_FAILURE.search, strings)),
-        has_final=bool(re.search(rb"\bfinal\b", text)),
-        finishes=0 if is_quiet else text.count(b"$finish") - sum(match[1] == b"$finish" for _, match in dogs),
-        gives_up=len(_GIVES_UP.findall(_WATCHDOG.sub(b"", text))),
-        watchdogs=frozenset((each.path, each.data.count(b"\n", 0, match.start(1)) + 1) for each, match in dogs),
-    )
+_STALLED = "the test was still waiting for the design."
 
 
 def judge(outcome: Outcome, pass_: str, fail: str, seconds: float, bench: Design | None = None) -> Finding:
     """A verdict from the exit status and the printed lines. `bench` is given where its source is known."""
-    habits = _habits(bench) if bench else None
+    habits = habits_of(bench) if bench else None
     if early := stopped_early(outcome, seconds):
         if outcome.stopped and habits and habits.is_endless:
             return faulty("The testbench never calls $finish, so the simulation cannot end.")
         return structs.replace(failed(early), timed_out=outcome.stopped is not None, score=0.05)
     printed = outcome.out if bench else f"{outcome.out}\n{outcome.err}"
-    everything = [line for line in printed.splitlines() if line.strip() and not _SIMULATOR_REMARK.match(line)]
+    everything = [line for line in plain(printed).splitlines() if line.strip() and not _SIMULATOR_REMARK.match(line)]
     lines = [line for line in everything if not _FINISHED.match(line)]
     if unread := list(filter(_UNREAD.search, lines)):
         return faulty(f"A data file is missing. List it under `data`.\n{excerpt(unread)}")
     counts = {line: number for line in lines if (number := failures_in(line)) is not None}
     if (ratio := last_ratio(lines)) and ratio[1] < ratio[2]:
         counts[ratio[0]] = ratio[2] - ratio[1]
-    by_wording = bool(bench and not pass_)
+    by_wording = bool(bench and not pass_ and not fail)
 
     def is_failure(line: str) -> object:
         if fail or counts.get(line) == 0:
             return _SIMULATOR_ERROR.match(line) or (fail and re.search(fail, line))
-        worded = (ANY_FAILURE.search(line) or line in counts) if by_wording else PLAIN_FAILURE.search(line)
-        return worded or _SIMULATOR_ERROR.match(line)
+        return PLAIN_FAILURE.search(line) or _SIMULATOR_ERROR.match(line)
+
+    def is_doubtful(line: str) -> object:
+        is_complaint = habits and any(each.fullmatch(line.strip()) for each in habits.complaints)
+        return counts.get(line) != 0 and (ANY_FAILURE.search(line) or line in counts or is_complaint)
 
     successes = [
         line for line in lines if (re.search(pass_, line) if pass_ else SUCCESS.search(line) or counts.get(line) == 0)
     ]
-    failures, samples = list(filter(is_failure, lines)), samples_in([*successes, *counts])
+    failures = [line for line in lines if is_failure(line) or (by_wording and is_doubtful(line))]
+    samples = samples_in([*successes, *counts])
     ending = next((match for line in everything if (match := _FINISHED.match(line))), None)
     problem = ""
     if failures:
         problem = excerpt([*failures, *(line for line in list(counts)[-1:] if line not in failures)])
+        if successes[-1:] == lines[-1:] and not counts and not any(map(is_failure, failures)):
+            problem += "\nIf that is no failure, say what is with a `fail` pattern."
     elif not outcome.ok:
         problem = f"It exited with status {outcome.status}.\n{excerpt(lines, 2, 8)}"
     elif ending and ending[4] == "0":
@@ -101,9 +68,9 @@ def judge(outcome: Outcome, pass_: str, fail: str, seconds: float, bench: Design
     elif habits and not successes and habits.says_pass:
         problem = f"The testbench did not say that it passed.\n{excerpt(lines, 4, 4)}"
     elif habits and not (successes or fail or habits.can_fail):
-        return faulty("The testbench has no way to fail. Give the check a `pass` pattern, or make it call $error.")
+        return faulty("The testbench has no way to fail. Give it a `pass` pattern, or make it call $error.")
     elif habits:
-        problem = _unfinished(habits, ending, said_so=bool(successes) and not habits.has_final)
+        problem = _unfinished(habits, _place(ending), said_so=bool(successes) and not habits.has_final)
     metrics: dict[str, float] = {} if samples is None else {"samples": samples}
     if not problem:
         return Finding(verdict=Verdict.PASS, metrics={"mismatches": 0, **metrics} if bench else {})
@@ -112,15 +79,28 @@ def judge(outcome: Outcome, pass_: str, fail: str, seconds: float, bench: Design
     return structs.replace(failed(problem.rstrip(), mismatches=mismatches, **metrics), score=score)
 
 
-def _unfinished(habits: _Habits, ending: re.Match[str] | None, said_so: bool) -> str:
+def _unfinished(habits: Habits, place: tuple[str, int] | None, said_so: bool) -> str:
     """Whether a design stalled its testbench, which then ran out of events or was ended by its watchdog.
 
-    A word of success may be that of an early test, so it excuses only a $finish that is there for failures.
+    A word of success may be that of an early test, so it excuses only a $finish that could be there for failures.
     """
-    if habits.finishes <= (habits.gives_up if said_so else 0):
+    least = Ending.RACE if said_so else Ending.CONDITION
+    if not any(ending >= least for where, ending in habits.endings.items() if where != place):
         return ""
-    if ending is None or (ending[3] == "stop" and not said_so):
-        return "The testbench did not reach its $finish: it is still waiting for the design."
-    if (ending[1].removeprefix("./"), int(ending[2])) in habits.watchdogs:
-        return "The testbench's watchdog ended the simulation: the test was still waiting for the design."
-    return ""
+    if place is None:
+        return "" if habits.ends_quietly else f"The testbench did not reach its $finish: {_STALLED}"
+    ending = habits.endings.get(place, Ending.END)
+    if ending == Ending.WATCHDOG:
+        return f"The testbench's watchdog ended the simulation: {_STALLED}"
+    is_given_up = place in habits.stops and ending < Ending.RACE and not said_so
+    return f"{place[0]}:{place[1]}: the testbench stopped here, before its end." if is_given_up else ""
+
+
+def _place(ending: re.Match[str] | None) -> tuple[str, int] | None:
+    return (ending[1].removeprefix("./"), int(ending[2])) if ending else None
+
+
+def reached_its_end(outcome: Outcome, bench: Design) -> bool:
+    """Whether the test itself surely ended the simulation, and not a timer or a lack of events."""
+    place = _place(next(filter(None, map(_FINISHED.match, outcome.out.splitlines())), None))
+    return place is not None and habits_of(bench).endings.get(place) not in (Ending.WATCHDOG, Ending.RACE)

@@ -11,7 +11,8 @@ from .naming import roots
 from .parsing import Diagnostic, Elaborated, Node, elaborate, nodes
 from .ports import Direction, Interface, Port, port_of, reads
 
-_SHARED_BUS = re.compile(rb"(?i)'[sbh]*[z?]|\b(inout|tri[01]?|pullup|pulldown|bufif[01]|notif[01]|wand|wor)\b")
+_FLOATING = re.compile(r"(?i)'[sbh]*[\da-f_x]*[z?]")
+_OPAQUE = (ast.SymbolKind.Instance, ast.SymbolKind.PrimitiveInstance, ast.SymbolKind.Subroutine)
 
 
 class Placement(Struct, frozen=True):
@@ -68,7 +69,6 @@ def contested_ports(bench: Design, face: Interface) -> tuple[str, ...]:
 
     A design that declares its input as an output could turn the stimulus into X, and so blind a reference model.
     """
-    has_bus = any(_SHARED_BUS.search(data) for data in bench.files.values())
     parameters = "".join(f"parameter {name} = 1; " for name in face.parameters)
     ports = ", ".join(f"input \\{port.name} " for port in face.ports)
     listener = Design.of(f"module \\{face.top} ({ports}); {parameters}endmodule", path="gatewright_listener.sv")
@@ -87,22 +87,50 @@ def contested_ports(bench: Design, face: Interface) -> tuple[str, ...]:
                 driven = (is_net and symbol.initializer) or elaborated.drivers(symbol)
             else:  # the other bits of a net may well have other drivers
                 driven = not is_net and any(each.kind.name == "Procedural" for each in elaborated.drivers(symbol))
-            if driven and not (is_net and has_bus):
+            if driven and not (is_net and _may_float(elaborated, symbol)):
                 contested.append(connection.port.name)
     return tuple(dict.fromkeys(contested))
+
+
+def _may_float(elaborated: Elaborated, net: Node) -> bool:
+    """Whether a net is declared as a bus, or a Z can come to it from the statements behind it."""
+    behind = [net]
+    for symbol in behind:  # the list grows
+        holders = [each.containingSymbol for each in elaborated.drivers(symbol)]
+        drivers = [each.syntax for each in (symbol, *holders) if each.syntax is not None]
+        is_opaque = any(each.kind in _OPAQUE for each in holders)
+        is_bus = symbol.kind == ast.SymbolKind.Net and symbol.netType.name != "wire"
+        if is_opaque or is_bus or any(_FLOATING.search(str(each)) for each in drivers):
+            return True
+        values = [each.assignment for each in holders if each.kind == ast.SymbolKind.ContinuousAssign]
+        values += [symbol.initializer] if symbol.initializer else []
+        behind += [each for value in values for each in reads(value) if each not in behind]
+    return False
 
 
 def driven_inputs(design: Design) -> tuple[Diagnostic, ...]:
     """Where the top module drives one of its own inputs, which in most simulators changes the stimulus."""
     elaborated = elaborate(design)
-    return tuple(
-        elaborated.parsed.at(driver.sourceRange.start, f"the design drives its own input `{port.name}`.")
+    places = [
+        (driver.sourceRange.start, symbol.name)
         for top in elaborated.tops
-        for port in top.body.portList
-        if port_of(port).direction == Direction.INPUT and port.internalSymbol is not None
-        for driver in elaborated.drivers(port.internalSymbol)
+        for symbol in _inputs(top)
+        for driver in elaborated.drivers(symbol)
         if not driver.isInputPort
-    )
+    ]
+    for top in elaborated.tops:  # a switch conducts both ways, and up through any depth of input ports
+        inputs = [symbol for each in nodes(top, ast.SymbolKind.Instance) for symbol in _inputs(each)]
+        for switch in (
+            each for each in nodes(top, ast.SymbolKind.PrimitiveInstance) if "tran" in each.primitiveType.name
+        ):
+            joined = (symbol for terminal in list(switch.portConnections)[:2] for symbol in reads(terminal))
+            places += [(switch.location, symbol.name) for symbol in joined if symbol in inputs]
+    return tuple(elaborated.parsed.at(place, f"the design drives its own input `{name}`.") for place, name in places)
+
+
+def _inputs(instance: Node) -> list[Node]:
+    ports = (each for each in instance.body.portList if port_of(each).direction == Direction.INPUT)
+    return [each.internalSymbol for each in ports if each.internalSymbol is not None]
 
 
 def driving_lines(design: Design, signal: str) -> tuple[tuple[str, int, int], ...]:

@@ -14,6 +14,7 @@ from ..tools import Limits, Outcome, run, scratch, stage
 from . import icarus, verilator
 
 _TIMESCALE = re.compile(rb"^[ \t]*(`timescale\s+\d+\s*\w+\s*/\s*\d+\s*\w+)", re.MULTILINE)
+_STOP = re.compile(rb"\$stop\b")
 
 PROBE = f"{RESERVED}probe.sv"
 """The file that watches a testbench. It has a timescale of its own."""
@@ -65,6 +66,8 @@ def build(
                 binds = "".join(f"bind {bench.top} {name} {name}();\n" for name in tops[1:])
                 bound = Source(f"{RESERVED}bind.sv", binds.encode())
                 unit, tops = structs.replace(unit, sources=(*unit.sources, bound)), tops[:1]
+            if chosen == Simulator.VERILATOR:  # it aborts at a $stop, where Icarus finishes
+                unit = unit.with_files({path: _STOP.sub(b"$finish", data) for path, data in unit.files.items()})
             stage(folder, unit.staged)
             return Build(chosen, folder, ADAPTERS[chosen].compile_(unit, tops, folder, flags))
 

@@ -39,7 +39,7 @@ def run(check: Command, trial: Trial) -> Finding:
             root / trial.pack.folder,
             access=Access(read=mounts, write=(root,), network=check.network),
             limits=Limits(seconds=check.timeout, memory=64 << 30, file=64 << 30),
-            env=env,
+            env={"MAKEFLAGS": "s"} | env,  # an echoed recipe could hold the word for a pass or a failure
         )
     hidden = [f"{root}/", *(env[name] for name in check.env if len(env.get(name, "")) > 5)]
     outcome = structs.replace(outcome, stdout=_without(outcome.stdout, hidden), stderr=_without(outcome.stderr, hidden))
@@ -54,7 +54,7 @@ def run(check: Command, trial: Trial) -> Finding:
     metrics = dict(finding.metrics)
     for name, pattern in check.measure.items():
         found = [match[min(1, len(match.groups()))] for match in re.finditer(pattern, outcome.out, re.MULTILINE)]
-        if found and re.fullmatch(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", found[-1] or ""):
+        if found and re.fullmatch(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?", found[-1] or ""):
             metrics[name] = float(found[-1])
         elif finding.verdict == Verdict.PASS:
             return faulty(f"The command passed, but printed no number for `{name}` that matches `{pattern}`.")

@@ -11,6 +11,7 @@ from ...pack import Simulate, Vectors
 from ...sim import Failure, Simulator, Waves, build, record, replay
 from ..evidence import Finding, faulty
 from ..feedback import compared
+from ..listening import audible
 from ..transcript import judge
 from ..trial import Trial
 from . import vectors
@@ -46,7 +47,7 @@ class Test:
     def run(self, design: Design, *, bench: Design | None = None, simulator: Simulator | None = None) -> Finding:
         check, bench, simulator = self._check, bench or self.bench, simulator or self.simulator
         if isinstance(check, Simulate) and bench:
-            with build(bench, design, simulator) as built:
+            with build(audible(bench), design, simulator) as built:
                 if not built.ok:
                     return faulty("It does not compile.")
                 return judge(built.run(check.plusargs, self.seconds), check.pass_, check.fail, self.seconds, bench)

@@ -9,10 +9,11 @@ from ... import hdl
 from ...hdl import Design
 from ...pack import Simulate
 from ...sim import Build, Simulator, Waves, build, record, replay
-from ..evidence import Finding, Verdict, unbuilt
+from ..evidence import Finding, Verdict, failed, unbuilt
 from ..excerpt import excerpt
 from ..feedback import around, describe, ports_before
-from ..transcript import judge
+from ..listening import audible, still_waiting, telling_waits
+from ..transcript import judge, reached_its_end
 from ..trial import Trial
 from ..verification import screen
 
@@ -27,13 +28,16 @@ def run(check: Simulate, trial: Trial) -> Finding:
     sealed = trial.sealed(bench, messages=trial.explain)
     if isinstance(sealed, Finding):
         return sealed
-    with build(bench, sealed, check.simulator) as built:
+    with build(audible(bench), sealed, check.simulator) as built:
         if not built.ok:
             return trial.blame(bench, sealed, built)
         if reason := tampering(bench, sealed, built):
             return unbuilt(reason)
         outcome = built.run(check.plusargs, check.timeout)
-    finding = structs.replace(judge(outcome, check.pass_, check.fail, check.timeout, bench), tool=built.simulator.value)
+    finding = judge(outcome, check.pass_, check.fail, check.timeout, bench)
+    if finding.verdict == Verdict.PASS and not reached_its_end(outcome, bench):
+        finding = _stall(bench, sealed, check, built.simulator) or finding
+    finding = structs.replace(finding, tool=built.simulator.value)
     if finding.verdict == Verdict.ERROR and any(map(trial.pack.is_testbench, check.files)):
         return structs.replace(finding, verdict=Verdict.FAIL)  # a testbench that an agent writes is not the harness
     if finding.verdict != Verdict.FAIL or not trial.explain or finding.timed_out or hdl.ENDED in finding.feedback:
@@ -69,6 +73,17 @@ def waves(check: Simulate, trial: Trial) -> Waves | None:
     return own or record(bench, sealed, check.simulator, check.plusargs, check.timeout, to_replay=True)
 
 
+def _stall(bench: Design, sealed: Design, check: Simulate, simulator: Simulator) -> Finding | None:
+    """A test that never got as far as its checks has not failed, so a second run finds out whether it did get there."""
+    if not (telling := telling_waits(bench)):
+        return None
+    with build(telling, sealed, simulator) as built:
+        outcome = built.run(check.plusargs, check.timeout) if built.ok else None
+    if outcome and outcome.ok and (place := still_waiting(outcome.out)):
+        return failed(f"{place}: the test was still waiting here for the design when the simulation ended.")
+    return None
+
+
 def _own_table(bench: Design, sealed: Design, check: Simulate) -> Waves | None:
     """A testbench that Gatewright wrote stops at its first mismatch, but its table has every expected value."""
     if b"_rows[0]" not in (text := bench.sources[-1].data) or not (face := hdl.interface(sealed)):
@@ -86,7 +101,8 @@ def tampering(bench: Design, sealed: Design, built: Build) -> str:
         return ""
     if contested := hdl.contested_ports(bench, face):
         return f"The testbench drives `{contested[0]}`, so it must be an input."
-    if built.simulator != Simulator.ICARUS and (own := hdl.driven_inputs(sealed)):
+    has_switches = any(b"tran" in data for data in sealed.files.values())  # Icarus warns of all other drivers
+    if (has_switches or built.simulator != Simulator.ICARUS) and (own := hdl.driven_inputs(sealed)):
         return str(own[0])
     inputs = {port.name for port in face.ports if port.direction == hdl.Direction.INPUT}
     coerced = re.findall(r"(?m)^(.+?):\d+: warning: input port (\S+) is coerced to inout", built.log)

@@ -21,6 +21,7 @@ from ...sim.standalone import standalone
 from ...tools import Outcome, cores
 from ..evidence import Finding, Verdict, unbuilt
 from ..excerpt import excerpt
+from ..listening import audible
 from ..transcript import judge
 from ..wording import failures_in
 from .table import table_of
@@ -60,7 +61,7 @@ class Testbench:
             roots = hdl.roots(bench)
             driving = hdl.driving_roots(bench, design) if len(roots) > 1 else []
             bench = structs.replace(bench, top="".join([*driving, *roots][:1]))
-        self.bench, self.design, self.check = bench, design, check
+        self.bench, self.design, self.check = bench if self.output else audible(bench), design, check
         self._code = b" ".join(map(code, bench.files.values()))
 
     def judged(self, outcome: Outcome) -> Finding:

@@ -5,8 +5,8 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from ...hdl import RESERVED, Design
+from ...hdl.changes import Changes
 from ...hdl.parsing import Node, nodes
-from .changes import Changes
 
 _WRAPPERS = (Kind.ParenthesizedPropertyExpr, Kind.ClockingPropertyExpr)
 # No test that passes can run a failure's branch, so it is left out of the design's coverage.

@@ -15,11 +15,11 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ... import hdl
 from ...hdl import RESERVED, Design, Diagnostic
+from ...hdl.changes import Changes
 from ...hdl.parsing import Node, nodes
 from ...hdl.sealing import ENDS, LOGS, PRINTS, PURE
 from ..evidence import Finding, unbuilt
 from ..trial import Trial
-from .changes import Changes
 
 _Expression, _Symbol = ast.ExpressionKind, ast.SymbolKind
 _HARMLESS = re.compile(r"\$(u?random|urandom_range|dist_\w+|assert(on|off|kill)|feof|fgetc|fgets|fscanf|fread|rewind)")

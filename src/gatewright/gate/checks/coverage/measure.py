@@ -5,11 +5,9 @@ import re
 from collections import Counter
 
 from msgspec import Struct, structs
-from pyslang.parsing import TokenKind
 
 from .... import hdl
 from ....hdl import Design
-from ....hdl.parsing import nodes
 from ....pack import Coverage
 from ....sim import Simulator, build, stopped_early
 from ....tools import Outcome
@@ -18,7 +16,6 @@ from ...excerpt import excerpt
 from ...transcript import judge
 from ...trial import Trial
 from ...verification import Assertion, screen, watched
-from ...verification.changes import Changes
 from ...wording import failures_in
 from .points import Point, read_points
 
@@ -43,7 +40,7 @@ def measure(check: Coverage, bench: Design, trial: Trial, is_judged: bool) -> Me
         return sealed
     if faults := hdl.parse(screened).errors:
         return faulty(f"The testbench does not compile.\n{trial.describe(faults)}")
-    (design, inner), (outer, own) = watched(sealed, "design"), watched(_stop_as_finish(hdl.expand(screened)), "bench")
+    (design, inner), (outer, own) = watched(sealed, "design"), watched(hdl.expand(screened), "bench")
     with build(outer, design, Simulator.VERILATOR, flags=_FLAGS) as built:
         if not built.ok:
             return trial.blame(screened, sealed, built)
@@ -58,15 +55,6 @@ def measure(check: Coverage, bench: Design, trial: Trial, is_judged: bool) -> Me
     # Only those of the design's assertions that are in use, as one in a generate branch may not be.
     present = {point.name for point in hits}
     return Measurement(hits, [*(each for each in inner if each.label in present or each.constant), *own])
-
-
-def _stop_as_finish(bench: Design) -> Design:
-    """Many testbenches end with $stop, at which Verilator aborts and writes no coverage."""
-    changes = Changes(bench)
-    for token in nodes(changes.parsed.root, TokenKind.SystemIdentifier):
-        if token.rawText == "$stop":
-            changes.replace(token, "$finish")
-    return changes.applied()
 
 
 def _fault(check: Coverage, outcome: Outcome, is_judged: bool, paths: list[str]) -> Finding | None:

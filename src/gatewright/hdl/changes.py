@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from ...hdl import Design, parse, splice
-from ...hdl.parsing import Node
+from .design import Design
+from .parsing import Node, parse, splice
 
 
 class Changes:
