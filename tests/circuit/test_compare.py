@@ -241,6 +241,17 @@ def test_assumptions_narrow_the_inputs_and_cannot_be_empty():
         compare(*pair, assume=["c < 3"])
 
 
+def test_delays_in_a_slow_time_unit_are_no_difference():
+    text = f"`timescale 1us/1ns\nmodule top({PORTS}); always @(posedge clk) q <= #1 a; endmodule"
+    found = compare(module("always @(posedge clk) q <= a;"), seal(Design.of(text, "top")))
+    assert found.verdict == Equivalence.EQUIVALENT
+
+
+def test_a_port_that_is_not_made_of_bits_is_named():
+    found = compare(*(module(f"assign q = {each};", "input real r, output q") for each in ("r > 1", "1 < r")))
+    assert (found.verdict, "`r` is not made of bits" in found.reason) == (Equivalence.UNKNOWN, True)
+
+
 def test_other_ports_are_a_difference():
     found = compare(module("assign q = a;"), module("assign q = a;", PORTS.replace("logic [3:0]", "[4:0]")))
     assert (found.verdict, found.reason) == (Equivalence.DIFFERENT, "`q` is 5 bits wide, and must be 4.")

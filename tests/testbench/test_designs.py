@@ -37,6 +37,20 @@ def test_the_prover_finds_what_random_inputs_do_not_and_only_that_is_kept():
     assert 1 <= sum(each.steps for each in report.scenarios if "corner case" in each.name) <= 3
 
 
+@pytest.mark.parametrize("drive", ["assign", "always @(posedge clk)"])
+def test_no_bit_of_a_port_can_be_stuck(drive):
+    text = """module m(input clk, input [23:0] a, input [7:0] d, output logic [7:0] hit, q);
+      for (genvar i = 0; i < 8; i++) DRIVE hit[i] = a == 24'h1a3c01 * (i + 1);
+      DRIVE q = a == 24'hbeef77 ? d : 0;
+    endmodule""".replace("DRIVE", drive)
+    testbench, report = reference(text)
+    assert not report.notes
+    for bit in range(8):
+        assert fails(testbench, text.replace("(i + 1)", f"(i + 1) && i != {bit}"))
+        assert fails(testbench, text.replace("? d", f"? d & ~{1 << bit}"))
+        assert fails(testbench, text.replace("? d", f"? d | {1 << bit}"))
+
+
 def test_a_deep_counter_is_run_to_its_end_in_a_short_table():
     text = """module m(input clk, input reset, output reg [13:0] q);
       always @(posedge clk) q <= reset ? 0 : q + 1;

@@ -67,6 +67,9 @@ def compare(
     if is_same_code(reference, candidate) and not errors(reference):
         assumed(Problem(named, reset=True), reference, assume, deadline)  # only to refuse bad ones
         return Comparison(Equivalence.EQUIVALENT, "identical source")
+    if odd := next((port.name for port in face.ports if not port.width), None):
+        reason = f"The port `{odd}` is not made of bits. Wrap each design in a module with plain ports."
+        return Comparison(Equivalence.UNKNOWN, reason=reason)
     names = tuple(clock.name for clock in named.clocks)
     with ThreadPoolExecutor(2) as pool:
         circuits = list(pool.map(lambda design: netlist(design, names), (reference, candidate)))

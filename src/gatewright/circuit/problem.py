@@ -73,7 +73,8 @@ class Problem:
         values = {TRUE: TRUE}
         for name, word in circuit.inputs.items():
             for bits in zip(word, (inputs or self.inputs)[name], strict=True):
-                values |= {old: new for old, new in zip(*bits, strict=True) if old != FALSE}
+                # A constant has one variable for both of its rails.
+                values |= {old: new for old, new in zip(*bits, strict=True) if old != FALSE and not old & 1}
         values |= {each: self.before(values[new]) for each, new in circuit.registers.items() if new in values}
         del values[TRUE]
         copy = Copy(circuit.logic, values, self.logic)

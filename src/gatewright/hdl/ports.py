@@ -13,6 +13,8 @@ from .parsing import Node, elaborate, nodes
 
 _CLOCK = re.compile(r"(?i)(.*_)?[a-z]?(clk|clock)(_?(\d+|[a-z]|in|sys|fast|slow|rd|wr|src|dst|tx|rx))?(_in?)?")
 _RESET = re.compile(r"(?i)(.*_)?([a-z]{0,2})(rst|reset)_?(?P<low>n|b|ni|l|n_i)?(_(i|in))?")
+_SLOW_UNIT = re.compile(rb"(?:`timescale|\btimeunit)\s+(10{0,2})\s*([num]?s)")
+_DELAY = re.compile(rb"#\s*[\w`]|(=|\bassign)\s*#")
 
 
 class Direction(enum.StrEnum):
@@ -48,6 +50,8 @@ class Interface(Struct, frozen=True):
     clocks: tuple[Clock, ...] = ()
     resets: tuple[Reset, ...] = ()
     parameters: tuple[str, ...] = ()
+    timescale: str = "1ns/1ps"
+    """For a testbench that drives it, so that the design's own delays are short beside a step."""
 
     @property
     def inputs(self) -> tuple[Port, ...]:
@@ -83,7 +87,14 @@ def interface(design: Design) -> Interface | None:
         if name not in resets and name not in edges and (match := _RESET.fullmatch(name)):
             found.append(Reset(name, int(not (match["low"] or match[2].lower() == "n"))))
     parameters = tuple(each.name for each in body.parameters if not each.isLocalParam)
-    return Interface(body.name, ports, tuple(clocks), tuple(found), parameters)
+    return Interface(body.name, ports, tuple(clocks), tuple(found), parameters, _timescale(design))
+
+
+def _timescale(design: Design) -> str:
+    declared = (_SLOW_UNIT.findall(each.data) for each in design.sources if _DELAY.search(each.data))
+    units = [(int(number), unit.decode()) for each in declared for number, unit in each]
+    number, unit = max([(1, "ns"), *units], key=lambda each: (("ns", "us", "ms", "s").index(each[1]), each[0]))
+    return f"{number}{unit}/{'1ps' if unit == 'ns' else '1ns'}"
 
 
 def is_clock_name(name: str) -> bool:

@@ -50,16 +50,16 @@ def driver(face: Interface, waves: Waves) -> Design:
     driven = [port for port in face.inputs if port.name in waves.inputs]
     rows = zip(*(waves.inputs[port.name] for port in driven), itertools.repeat("0", len(waves)), strict=True)
     stimulus = Source("gatewright_stimulus.txt", "\n".join(map("".join, rows)).encode())
-    bench = Design.of(_driver(face.top, face.ports, driven, waves), "gatewright_driver", "gatewright_driver.sv")
+    bench = Design.of(_driver(face, driven, waves), "gatewright_driver", "gatewright_driver.sv")
     return structs.replace(bench, data=(stimulus,))
 
 
-def _driver(top: str, ports: Sequence[Port], driven: Sequence[Port], waves: Waves) -> str:
+def _driver(face: Interface, driven: Sequence[Port], waves: Waves) -> str:
     declarations, connections, observed = [], [], []
     clocks, others = "", ""
     offset = sum(port.width for port in driven) + 1
     row = f"reg [{offset - 1}:0] gatewright_rows [0:{len(waves) - 1}], gatewright_row;"
-    for index, port in enumerate(ports):
+    for index, port in enumerate(face.ports):
         wire, value = f"gatewright_wire{index}", f"gatewright_value{index}"
         pieces = elements(wire, port)
         dimensions = "".join(f"[{left}:{right}]" for left, right in port.unpacked)
@@ -78,11 +78,11 @@ def _driver(top: str, ports: Sequence[Port], driven: Sequence[Port], waves: Wave
             declarations += [f"assign {{{', '.join(pieces)}}} = {value};"] * (port in driven)
         connections.append(f".{escaped(port.name)}({wire})")
         observed += [pieces] * (port.direction != Direction.INPUT)
-    return f"""`timescale 1ns/1ps
+    return f"""`timescale {face.timescale}
 module gatewright_driver;
   {" ".join([row, *declarations])}
   integer gatewright_log, gatewright_step;
-  {escaped(top)} gatewright_design({", ".join(connections)});
+  {escaped(face.top)} gatewright_design({", ".join(connections)});
   initial begin
     gatewright_log = $fopen("{LOG}", "w");
     $readmemb("gatewright_stimulus.txt", gatewright_rows);

@@ -106,7 +106,7 @@ def standalone(
     return f"""// A self-checking testbench for {_text(face.top)}, written by Gatewright.
 // A row of the table is a step: the clocks change, then the other inputs, and then the outputs are checked.
 // So an edge captures the inputs of the row before it, and a clock cycle is two rows.
-`timescale 1ns/1ps
+`timescale {face.timescale}
 module tb;
 {_lines(declarations, 1)}
 

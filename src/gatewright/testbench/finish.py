@@ -31,6 +31,9 @@ def finish(route: Route, found: Strengthened, behaviour: Behaviour | None) -> tu
         notes.append("So much is left open that most mutants pass.")
     if found.untried:
         notes.append(f"The mutants are a random sample. {found.untried} more were not tried: allow more time for them.")
+    if found.stuck:
+        more = f", or {len(found.stuck) - 3} more like these" * (len(found.stuck) > 3)
+        notes.append(f"No input was found in the time that shows {', '.join(found.stuck[:3])}{more}.")
     if refusal:
         notes.append(f"The agreed design fails it in the simulator: {refusal}")
     report = Report(

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct, structs
 
-from ..circuit import Equivalence, members
+from ..circuit import Circuit, Equivalence, members
 from ..circuit.variants import Variants, in_parallel, survivors
 from ..gate.mutation import Counts, listed
 from ..hdl.edits import Edit
@@ -16,6 +16,7 @@ from ..sim import Waves
 from .behaviour import Behaviour
 from .script import CYCLE, Scenario, Script, scenario, timing
 from .stimulus import shuffled, soaks
+from .stuck import StuckBits
 
 Narrowing = Callable[[Waves], Waves]
 """Takes out of what a design promises whatever else must not be checked."""
@@ -38,6 +39,8 @@ class Strengthened(Struct, frozen=True):
     survivors: tuple[str, ...] = ()
     untried: int = 0
     """The mutants beyond the random sample that the time allowed for."""
+    stuck: tuple[str, ...] = ()
+    """Faults of the ports' bits for which there is neither a test nor a proof that they are harmless."""
 
 
 def strengthen(script: Script, behaviour: Behaviour, seconds: float, narrow: Narrowing | None = None) -> Strengthened:
@@ -68,8 +71,9 @@ def strengthen(script: Script, behaviour: Behaviour, seconds: float, narrow: Nar
         for each in short:
             if hunt.left() > seconds / 3 and (hunt.open or (hunt.unseen and _still_counts(behaviour, each))):
                 hunt.offer([_longer(each)])
+    stuck = hunt.unstick(circuit, max(1, hunt.left() / 5)) if circuit else ()
     hunt.prove(hunt.left() * 0.7)  # the rest is for trying what it finds
-    return structs.replace(hunt.result(), untried=len(every) - len(edits))
+    return structs.replace(hunt.result(), untried=len(every) - len(edits), stuck=stuck)
 
 
 class _Hunt:
@@ -143,6 +147,15 @@ class _Hunt:
                 tests.setdefault(repr(comparison.counterexample.inputs), scenario(name, comparison.counterexample))
         if tests:
             self.offer(sorted(tests.values(), key=lambda each: -each.steps), proved=True)
+
+    def unstick(self, circuit: Circuit, seconds: float) -> tuple[str, ...]:
+        faults = StuckBits(circuit)
+        # What drafts dispute is unchecked on purpose, so only the stimulus is held to account.
+        waves = self._behaviour.promised(self._script) if self._narrow else self._waves
+        if scenarios := list(faults.scenarios(waves, seconds)):
+            script = self._script.plus(scenarios)
+            self._keep(script, waves := self._expect(script), self._catch(waves))
+        return tuple(faults.alive)
 
     def result(self) -> Strengthened:
         total = len(self._edits)

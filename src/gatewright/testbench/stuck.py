@@ -1,0 +1,85 @@
+"""Port bits that are stuck at 0 or 1. No edit of the source stands for them where logic is written for whole words."""
+
+import time
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from ..circuit import Circuit, first_mismatches, simulate
+from ..circuit.logic import FALSE, TRUE, Copy, Logic
+from ..circuit.problem import Problem
+from ..circuit.search import search
+from ..circuit.words import Bit, Word, Words, binary
+from ..hdl import RESERVED, Direction, Port
+from ..sim import Waves
+from .script import Scenario, scenario
+
+_CHOICE = f"{RESERVED}stuck"
+
+
+class StuckBits:
+    """A circuit with a constant input that chooses one fault, and the faults that nothing has shown yet."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self._circuit, logic, face = circuit, circuit.logic, circuit.interface
+        ports = [each for each in face.ports if each.direction != Direction.INOUT and each.name not in circuit.clocks]
+        self._faults = [(port.name, bit, level) for port in ports for bit in range(port.width) for level in (0, 1)]
+        self._alive = list(range(len(self._faults)))
+        choice, words = [logic.variable() for _ in range(len(self._faults).bit_length())], Words(logic)
+        chosen = {fault: _equals(logic, choice, number) for number, fault in enumerate(self._faults)}
+
+        def stuck(name: str, word: Word) -> Iterator[Bit]:
+            for index, bit in enumerate(word):
+                for level in (0, 1):
+                    bit = words.pick(chosen.get((name, index, level), FALSE), binary(level), bit)
+                yield bit
+
+        pairs = (pair for name, word in circuit.inputs.items() for pair in zip(word, stuck(name, word), strict=True))
+        copy = Copy(logic, {old: new for bits in pairs for old, new in zip(*bits, strict=True) if old > TRUE})
+        outputs = {name: [(copy(a), copy(b), copy(c)) for a, b, c in word] for name, word in circuit.outputs.items()}
+        self._faulty = structs.replace(
+            circuit,
+            inputs={**circuit.inputs, _CHOICE: [binary(each) for each in choice]},
+            outputs={name: list(stuck(name, word)) for name, word in outputs.items()},
+            registers={each: copy(new) for each, new in circuit.registers.items()},
+            unsettled=copy(circuit.unsettled),
+        )
+
+    @property
+    def alive(self) -> list[str]:
+        return ["{}[{}] stuck at {}".format(*self._faults[number]) for number in self._alive]
+
+    def scenarios(self, waves: Waves, seconds: float) -> Iterator[Scenario]:
+        """The prover's inputs for the faults that these waves miss. Those that none can show are dropped."""
+        deadline, face = time.monotonic() + seconds, self._circuit.interface
+        self._drop(waves)
+        if not self._alive:
+            return
+        port = Port(_CHOICE, Direction.INPUT, len(self._faulty.inputs[_CHOICE]))
+        problem = Problem(structs.replace(face, ports=(*face.ports, port)), reset=bool(face.clocks))
+        logic, choice = problem.logic, problem.free[_CHOICE]
+        wanted, _ = problem.add(self._circuit)
+        if not problem.is_stateless(logic.some(rail for word in wanted.values() for bit in word for rail in bit)):
+            choice = [problem.ever(logic.both(each, problem.before(TRUE) ^ 1)) for each in choice]
+        actual, _ = problem.add(self._faulty, problem.inputs | {_CHOICE: [binary(each) for each in choice]})
+        wrong = logic.some([problem.words.violates(actual[name], wanted[name]) for name in wanted])
+        while self._alive and time.monotonic() < deadline:
+            problem.flag = logic.both(wrong, logic.some([_equals(logic, choice, each) for each in self._alive]))
+            answer, before = search(problem, deadline), self.alive
+            if not answer.trace:
+                self._alive *= not answer.proved
+                return
+            found = problem.waves(answer.trace)
+            found = structs.replace(found, inputs={each.name: found.inputs[each.name] for each in face.inputs})
+            self._drop(structs.replace(found, expected=simulate(self._circuit, found).outputs))
+            if not (shown := sorted(set(before) - set(self.alive))):
+                return
+            yield scenario(f"corner case for {shown[0]}", found)
+
+    def _drop(self, waves: Waves) -> None:
+        steps = first_mismatches(self._faulty, waves, [{_CHOICE: number} for number in self._alive])
+        self._alive = [number for number, step in zip(self._alive, steps, strict=True) if step is None]
+
+
+def _equals(logic: Logic, bits: list[int], number: int) -> int:
+    return logic.every([each ^ (~number >> place & 1) for place, each in enumerate(bits)])
