@@ -95,3 +95,22 @@ def test_a_designs_text_cannot_drive_the_terminal(project, cli):
     shown = cli("check").stdout
     assert "[2J" in shown
     assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_out_replaces_only_its_own_earlier_output(project, cli, command):
+    harness = project(counter_project(BROKEN))
+    cli("run")
+    assert [cli(command, "--out", each).returncode for each in ("new.md", "new.md", "harness.md", "rtl")] == [
+        0,
+        0,
+        2,
+        2,
+    ]
+    assert harness.read_text() == counter_project()["harness.md"]
+
+
+def test_an_empty_name_removes_no_trace(project, cli):
+    project(counter_project(BROKEN))
+    cli("run")
+    assert (cli("clean", "--trace", "").returncode, cli("log").returncode) == (2, 0)

@@ -128,3 +128,12 @@ def test_an_untracked_file_that_the_pack_does_not_name_stays_out_of_the_trace(pr
     result = gatewright.run(harness, agent=Scripted(COUNTER))
     assert ".env" not in git("log", "--all", "--name-only")
     assert result.status == "accepted"
+
+
+def test_a_branch_named_gatewright_is_no_obstacle(project):
+    harness = project(counter_project(BROKEN))
+    commit_all()
+    git("switch", "-qc", "gatewright")
+    result = gatewright.run(harness, agent=Scripted(COUNTER))
+    assert result.status == "accepted" and git("show", f"{result.branch}:rtl/counter.sv") == COUNTER
+    assert gatewright.log(result.branch).result == result

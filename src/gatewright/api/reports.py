@@ -10,9 +10,11 @@ from ..report.formats import FORMATS
 from ..report.grade import grade_page
 from ..report.page import Page
 from ..report.run import run_page
-from ..tools import InputError, read_text, suggest, write_atomic
+from ..tools import InputError, read_text, suggest, write_atomic, write_output
 from ..trace import Trace
 from .harnesses import StrPath
+
+_MARK = b"\n<!-- A Gatewright report -->\n"
 
 
 def write_report(
@@ -35,7 +37,7 @@ def write_report(
     if out is None:
         out = Path(folder) / ".gatewright" / f"report{ending}"
         write_atomic(out.with_name(".gitignore"), b"*\n")
-    write_atomic(Path(out), render(page).encode(errors="replace"))
+    write_output(Path(out), render(page).encode(errors="replace") + _MARK, _MARK)
     return Path(out)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..api import traces as api
 from ..report import text
 from ..report.export import KINDS
-from ..tools import write_atomic
+from ..tools import write_output
 from ..trace import Result
 from . import output
 from .output import Exit
@@ -83,7 +83,7 @@ def export(arguments: Namespace) -> Exit:
     if arguments.out is None:
         sys.stdout.buffer.writelines(rows)
     else:
-        write_atomic(arguments.out, b"".join(rows))
+        write_output(arguments.out, b"".join(rows), b'{"run":')
         output.show(arguments, {"out": arguments.out, "rows": len(rows)}, f"Wrote {len(rows)} rows to {arguments.out}.")
     return Exit.SUCCESS
 

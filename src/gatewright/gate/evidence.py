@@ -7,6 +7,8 @@ from msgspec import Struct, structs
 from ..pack import key
 from ..sim import Waves, vcd
 
+NOT_RUN = "Not run."
+
 
 class Verdict(enum.StrEnum):
     PASS = "pass"
@@ -49,6 +51,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     tool: str = ""
     seeds: tuple[int, ...] = ()
     seconds: float = 0
+
+    @property
+    def outcome(self) -> str:
+        """The verdict in a word or two. A check that does not apply says why in its feedback."""
+        return self.verdict if not self.skipped else "not run" if self.feedback == NOT_RUN else "inconclusive"
 
     def __str__(self) -> str:
         return f"{self.name}: {self.verdict}. {self.feedback}".rstrip()

@@ -15,7 +15,7 @@ from ..sim import Waves
 from ..tools import Files, InputError, ToolError, digest
 from . import cache
 from .checks import vectors
-from .evidence import Evidence, Finding, Verdict, faulty
+from .evidence import NOT_RUN, Evidence, Finding, Verdict, faulty
 from .trial import Trial
 
 _DECIDED = (Verdict.PASS, Verdict.FAIL)
@@ -50,7 +50,7 @@ class Gate:
         for check in self._checks:
             hopeless = (check.cost or check.runs is not None) and self._holds(findings) is False
             if hopeless or (check.runs is not None and check.name not in dear):
-                findings.append(Finding(name=check.name, verdict=Verdict.UNKNOWN, feedback="Not run.", skipped=True))
+                findings.append(Finding(name=check.name, verdict=Verdict.UNKNOWN, feedback=NOT_RUN, skipped=True))
             else:
                 findings.append(self._run(check, trial))
         holds = self._holds(findings)
@@ -103,7 +103,8 @@ class Gate:
             finding = faulty(str(error))
         if finding.verdict != Verdict.PASS and shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_FREE_BYTES:
             raise ToolError(f"The disk that holds {tempfile.gettempdir()} is full, so no verdict can be trusted.")
-        finding = structs.replace(finding, name=name, seconds=round(time.monotonic() - started, 4))
+        metrics = {metric: float(value) for metric, value in finding.metrics.items()}  # as they come from the cache
+        finding = structs.replace(finding, name=name, metrics=metrics, seconds=round(time.monotonic() - started, 4))
         if finding.counterexample and len(finding.counterexample) > _MAX_COUNTEREXAMPLE:
             finding = structs.replace(finding, counterexample=None)
         if self._cached and lasting and finding.verdict in _DECIDED and not finding.timed_out:

@@ -73,7 +73,7 @@ def _checks(attempt: Attempt) -> Table:
         (
             each.name,
             group,
-            "not run" if each.skipped else each.verdict,
+            each.outcome,
             text.metrics(each),
             each.feedback.partition("\n")[0],
             f"{each.seconds:.2f} s",

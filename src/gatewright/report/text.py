@@ -20,15 +20,15 @@ def metrics(finding: Finding) -> str:
 def evidence(found: Evidence) -> str:
     """A line for each check that has nothing to report, then the feedback, then the verdict."""
     quiet = [each for each in found.checks if str(each) not in found.feedback]
+    details = (each.feedback if each.outcome == "inconclusive" else metrics(each) for each in quiet)
     lines = [
-        f"{each.name}: {'not run' if each.skipped else each.verdict}" + f" ({metrics(each)})" * bool(each.metrics)
-        for each in quiet
+        f"{each.name}: {each.outcome}" + f" ({text})" * bool(text) for each, text in zip(quiet, details, strict=True)
     ]
     return "\n".join(filter(None, [*lines, found.feedback, f"Verdict: {found.verdict}"]))
 
 
 def verdicts(findings: Sequence[Finding]) -> str:
-    return ", ".join(f"{each.name} {'not run' if each.skipped else each.verdict}" for each in findings)
+    return ", ".join(f"{each.name} {each.outcome}" for each in findings)
 
 
 def tokens(usage: Usage) -> str:

@@ -13,6 +13,7 @@ from .files import (
     scratch,
     stage,
     write_atomic,
+    write_output,
 )
 from .install import program, toolchain
 from .launch import Limits, Outcome, Stop, at_most, run, stop_all, stopping
@@ -51,4 +52,5 @@ __all__ = [
     "toolchain",
     "versions",
     "write_atomic",
+    "write_output",
 ]

@@ -47,9 +47,9 @@ def runs(repository: Repository) -> list[str]:
 class Trace:
     def __init__(self, repository: Repository, setup: Setup) -> None:
         self.repository, self.setup, self.run = repository, setup, setup.run
-        self.prefix, self.branch = f"refs/gatewright/{setup.run}", f"gatewright/{setup.run}"
+        self.prefix, self.branch = f"refs/gatewright/{setup.run}", setup.branch or f"gatewright/{setup.run}"
         self._notes = f"{self.prefix}/notes"
-        self._mirrors = (f"refs/notes/{self.branch}", f"refs/heads/{self.branch}")
+        self._mirrors = (f"refs/notes/gatewright/{setup.run}", f"refs/heads/{self.branch}")
         self._tips: dict[str, str] = {}
         self._lock = threading.RLock()
         self.attempts: list[Attempt] = []
@@ -61,17 +61,18 @@ class Trace:
         """Nothing is stored until there is a pack or a paid reply to keep."""
         now = datetime.now(UTC)
         run = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 10_000:02}{secrets.token_hex(2)}"
-        return Trace(
-            Repository(root),
-            Setup(run=run, started=now.isoformat(timespec="seconds"), harness=harness, options=options),
-        )
+        repository, started = Repository(root), now.isoformat(timespec="seconds")
+        # Git cannot have a branch below one of the user's.
+        is_taken = (root / ".git").exists() and "refs/heads/gatewright" in repository.refs("refs/heads/gatewrigh[t]")
+        branch = f"gatewright-{run}" * is_taken
+        return Trace(repository, Setup(run=run, started=started, harness=harness, options=options, branch=branch))
 
     @staticmethod
     def open(folder: Path, run: str | None = None) -> "Trace":
         """A run of the folder's repository by its name or any end of it, or else the latest."""
         repository = Repository.find(folder)
         known = runs(repository)
-        wanted = (run or "").removeprefix("gatewright/")
+        wanted = (run or "").removeprefix("gatewright/").removeprefix("gatewright-")
         found = [name for name in known if name.startswith(wanted) or name.endswith(wanted)]
         if not found or (run and len(found) > 1):
             problem = (
