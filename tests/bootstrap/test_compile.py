@@ -46,6 +46,63 @@ def test_globs_lists_includes_defines_parameters_and_data(project, keys, in_git)
     assert gatewright.compile_harness(root / "sim/harness.md").evaluator.resets == ("!reset_n",)
 
 
+WHOLE = {
+    "rtl/pkg.sv": "package p; localparam K = 1; endpackage",
+    "rtl/sub.sv": "module sub(input a, output y); assign y = a; endmodule",
+    "rtl/top.sv": "module top import p::*; (input a, output y); sub s(a & K[0], y); endmodule",
+    "tb/tb.sv": "module tb; import p::*; reg a = K; wire y; top d(a, y);\n"
+    'initial begin #1 if (y) $display("PASS"); else $display("FAIL"); $finish; end endmodule',
+    "all.lst": "/*old.sv\nolder.sv*/\n-seed 7 -input run.tcl\nrtl/pkg.sv// first\nrtl/sub.sv \\\nrtl/top.sv\ntb/tb.sv\n",
+}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "checks: [simulate: all.lst]",
+        "top: top\nchecks: [simulate: all.lst]",
+        "edit: rtl/top.sv\nchecks: [simulate: all.lst]",
+        "edit: rtl/*.sv\nchecks: [simulate: [rtl/pkg.sv, tb/tb.sv]]",
+        "edit: rtl/top.sv\nchecks: [simulate: tb/tb.sv]\nhidden: [simulate: all.lst]",
+    ],
+)
+def test_a_check_may_list_the_whole_project(project, keys):
+    evidence = gatewright.check(project(WHOLE | {"harness.md": f"---\n{keys}\n---\n"}))
+    assert evidence.verdict == "pass", evidence.feedback
+    assert set(gatewright.compile_harness("harness.md").evaluator.sources) == {"rtl/pkg.sv", "rtl/sub.sv", "rtl/top.sv"}
+
+
+def test_a_model_that_the_testbench_uses_never_joins_the_design(project):
+    files = counter_project("module counter(input clk, rst, en, output [3:0] q); model m(.*); endmodule")
+    files["harness.md"] = files["harness.md"].replace("private: [tb/model.sv]", "")
+    assert "belongs to the testbench" in gatewright.check(project(files)).feedback
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        {"sim.f": "-define STEP=1\nrtl/counter.sv\ntb/tb.sv\n"},
+        {
+            "Makefile": "FLAGS = -g2012 -DSTEP=1\nsim:\n\tiverilog $(FLAGS) *.sv\nvcd:\n\tiverilog $(FLAGS) -DDUMP *.sv\n"
+        },
+    ],
+)
+def test_init_takes_the_defines_that_the_project_builds_with(project, build):
+    files = counter_project(COUNTER.replace("+ 1", "+ `STEP")) | build
+    del files["harness.md"]
+    project(files)
+    assert "defines: [STEP=1]\n" in gatewright.init().read_text()
+    assert gatewright.check("harness.md").checks[0].metrics == {"mismatches": 0, "samples": 60}
+
+
+def test_keys_in_a_fence_and_verilog_for_a_harness_are_refused(project):
+    harness = project(counter_project() | {"harness.md": "# Counter\n```yaml\nhidden: [equivalent: gold.sv]\n```\n"})
+    with pytest.raises(gatewright.InputError, match=r"harness\.md:3: the front matter needs a line of ---"):
+        gatewright.check(harness)
+    with pytest.raises(gatewright.InputError, match="a harness is Markdown"):
+        gatewright.check("rtl/counter.sv")
+
+
 def test_a_glob_never_makes_a_checks_file_editable(project):
     text = "---\nedit: ['**/*.sv']\nchecks: [simulate: [tb/tb.sv, tb/model.sv]]\nhidden: [equivalent: gold.sv]\n---\n"
     pack = gatewright.compile_harness(project(counter_project() | {"harness.md": text, "gold.sv": COUNTER}))

@@ -139,4 +139,7 @@ def test_the_design_cannot_read_the_expected_values(project):
         name: gatewright.check(project(files | {"rom.sv": rom.format(name)})).verdict
         for name in ('"want.hex"', '{"want", ".hex"}', '"own.hex"')
     }
+    for name, verdict in (("own", "pass"), ("want", "fail")):
+        named = rom.format("F").replace("reg", f'parameter F = "{name}.hex", G = "own.hex"; reg')
+        assert gatewright.check(project(files | {"rom.sv": named})).verdict == verdict
     assert verdicts == {'"want.hex"': "fail", '{"want", ".hex"}': "fail", '"own.hex"': "pass"}

@@ -1,3 +1,5 @@
+import pytest
+
 import gatewright
 from gatewright.gate import Gate
 from tests.support import BROKEN, COUNTER, VECTORS, Scripted, counter_project
@@ -16,6 +18,25 @@ def test_lint(project):
     assert evidence.checks[0].metrics == {"errors": 0, "warnings": 1}
     assert "rtl/counter.sv:2: Latch inferred" in evidence.feedback
     assert gatewright.check(harness(project, "[{lint: {allow: LATCH}}]", LATCH)).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("body", "fault"),
+    [
+        ("always @* case (s) 0: q = a; 1: q = b; endcase", "[LATCH]"),
+        ("always @* begin q = 0; case (s) 0: q = a; 1: q = b; endcase end", ""),
+        ("always @* unique case (s) 0: q = a; 1: q = b; endcase", ""),
+        ("always @* case (s) 0, 2: q = a; 1, 3: q = b; endcase", ""),
+        ("always @(posedge a) case (s) 0: q <= 0; 1: q <= b; endcase", ""),
+        ("wire w; assign w = a; assign w = b; assign q = w;", "[MULTIDRIVEN]"),
+        ("wire w; assign w = s[0] ? a : 1'bz; assign w = s[1] ? b : 1'bz; assign q = w;", ""),
+        ("wire [1:0] w; assign w[0] = a; assign w[1] = b; assign q = ^w;", ""),
+    ],
+)
+def test_lint_finds_a_latch_in_a_case_and_a_second_driver(project, body, fault):
+    design = f"module counter(input [1:0] s, input a, b, output logic q);\n{body}\nendmodule\n"
+    evidence = gatewright.check(harness(project, "[lint]", design))
+    assert (evidence.verdict, fault in evidence.feedback) == ("fail" if fault else "pass", True), evidence.feedback
 
 
 def test_the_users_waivers_count_and_an_agents_do_not(project):

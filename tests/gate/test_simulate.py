@@ -135,6 +135,8 @@ def test_a_broken_harness_is_an_error(project, body, extra, cause):
         (COUNTER.replace("q + 1;", "q + 1"), "rtl/counter.sv:4: expected ';'"),
         (COUNTER.replace("q + 1", "qq + 1"), "rtl/counter.sv:4: use of undeclared identifier 'qq'"),
         (COUNTER.replace("en", "go").replace("godmodule", "endmodule"), "port 'en' does not exist"),
+        (COUNTER + BROKEN, "duplicate definition of 'counter'"),
+        (COUNTER.replace("input en", "input bit"), "`bit` is a SystemVerilog keyword"),
         (COUNTER.encode("utf-16"), "Save it as UTF-8"),
     ],
 )

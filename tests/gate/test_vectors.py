@@ -24,6 +24,9 @@ SAVED = {
     "time and clock": "\n".join(
         f"{'time,clk' if not n else f'{n}ns,1'},{row}" for n, row in enumerate(VECTORS.split())
     ),
+    "numbered rows and a range": "\n".join(
+        f"{n},{row}" if n else "#,rst,en,q[3:0]" for n, row in enumerate(VECTORS.split())
+    ),
     "Markdown": "\n".join(
         f"| {row.replace(',', ' | ')} |" for row in VECTORS.replace("\n", "\n---,---,---\n", 1).split()
     ),
@@ -51,6 +54,9 @@ def test_a_table_as_people_save_it(project, name):
         (VECTORS + "#DIV/0!,1,0\n", 'table.csv:9: "#DIV/0!" in column "rst" is not a value'),
         (VECTORS + "0,1\n", "table.csv:9: the row's 2 cells do not match"),
         ("rst,en,q\n0,0,0010\n", 'table.csv:2: "0010" in column "q" looks binary'),
+        (VECTORS.replace("en,q", "en,q[3]"), 'table.csv:1: "q[3]" is part of a port'),
+        (VECTORS.replace("en,q", "en,q[3:2]"), 'table.csv:1: "q[3:2]" is part of a port'),
+        ("clk,rst,en,q\n0,1,0,x\n1,1,0,0\n", 'table.csv:1: "clk" changes from row to row'),
         (VECTORS.encode("utf-16"), "table.csv:1: this is not UTF-8 text"),
     ],
 )
@@ -77,6 +83,23 @@ def test_an_output_cannot_become_an_input(project):
     agent = Scripted("module counter(input a, z, output y); assign y = !z; endmodule")
     assert gatewright.run(harness, agent=agent).status == "exhausted"
     assert "`z` must be an output" in agent.turns[1].feedback
+
+
+def test_a_range_in_a_heading_is_the_port_s_width(project):
+    assert "`q` is 4 bits wide" in checked(project, VECTORS.replace("en,q", "en,q[1:0]")).feedback
+
+
+def test_ports_that_differ_in_case_and_one_named_time(project):
+    design = "module counter(input q, output Q, Time); assign Q = q, Time = !q; endmodule"
+    assert checked(project, "q,Q,Time\n0,0,1\n1,1,0\n", design).verdict == "pass"
+    assert checked(project, "q,Q,Time\n0,0,1\n1,1,1\n", design).verdict == "fail"
+
+
+def test_an_output_with_a_clock_s_name_cannot_be_dropped(project):
+    design = "module counter(input a, output y, div_clk); assign y = a, div_clk = a; endmodule"
+    harness = project({"harness.md": HARNESS, "rtl/counter.sv": design, "table.csv": "a,y,div_clk\n0,0,1\n1,1,0\n"})
+    agent = Scripted("module counter(input a, output y); assign y = a; endmodule")
+    assert gatewright.run(harness, agent=agent).status == "exhausted"
 
 
 def test_falling_edges_signed_values_and_wide_ports(project):

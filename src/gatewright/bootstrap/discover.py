@@ -13,11 +13,17 @@ from .project import Project
 _REFERENCE = re.compile(
     r"(?i)(^|[/_.-])(golden|gold|ref|reference|solutions?|expected|netlist|synth|build|backup|old)($|[/_.-])"
 )
+_MODEL = re.compile(r"(?i)(^|_)(ref|reference|gold|golden|model|bfm|stimulus|monitor|checker)($|_)|^RefModule$")
 _PORTLESS = re.compile(rb"\bmodule\s+\w+\s*(#\s*\((?:[^;()]|\([^;()]*\))*\)\s*)?(\(\s*\)\s*)?;")
 
 
 def stem(path: str) -> str:
     return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def is_model(name: str) -> bool:
+    """Whether a module's name says that it is there to check another."""
+    return bool(_MODEL.search(name))
 
 
 class Finder:

@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..hdl import is_verilog
 from ..tools import InputError, read_text
 from .project import Project
 
-_TAKES_VALUE = ("-top", "--top-module", "-s", "-o", "-l", "-timescale", "--timescale", "-work", "-access", "--Mdir")
+
+def is_list(name: str) -> bool:
+    return name.lower().endswith((".f", ".flist", ".vc", ".vf", ".lst", ".list"))
 
 
 class FileLists:
@@ -22,7 +25,7 @@ class FileLists:
 
     def expand(self, name: str, *, required: bool = True) -> list[str]:
         found = self._project.expand(name, required=required)
-        if name.lower().endswith((".f", ".flist", ".vc", ".vf")):
+        if is_list(name):
             return [path for each in found for path in self._read(each, ())]
         return found
 
@@ -34,8 +37,8 @@ class FileLists:
             raise InputError(f"{shown}: the file list includes itself.")
         self.lists.append(path)
         text = re.sub(
-            r"(?s)(?<!\S)/\*\s.*?\*/",
-            lambda comment: "\n" * comment[0].count("\n"),
+            r"(?<!\S)(//|#).*|(?<![\w.*/)}])/\*(?s:.*?)\*/",
+            lambda comment: " " + "\n" * comment[0].count("\n"),
             read_text(Path(shown), project.read(path)),
         )
 
@@ -53,7 +56,7 @@ class FileLists:
         files: list[str] = []
         option = ""
         for line, row in enumerate(text.splitlines(), 1):
-            row = re.sub(r"(^|\s)(//|#).*|\s\\$", "", row).strip()
+            row = re.sub(r"(?<=\.v)//.*|(?<=\.sv)//.*|\s*\\\s*$", "", row).strip()
             whole = " " in row and project.exists(project.locate(row, file.parent))
             for word in [row] if whole else re.findall(r'(?:"[^"]*"|\S)+', row):
                 plain = word.replace('"', "")
@@ -61,17 +64,20 @@ class FileLists:
                     files += [each for nested in find(plain, line) for each in self._read(nested, (*above, path))]
                 elif option == "-y":  # its modules are found by name, like any other that is missing
                     self.includes += find(plain, line, folder=True)
-                elif option in _TAKES_VALUE:
-                    pass
+                elif option in ("-define", "-D", "-d"):
+                    self._define([word])
                 elif word.lower().startswith("+incdir+") or (word.startswith("-I") and len(word) > 2):
                     folders = filter(None, plain[8:].split("+")) if word[0] == "+" else [plain[2:]]
                     self.includes += [each for name in folders for each in find(name, line, folder=True)]
                 elif word.lower().startswith("+define+") or (word.startswith("-D") and len(word) > 2):
-                    pairs = filter(None, word[8:].split("+")) if word[0] == "+" else [word[2:]]
-                    self.defines |= {name: value or "1" for name, _, value in (each.partition("=") for each in pairs)}
+                    self._define(filter(None, word[8:].split("+")) if word[0] == "+" else [word[2:]])
                 elif option in ("-incdir", "-I"):
                     self.includes += find(plain, line, folder=True)
-                elif not word.startswith(("-", "+")):
+                elif not word.startswith(("-", "+")) and (not option or is_verilog(plain)):  # or else an option's value
                     files += filter(is_verilog, find(plain, line))
                 option = word if word.startswith("-") else ""
+            option = option if option in ("-f", "-F", "-y") else ""
         return files
+
+    def _define(self, pairs: Iterable[str]) -> None:
+        self.defines |= {name: value or "1" for name, _, value in (each.partition("=") for each in pairs)}

@@ -1,11 +1,13 @@
 """Telling the design's files from the checks', where a glob, a list or a habit has put one file under both."""
 
+import posixpath
 from collections.abc import Collection, Sequence
 
 from ..hdl import is_verilog
 from ..pack import AnyCheck, Cocotb, Command, Equivalent
+from ..pack.designs import included
 from ..pack.schema import is_glob
-from .discover import Finder
+from .discover import Finder, is_model, stem
 from .project import Project
 
 
@@ -36,6 +38,7 @@ class Roles:
         }
         self.design = {path for path in shared if not self._only_checks(path)}
         """The design's files that a check lists too, as a simulator's command line would."""
+        self.design |= self._used_by_design(listed, {*sources, *edit} - listed)
         self.benches = listed - self.design
         self.benches |= {
             path for check in checks for path in check.paths if path not in self.named and not is_verilog(path)
@@ -48,6 +51,41 @@ class Roles:
             name = self.named[min(self.written)]
             fix = "To evolve a testbench, add a `mutation` or `coverage` check."
             raise project.harness.error(name, f'"{name}" checks the design, so it cannot be edited too. {fix}')
+
+    def _used_by_design(self, listed: Collection[str], others: Collection[str]) -> set[str]:
+        """The checks' files that the starting design needs. A module that a testbench uses for itself is never one."""
+        project, finder, settings = self._project, self._finder, self._project.harness.settings
+        closed = {path for name in settings.private for path in project.expand(name)}
+        closed |= {path for check in self._checks if isinstance(check, Equivalent) for path in check.paths}
+        benches = [path for path in listed if self._is_testbench(path)]
+        offered = {path for path in listed if is_verilog(path) and project.exists(path)} - {*benches, *self.design}
+        own = [path for path in {*self.design, *others} if project.exists(path) and not self._is_testbench(path)]
+        if not own and settings.edit is None and not settings.top:
+            driven = finder.instantiated(benches) - finder.defined(benches)
+            homes = [path for path in offered - closed if finder.defined([path]) & driven and not is_model(stem(path))]
+            own = homes if len(homes) == 1 and driven <= finder.defined(offered) else []
+        theirs = self._closure(benches, offered - set(own))
+        visible = {path for check in self._checks[: len(settings.checks)] for path in check.paths}
+        folders = set(map(posixpath.dirname, own))
+        is_whole = all(map(project.exists, self._edit))  # or else an agent may be meant to write the module
+
+        def may_be_design(path: str) -> bool:
+            is_open = path in visible or path in self._edit or posixpath.dirname(path) in folders
+            return is_open and (not finder.modules(path) or (path not in theirs and (is_whole or path in self._edit)))
+
+        return self._closure(own, set(filter(may_be_design, offered - closed))) & offered
+
+    def _closure(self, start: Collection[str], offered: Collection[str]) -> set[str]:
+        """Some files, with those of `offered` that they use, directly or not."""
+        finder, found = self._finder, set(start)
+        while rest := sorted(set(offered) - found):
+            wanted = finder.used(sorted(found)) - finder.defined(found)
+            headers = {posixpath.basename(name) for path in found for name in included(self._project.read(path))}
+            more = {path for path in rest if finder.defined([path]) & wanted or posixpath.basename(path) in headers}
+            if not more:
+                break
+            found |= more
+        return found
 
     def _has_top(self, path: str) -> bool:
         is_reference = any(isinstance(check, Equivalent) and path in check.paths for check in self._checks)

@@ -5,10 +5,9 @@ from collections.abc import Collection, Sequence
 
 from ..hdl import is_header, roots
 from ..pack import AnyCheck, Equivalent
-from .discover import Finder, stem
+from .discover import Finder, is_model, stem
 from .project import Project
 
-_MODEL = re.compile(r"(?i)(^|_)(ref|reference|gold|golden|model|bfm|stimulus|monitor|checker)($|_)|^RefModule$")
 _ASIDE = re.compile(r"(?i)(^|/)(vendor|third_party|examples?|scripts|dv|tb|tests?|bench|sim|formal|syn|golden)/")
 
 
@@ -45,9 +44,7 @@ def find_top(
         stems if unwritten else own,
     ]
     for names in filter(None, options):
-        chosen = (
-            [name for name in names if name in stems] or [name for name in names if not _MODEL.search(name)] or names
-        )
+        chosen = [name for name in names if name in stems] or [name for name in names if not is_model(name)] or names
         if len(chosen) > 1:
             raise project.harness.error(
                 "edit", f"the top module could be {' or '.join(sorted(chosen)[:6])}. Name it with `top:`."
@@ -71,7 +68,7 @@ def likely_tops(finder: Finder, excluded: Collection[str]) -> list[str]:
         for each in reached:
             reached += [child for child in below[each] if child in below and child not in reached]
         return (
-            bool(_MODEL.search(name)),
+            is_model(name),
             _place(homes[name]),
             name not in driven,
             stem(homes[name]) != name,

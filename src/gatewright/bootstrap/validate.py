@@ -15,6 +15,7 @@ from ..pack import (
     Vectors,
     assemble,
     bench_of,
+    is_aside,
     key,
     predicate,
     read_table,
@@ -106,27 +107,32 @@ def _reference_interface(pack: Pack) -> Interface | None:
 
 
 def _vectors(check: Vectors, harness: Harness, pack: Pack, face: Interface | None) -> Vectors:
-    ports = {port.name.lower(): port for port in face.ports} if face else {}
+    ports = {port.name: port for port in face.ports} if face else {}
+    clocks = {*pack.evaluator.clocks, *(clock.name for clock in (face.clocks if face else ()))}
     inputs, outputs = list(check.inputs), list(check.outputs)
     for path in (path for path in check.files if not pack.is_testbench(path)):
         table = read_table(path, pack.files[path])
         where = f"{path}:{table.header_line}"
-        columns = {name.lower() for name in table.columns}
-        for name in table.columns:
+        columns = {table.column(name, ports): port for name, port in ports.items()}
+        spare = [name for name in ports if not table.column(name, ports)]
+        for name, cells in table.columns.items():
             mention = re.search(rf"(?i)\b{re.escape(name)}\b", harness.goal)
-            if port := ports.get(name.lower()):
+            port = columns.get(name)
+            is_clock = port.name in clocks and hdl.is_clock_name(name) if port else name.lower() in ("clk", "clock")
+            if is_clock and {0, 1} <= set(cells):
+                fix = "Keep one row for each cycle, and drop the column."
+                raise InputError(f'{where}: "{name}" changes from row to row, but a row is a whole clock cycle. {fix}')
+            if port:
                 (inputs if port.direction == Direction.INPUT else outputs).append(name)
-            elif ports and not mention and not hdl.is_clock_name(name):
-                spare = [port.name for lower, port in ports.items() if lower not in columns]
+            elif ports and not mention and not is_aside(name):
                 raise InputError(f'{where}: "{name}" is not a port of `{pack.evaluator.top}`.{suggest(name, spare)}')
             elif re.search(
                 rf"(?im)^\W*output\s+(?:(?:logic|reg|wire|signed)\s+|\[.*?\]\s*)*`?{re.escape(name)}\b", harness.goal
             ):
                 outputs.append(name)
-        clocks = {*pack.evaluator.clocks, *(clock.name for clock in face.clocks)} if face else set()
-        for lower, port in ports.items():
-            if port.direction == Direction.INPUT and lower not in columns and port.name not in clocks:
-                raise InputError(f'{where}: the input "{port.name}" has no column. Add one, or name it under `clock`.')
+        for name in spare:
+            if ports[name].direction == Direction.INPUT and name not in clocks:
+                raise InputError(f'{where}: the input "{name}" has no column. Add one, or name it under `clock`.')
     named = set(check.outputs)
     return structs.replace(
         check,

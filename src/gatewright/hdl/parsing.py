@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import pyslang
-from msgspec import Struct
+from msgspec import Struct, structs
 from pyslang import analysis, ast, parsing, syntax
 
 from .design import Design, Source
@@ -23,6 +23,10 @@ Never follow `parent` links: parent and child then keep each other alive, and th
 # Sources are given to slang below a folder that does not exist, so that an `include finds nothing on disk.
 _ROOT = "/nonexistent/gatewright/"
 _INCLUDE = re.compile(r'`include\s*["<]([^">\n]*)[">]')
+_KEYWORD_AS_NAME = re.compile(
+    r"\b(?:input|output|inout|wire|reg|integer|parameter)\b[^;=]*?\b(bit|byte|logic|int|type|ref|do|final|new|priority"
+    r"|sequence|string|local|class|return|break|continue|static|const|var|expect|inside|unique)\s*[,;=)]"
+)
 _LENIENT = ["AllowUseBeforeDeclare", "AllowTopLevelIfacePorts", "RelaxEnumConversions", "RelaxStringConversions"]
 _LENIENT += ["AllowMergingAnsiPorts", "AllowHierarchicalConst", "AllowBareValParamAssignment"]
 
@@ -108,7 +112,13 @@ class Parsed:
             if include.buffer and str(self.manager.getFullPath(include.buffer.id)) not in self._sources:
                 # Alone, because the other diagnostics could quote the file.
                 return (self.at(include.syntax.sourceRange.start, "this includes a file outside the design."),)
-        return self.describe(each for each in self.tree.diagnostics if each.isError())
+        return tuple(map(_with_hint, self.describe(each for each in self.tree.diagnostics if each.isError())))
+
+
+def _with_hint(fault: Diagnostic) -> Diagnostic:
+    word = _KEYWORD_AS_NAME.search(fault.excerpt) if fault.code.startswith("Expected") else None
+    hint = f". `{word[1]}` is a SystemVerilog keyword, so it cannot be a name." if word else ""
+    return structs.replace(fault, message=fault.message + hint)
 
 
 def _confined(source: Source) -> str:
@@ -148,7 +158,9 @@ class Elaborated:
     @functools.cached_property
     def errors(self) -> tuple[Diagnostic, ...]:
         return self.parsed.errors or self.parsed.describe(
-            each for each in self.compilation.getAllDiagnostics() if each.isError()
+            each
+            for each in self.compilation.getAllDiagnostics()
+            if each.isError() or each.code == pyslang.Diags.DuplicateDefinition  # tools differ on which one counts
         )
 
     @functools.cached_property

@@ -16,7 +16,7 @@ from pyslang.syntax import SyntaxKind as Kind
 from .design import Design, Source
 from .expansion import expand
 from .naming import Names, names, upward_references
-from .parsing import Diagnostic, Node, Parsed, nodes, parse, splice
+from .parsing import Diagnostic, Node, Parsed, nodes, parse, splice, tokens
 
 RESERVED = "gatewright_"
 """Generated testbenches start every name with this, and no design may."""
@@ -147,7 +147,15 @@ class _Screen:
             file = next((each for each in arguments.parameters if each.kind == Kind.OrderedArgument), None)
             quoted = re.fullmatch(r'"([^"\\]*)"', str(file).strip())
             known = {each.path for each in self._design.data}
-            return posixpath.normpath(quoted[1]) in known if quoted else not self.secret_data
+            if quoted or not self.secret_data:
+                return not quoted or posixpath.normpath(quoted[1]) in known
+            if not known or not is_statement or not re.fullmatch(r"\w+", parameter := str(file).strip()):
+                return False
+            # A name such as a parameter's is known only later, so each file that it may stand for gets a call.
+            rest = " ".join(each.rawText for each in tokens(arguments)[2:])
+            calls = (f'if ({parameter} == "{path}") {name}("{path}" {rest}; else ' for path in sorted(known))
+            self._replace(node, f"begin {''.join(calls)}{self._ending(' by reading what is not its `data`')} end")
+            return True
         if name == "$fopen":
             self._replace(node, "begin end" if is_statement else "0")
         elif not is_statement:
@@ -155,8 +163,7 @@ class _Screen:
         elif name == "$error" and self._is_trusted(token):
             pass
         elif name in ENDS:
-            task = "$fatal(1" if self.may_end else "$fdisplay(32'h8000_0002"
-            self._replace(node, f'{task}, "{ENDED}");')
+            self._replace(node, self._ending())
         elif PRINTS.fullmatch(name) and self._messages and arguments and arguments.parameters:
             task = "$fdisplay" if name in ("$info", "$warning", "$error") else f"$f{name[1:]}"
             self._replace(token, task)
@@ -166,6 +173,10 @@ class _Screen:
         else:
             return False
         return True
+
+    def _ending(self, how: str = "") -> str:
+        task = "$fatal(1" if self.may_end else "$fdisplay(32'h8000_0002"
+        return f'{task}, "{ENDED}{how}");'
 
     def _identifiers(self) -> Iterator[Diagnostic]:
         own, outside = names(self._design), self._outside

@@ -1,11 +1,16 @@
 """Who drives what: a design's place in its testbench, and the lines behind a signal."""
 
 import functools
+import itertools
 import re
+from collections.abc import Iterator
 
 from msgspec import Struct, structs
-from pyslang import ast
+from pyslang import Diags, ast
+from pyslang.parsing import TokenKind
+from pyslang.syntax import SyntaxKind as Kind
 
+from .changes import Changes
 from .design import Design
 from .naming import roots
 from .parsing import Diagnostic, Elaborated, Node, elaborate, nodes
@@ -106,6 +111,33 @@ def _may_float(elaborated: Elaborated, net: Node) -> bool:
         values += [symbol.initializer] if symbol.initializer else []
         behind += [each for value in values for each in reads(value) if each not in behind]
     return False
+
+
+def contended_nets(design: Design) -> Iterator[Diagnostic]:
+    """Where a second continuous assignment drives bits of a net that is no tri-state bus."""
+    elaborated = elaborate(design)
+    for net in (each for top in elaborated.tops for each in nodes(top, ast.SymbolKind.Net)):
+        drivers = [each for each in elaborated.drivers(net) if not each.isInputPort]
+        for first, second in itertools.pairwise(sorted(drivers, key=lambda each: each.bounds)):
+            if second.bounds[0] <= first.bounds[1] and not _may_float(elaborated, net):
+                yield elaborated.parsed.at(second.sourceRange.start, f"`{net.name}` has more than one driver")
+
+
+def case_latches(design: Design) -> tuple[Diagnostic, ...]:
+    """The latches that combinational blocks with a `case` infer, in expanded source. slang looks in `always_comb`."""
+    changes = Changes(design)
+    for block in nodes(changes.parsed.root, Kind.AlwaysBlock):
+        is_timed = block.statement.kind == Kind.TimingControlStatement
+        if is_timed and not nodes(block, TokenKind.PosEdgeKeyword, TokenKind.NegEdgeKeyword):
+            changes.replace(block.keyword, "always_comb")
+            changes.replace(block.statement.timingControl, "")
+    elaborated = Elaborated(changes.applied())
+    statements = nodes(elaborated.parsed.root, Kind.CaseStatement)  # `unique` and `priority` promise a full one
+    cases = [each.sourceRange for each in statements if each.uniqueOrPriority.rawText not in ("unique", "priority")]
+    found = (each for each in elaborated.analysis.getDiagnostics() if each.code == Diags.InferredLatch)
+    return elaborated.parsed.describe(
+        each for each in found if any(case.start <= each.location < case.end for case in cases)
+    )
 
 
 def driven_inputs(design: Design) -> tuple[Diagnostic, ...]:

@@ -20,11 +20,11 @@ from .kinds import (
     Vectors,
 )
 from .schema import Acceptance, Artifacts, Budget, Evaluator, Objective, Pack, Policy, Skill
-from .table import Table, bits_of, read_table
+from .table import Table, bits_of, is_aside, read_table
 
 __all__ = [
     "KINDS", "Acceptance", "AnyCheck", "Artifacts", "Budget", "Check", "Cocotb", "Command", "Coverage", "Equivalent",
     "Evaluator", "Harness", "Holdout", "Lint", "Mutation", "Objective", "Pack", "Policy", "Predicate", "Prove",
     "Settings", "Simulate", "Skill", "Synthesize", "Table", "Vectors", "assemble", "bench_of", "bits_of", "design_of",
-    "key", "predicate", "read_harness", "read_table",
+    "is_aside", "key", "predicate", "read_harness", "read_table",
 ]  # fmt: skip

@@ -7,6 +7,7 @@ from typing import Any, Literal, NoReturn
 import yaml
 from msgspec import Struct, inspect, structs
 
+from ..hdl import is_verilog
 from ..tools import InputError, read_text, suggest
 from .kinds import KINDS, AnyCheck, Check, Count
 from .schema import Budget
@@ -77,6 +78,8 @@ class Harness(Struct, frozen=True):
 
 def read_harness(path: Path, text: str | None = None) -> Harness:
     """Raises InputError with the line, the cause and the likely fix. `text` stands in for the file."""
+    if is_verilog(path.name):
+        raise InputError(f"{path} is Verilog, and a harness is Markdown. `gatewright init` drafts one.")
     text = read_text(path) if text is None else text
     if len(text) > _MAX_CHARACTERS:
         raise InputError(f"{path}: a harness may have at most {_MAX_CHARACTERS >> 20} Mi characters. Use `read`.")
@@ -86,9 +89,10 @@ def read_harness(path: Path, text: str | None = None) -> Harness:
     if match and text[: match.start()].strip() and not re.match(rf"(?i)(\s*#.*\n)*\s*({keys}):", match[1]):
         match = None
     if match is None or "```" in text[: match.start()]:
-        if stray := re.match(rf"(?i)\s*(?:[-\u2013\u2014]+\s*)?({keys}): *[\S\n]", text):
+        stray = re.match(rf"(?i)\s*(?:[-\u2013\u2014]+\s*)?({keys}): *[\S\n]", text)
+        if stray := stray or re.search(r"(?im)^```+ *(?:ya?ml)? *\n(?:(?!```).*\n)*?(edit|checks|hidden):", text):
             line = text.count("\n", 0, stray.start(1)) + 1
-            raise InputError(f"{path}:{line}: the front matter needs a line of --- before it and after it.")
+            raise InputError(f"{path}:{line}: the front matter needs a line of --- before and after it, and no fence.")
         return Harness(path, Settings(), text.strip())
     reader = _Reader(path, text.count("\n", 0, match.start(1)) + 1)
     settings = reader.settings(match[1])

@@ -4,21 +4,22 @@ import csv
 import functools
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from ..hdl import is_clock_name
 from ..tools import InputError, read_text
 
-_HEADING = re.compile(r"([^\W\d][\w$]*)\s*(\[\d+(:\d+)?\])?")
+_HEADING = re.compile(r"([^\W\d][\w$]*)\s*(?:\[(\d{1,9})(?::(\d{1,9}))?\])?")
 _BASED = re.compile(r"(?:(\d+)?'s?|0)([bohdx])([0-9a-fxz?]+)")
 _DIGIT_BITS = {"b": 1, "o": 3, "h": 4, "x": 4}
 _DONT_CARE = ("", "x", "'x")
 # A spreadsheet's #N/A or #DIV/0! is a cell, and must not be passed over as a comment.
-_NOT_A_ROW = re.compile(r"(?m)^[ \t]*(#(?![A-Z/0]+[!?]|N/A|#+[,;\t])|//|```|sep=.$).*")
-_NOT_A_PORT = re.compile(r"(?i)time\s*([(\[].*)?|")
-_PROSE = re.compile(r"(?i)comments?|notes?|remarks?|description")
+_NOT_A_ROW = re.compile(r"(?m)^[ \t]*(#(?![A-Z/0]+[!?]|N/A|#*[,;\t])|//|```|sep=.$).*")
+_NOT_A_PORT = re.compile(r"(?i)time\s*([(\[].*)?|#|")
+_MAYBE_A_PORT = re.compile(r"(?i:comments?|notes?|remarks?|description)|Time|TIME")
 
 
 class Table(Struct, frozen=True):
@@ -28,6 +29,18 @@ class Table(Struct, frozen=True):
     """A cell is a number, or bits of `01xz` whose leftmost, if it is `x` or `z`, fills the port's width."""
     lines: list[int]
     """Where each row is in the file."""
+    widths: dict[str, int]
+    """Of the columns whose headings give a range."""
+
+    def column(self, port: str, ports: Collection[str]) -> str | None:
+        """A port's column. Letter case counts only where it tells two of `ports` apart."""
+        alike = (name for name in self.columns if name.lower() == port.lower() and name not in ports)
+        return port if port in self.columns else next(alike, None)
+
+
+def is_aside(heading: str) -> bool:
+    """Whether a column may be there though no port has its name."""
+    return is_clock_name(heading) or heading.lower() == "time"
 
 
 @functools.lru_cache(maxsize=16)
@@ -52,13 +65,21 @@ def read_table(path: str, data: bytes) -> Table:
         raise InputError(f"{path}:{rows[-1][0]}: the table has no rows of values, and zero samples is no pass.")
     header_line, header = rows[first - 1]
     names: dict[int, str] = {}
+    widths: dict[str, int] = {}
     for index, heading in enumerate(header):
-        cells = ["".join(row[index : index + 1]) for _, row in rows[first:]] if _PROSE.fullmatch(heading) else None
-        is_prose = cells is not None and (not any(cells) or any(_value(cell) is None for cell in cells))
-        if is_prose or _NOT_A_PORT.fullmatch(heading):
+        if _MAYBE_A_PORT.fullmatch(heading):
+            cells = ["".join(row[index : index + 1]) for _, row in rows[first:]]
+            if not any(cells) or any(_value(cell) is None for cell in cells):
+                continue
+        elif _NOT_A_PORT.fullmatch(heading):
             continue
         if not (match := _HEADING.fullmatch(heading)):
             raise InputError(f'{path}:{header_line}: "{heading}" is not a port\'s name. Separate cells with commas.')
+        if match[2]:
+            low, high = sorted((int(match[2]), int(match[3] or match[2])))
+            if low > (low < high):
+                raise InputError(f'{path}:{header_line}: "{heading}" is part of a port. Give each port one column.')
+            widths[match[1]] = high - low + 1
         if match[1] in names.values():
             raise InputError(f'{path}:{header_line}: there are two columns for "{match[1]}".')
         names[index] = match[1]
@@ -78,7 +99,7 @@ def read_table(path: str, data: bytes) -> Table:
             columns[name].append(value)
     for name, index in ((name, index) for index, name in names.items()):
         _refuse_unmarked_binary(path, name, [(line, row[index]) for line, row in rows[first:]])
-    return Table(path, header_line, columns, [line for line, _ in rows[first:]])
+    return Table(path, header_line, columns, [line for line, _ in rows[first:]], widths)
 
 
 def _has_values(row: Sequence[str]) -> bool:

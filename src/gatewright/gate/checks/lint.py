@@ -1,10 +1,12 @@
 """`lint`: slang's errors and Verilator's warnings."""
 
 import re
+from collections.abc import Iterator
 
 from msgspec import structs
 
 from ... import hdl
+from ...hdl.wiring import case_latches, contended_nets
 from ...pack import Lint
 from ...sim import verilator
 from ...tools import Limits, scratch
@@ -20,6 +22,7 @@ WAIVER = re.compile(
 _NEVER = ("DECLFILENAME", "EOFNEWLINE", "TIMESCALEMOD", "MULTITOP")
 _ONLY_STRICT = ("WIDTHEXPAND", "CASEINCOMPLETE", "ASCRANGE", "UNOPTFLAT", "INITIALDLY")
 _MESSAGE = re.compile(r"(?m)^%(Warning|Error)(?:-(\w+))?: (?:\./)?(.+?):(\d+):\d+: (.*)")
+_Message = tuple[str, str, str, str, str]
 
 
 def run(check: Lint, trial: Trial) -> Finding:
@@ -43,6 +46,7 @@ def run(check: Lint, trial: Trial) -> Finding:
             [*verilator.arguments(sealed, sealed.top), *flags], folder, limits=Limits(seconds=check.timeout)
         )
     found = [each for each in _MESSAGE.findall(outcome.err) if each[1] not in allowed]
+    found += [each for each in _overlooked(sealed, found) if each[1] not in allowed]
     if not outcome.ok and not _MESSAGE.search(outcome.err):
         return faulty(f"Verilator failed.\n{excerpt(outcome.err.splitlines())}")
     # A warning in a file that may not be edited is not the candidate's to mend.
@@ -57,3 +61,15 @@ def run(check: Lint, trial: Trial) -> Finding:
         marks=marks[:200],
         tool="verilator",
     )
+
+
+def _overlooked(sealed: hdl.Design, found: list[_Message]) -> Iterator[_Message]:
+    """Faults that Verilator has names for, but does not report. A file's waiver of the name counts for all of it."""
+    faults = [("MULTIDRIVEN", each) for each in contended_nets(sealed)]
+    faults += [("LATCH", each) for each in case_latches(sealed)]
+    for name, fault in dict.fromkeys(faults):
+        is_waived = re.search(
+            (rf"lint_off\s+{name}" + "|full_case" * (name == "LATCH")).encode(), sealed.files.get(fault.path, b"")
+        )
+        if not is_waived and not any(each[1:3] == (name, fault.path) for each in found):
+            yield "Warning", name, fault.path, str(fault.line), fault.message

@@ -4,7 +4,7 @@ from msgspec import structs
 
 from ... import hdl
 from ...hdl import Design, Direction
-from ...pack import Table, Vectors, bits_of, read_table
+from ...pack import Table, Vectors, bits_of, is_aside, read_table
 from ...sim import Failure, Simulator, Waves, replay
 from ...tools import InputError
 from ..evidence import Finding, Verdict, failed, faulty, passed, unbuilt
@@ -82,28 +82,30 @@ def _as_waves(table: Table, design: Design, check: Vectors, named_clocks: tuple[
     face = hdl.interface(design)
     if face is None:
         return f"`{design.top}` cannot be elaborated."
-    ports = {port.name.lower(): port for port in face.ports} | {port.name: port for port in face.ports}
-    columns = {name.lower() for name in table.columns}
-    clocks = {name: True for name in named_clocks if name in ports}
+    names = {port.name for port in face.ports}
+    ports = {table.column(port.name, names): port for port in face.ports}
+    clocks = {name: True for name in named_clocks if name in names}
     for clock in face.clocks:
         # An edge-triggered input with a column of its own, and no clock's name, is data.
-        is_data = named_clocks or (clock.name.lower() in columns and not hdl.is_clock_name(clock.name))
+        is_data = named_clocks or (table.column(clock.name, names) and not hdl.is_clock_name(clock.name))
         if clock.name in clocks or not is_data:
             clocks[clock.name] = clock.rising
     steps = 2 if clocks else 1
     inputs = {name: ["0", "1"][:: 1 if rising else -1] * len(table.lines) for name, rising in clocks.items()}
     expected = {}
-    outputs, settled = {name.lower() for name in check.outputs}, {name.lower() for name in check.inputs}
+    outputs, settled = ({table.column(name, names - {name}) for name in each} for each in (check.outputs, check.inputs))
     for name, cells in table.columns.items():
-        port = ports.get(name) or ports.get(name.lower())
-        if (port and port.name in clocks) or (not port and hdl.is_clock_name(name)):
+        port = ports.get(name)
+        if name not in outputs and (port.name in clocks if port else is_aside(name)):
             continue
         if port is None or not port.width:
             return f"`{design.top}` has no port `{name}`, which {table.path} has a column for."
+        if table.widths.get(name, port.width) != port.width:
+            return f"`{port.name}` is {port.width} bits wide, but {table.path} gives it {table.widths[name]}."
         is_input = port.direction == Direction.INPUT
-        if name.lower() in (outputs if is_input else settled):
+        if name in (outputs if is_input else settled):
             return f"`{port.name}` must be an {'output' if is_input else 'input'}."
-        if is_input and not outputs and name.lower() not in settled and port.name in hdl.unread_inputs(design):
+        if is_input and not outputs and name not in settled and port.name in hdl.unread_inputs(design):
             return f"`{port.name}` is an input that nothing reads. If that is meant, list the check's `outputs`."
         values = {cell: bits_of(cell, port.width) for cell in set(cells)}
         for row, cell in enumerate(cells if None in values.values() else ()):
