@@ -204,3 +204,10 @@ def test_a_report_shows_survivors_on_the_source(project, cli):
     page = (folder / "a.html").read_text()
     assert page == (folder / "b.html").read_text()
     assert "Falls short" in page and "Mutant not killed: assign y = (a &amp; !s)" in page and "<svg" in page
+
+
+def test_a_testbench_that_always_says_that_all_passed_catches_nothing(project):
+    boastful = EXHAUSTIVE.replace("Done: PASS unless a line above says otherwise", "All test cases passed!")
+    project({"tb.sv": boastful, "mux.sv": MUX})
+    found = gatewright.grade("tb.sv", golden="mux.sv")
+    assert (found.eval1, found.eval2, found.mutants.killed) == (True, False, 0)

@@ -1,6 +1,5 @@
 """AutoBench's problems as testbench tasks, graded by AutoEval on the published mutants."""
 
-import re
 import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -25,7 +24,6 @@ from .task import HARNESS, Task, harness
 
 _TARGET, _SPECIFICATION = "testbench.sv", "specification.md"
 _GOLDEN, _JUDGE, _MUTANTS = "golden/top_module.sv", "golden/testbench.sv", "golden/mutants/"
-_PASSED = "(?i)all test cases passed"
 
 
 class _Mutants(Struct, frozen=True):
@@ -83,11 +81,11 @@ class Grader:
 
 
 def _candidate(source: bytes) -> Candidate:
-    """AutoBench's testbenches, and the golden ones, each have a way of their own to say that a design passes."""
+    """The golden testbenches have a way of their own to say that a design passes."""
     if b'"Mismatches: %1d in' in source:
         check = Simulate(pass_="^Mismatches: 0 in", fail="^Mismatches: [1-9]", timeout=180)
     else:
-        check = Simulate(pass_=_PASSED if re.search(_PASSED.encode(), source) else "")
+        check = Simulate()
     return Candidate(Design.of(source, path=_TARGET), structs.replace(check, simulator=Simulator.ICARUS))
 
 

@@ -2,10 +2,11 @@
 
 import functools
 import math
+import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ... import hdl
 from ...circuit import Comparison, Equivalence, compare
@@ -23,6 +24,7 @@ from .pair import Pair
 
 AGREEMENT = 0.8
 """The share of verdicts that must agree, for Eval2 and Eval2b."""
+_PASSED, _NOTHING = "(?i)all test cases passed", "(?!)"
 
 
 class Candidate(Struct, frozen=True):
@@ -125,7 +127,7 @@ class AutoEval:
         if isinstance(design, Refusal):
             raise InputError(f"The golden design cannot be used.\n{design}")
         if candidate.checker is None:
-            return Testbench(bench, as_used(design, bench), candidate.check)
+            return Testbench(bench, as_used(design, bench), _by_its_own_word(candidate.check, bench))
         return Pair(bench, candidate.checker, as_used(design, bench), candidate.check)
 
     @functools.cached_property
@@ -198,3 +200,10 @@ def _tally(verdicts: Iterable[tuple[str, tuple[bool, bool | None]]]) -> Agreemen
 def _catches(tester: Testbench, designs: Mapping[str, Design]) -> dict[str, Caught]:
     sealed = {name: one for name, each in designs.items() if isinstance(one := hdl.seal(each, tester.bench), Design)}
     return dict.fromkeys(designs) | dict(zip(sealed, tester.catches(list(sealed.values())), strict=True))
+
+
+def _by_its_own_word(check: Simulate, bench: Design) -> Simulate:
+    """It is the testbench's verdict that is graded, so a complaint does not make up for a wrong line of success."""
+    is_autoeval_s = not check.fail and any(re.search(_PASSED, each) for each in hdl.names(bench).strings)
+    pattern = check.pass_ or _PASSED * is_autoeval_s
+    return structs.replace(check, pass_=pattern, fail=check.fail or _NOTHING) if pattern else check
