@@ -151,3 +151,18 @@ def test_a_sample_of_a_table_is_not_learnt_by_heart(repair):
     rows = [(x, generator.getrandbits(1)) for x in generator.sample(range(256), 40)]
     result, read = repair(with_table(design, "x,f", rows), agent=lambda: Patient(4))
     assert result.status == Status.EXHAUSTED and read() == design
+
+
+def test_an_if_that_lost_its_statement_gets_one(repair):
+    design = """\
+module top(input clk, load, input [3:0] d, output reg [3:0] held, last);
+  always @(posedge clk) begin
+    if (load)
+      held <= d;
+    last <= d;
+  end
+endmodule
+"""
+    rows = [(1, 3, "x", "x"), (0, 5, 3, 3), (0, 9, 3, 5), (1, 6, 3, 9), (0, 1, 6, 6), (0, 0, 6, 1)]
+    result, read = repair(with_table(design.replace("      held <= d;\n", ""), "load,d,held,last", rows))
+    assert result.status == Status.ACCEPTED and read().split() == design.split()

@@ -211,3 +211,10 @@ def test_a_testbench_that_always_says_that_all_passed_catches_nothing(project):
     project({"tb.sv": boastful, "mux.sv": MUX})
     found = gatewright.grade("tb.sv", golden="mux.sv")
     assert (found.eval1, found.eval2, found.mutants.killed) == (True, False, 0)
+
+
+def test_a_test_in_which_two_words_are_never_equal_leaves_a_survivor(project):
+    design = "module same(input [7:0] a, b, output y);\n  assign y = a == b;\nendmodule\n"
+    bench = "module tb; wire y; same dut(8'd1, 8'd2, y); initial #1 if (y) $error(\"y\"); endmodule"
+    project({"tb.sv": bench, "same.sv": design})
+    assert [each.after for each in gatewright.grade("tb.sv", golden="same.sv").survivors] == ["assign y = 1'b0;"]

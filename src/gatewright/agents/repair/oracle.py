@@ -91,17 +91,20 @@ class Oracle:
     def learn(self, design: Design, seen: Waves) -> Waves | None:
         """Keep waves as a test, and give it with the design's outputs.
 
-        None if they expect nothing, or do not replay as they ran, as when a testbench races the design.
+        Outputs that do not replay as they ran, as when a testbench races the design, are left out. None if nothing
+        is expected, or only those are wrong.
         """
         if not seen.expected:
             return None
         seen = shortened(seen)
         again = self.replay(design, seen, is_proven=True) or seen
-        odd = {step for step, _ in structs.replace(again, expected=seen.outputs).mismatches()}
-        if any(step >= _POWER_UP for step in odd):
+        unlike = list(structs.replace(again, expected=seen.outputs).mismatches())
+        raced = {port for step, port in unlike if step >= _POWER_UP}
+        if raced and raced.issuperset(port for _, port in seen.mismatches()):
             return None
+        odd = {step for step, _ in unlike if step < _POWER_UP}
         expected = {
-            name: ["x" * len(want) if step in odd else want for step, want in enumerate(column)]
+            name: ["x" * len(want) if step in odd or name in raced else want for step, want in enumerate(column)]
             for name, column in seen.expected.items()
         }
         test = Waves(seen.inputs, seen.clocks, expected)

@@ -22,7 +22,13 @@ _MOST_MENDS = 12
 _PATIENCE = 1.5
 """Seconds, or a quarter of the search so far if that is more."""
 # For each search in depth of a few suspect sites: its place in the queue, which suspects, and the bytes to compile.
-_DEPTHS = ((2.7, slice(0, 3), 16_000), (3.9, slice(3, 9), 40_000), (5.5, slice(9, 20), 80_000))
+_DEPTHS = (
+    (2.7, slice(0, 3), 16_000),
+    (3.6, slice(0, 1), 60_000),
+    (3.9, slice(3, 9), 40_000),
+    (5.0, slice(1, 3), 80_000),
+    (5.5, slice(9, 20), 80_000),
+)
 
 _Work = tuple[float, int, Callable[[], object]]
 
@@ -98,7 +104,7 @@ class Search:
             self._open(draft, failing, place)
             # A race that this draft does not show can still make the right one miss the expected values.
             if not draft.edits and (recorded := [each.times for each in watched.values() if each.times]):
-                delay = 2.5 if any(len(set(times)) < len(times) for times in recorded) else 5
+                delay = 1.2 if any(len(set(times)) < len(times) for times in recorded) else 5
                 self.later(place + delay + 2, partial(climb.begin, place + delay))
         else:
             climb.begin(place)
@@ -194,7 +200,9 @@ class _Node:
             self._search.later(self._place + place / 2 + 1 + delay, partial(self._together, trials, count))
 
     def _locate(self, trials: Trials) -> None:
-        suspects = trials.suspects()
+        seen = self._failing[0]
+        right = {port: column for port, column in seen.expected.items() if port not in self._wrong}
+        suspects = trials.suspects(structs.replace(seen, expected=right))
         for place, chosen, most in _DEPTHS:
             self._search.later(self._place + place, partial(self._in_depth, suspects[chosen], place, most))
 

@@ -135,21 +135,26 @@ class Trials:
             else []
         )
 
-    def suspects(self) -> list[Edit]:
-        """After `alone`: an edit of each site. First come those that change the first wrong bit when it is wrong."""
+    def suspects(self, right: Waves) -> list[Edit]:
+        """After `alone`: an edit of each site. First come those that change the first wrong bit when it is wrong.
+
+        `right` expects only the outputs that are never wrong. The fault spares those, so an edit of it may too.
+        """
         focus = self._focus
         wrong = sum(1 << step for step, _ in focus.mismatches())
         singles = [(choice, outcome) for choice, outcome in self._ranked if len(choice) == 1]
         changes = self.variants.mismatches(
             structs.replace(focus, expected=focus.outputs), [each for each, _ in singles]
         )
+        harms = self.variants.mismatches(right, [each for each, _ in singles]) if right.expected else [1] * len(singles)
         scores: dict[object, tuple[float, Edit]] = {}
-        for (_, outcome), changed in zip(singles, changes, strict=True):
+        for (_, outcome), changed, harm in zip(singles, changes, harms, strict=True):
             edit, first = outcome.edits[0], wrong & -wrong
             overlap = (changed & wrong).bit_count() / math.sqrt(max(1, changed.bit_count() * wrong.bit_count()))
             score = (
                 overlap + 0.3 * bool(changed & first) + 0.3 * (changed & -changed == first) + max(0, outcome.gain) / 3
             )
+            score += 0.6 * (changed & wrong != 0 and not harm)
             if edit.site and score > scores.get(key := (edit.path, edit.site.end), (0, edit))[0]:
                 scores[key] = score, edit
         return [edit for _, edit in sorted(scores.values(), key=lambda each: -each[0])]

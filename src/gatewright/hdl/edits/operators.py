@@ -12,8 +12,8 @@ from .tree import COMPARISONS, PRECEDENCE, PRIMARY, UNARY, Role, Shape
 
 # For each operator, what may have been meant and at what cost. Mutation scoring takes those that cost 2 or less.
 _BINARY: dict[str, dict[str, float]] = {
-    "+": {"-": 2, "^": 4, "|": 4, "&": 4, "*": 5},
-    "-": {"+": 2, "^": 5, "&": 5, "|": 5},
+    "+": {"-": 2, "^": 4, "|": 4, "&": 4, "*": 5, "==": 6, "&&": 6, "||": 6},
+    "-": {"+": 2, "^": 5, "&": 5, "|": 5, "==": 6, "&&": 6, "||": 6},
     "*": {"+": 2, "-": 5, "<<": 5},
     "/": {"*": 2, "%": 3, ">>": 5},
     "%": {"/": 2, "&": 5},
@@ -23,10 +23,10 @@ _BINARY: dict[str, dict[str, float]] = {
     "^": {"|": 2, "&": 2, "~^": 3, "+": 4, "-": 5},
     "~^": {"^": 2, "&": 3, "|": 3},
     "^~": {"^": 2, "&": 3, "|": 3},
-    "&&": {"||": 2, "^": 4, "&": 4},
-    "||": {"&&": 2, "^": 4, "|": 4},
-    "==": {"!=": 2, ">=": 3.4, "<=": 3.4, ">": 3.6, "<": 3.6},
-    "!=": {"==": 2, ">": 3.4, "<": 3.4, ">=": 3.6, "<=": 3.6},
+    "&&": {"||": 2, "^": 4, "&": 4, "==": 6, "+": 6, "-": 6},
+    "||": {"&&": 2, "^": 4, "|": 4, "==": 6, "+": 6, "-": 6},
+    "==": {"!=": 2, ">=": 3.4, "<=": 3.4, ">": 3.6, "<": 3.6, "+": 6, "-": 6},
+    "!=": {"==": 2, ">": 3.4, "<": 3.4, ">=": 3.6, "<=": 3.6, "+": 6, "-": 6},
     "===": {"!==": 2},
     "!==": {"===": 2},
     "<": {"<=": 1.8, ">": 2.5, ">=": 2, "==": 3, "!=": 3.4},
@@ -60,6 +60,8 @@ def other_operator(spot: Spot) -> Iterator[Proposal]:
         else:
             alike = (op in COMPARISONS, op in ("&&", "||")) == (expr.op in COMPARISONS, expr.op in ("&&", "||"))
             level = PRECEDENCE[op]
+            if cost >= 6 and (op in ("+", "-")) == (spot.use != Use.TRUTH and spot.wanted > 1):
+                cost -= 3  # a truth value stands where a number is wanted, or the reverse
             if negated := [each for each in expr.parts if each.shape == Shape.UNARY and each.op in ("~", "!")]:
                 if op in ("&", "|", "^"):
                     changes = [(expr.at, expr.at + len(expr.op), op), (negated[-1].at, negated[-1].at + 1, "")]
@@ -106,6 +108,14 @@ def fewer_terms(spot: Spot) -> Iterator[Proposal]:
     elif expr.shape == Shape.CHOICE:
         for arm in expr.parts[1:]:
             yield spot.put(Kind.GUARD, 3.5, arm.text, arm.level)
+
+
+def fixed_condition(spot: Spot) -> Iterator[Proposal]:
+    """A rare case that is never taken. Any test at all shows the opposite comparison, but not this."""
+    expr = spot.expr
+    is_wide = all(part.value is None and part.width > 1 for part in expr.parts)  # a literal has mutants of its own
+    if expr.op in ("==", "!=") and is_wide and spot.is_live:
+        yield spot.put(Kind.GUARD, 2, sized(1, int(expr.op == "!=")), same=True)
 
 
 def swapped(spot: Spot) -> Iterator[Proposal]:
@@ -173,6 +183,7 @@ def more_terms(spot: Spot) -> Iterator[Proposal]:
     if width > 1:
         ops |= {"+": 0.6, "-": 1.2}
     present = {each.text for each in expr.walk()}
+    is_bit = expr.width == 1 and not any(each.signed for each in expr.signals())
     depth = 0 if parent is None or parent.shape in (Shape.GROUP, Shape.CHOICE) else 1.5
     for (op, extra), atom in itertools.product(ops.items(), spot.atoms(width, 3.5 + depth)):
         if expr.shape == Shape.GROUP or (parent and parent.op == op):
@@ -182,9 +193,8 @@ def more_terms(spot: Spot) -> Iterator[Proposal]:
         if op not in "^+-":
             terms.append((("!" if is_logical else "~") + atom.bound(UNARY), 0.3))
         for term, more in terms:
-            yield spot.put(
-                Kind.TERM, cost + more, f"{expr.bound(level)} {op} {term}", level, selectable=atom.selectable
-            )
+            text, same = f"{expr.bound(level)} {op} {term}", is_bit and not atom.signal.signed
+            yield spot.put(Kind.TERM, cost + more, text, level, same=same, selectable=atom.selectable)
 
 
 def made_conditional(spot: Spot) -> Iterator[Proposal]:

@@ -26,6 +26,7 @@ _EXPRESSION_RULES: Sequence[tuple[float, Callable[[Spot], Iterable[Proposal]]]] 
     (1, operators.negation),
     (1, operators.fewer_terms),
     (1, operators.swapped),
+    (2, operators.fixed_condition),
     (1, operands.nearby_literal),
     (2.1, operands.other_constant),
     (2.1, operands.other_signal),
@@ -44,6 +45,7 @@ _EXPRESSION_RULES: Sequence[tuple[float, Callable[[Spot], Iterable[Proposal]]]] 
 _STATEMENT_RULES: Sequence[tuple[float, Callable[[Step], Iterable[Proposal]]]] = (
     (1, statements.dropped),
     (2.4, statements.missing_update),
+    (2.4, statements.missing_body),
     (2.5, statements.other_assignment),
     (2.5, statements.missing_assignment),
     (3, statements.other_arms),
@@ -77,7 +79,8 @@ class _Place(Struct, frozen=True):
 def mutants(design: Design, paths: Collection[str] | None = None) -> list[Edit]:
     """The classical edits of the logic that the top uses, in source order. Each has a site.
 
-    Operators, negations, literals off by one, a term of a condition or a clocked assignment left out, swapped arms.
+    Operators, negations, literals off by one, a term of a condition or a clocked assignment left out, swapped arms,
+    and a test for equality that never holds.
     """
     found = []
     for listing in listings(design, paths):
@@ -225,7 +228,9 @@ class Listing:
 
         whole = None if is_continuous else site(Form.STATEMENT, node)
         if not is_continuous:
-            yield _Place(Step(self.words, process, node, parent), whole, writes)
+            # Any branch of a clocked block may be the one that should load a register that nothing does.
+            lacking = self.module.undriven if process.timing == Timing.CLOCKED else ()
+            yield _Place(Step(self.words, process, node, parent), whole, [*writes, *lacking])
         if isinstance(node, Assign) and not any(each.role == Role.COUNTER for each in writes):
             is_plain = node.op in ("=", "<=") and not any(each.enum for each in writes) and node.target.width
             value = site(Form.VALUE, node.value, node.target.text) if is_plain or is_continuous else whole

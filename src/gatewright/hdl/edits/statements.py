@@ -172,13 +172,33 @@ def missing_assignment(step: Step) -> Iterator[Proposal]:
 
 def missing_update(step: Step) -> Iterator[Proposal]:
     """A register that is read but never loaded: nothing drives it, or only constants do."""
-    node, module, body = step.node, step.module, step.process.body
-    if not step.is_clocked or isinstance(step.parent, Block | Loop) or isinstance(node, If) or _is_reset_branch(step):
+    if step.is_clocked and not (isinstance(step.parent, Block | Loop) or isinstance(step.node, If)):
+        for text, cost in _updates(step) if not _is_reset_branch(step) else ():
+            yield step.extended(Kind.STATEMENT, cost, text)
+
+
+def missing_body(step: Step) -> Iterator[Proposal]:
+    """An `if` that has lost its statement, and so has taken the next one, as the indentation shows."""
+    node, module = step.node, step.module
+    if not (step.is_clocked and isinstance(node, If) and isinstance(step.parent, Block)):
         return
+    gap = module.new_line(node.start)
+    if not isinstance(node.then, Block) and module.text.endswith(gap, 0, node.then.start):
+        at = module.text.index(")", node.condition.end) + 1
+        options = dict(_updates(step, 7))
+        for signal in step.process.body.targets():
+            options |= {step.assignment(signal, value): 3 + cost for value, cost in step.values(signal).items()}
+        for text, cost in options.items():
+            yield Proposal(Kind.STATEMENT, max(2.4, cost - 1.5), [(at, at, f" {text}")])
+
+
+def _updates(step: Step, most: float = 4) -> Iterator[tuple[str, float]]:
+    """Statements that could load the registers that lack one, and their costs. `most` bounds that of the value."""
+    node, module, body = step.node, step.module, step.process.body
     starved = [each for each in module.undriven if not each.is_net]
     starved += [signal for signal, own in body.writers.items() if len(own) == 1 and own[0].value.value is not None]
     for signal in (each for each in starved if each.width and each.varies and not each.is_array and not each.enum):
-        values = {atom.text: atom.cost for atom in step.words.atoms(step.process, [signal], signal.width, 4)}
+        values = {atom.text: atom.cost for atom in step.words.atoms(step.process, [signal], signal.width, most)}
         for vector in sorted(node.reads, key=lambda each: each.name):
             high, low = vector.bounds or (0, 0)
             for start in (
@@ -190,7 +210,7 @@ def missing_update(step: Step) -> Iterator[Proposal]:
             likeness = SequenceMatcher(None, signal.name, value).ratio()
             if value != signal.name:
                 cost += 1.5 + 2 * (signal in body.writers) - 3 * max(0, likeness - 0.4)
-                yield step.extended(Kind.STATEMENT, max(2.4, cost), f"{signal.name} <= {value};")
+                yield f"{signal.name} <= {value};", max(2.4, cost)
 
 
 def missing_branch(step: Step) -> Iterator[Proposal]:
