@@ -147,6 +147,7 @@ class Provider:
 
         # The caller may be inside an event loop of its own, and an interrupt must not wait for the reply.
         Thread(target=work, daemon=True).start()
+        wire.prepare()
         while not futures.wait([outcome], 0.1).done:
             if stopping.is_set():
                 raise KeyboardInterrupt

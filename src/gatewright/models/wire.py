@@ -1,5 +1,6 @@
 """Exchanges as pydantic-ai's messages, and back."""
 
+import functools
 import json
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,6 +28,12 @@ def history(instructions: str, exchanges: Sequence[Exchange], prompt: Prompt) ->
             messages.append(response)
             calls = response.tool_calls
     return messages
+
+
+@functools.cache
+def prepare() -> None:
+    """Build the serialiser before a reply is here. Until a reply is stored, a kill would lose it."""
+    ai.ModelMessagesTypeAdapter.dump_json([ai.ModelResponse([])])
 
 
 def received(prompt: Prompt, response: ai.ModelResponse) -> Exchange:
