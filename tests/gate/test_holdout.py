@@ -116,6 +116,18 @@ def test_logic_that_only_a_simulator_sees_fails_as_a_netlist(project, body):
     assert rejected_by(project, design, adder_bench()).name == "synthesised_netlist"
 
 
+def test_an_x_that_only_gates_spread_is_no_fault_of_the_design(project):
+    design = """module top(input clk, input [7:0] a, output reg [7:0] y);
+      reg [7:0] stale;
+      always @(posedge clk) begin stale <= stale + a; if (stale * stale == 2) y <= 0; else y <= a + 8'd1; end
+    endmodule"""
+    harness = "---\nedit: top.sv\nchecks: [vectors: t.csv]\n---\n"
+    result = gatewright.run(project({"harness.md": harness, "top.sv": design, "t.csv": "a,y\n1,x\n5,2\n0,6\n"}))
+    assert (result.status, result.hidden_checks[-1].name, result.hidden_checks[-1].verdict) == (
+        "accepted", "synthesised_netlist", "pass",
+    )  # fmt: skip
+
+
 def test_the_other_simulator_finds_a_design_that_leans_on_x(project):
     more = "hidden: [holdout: simulator]"
     design = "module top(input [7:0] a, b, output [7:0] y); reg u; assign y = u !== 0 && u !== 1 ? a + b : 0; endmodule"

@@ -53,9 +53,10 @@ def killed_run(folder, rng: random.Random, kills, how=signal.SIGKILL):
     counts, asked, sent = Counter(), threading.Event(), []
 
     def reply(request):
+        client = process
         asked.set()
-        time.sleep(0.03)
-        if process.poll() is None:  # a reply to a client that has gone is not one that it could have kept
+        time.sleep(0.1)
+        if client.poll() is None:  # a reply to a client that has gone is not one that it could have kept
             sent.append(time.monotonic())
         done = counts["kills"] == kills and len(sent) >= REPLIES
         return code(COUNTER if done else BROKEN.replace("q - 1", f"q - 1 + 16 * {len(sent)}"))

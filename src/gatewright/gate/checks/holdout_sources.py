@@ -94,7 +94,10 @@ def for_synthesis(design: Design, bench: Design | None) -> Design | str:
 
 
 def synthesised(design: Design, seconds: float) -> list[Design] | str:
-    """Yosys's netlist as Verilog, with whatever is undefined set to 0, and to 1. Or else why there is none."""
+    """Yosys's netlist as Verilog, with whatever is undefined set to 0, and to 1. Or else why there is none.
+
+    That goes for its registers at power-up too, since gates spread an X further than the source does.
+    """
     if not re.fullmatch(r"[\w$]+", design.top):
         return f"Yosys cannot be given the module name `{design.top}`."
     files = {f"{index}.sv": data for index, data in enumerate(tidied(design, _tests_for_x(design)))}
@@ -107,10 +110,8 @@ def synthesised(design: Design, seconds: float) -> list[Design] | str:
         outcome = run([program("yosys"), "-Q", "-T", "-p", script], folder, limits=Limits(seconds=seconds))
         if not outcome.ok:
             return "Yosys ran out of time." if outcome.stopped else complaint(outcome.out + outcome.err, design)
-        return [
-            Design.of(text, design.top)
-            for text in dict.fromkeys((folder / name).read_bytes() for name in ("zero.v", "one.v"))
-        ]
+        levels = {0: (folder / "zero.v").read_bytes(), -1: (folder / "one.v").read_bytes()}
+    return list(dict.fromkeys(powered_up(Design.of(text, design.top), seed) for seed, text in levels.items()))
 
 
 def _tests_for_x(design: Design) -> Iterator[tuple[Node, str]]:
