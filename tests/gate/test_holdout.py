@@ -123,9 +123,8 @@ def test_an_x_that_only_gates_spread_is_no_fault_of_the_design(project):
     endmodule"""
     harness = "---\nedit: top.sv\nchecks: [vectors: t.csv]\n---\n"
     result = gatewright.run(project({"harness.md": harness, "top.sv": design, "t.csv": "a,y\n1,x\n5,2\n0,6\n"}))
-    assert (result.status, result.hidden_checks[-1].name, result.hidden_checks[-1].verdict) == (
-        "accepted", "synthesised_netlist", "pass",
-    )  # fmt: skip
+    assert (result.status, result.iterations) == ("accepted", 0)
+    assert (result.hidden_checks[-1].name, result.hidden_checks[-1].verdict) == ("synthesised_netlist", "pass")
 
 
 def test_the_other_simulator_finds_a_design_that_leans_on_x(project):
