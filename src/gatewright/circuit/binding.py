@@ -1,13 +1,13 @@
 """Joining a design and its properties into one design, with the parameters that the design is checked for."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from msgspec import structs
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
-from ..hdl import Design, Diagnostic, elaborate, expand, interface, names, parse, roots, splice
+from ..hdl import Design, Diagnostic, elaborate, expand, interface, names, parse, roots
+from ..hdl.changes import Changes
 from ..hdl.parsing import Node, nodes
 from ..sim import escaped
 from ..tools import InputError
@@ -32,19 +32,16 @@ def attached(design: Design, properties: Design, parameters: _Parameters) -> Des
         own = _parameters_of(design, expand(properties), top)
         properties = structs.replace(properties, parameters=tuple(each for each in parameters if each[0] in own))
     properties = expand(properties)
-    parsed, changes = parse(properties), defaultdict(list)
+    changes = Changes(properties)
     shared = {each.name for each in elaborate(design).tops[0].body.parameters}
-    for module in nodes(parsed.root, Kind.ModuleDeclaration):
+    for module in nodes(changes.parsed.root, Kind.ModuleDeclaration):
         if (name := module.header.name.valueText) in tops:
             passed = [escaped(each) for each in _parameters_of(design, properties, name) if each in shared]
             values = f"#({', '.join(f'.{each}({each})' for each in passed)})" * bool(passed)
-            span = parsed.span(module)
-            assert span, "expanded source has no macros"
             # On the module's own line, so that a port that does not fit is reported there.
             bind = f"bind {escaped(top)} {escaped(name)} {values} {escaped(f'{name}_bound')} (.*); "
-            changes[span[0].path].append((span[1], span[1], bind.encode()))
-    files = {path: splice(properties.files[path], each) for path, each in changes.items()}
-    return _joined(design, properties.with_files(files), top)
+            changes.surround(module, bind, "")
+    return _joined(design, changes.applied(), top)
 
 
 def _joined(design: Design, properties: Design, top: str) -> Design:
@@ -94,16 +91,13 @@ def _value(parameter: Node) -> str:
 
 def bound(design: Design) -> Design:
     """Expanded source with each `bind` moved into its target module. Icarus has no `bind`."""
-    parsed, changes = parse(design), defaultdict(list)
-    ends = {each.header.name.valueText: each.endmodule for each in nodes(parsed.root, Kind.ModuleDeclaration)}
-    for directive in nodes(parsed.root, Kind.BindDirective):
-        target, whole = str(directive.target).strip().removeprefix("\\"), parsed.span(directive)
+    changes = Changes(design)
+    root = changes.parsed.root
+    ends = {each.header.name.valueText: each.endmodule for each in nodes(root, Kind.ModuleDeclaration)}
+    for directive in nodes(root, Kind.BindDirective):
+        target = str(directive.target).strip().removeprefix("\\")
         if directive.targetInstances or target not in ends:
             raise unsupported(design, directive.sourceRange.start, "`bind` to an instance")
-        place = parsed.span(ends[target])
-        assert whole and place
-        changes[whole[0].path].append((whole[1], whole[2], b"\n" * whole[0].data.count(b"\n", whole[1], whole[2])))
-        changes[place[0].path].append(
-            (place[1], place[1], " ".join(str(directive.instantiation).split()).encode() + b" ")
-        )
-    return design.with_files({path: splice(design.files[path], each) for path, each in changes.items()})
+        changes.replace(directive, "")
+        changes.surround(ends[target], changes.text(directive.instantiation), "")
+    return changes.applied()

@@ -6,8 +6,8 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..hdl import Design, parse
-from ..hdl.parsing import Node, nodes
-from .elaboration import everywhere, holds
+from ..hdl.parsing import Node, holds, nodes
+from .elaboration import everywhere
 from .rewrite import ASSERTIONS, acts
 from .sequences import unsupported
 

@@ -30,9 +30,3 @@ def signal_of(name: Node) -> Node:
     """The symbol that a name stands for, looking through a modport."""
     symbol = name.symbol
     return symbol.internalSymbol or symbol if symbol.kind == ast.SymbolKind.ModportPort else symbol
-
-
-def holds(outer: Node, location: Node) -> bool:
-    """Whether a location is inside a syntax node, in source with no macros."""
-    start, end = outer.sourceRange.start, outer.sourceRange.end
-    return bool(start.buffer == location.buffer and start.offset <= location.offset < end.offset)

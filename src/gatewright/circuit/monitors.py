@@ -10,9 +10,9 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..hdl import RESERVED, Design, elaborate, parse, splice
-from ..hdl.parsing import Node, nodes
+from ..hdl.parsing import Node, holds, nodes
 from .census import left_out, refuse_misplaced
-from .elaboration import holds, live
+from .elaboration import live
 from .rewrite import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS
 from .sequences import Match, Obligation, Property, UnsupportedError, split_arguments, unsupported
 

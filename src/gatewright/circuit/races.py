@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pyslang import ast
 
-from ..hdl.parsing import Node, nodes
-from .elaboration import NAMES, holds, live, signal_of
+from ..hdl.parsing import Node, holds, nodes
+from .elaboration import NAMES, live, signal_of
 from .rewrite import names_set, ordering
 
 _Expression, _Symbol = ast.ExpressionKind, ast.SymbolKind

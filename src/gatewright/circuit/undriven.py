@@ -7,8 +7,8 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..hdl import Design, elaborate, parse
-from ..hdl.parsing import Node, nodes
-from .elaboration import NAMES, everywhere, holds, live, signal_of
+from ..hdl.parsing import Node, holds, nodes
+from .elaboration import NAMES, everywhere, live, signal_of
 from .sequences import unsupported
 
 _Symbol = ast.SymbolKind

@@ -10,7 +10,7 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..hdl import Design, expand, names, parse
-from ..hdl.parsing import Node, nodes, tokens
+from ..hdl.parsing import Node, holds, nodes, tokens
 from .wording import ANY_FAILURE, plain, says_pass
 
 PROCESSES = (Kind.InitialBlock, Kind.AlwaysBlock, Kind.AlwaysFFBlock, Kind.AlwaysCombBlock)
@@ -87,11 +87,6 @@ def words(node: Node) -> str:
     return " ".join(each.rawText for each in tokens(node))
 
 
-def holds(outer: Node, inner: Node) -> bool:
-    whole, part = outer.sourceRange, inner.sourceRange
-    return bool(whole.start.buffer == part.start.buffer and whole.start.offset <= part.start.offset < whole.end.offset)
-
-
 def reports_failure(statement: Node) -> bool:
     """Whether a statement does so whenever it runs."""
     is_worded = any(ANY_FAILURE.search(plain(each)) for each in _strings(statement))
@@ -115,16 +110,17 @@ def _arms(choice: Node) -> list[Node]:
 def _endings(root: Node) -> Iterator[tuple[Node, Ending]]:
     processes, choices = nodes(root, *PROCESSES), nodes(root, Kind.ConditionalStatement)
     for call in _calls(root, *_ENDS):
-        process = next((each for each in processes if holds(each, call)), None)
-        around = [each for each in choices if holds(each, call)]
-        arm = next((each for each in _arms(around[-1]) if holds(each, call)), None) if around else None
+        place = call.sourceRange.start
+        process = next((each for each in processes if holds(each, place)), None)
+        around = [each for each in choices if holds(each, place)]
+        arm = next((each for each in _arms(around[-1]) if holds(each, place)), None) if around else None
         if process and _only_counts_time(process, around):
             yield call, Ending.WATCHDOG
         elif arm and reports_failure(arm):
             yield call, Ending.FAILURE
         elif arm and (arm.kind == Kind.ExpressionStatement or words(call).startswith("$stop")):
             yield call, Ending.CONDITION
-        elif process and any(each.location.offset < call.sourceRange.start.offset for each in _joins(process)):
+        elif process and any(each.location.offset < place.offset for each in _joins(process)):
             yield call, Ending.RACE
         else:
             yield call, Ending.END

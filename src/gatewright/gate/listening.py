@@ -10,8 +10,8 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ..hdl import RESERVED, Design, parse
 from ..hdl.changes import Changes
-from ..hdl.parsing import Node, nodes
-from .habits import PROCESSES, TICK, expanded, holds, reports_failure, words
+from ..hdl.parsing import Node, holds, nodes
+from .habits import PROCESSES, TICK, expanded, reports_failure, words
 
 _VERDICT = re.compile(r'(?i)"[^"]*(fail|err|mismatch|wrong|incorrect|time ?out|pass)')
 _MARK = re.compile(rf"(?m){RESERVED}(waits|goes) (.*)$")
@@ -76,5 +76,6 @@ def _waits(root: Node) -> Iterator[Node]:
     found += [each for each in loops if nodes(each, Kind.TimingControlStatement) or tasks.keys() & words(each).split()]
     for wait in found:
         then = following.get(wait.sourceRange.start) if wait.statement.kind == Kind.EmptyStatement else wait.statement
-        if not any(holds(each, wait) for each in excused) and not (then and reports_failure(then)):
+        is_excused = any(holds(each, wait.sourceRange.start) for each in excused)
+        if not is_excused and not (then and reports_failure(then)):
             yield wait

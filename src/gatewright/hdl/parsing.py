@@ -204,6 +204,12 @@ def tokens(root: Node) -> list[Node]:
     return [each for each in found if isinstance(each, parsing.Token)]
 
 
+def holds(outer: Node, location: Node) -> bool:
+    """Whether a location is inside a syntax node, in source with no macros."""
+    start, end = outer.sourceRange.start, outer.sourceRange.end
+    return bool(start.buffer == location.buffer and start.offset <= location.offset < end.offset)
+
+
 def splice(data: bytes, changes: Iterable[tuple[int, int, bytes]]) -> bytes:
     """Replace byte ranges. A change that starts inside an earlier one is dropped."""
     pieces, position = [], 0

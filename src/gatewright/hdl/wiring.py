@@ -6,11 +6,8 @@ import re
 from collections.abc import Iterator
 
 from msgspec import Struct, structs
-from pyslang import Diags, ast
-from pyslang.parsing import TokenKind
-from pyslang.syntax import SyntaxKind as Kind
+from pyslang import ast
 
-from .changes import Changes
 from .design import Design
 from .naming import roots
 from .parsing import Diagnostic, Elaborated, Node, elaborate, nodes
@@ -121,23 +118,6 @@ def contended_nets(design: Design) -> Iterator[Diagnostic]:
         for first, second in itertools.pairwise(sorted(drivers, key=lambda each: each.bounds)):
             if second.bounds[0] <= first.bounds[1] and not _may_float(elaborated, net):
                 yield elaborated.parsed.at(second.sourceRange.start, f"`{net.name}` has more than one driver")
-
-
-def case_latches(design: Design) -> tuple[Diagnostic, ...]:
-    """The latches that combinational blocks with a `case` infer, in expanded source. slang looks in `always_comb`."""
-    changes = Changes(design)
-    for block in nodes(changes.parsed.root, Kind.AlwaysBlock):
-        is_timed = block.statement.kind == Kind.TimingControlStatement
-        if is_timed and not nodes(block, TokenKind.PosEdgeKeyword, TokenKind.NegEdgeKeyword):
-            changes.replace(block.keyword, "always_comb")
-            changes.replace(block.statement.timingControl, "")
-    elaborated = Elaborated(changes.applied())
-    statements = nodes(elaborated.parsed.root, Kind.CaseStatement)  # `unique` and `priority` promise a full one
-    cases = [each.sourceRange for each in statements if each.uniqueOrPriority.rawText not in ("unique", "priority")]
-    found = (each for each in elaborated.analysis.getDiagnostics() if each.code == Diags.InferredLatch)
-    return elaborated.parsed.describe(
-        each for each in found if any(case.start <= each.location < case.end for case in cases)
-    )
 
 
 def driven_inputs(design: Design) -> tuple[Diagnostic, ...]:

@@ -23,7 +23,17 @@ class StuckBits:
     def __init__(self, circuit: Circuit) -> None:
         self._circuit, logic, face = circuit, circuit.logic, circuit.interface
         ports = [each for each in face.ports if each.direction != Direction.INOUT and each.name not in circuit.clocks]
-        self._faults = [(port.name, bit, level) for port in ports for bit in range(port.width) for level in (0, 1)]
+        rails = (rail for word in circuit.outputs.values() for bit in word for rail in bit)
+        read = set(logic.cone(rails, circuit.registers))
+
+        def matters(name: str, index: int, level: int) -> bool:
+            """Not for an output that is tied to that level, or an input that nothing reads."""
+            if name in circuit.outputs:
+                return circuit.outputs[name][index] != binary(level)
+            return any(rail >> 1 in read for rail in circuit.inputs[name][index])
+
+        every = ((port.name, bit, level) for port in ports for bit in range(port.width) for level in (0, 1))
+        self._faults = [fault for fault in every if matters(*fault)]
         self._alive = list(range(len(self._faults)))
         choice, words = [logic.variable() for _ in range(len(self._faults).bit_length())], Words(logic)
         chosen = {fault: _equals(logic, choice, number) for number, fault in enumerate(self._faults)}

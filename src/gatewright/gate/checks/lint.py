@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from ... import hdl
-from ...hdl.wiring import case_latches, contended_nets
+from ...hdl.latches import case_latches
+from ...hdl.wiring import contended_nets
 from ...pack import Lint
 from ...sim import verilator
 from ...tools import Limits, scratch

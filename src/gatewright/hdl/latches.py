@@ -1,0 +1,24 @@
+"""Latches that Verilator's lint does not report."""
+
+from pyslang import Diags
+from pyslang.parsing import TokenKind
+from pyslang.syntax import SyntaxKind as Kind
+
+from .changes import Changes
+from .design import Design
+from .parsing import Diagnostic, Elaborated, holds, nodes
+
+
+def case_latches(design: Design) -> tuple[Diagnostic, ...]:
+    """The latches that combinational blocks with a `case` infer, in expanded source. slang looks in `always_comb`."""
+    changes = Changes(design)
+    for block in nodes(changes.parsed.root, Kind.AlwaysBlock):
+        is_timed = block.statement.kind == Kind.TimingControlStatement
+        if is_timed and not nodes(block, TokenKind.PosEdgeKeyword, TokenKind.NegEdgeKeyword):
+            changes.replace(block.keyword, "always_comb")
+            changes.replace(block.statement.timingControl, "")
+    elaborated = Elaborated(changes.applied())
+    statements = nodes(elaborated.parsed.root, Kind.CaseStatement)  # `unique` and `priority` promise a full one
+    cases = [each for each in statements if each.uniqueOrPriority.rawText not in ("unique", "priority")]
+    found = (each for each in elaborated.analysis.getDiagnostics() if each.code == Diags.InferredLatch)
+    return elaborated.parsed.describe(each for each in found if any(holds(case, each.location) for case in cases))
