@@ -68,7 +68,7 @@ def test_the_budget_pauses_the_campaign_and_nothing_is_paid_twice(suite, out):
         campaign(suite, out, server, tokens=1)
         assert len(server.requests) == 1
         assert campaign(suite, out, server).pending == 0
-    assert (verdicts(out), list(model.asked.values())) == (["pass", "pass", "fail"], [1, 2, 3])
+    assert (verdicts(out), [model.asked[name] for name in GATES]) == (["pass", "pass", "fail"], [1, 2, 3])
 
 
 def test_a_killed_campaign_pays_only_for_the_reply_that_it_never_got(suite, out):
@@ -83,7 +83,7 @@ def test_a_killed_campaign_pays_only_for_the_reply_that_it_never_got(suite, out)
         )
         assert process.wait() == -signal.SIGKILL
         campaign(suite, out, server)
-    assert (verdicts(out), list(model.asked.values())) == (["pass", "pass", "fail"], [1, 2, 4])
+    assert (verdicts(out), [model.asked[name] for name in GATES]) == (["pass", "pass", "fail"], [1, 2, 4])
 
 
 def test_a_provider_s_fault_is_an_error_and_is_tried_again(suite, out):

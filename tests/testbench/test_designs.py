@@ -34,7 +34,7 @@ def test_the_prover_finds_what_random_inputs_do_not_and_only_that_is_kept():
     testbench, report = reference(lock)
     assert fails(testbench, lock.replace("key == 32'hdeadbeef", "0"))
     assert (report.mutants.survived, report.mutants.unknown) == (0, 0)
-    assert 1 <= sum(each.steps for each in report.scenarios if "corner case" in each.name) <= 3
+    assert 1 <= sum(each.steps for each in report.scenarios if "corner case of" in each.name) <= 3
 
 
 @pytest.mark.parametrize("drive", ["assign", "always @(posedge clk)"])
