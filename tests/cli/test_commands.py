@@ -113,4 +113,5 @@ def test_out_replaces_only_its_own_earlier_output(project, cli, command):
 def test_an_empty_name_removes_no_trace(project, cli):
     project(counter_project(BROKEN))
     cli("run")
-    assert (cli("clean", "--trace", "").returncode, cli("log").returncode) == (2, 0)
+    for name in ("", "gatewright/", "gatewright-"):
+        assert (cli("clean", "--trace", name).returncode, cli("log").returncode) == (2, 0)

@@ -82,7 +82,7 @@ def export(run: str | None = None, *, kind: str = "transitions", folder: StrPath
 def clean(*, trace: str | None = None, folder: StrPath = ".") -> list[str]:
     """Remove the caches and the folders that killed runs left, or else the one trace that is named. Gives what went."""
     if trace is not None:
-        if not trace.removeprefix("gatewright/").strip():
+        if not trace.strip():
             raise InputError("Name the run whose trace is to go. `gatewright log --runs` lists them.")
         doomed = Trace.open(Path(folder), trace)
         doomed.remove()

@@ -12,6 +12,8 @@ from .parsing import Diagnostic, Elaborated, holds, nodes
 def case_latches(design: Design) -> tuple[Diagnostic, ...]:
     """The latches that combinational blocks with a `case` infer, in expanded source. slang looks in `always_comb`."""
     changes = Changes(design)
+    if not nodes(changes.parsed.root, Kind.CaseStatement):
+        return ()
     for block in nodes(changes.parsed.root, Kind.AlwaysBlock):
         is_timed = block.statement.kind == Kind.TimingControlStatement
         if is_timed and not nodes(block, TokenKind.PosEdgeKeyword, TokenKind.NegEdgeKeyword):

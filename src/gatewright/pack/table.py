@@ -77,7 +77,7 @@ def read_table(path: str, data: bytes) -> Table:
             raise InputError(f'{path}:{header_line}: "{heading}" is not a port\'s name. Separate cells with commas.')
         if match[2]:
             low, high = sorted((int(match[2]), int(match[3] or match[2])))
-            if low > (low < high):
+            if low > 1 or low == high == 1:  # a whole port starts at 0, or a vector at 1
                 raise InputError(f'{path}:{header_line}: "{heading}" is part of a port. Give each port one column.')
             widths[match[1]] = high - low + 1
         if match[1] in names.values():

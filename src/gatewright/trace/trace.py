@@ -73,7 +73,7 @@ class Trace:
         repository = Repository.find(folder)
         known = runs(repository)
         wanted = (run or "").removeprefix("gatewright/").removeprefix("gatewright-")
-        found = [name for name in known if name.startswith(wanted) or name.endswith(wanted)]
+        found = [name for name in known if not run or (wanted and (name.startswith(wanted) or name.endswith(wanted)))]
         if not found or (run and len(found) > 1):
             problem = (
                 f'{len(found) or "no"} runs are named "{run}".{suggest(wanted, found or known)}'
