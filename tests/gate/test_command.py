@@ -17,6 +17,16 @@ def test_a_make_target(project):
     assert not made(project).with_name("log").exists()
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("no check failed", "y check failed"), ("PASS = 1", "PASS = 0"), ("result: passed=1", "result: passed=0"),
+     ("5/5 passed", "4/5 passed")],
+)  # fmt: skip
+def test_a_flag_or_a_total_that_falls_short_fails_a_flow(project, right, wrong):
+    found = [gatewright.check(made(project, check=f'command: "echo {each}"')).verdict for each in (right, wrong)]
+    assert found == ["pass", "fail"]
+
+
 def test_make_s_echo_of_a_recipe_is_not_its_output(project):
     harness = made(project, check="command: make sim\n    pass: PASS")
     project({"Makefile": "sim:\n\tfalse && echo PASS || true\n"})

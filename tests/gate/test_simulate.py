@@ -40,6 +40,7 @@ STYLES = [
     'if (!y) $fdisplay(32\'h8000_0002, "ERROR: y is low"); $finish;',
     'begin : b integer f; f = $fopen("log"); if (!y) $fdisplay(f, "ERROR: y is low"); end $finish;',
     '$display("Total tests: 2, passed: %0d", 1 + y); $finish;',
+    '$display("result: passed=%0d", y); $finish;',
     '$display("Pass rate: %0d%%", 50 + 50 * y); $finish;',
     '$display("UVM_ERROR : %0d", !y); $finish;',
     '$display("gain -1.5E-3"); if (y) $display("PASS"); else $display("FAIL"); $finish;',

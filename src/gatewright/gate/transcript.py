@@ -33,14 +33,15 @@ def judge(outcome: Outcome, pass_: str, fail: str, seconds: float, bench: Design
     if unread := list(filter(_UNREAD.search, lines)):
         return faulty(f"A data file is missing. List it under `data`.\n{excerpt(unread)}")
     counts = {line: number for line in lines if (number := failures_in(line)) is not None}
+    shortfall = None
     if (ratio := last_ratio(lines)) and ratio[1] < ratio[2]:
-        counts[ratio[0]] = ratio[2] - ratio[1]
+        counts[shortfall := ratio[0]] = ratio[2] - ratio[1]
     by_wording = bool(bench and not pass_ and not fail)
 
     def is_failure(line: str) -> object:
         if fail or counts.get(line) == 0:
             return _SIMULATOR_ERROR.match(line) or (fail and re.search(fail, line))
-        return PLAIN_FAILURE.search(line) or _SIMULATOR_ERROR.match(line)
+        return line == shortfall or PLAIN_FAILURE.search(line) or _SIMULATOR_ERROR.match(line)
 
     def is_doubtful(line: str) -> object:
         is_complaint = habits and any(each.fullmatch(line.strip()) for each in habits.complaints)

@@ -7,6 +7,7 @@ PLAIN_FAILURE = re.compile(
     r"(?i:^\W*(?:\d+\W*\w{0,2}\W+)?(?:fail(?:ed|ure)?|error|fatal|mismatch|time ?out)\b"
     r"(?! +(?:inject|test|case|handl|flag|detect)))"
     r"|(?i:^\W*(?:(?:some|the|\d+) +)?(?:tests?|testbench|simulation)\b[\w #]{0,20}\bfailed\b)"
+    r"|(?i:^\W*(?!.*\b(?:no|none|not|never|nothing)\b)[\w #:-]{1,60} failed\W*$)"
     r"|(?i:^\W*(?:total +)?(?:errors|mismatches|failures)[ .:=]+0*[1-9])"
     r"|(?i:^\W*[1-9]\d* +(?:errors|mismatches|failures)\W*$)"
     r"|\b(?:FAIL(?:ED)?|TIMEOUT(?! *= *\d)|UVM_(?:ERROR|FATAL))\b|: \*[EF],[A-Z]"
@@ -40,7 +41,7 @@ _OUT_OF = r"(\d+) *(?:/|of|out of) *(\d+)"
 _RATIO = re.compile(rf"(?i)\bpass(?:ed|es)?\W+{_OUT_OF}\b(?! *=)|\b{_OUT_OF} +(?:{_TRIALS} +)?pass(?:ed)?\b")
 _TOTAL = re.compile(rf"(?i)\b(?:total(?: +{_TRIALS})?|{_TRIALS}(?: +run)?) *[:=] *(\d+)")
 _RATE = re.compile(r"(?i)\b(?:pass|success)\w*(?: +rate)?\W+(\d+)(?:\.\d+)? *%")
-_NONE_PASSED = re.compile(r"(?i)^\W*(?:\w+ )?pass(?:ed)? *[:=] *0\W*$")
+_NONE_PASSED = re.compile(r"(?i)^\W*(?:\w+:? )?pass(?:ed)? *[:=] *0\W*$")
 
 
 def plain(text: str) -> str:
