@@ -15,8 +15,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.stopwatch import Stopwatch
-from gatewright.gate.grade import AutoEval, Candidate
 from gatewright.hdl import Design, declare_first
+from gatewright.mutation.autoeval import AutoEval, Candidate
 from gatewright.pack import Simulate
 from gatewright.sim import Simulator
 from gatewright.tools import cores, program, scratch

@@ -16,7 +16,7 @@ from pathlib import Path
 import pythondata_cpu_picorv32
 
 from benchmarks.cpu import cpu_seconds
-from gatewright.circuit import Comparison, Equivalence, compare
+from gatewright.formal import Comparison, Equivalence, compare
 from gatewright.hdl import Design, Refusal, parse, seal
 from gatewright.hdl.parsing import tokens
 

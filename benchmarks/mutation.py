@@ -19,10 +19,10 @@ from msgspec import structs
 
 import gatewright
 from benchmarks.stopwatch import Stopwatch
-from gatewright.circuit.variants import Variants, in_parallel
-from gatewright.gate.mutation import Table, listed
 from gatewright.hdl import Design, interface, roots, seal
 from gatewright.hdl.edits import apply
+from gatewright.mutation import Table, listed
+from gatewright.netlist.variants import Variants, in_parallel
 from gatewright.sim import Waves, replay
 from gatewright.tools import program, scratch
 

@@ -17,13 +17,13 @@ from pathlib import Path
 
 import gatewright
 from gatewright import hdl
-from gatewright.circuit import Equivalence, compare
-from gatewright.gate.checks.synthesize.flow import Synthesis, synthesise
+from gatewright.formal import Equivalence, compare
 from gatewright.pack import design_of
 from gatewright.sim import verilator
 from gatewright.suites import load
 from gatewright.suites.catalogue import listing
 from gatewright.suites.task import harness
+from gatewright.synthesis.flow import Synthesis, synthesise
 from gatewright.tools import run, scratch, stage
 
 GOAL = "Make `{top}` as small as you can. It must behave exactly as it does now, in every cycle: that is proved."

@@ -24,8 +24,8 @@ import gatewright
 from benchmarks.cpu import cpu_seconds
 from gatewright import Status, Verdict
 from gatewright.agents.repair import attempt
-from gatewright.circuit import random_stimulus
 from gatewright.hdl import Design, errors, interface, seal
+from gatewright.netlist import random_stimulus
 from gatewright.sim import Waves, replay
 from gatewright.suites import Task, answered, load
 
@@ -207,7 +207,7 @@ def report(name, results, seconds):
 def only_repair_and_proof():
     """Leave out what a run does besides: the automatic hidden checks, and the closing mutation score."""
     mock.patch("gatewright.bootstrap.compile.automatic_checks", return_value=()).start()
-    mock.patch("gatewright.gate.mutation.gate_score", return_value=None).start()
+    mock.patch("gatewright.gate.mutation_score.gate_score", return_value=None).start()
 
 
 def main():

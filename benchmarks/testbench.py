@@ -29,17 +29,17 @@ import pythondata_cpu_serv
 
 from benchmarks.cpu import cpu_seconds
 from gatewright import GatewrightError, write_testbench
-from gatewright.gate.grade import AutoEval, Candidate
-from gatewright.gate.mutation import Counts
-from gatewright.gate.mutation.table import table_of
-from gatewright.gate.mutation.text import summary as strength
 from gatewright.hdl import Design, interface
+from gatewright.mutation import Counts
+from gatewright.mutation.autoeval import AutoEval, Candidate
+from gatewright.mutation.text import summary as strength
 from gatewright.pack import bench_of, design_of
 from gatewright.sim import Simulator
 from gatewright.sim.standalone import standalone
 from gatewright.suites import load
 from gatewright.suites.hdlbits import TOP, Problem
 from gatewright.testbench.finish import objection
+from gatewright.testing.table_testbench import table_of
 from gatewright.tools import at_most, cores
 
 DATA = Path(os.environ.get("GATEWRIGHT_DATA", "."))

@@ -1,7 +1,7 @@
 import pytest
 
 import gatewright
-from gatewright.gate.grade import pass_at_k
+from gatewright.mutation.autoeval import pass_at_k
 from gatewright.sim import Simulator
 from tests.support import BENCH, BROKEN, COUNTER, MODEL
 

@@ -2,8 +2,8 @@ import pytest
 
 from gatewright import check
 from gatewright.gate.checks import cocotb
-from gatewright.gate.checks.cocotb.compose import variables
-from gatewright.gate.checks.cocotb.environment import NEW, OLD, releases
+from gatewright.testing.cocotb.compose import variables
+from gatewright.testing.cocotb.environment import NEW, OLD, releases
 from tests.support import BROKEN, COUNTER
 
 TESTS = """\

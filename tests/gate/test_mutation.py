@@ -2,13 +2,13 @@ import pytest
 from msgspec import structs
 
 import gatewright
-from gatewright.circuit import random_stimulus
 from gatewright.gate import Gate
-from gatewright.gate.mutation import gate_score
-from gatewright.gate.mutation.table import table_of
+from gatewright.gate.mutation_score import gate_score
 from gatewright.hdl import Design, interface, seal
+from gatewright.netlist import random_stimulus
 from gatewright.sim import Waves, replay
 from gatewright.sim.standalone import standalone
+from gatewright.testing.table_testbench import table_of
 from tests.support import BENCH, BROKEN, COUNTER, MODEL, VECTORS, counter_project
 
 WEAK = "rst,en,q\n1,0,x\n0,0,0\n0,0,0\n"

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from .. import hdl
-from ..circuit import Equivalence, compare
+from ..formal import Equivalence, compare
 from ..gate.checks.equivalent import evidence_files, summary
 from ..sim import Waves
 from ..tools import InputError, suggest, write_atomic

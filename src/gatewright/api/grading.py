@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec import structs
 
 from .. import hdl
-from ..gate.grade import AutoEval, Candidate, Grade, graded
-from ..gate.mutation.designs import with_variant
 from ..hdl import RESERVED, Design, Source
+from ..hdl.versions import with_variant
+from ..mutation.autoeval import AutoEval, Candidate, Grade, graded
 from ..pack import Simulate
 from ..sim import Simulator
 from ..tools import InputError, read_bytes, read_text, suggest

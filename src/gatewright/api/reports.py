@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..gate.grade import Grade
+from ..mutation.autoeval import Grade
 from ..report.campaign import campaign_page
 from ..report.formats import FORMATS
 from ..report.grade import grade_page

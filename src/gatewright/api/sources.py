@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec import structs
 
 from .. import hdl
-from ..bootstrap.discover import Finder
-from ..bootstrap.filelist import FileLists
-from ..bootstrap.project import Project
 from ..hdl import Design
 from ..pack import Harness, Settings
 from ..pack.designs import arrange
+from ..project.discovery import Finder
+from ..project.file_lists import FileLists
+from ..project.paths import Project
 from ..tools import InputError, project_root, read_bytes
 
 

@@ -3,8 +3,8 @@
 from ..agents import AgentOptions
 from ..models import Journal
 from ..pack import Harness, Pack
+from ..project.paths import Project
 from .compile import Incomplete, compile_pack
-from .project import Project
 
 __all__ = ["Incomplete", "Project", "bootstrap", "compile_pack"]
 

@@ -26,10 +26,10 @@ from ..pack import (
     design_of,
     key,
 )
+from ..project.paths import Project
 from ..tools import read_text
 from . import validate
 from .layout import Layout
-from .project import Project
 
 _MAX_PROJECT_BYTES = 256 << 20
 _DISCLOSE_AUTOMATIC = 3

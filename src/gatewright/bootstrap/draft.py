@@ -11,13 +11,13 @@ from msgspec import structs
 
 from ..gate import Gate, Verdict
 from ..pack import Harness, Settings, Simulate
+from ..project.discovery import Finder
+from ..project.file_lists import FileLists, is_list
+from ..project.paths import Project
+from ..project.top_module import likely_tops
 from ..tools import InputError
 from .compile import compile_pack
-from .discover import Finder
-from .filelist import FileLists, is_list
 from .layout import Layout
-from .project import Project
-from .top import likely_tops
 
 _MAX_TESTBENCHES, _TRIAL_SECONDS = 8, 2
 _PROSE = """\

@@ -9,12 +9,12 @@ from msgspec import structs
 from ..hdl import is_header, is_verilog
 from ..pack import AnyCheck, Cocotb, Command, Equivalent, Simulate
 from ..pack.schema import is_glob
+from ..project.discovery import Finder, stem
+from ..project.file_lists import FileLists
+from ..project.paths import EXTERNAL, Project
+from ..project.top_module import find_top
 from ..tools import suggest
-from .discover import Finder, stem
-from .filelist import FileLists
-from .project import EXTERNAL, Project
 from .roles import Roles
-from .top import find_top
 from .verification import Fixed, fixed_design
 
 

@@ -14,10 +14,10 @@ from ..models import Client, Journal, Limit, OverBudget, render
 from ..pack import Command, Equivalent, Harness, Lint, Pack, Settings, Simulate, Vectors, design_of, read_harness
 from ..pack.designs import units
 from ..pack.schema import is_glob
+from ..project.paths import EXTERNAL, Project
 from ..sim import escaped
 from ..tools import InputError
 from .compile import Incomplete, compile_pack
-from .project import EXTERNAL, Project
 
 _TEMPLATE = Path(__file__).with_name("prose.md")
 _TRIES = 3

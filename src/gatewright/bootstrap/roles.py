@@ -7,8 +7,8 @@ from ..hdl import is_verilog
 from ..pack import AnyCheck, Cocotb, Command, Equivalent
 from ..pack.designs import included
 from ..pack.schema import is_glob
-from .discover import Finder, is_model, stem
-from .project import Project
+from ..project.discovery import Finder, is_model, stem
+from ..project.paths import Project
 
 
 class Roles:

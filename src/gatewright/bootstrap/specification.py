@@ -6,16 +6,16 @@ import msgspec
 from msgspec import structs
 
 from ..agents import AgentOptions
-from ..gate.mutation import Counts
-from ..gate.mutation.text import summary
 from ..models import Client, Journal, Limit
+from ..mutation import Counts
+from ..mutation.text import summary
 from ..pack import Harness, Simulate
+from ..project.discovery import Finder
+from ..project.paths import Project
 from ..testbench import NAME, Report, find_header
 from ..testbench.generate import Brief, from_specification
 from ..tools import read_text
-from .discover import Finder
 from .layout import Layout
-from .project import Project
 
 _FOLDER = "gatewright-gate"
 _PASS = "^PASS$"

@@ -7,10 +7,10 @@ from msgspec import Struct
 from ..hdl import is_verilog
 from ..pack import AnyCheck, Equivalent, Simulate
 from ..pack.schema import is_glob
+from ..project.discovery import Finder, stem
+from ..project.paths import Project
+from ..project.top_module import find_top
 from ..tools import InputError
-from .discover import Finder, stem
-from .project import Project
-from .top import find_top
 
 
 class Fixed(Struct, frozen=True):

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..api import equivalence as api
-from ..circuit import Equivalence
+from ..formal import Equivalence
 from .designs import design_arguments, design_options, pairs, repeated
 from .output import Exit, progress, show
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..api import testbenches as api
-from ..gate.mutation.text import summary
+from ..mutation.text import summary
 from ..testbench import SECONDS
 from .designs import design_arguments, design_options, pairs, repeated
 from .output import Exit, model_arguments, progress, show

@@ -1,6 +1,6 @@
 """Checks, verdicts and feedback."""
 
-from .evidence import Evidence, Finding, Mark, Verdict
+from ..testing.findings import Evidence, Finding, Mark, Verdict
 from .gate import Gate
 from .trial import Trial
 

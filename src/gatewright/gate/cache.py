@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from ..testing.findings import Finding
 from ..tools import cache_dir, digest, toolchain, write_atomic
-from .evidence import Finding
 
 
 def evidence_folder() -> Path:

@@ -12,10 +12,10 @@ from msgspec import structs
 
 from ..pack import AnyCheck, Check, Command, Pack, key, predicate
 from ..sim import Waves
+from ..testing.findings import NOT_RUN, Evidence, Finding, Verdict, faulty
 from ..tools import Files, InputError, ToolError, digest
 from . import cache
 from .checks import vectors
-from .evidence import NOT_RUN, Evidence, Finding, Verdict, faulty
 from .trial import Trial
 
 _DECIDED = (Verdict.PASS, Verdict.FAIL)

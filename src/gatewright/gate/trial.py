@@ -9,9 +9,9 @@ from .. import hdl
 from ..hdl import Design, Diagnostic
 from ..pack import Pack, bench_of, design_of
 from ..sim import Build
+from ..testing.findings import Finding, faulty, unbuilt
 from ..tools import Files
-from .evidence import Finding, faulty, unbuilt
-from .excerpt import excerpt
+from ..tools.excerpt import excerpt
 
 
 class Trial:

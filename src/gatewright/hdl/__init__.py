@@ -5,8 +5,8 @@ from .design import Design, Source, is_header, is_verilog
 from .expansion import expand, is_same_code, macros
 from .naming import Names, names, onlookers, roots
 from .parsing import Diagnostic, elaborate, errors, parse, splice
+from .passive_assertions import without_remarks
 from .ports import Clock, Direction, Interface, Port, Reset, interface, is_clock_name, unread_inputs
-from .remarks import without_remarks
 from .sealing import ENDED, RESERVED, Refusal, seal
 from .wiring import Placement, contested_ports, driven_inputs, driving_lines, driving_roots, placements, together
 

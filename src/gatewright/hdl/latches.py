@@ -4,9 +4,9 @@ from pyslang import Diags
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
-from .changes import Changes
 from .design import Design
 from .parsing import Diagnostic, Elaborated, holds, nodes
+from .rewriter import Changes
 
 
 def case_latches(design: Design) -> tuple[Diagnostic, ...]:

@@ -54,7 +54,7 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
 
 
 def _mutation_score(session: Session, best: Attempt) -> float | None:
-    from ..gate.mutation import gate_score
+    from ..gate.mutation_score import gate_score
 
     return gate_score(session.pack, session.trace.candidate(best), _SCORING_SECONDS)
 

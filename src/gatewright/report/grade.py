@@ -1,8 +1,8 @@
 """The report on a testbench's grade."""
 
-from ..gate.feedback import around
-from ..gate.grade import Grade
-from ..gate.mutation import text
+from ..mutation import text
+from ..mutation.autoeval import Grade
+from ..testing.mismatches import around
 from .page import Case, Page, Section, Text, listings
 from .waveform import waveform
 

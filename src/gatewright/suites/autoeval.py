@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct, structs
 
 from ..gate import Verdict
-from ..gate.grade import AutoEval, Candidate
 from ..hdl import Design
 from ..models import Client, Entry, spent
+from ..mutation.autoeval import AutoEval, Candidate
 from ..pack import Simulate
 from ..sim import Simulator
 from ..tools import InputError, stage, write_atomic

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ..gate.checks.cocotb.compose import PROJECT, Service, services
 from ..hdl import is_header, is_verilog
 from ..pack.designs import units
+from ..testing.cocotb.compose import PROJECT, Service, services
 from ..tools import InputError
 from .cvdp_record import Line, Record, record
 from .errata import Published, mended

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..gate.checks.cocotb.compose import variables
+from ..testing.cocotb.compose import variables
 from ..tools import InputError
 from .patches import patched
 

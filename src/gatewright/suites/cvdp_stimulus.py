@@ -5,12 +5,12 @@ import json
 
 from .. import hdl
 from ..gate import Verdict
-from ..gate.checks.cocotb import environment
-from ..gate.checks.cocotb.outcome import judge
 from ..hdl import Design, Direction
 from ..sim import Waves
 from ..sim.portlog import LOG, columns, elements, escaped, print_ports
 from ..sim.replaying import driver
+from ..testing.cocotb import environment
+from ..testing.cocotb.results import judge
 from ..tools import Access, Files, InputError, Limits, run, scratch
 from .cvdp_record import Record
 

@@ -8,8 +8,8 @@ from statistics import fmean
 from msgspec import structs
 
 from ..gate import Verdict
-from ..gate.grade import pass_at_k
 from ..models import Usage
+from ..mutation.autoeval import pass_at_k
 from .records import PassAt, Row, Table, TaskScore
 
 _KS = (1, 5, 10, 20, 50, 100)

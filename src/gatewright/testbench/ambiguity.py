@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..gate.feedback import table
 from ..sim import Waves, matches, show
+from ..testing.mismatches import table
 from .behaviour import after_reset
 from .report import Ambiguity
 from .script import CYCLE, Script

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 from msgspec import structs
 
-from ..circuit import Circuit, members, mismatches, netlist, simulate
-from ..circuit.logic import TRUE, Copy
-from ..circuit.words import binary
 from ..hdl import RESERVED, Design, Interface, interface
+from ..netlist import Circuit, members, mismatches, netlist, simulate
+from ..netlist.logic import TRUE, Copy
+from ..netlist.words import binary
 from ..sim import Column, Failure, Waves, replay
 from ..tools import InputError
 from .script import CYCLE, Script

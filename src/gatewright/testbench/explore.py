@@ -8,14 +8,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..circuit import Circuit, random_stimulus
-from ..circuit.kernel import kernel
-from ..circuit.lanes import Machine
-from ..circuit.logic import FALSE, TRUE, Copy
-from ..circuit.problem import Problem, Trace
-from ..circuit.stimulus import RESET_STEPS
-from ..circuit.words import binary
+from ..formal.transition_system import Problem, Trace
 from ..hdl import Interface
+from ..netlist import Circuit, random_stimulus
+from ..netlist.kernel import kernel
+from ..netlist.lanes import Machine
+from ..netlist.logic import FALSE, TRUE, Copy
+from ..netlist.stimulus import RESET_STEPS
+from ..netlist.words import binary
 from .behaviour import POWER
 from .script import Scenario, scenario
 

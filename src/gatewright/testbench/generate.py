@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from msgspec import Struct, structs
 
-from ..gate.mutation import Counts
-from ..gate.mutation.text import summary
 from ..hdl import Clock, Design, Interface, Reset
 from ..models import Client, spent
+from ..mutation import Counts
+from ..mutation.text import summary
 from ..sim import build
 from ..tools import ToolError
 from . import hybrid

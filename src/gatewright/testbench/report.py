@@ -4,8 +4,8 @@ import enum
 
 from msgspec import Struct
 
-from ..gate.mutation import Counts
 from ..models import Usage
+from ..mutation import Counts
 
 
 class Route(enum.StrEnum):

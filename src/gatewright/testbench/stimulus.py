@@ -4,8 +4,8 @@ import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..circuit import random_stimulus
 from ..hdl import Direction, Interface, Port
+from ..netlist import random_stimulus
 from .script import CYCLE, Scenario, scenario
 
 _EXHAUSTIVE_BITS = 10

@@ -8,10 +8,12 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct, structs
 
-from ..circuit import Circuit, Equivalence, members
-from ..circuit.variants import Variants, in_parallel, survivors
-from ..gate.mutation import Counts, listed
+from ..formal import Equivalence
+from ..formal.variant_equivalence import survivors
 from ..hdl.edits import Edit
+from ..mutation import Counts, listed
+from ..netlist import Circuit, members
+from ..netlist.variants import Variants, in_parallel
 from ..sim import Waves
 from .behaviour import Behaviour
 from .script import CYCLE, Scenario, Script, scenario, timing

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from ..circuit import Circuit, first_mismatches, simulate
-from ..circuit.logic import FALSE, TRUE, Copy, Logic
-from ..circuit.problem import Problem
-from ..circuit.search import search
-from ..circuit.words import Bit, Word, Words, binary
+from ..formal.portfolio import search
+from ..formal.transition_system import Problem
 from ..hdl import RESERVED, Direction, Port
+from ..netlist import Circuit, first_mismatches, simulate
+from ..netlist.logic import FALSE, TRUE, Copy, Logic
+from ..netlist.words import Bit, Word, Words, binary
 from ..sim import Waves
 from .script import Scenario, scenario
 

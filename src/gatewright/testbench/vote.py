@@ -9,9 +9,10 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from .. import hdl
-from ..circuit import compare, netlist, observe, port_difference
-from ..circuit.variants import in_parallel
+from ..formal import compare, observe, port_difference
 from ..hdl import Design, Interface
+from ..netlist import netlist
+from ..netlist.variants import in_parallel
 from ..sim import Column, Failure, Simulator, Waves, replay
 from ..tools import digest
 from .behaviour import after_reset

@@ -7,9 +7,9 @@ from msgspec import structs
 
 from ... import hdl
 from ...gate import Finding, Trial, Verdict
-from ...gate.feedback import cycles, table
 from ...hdl import Design, Direction, Interface, Source
 from ...sim import Failure, Waves, escaped, replay
+from ...testing.mismatches import cycles, table
 from ...tools import InputError, suggest
 from ..base import Turn
 

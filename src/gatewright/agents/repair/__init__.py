@@ -9,8 +9,8 @@ from functools import partial
 from ...gate import Verdict
 from ...tools import Files
 from ..base import AgentOptions, Proposal, Turn
+from .ambiguity import doubts
 from .oracle import Draft, Oracle
-from .rivals import doubts
 from .search import Search
 from .trials import MOST_EDITS
 

@@ -12,7 +12,8 @@ from ...hdl import Design, errors
 from ...hdl.edits import Edit, Kind, mends, repairs, repairs_at
 from ...sim import Waves
 from ...tools import cores
-from . import blind, solve, tables
+from . import black_box_search
+from . import solve, tables
 from .oracle import Draft, Oracle, passes
 from .trials import ANOTHER_EDIT, CROWDED, MOST_EDITS, ROUNDS, Outcome, Trials, affordable, first_wrong_bit, promising
 
@@ -99,7 +100,7 @@ class Search:
         seen = [each for waves in watched.values() if (each := self.oracle.learn(draft.design, waves))]
         if draft.edits >= MOST_EDITS:
             return
-        climb = blind.Climb(self, draft, evidence, watched)
+        climb = black_box_search.Climb(self, draft, evidence, watched)
         if failing := [each for each in seen if any(each.mismatches())]:
             self._open(draft, failing, place)
             # A race that this draft does not show can still make the right one miss the expected values.

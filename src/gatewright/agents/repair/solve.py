@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from ...circuit import Circuit, first_mismatches, mismatches
-from ...circuit.logic import FALSE, TRUE, Copy
-from ...circuit.problem import Problem
-from ...circuit.prover import prove
-from ...circuit.variants import FREE, SELECT, Variants
-from ...circuit.words import HIGH, Bit, Words, X, Z, binary
+from ...formal.abc import prove
+from ...formal.transition_system import Problem
 from ...hdl import Direction, Interface, Port
 from ...hdl.edits import Hole, holes
+from ...hdl.edits.selectors import FREE, SELECT
+from ...netlist import Circuit, first_mismatches, mismatches
+from ...netlist.logic import FALSE, TRUE, Copy
+from ...netlist.variants import Variants
+from ...netlist.words import HIGH, Bit, Words, X, Z, binary
 from ...sim import Waves
 from .oracle import Draft, Oracle
 from .trials import Outcome, gain

@@ -8,8 +8,8 @@ from functools import partial
 
 from msgspec import Struct, structs
 
-from ...circuit.variants import Choice, Variants, in_parallel
 from ...hdl.edits import Edit, compatible
+from ...netlist.variants import Choice, Variants, in_parallel
 from ...sim import Waves
 from .oracle import Draft, Oracle
 

@@ -3,11 +3,11 @@
 from msgspec import structs
 
 from ... import hdl
-from ...circuit import random_stimulus
-from ...circuit.assume import environment
-from ...circuit.constructs import UnmodelledError
+from ...formal.assumptions import environment
 from ...gate import Evidence, Verdict
 from ...hdl import Design, Interface
+from ...hdl.modelling.constructs import UnmodelledError
+from ...netlist import random_stimulus
 from ...pack import Pack, bench_of, design_of
 from ...sim import Waves, replay
 from ..base import Agent, AgentOptions, Proposal, Turn

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from ...circuit.circuits import circuit_of
-from ...circuit.frontend import read
-from ...circuit.logic import TRUE
-from ...circuit.problem import Problem
-from ...circuit.rtlil import ANY, ONE, ZERO, Case, Module, Signal, Switch
+from ...formal.transition_system import Problem
 from ...hdl import RESERVED, Design, Direction, Interface, Port
+from ...netlist.circuit import circuit_of
+from ...netlist.frontend import read
+from ...netlist.logic import TRUE
+from ...netlist.rtlil import ANY, ONE, ZERO, Case, Module, Signal, Switch
 
 _ARMS, _BITS = f"{RESERVED}arms", f"{RESERVED}bits"
 _MAX_TOGGLED_WIDTH = 256  # as Verilator, which leaves memories out

@@ -4,9 +4,9 @@ import copy
 import time
 from collections.abc import Sequence
 
-from ...circuit.logic import TRUE, Copy
-from ...circuit.problem import Problem, Trace
-from ...circuit.search import random_trace, search
+from ...formal.portfolio import random_trace, search
+from ...formal.transition_system import Problem, Trace
+from ...netlist.logic import TRUE, Copy
 from ...sim import Waves
 
 _MAX_STEPS = 60_000

@@ -10,11 +10,11 @@ from msgspec import structs
 from ... import hdl
 from ...pack import Command, assemble, design_of
 from ...pack.designs import units
+from ...testing.findings import Finding, Verdict, faulty, unbuilt
+from ...testing.readers import judge
 from ...tools import Access, Limits, Stop, scratch
 from ...tools import run as launch
-from ..evidence import Finding, Verdict, faulty, unbuilt
-from ..excerpt import excerpt
-from ..transcript import judge
+from ...tools.excerpt import excerpt
 from ..trial import Trial
 
 _MISSING = re.compile(

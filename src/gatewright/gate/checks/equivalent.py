@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from ... import hdl
-from ...circuit.comparison import Comparison, Equivalence, compare
+from ...formal.equivalence import Comparison, Equivalence, compare
 from ...hdl import Design, Interface
 from ...pack import Equivalent, Pack, assemble, design_of
 from ...sim import Waves, vcd
 from ...sim.standalone import standalone
+from ...testing.findings import Finding, Verdict, passed, unbuilt
+from ...testing.mismatches import around, describe
 from ...tools import InputError, suggest
-from ..evidence import Finding, Verdict, passed, unbuilt
-from ..feedback import around, describe
 from ..trial import Trial
 from .vectors import simulated
 

@@ -11,9 +11,9 @@ from ...hdl import Design
 from ...pack import Holdout, Simulate, Vectors
 from ...pack.kinds.formal import Variation
 from ...sim import Failure, Simulator, Waves, replay
+from ...testing.findings import Finding, Verdict, failed, passed
+from ...testing.mismatches import around, describe
 from ...tools import digest
-from ..evidence import Finding, Verdict, failed, passed
-from ..feedback import around, describe
 from ..trial import Trial
 from . import holdout_sources as sources
 from .holdout_test import Test, after_reset

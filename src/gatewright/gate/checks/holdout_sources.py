@@ -11,10 +11,10 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from ... import hdl
-from ...circuit.frontend import LENIENT, complaint
-from ...circuit.rewrite import targets, tidied, wire_name
 from ...hdl import RESERVED, Design, Direction, Source
+from ...hdl.modelling.semantics import targets, tidied, wire_name
 from ...hdl.parsing import Node, nodes
+from ...netlist.frontend import LENIENT, complaint
 from ...sim import Waves, escaped
 from ...tools import Limits, program, run, scratch
 

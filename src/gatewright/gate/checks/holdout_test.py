@@ -5,14 +5,14 @@ import functools
 from msgspec import structs
 
 from ... import hdl
-from ...circuit import Circuit, netlist, simulate
 from ...hdl import Design
+from ...hdl.instrument import audible
+from ...netlist import Circuit, netlist, simulate
 from ...pack import Simulate, Vectors
 from ...sim import Failure, Simulator, Waves, build, record, replay
-from ..evidence import Finding, faulty
-from ..feedback import compared
-from ..listening import audible
-from ..transcript import judge
+from ...testing.findings import Finding, faulty
+from ...testing.mismatches import compared
+from ...testing.readers import judge
 from ..trial import Trial
 from . import vectors
 

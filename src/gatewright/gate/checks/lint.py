@@ -10,10 +10,10 @@ from ...hdl.latches import case_latches
 from ...hdl.wiring import contended_nets
 from ...pack import Lint
 from ...sim import verilator
+from ...testing.findings import Finding, Mark, Verdict, faulty, nearness, passed, unbuilt
 from ...tools import Limits, scratch
 from ...tools import run as launch
-from ..evidence import Finding, Mark, Verdict, faulty, nearness, passed, unbuilt
-from ..excerpt import excerpt
+from ...tools.excerpt import excerpt
 from ..trial import Trial
 
 WAIVER = re.compile(

@@ -7,12 +7,12 @@ from msgspec import structs
 
 from ... import hdl
 from ...hdl import Design, Source
+from ...hdl.versions import with_variant
+from ...mutation import Counts, Fate, Mutant, text
 from ...pack import Mutation, Pack, key, predicate
+from ...testing.findings import Finding, Verdict, failed
 from ...tools import InputError
-from ..evidence import Finding, Verdict, failed
-from ..mutation import Counts, Fate, Mutant, text
-from ..mutation.designs import with_variant
-from ..mutation.packs import Tested, mutants_of, scored, scored_checks, tested
+from ..mutation_score import Tested, mutants_of, scored, scored_checks, tested
 from ..trial import Trial
 
 _USUAL_MINIMUM = 90

@@ -3,15 +3,15 @@
 from msgspec import structs
 
 from ... import hdl
-from ...circuit.binding import attached, bound, misfits
-from ...circuit.monitors import Monitors
-from ...circuit.properties import Truth, prove
-from ...circuit.sequences import UnsupportedError
-from ...circuit.undriven import refuse_undriven
+from ...formal.properties import Truth, prove
+from ...hdl.sva.binding import attached, bound, misfits
+from ...hdl.sva.monitors import Monitors
+from ...hdl.sva.sequences import UnsupportedError
+from ...hdl.sva.undriven import refuse_undriven
 from ...pack import Prove
 from ...sim import vcd
-from ..evidence import Finding, Verdict, failed, faulty, passed, unbuilt
-from ..feedback import around, ports_before
+from ...testing.findings import Finding, Verdict, failed, faulty, passed, unbuilt
+from ...testing.mismatches import around, ports_before
 from ..trial import Trial
 from .equivalent import compiled, named_ports
 

@@ -7,13 +7,13 @@ from msgspec import structs
 
 from ... import hdl
 from ...hdl import Design
+from ...hdl.instrument import audible, still_waiting, telling_waits
 from ...pack import Simulate
 from ...sim import Build, Simulator, Waves, build, record, replay
-from ..evidence import Finding, Verdict, failed, unbuilt
-from ..excerpt import excerpt
-from ..feedback import around, describe, ports_before
-from ..listening import audible, still_waiting, telling_waits
-from ..transcript import judge, reached_its_end
+from ...testing.findings import Finding, Verdict, failed, unbuilt
+from ...testing.mismatches import around, describe, ports_before
+from ...testing.readers import judge, reached_its_end
+from ...tools.excerpt import excerpt
 from ..trial import Trial
 from ..verification import screen
 
@@ -88,7 +88,7 @@ def _own_table(bench: Design, sealed: Design, check: Simulate) -> Waves | None:
     """A testbench that Gatewright wrote stops at its first mismatch, but its table has every expected value."""
     if b"_rows[0]" not in (text := bench.sources[-1].data) or not (face := hdl.interface(sealed)):
         return None
-    from ..mutation.table import table_of
+    from ...testing.table_testbench import table_of
 
     seen = (table := table_of(text, face)) and replay(sealed, table, check.simulator, check.timeout)
     return seen if isinstance(seen, Waves) else None

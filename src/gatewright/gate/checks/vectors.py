@@ -6,9 +6,9 @@ from ... import hdl
 from ...hdl import Design, Direction
 from ...pack import Table, Vectors, bits_of, is_aside, read_table
 from ...sim import Failure, Simulator, Waves, replay
+from ...testing.findings import Finding, Verdict, failed, faulty, passed, unbuilt
+from ...testing.mismatches import compared
 from ...tools import InputError
-from ..evidence import Finding, Verdict, failed, faulty, passed, unbuilt
-from ..feedback import compared
 from ..trial import Trial
 
 

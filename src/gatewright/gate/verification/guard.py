@@ -15,10 +15,10 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ... import hdl
 from ...hdl import RESERVED, Design, Diagnostic
-from ...hdl.changes import Changes
 from ...hdl.parsing import Node, nodes
+from ...hdl.rewriter import Changes
 from ...hdl.sealing import ENDS, LOGS, PRINTS, PURE
-from ..evidence import Finding, unbuilt
+from ...testing.findings import Finding, unbuilt
 from ..trial import Trial
 
 _Expression, _Symbol = ast.ExpressionKind, ast.SymbolKind

@@ -13,14 +13,15 @@ from msgspec import structs
 from .... import hdl
 from ....pack import Cocotb, assemble
 from ....sim import Simulator
+from ....testing.cocotb import environment
+from ....testing.cocotb.compose import PROJECT, Service, services
+from ....testing.cocotb.results import REFUSED, judge
+from ....testing.findings import Finding, Verdict, unbuilt
 from ....tools import Access, Files, InputError, Limits, program, sandbox_name, scratch
 from ....tools import run as launch
-from ...evidence import Finding, Verdict, unbuilt
 from ...trial import Trial
 from ..command import project
-from . import environment, licensed
-from .compose import PROJECT, Service, services
-from .outcome import REFUSED, judge
+from . import licensed
 
 _VERILATOR = ["--timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
 _TEST = re.compile(rb"(?m)^\s*@(cocotb\.)?test\b|cocotb\.test\(|\.generate_tests\(")

@@ -11,8 +11,8 @@ from pyslang.syntax import SyntaxKind
 from .... import hdl
 from ....hdl.parsing import nodes
 from ....hdl.sealing import ENDS, PRINTS, PURE
+from ....testing.findings import Finding, unbuilt
 from ....tools import program
-from ...evidence import Finding, unbuilt
 from ...trial import Trial
 
 _HARMLESS = re.compile(

@@ -10,7 +10,7 @@ from .... import hdl
 from ....hdl import RESERVED, Design
 from ....pack import Coverage, Pack, Simulate, Vectors, key, predicate
 from ....sim.standalone import standalone
-from ...evidence import Finding, Mark, Verdict, faulty
+from ....testing.findings import Finding, Mark, Verdict, faulty
 from ...trial import Trial
 from ...verification import Assertion
 from ..vectors import expectation

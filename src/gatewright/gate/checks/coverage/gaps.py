@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ....hdl import Source
-from ...evidence import Mark
+from ....testing.findings import Mark
 from ...trial import Trial
 from .points import Hits, line_hits
 

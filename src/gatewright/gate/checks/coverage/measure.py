@@ -8,15 +8,15 @@ from msgspec import Struct, structs
 
 from .... import hdl
 from ....hdl import Design
+from ....hdl.log_patterns import failures_in
 from ....pack import Coverage
 from ....sim import Simulator, build, stopped_early
+from ....testing.findings import Finding, Verdict, failed, faulty
+from ....testing.readers import judge
 from ....tools import Outcome
-from ...evidence import Finding, Verdict, failed, faulty
-from ...excerpt import excerpt
-from ...transcript import judge
+from ....tools.excerpt import excerpt
 from ...trial import Trial
 from ...verification import Assertion, screen, watched
-from ...wording import failures_in
 from .points import Point, read_points
 
 # A `unique case` would be asserted on the zeros that Verilator has where other simulators start with X.

@@ -6,15 +6,15 @@ from msgspec import structs
 from pyslang.syntax import SyntaxKind as Kind
 
 from .... import hdl
-from ....circuit import random_stimulus
 from ....hdl import Design, Interface, Source
 from ....hdl.parsing import nodes
+from ....netlist import random_stimulus
 from ....pack import Synthesize
 from ....sim import Waves, replay
-from ...evidence import Finding, Verdict, failed, unbuilt
+from ....synthesis.attribution import explain
+from ....synthesis.flow import Unsynthesised, synthesise
+from ....testing.findings import Finding, Verdict, failed, unbuilt
 from ...trial import Trial
-from .explain import explain
-from .flow import Unsynthesised, synthesise
 
 _STEPS = 400
 _SETTLING_STEPS = 4

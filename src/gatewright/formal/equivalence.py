@@ -1,0 +1,179 @@
+"""Whether a candidate behaves as a reference does. The netlist finds the answer, and a simulator must agree."""
+
+import enum
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import Struct, structs
+
+from ..hdl import Design, Interface, errors, interface, is_same_code
+from ..hdl.modelling.semantics import unchecked
+from ..hdl.modelling.stale_reads import stale_read
+from ..netlist.circuit import Circuit, Unmodelled, netlist
+from ..netlist.simulation import simulate
+from ..sim import Failure, Simulator, Waves, build, replay
+from .abc import Answer
+from .assumptions import assumed, environment
+from .portfolio import random_trace, search
+from .transition_system import Problem
+
+_REPLAY_SECONDS = 10
+
+
+class Equivalence(enum.StrEnum):
+    EQUIVALENT = "equivalent"
+    DIFFERENT = "different"
+    UNKNOWN = "unknown"
+
+
+class Comparison(Struct, frozen=True):
+    verdict: Equivalence
+    method: str = ""
+    counterexample: Waves | None = None
+    """From power-up to the first difference: the reference's outputs as `expected`, the candidate's as `outputs`.
+
+    Designs that are different have one, unless their ports differ.
+    """
+    depth: int = 0
+    """In steps: the counter-example's length, or how far from power-up there is surely no difference."""
+    reason: str = ""
+    """Why the verdict is unknown, or how the ports differ."""
+
+
+def compare(
+    reference: Design,
+    candidate: Design,
+    *,
+    seconds: float = 60,
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
+    assume: Sequence[str] = (),
+) -> Comparison:
+    """Compare sealed designs under all two-state inputs, from power-up. Where the reference is X, anything goes.
+
+    `clocks` and `resets` (`!name` if active low) replace those found in the reference. Resets are active at the start,
+    unless they were only found and the reference has initial values. `assume` holds Verilog expressions over the
+    inputs. Raises InputError if any of these does not fit the reference.
+    """
+    deadline = time.monotonic() + seconds
+    reference, candidate = unchecked(reference), unchecked(candidate)
+    face, theirs = interface(reference), interface(candidate)
+    if face is None or theirs is None:
+        return Comparison(Equivalence.UNKNOWN, reason=f"There is no module `{(candidate if face else reference).top}`.")
+    if reason := port_difference(face, theirs):
+        return Comparison(Equivalence.DIFFERENT, "ports", reason=reason)
+    named = environment(face, clocks, resets)
+    if is_same_code(reference, candidate) and not errors(reference):
+        assumed(Problem(named, reset=True), reference, assume, deadline)  # only to refuse bad ones
+        return Comparison(Equivalence.EQUIVALENT, "identical source")
+    if odd := next((port.name for port in face.ports if not port.width), None):
+        reason = f"The port `{odd}` is not made of bits. Wrap each design in a module with plain ports."
+        return Comparison(Equivalence.UNKNOWN, reason=reason)
+    names = tuple(clock.name for clock in named.clocks)
+    with ThreadPoolExecutor(2) as pool:
+        circuits = list(pool.map(lambda design: netlist(design, names), (reference, candidate)))
+    first, second = circuits
+    face = environment(first.interface if isinstance(first, Circuit) else face, clocks, resets)
+    problem = Problem(face, reset=resets is not None or not isinstance(first, Circuit) or first.needs_reset)
+    allowed = assumed(problem, reference, assume, deadline)
+    pair = _Pair((reference, candidate), circuits)
+    if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
+        reason = next(each.reason for each in circuits if isinstance(each, Unmodelled))
+        return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, "simulation", reason=reason))
+    (wanted, restless), (actual, unsettled) = problem.add(first), problem.add(second)
+    wrong = problem.logic.some(
+        [restless, unsettled, *(problem.words.violates(actual[name], wanted[name]) for name in wanted)]
+    )
+
+    def raised(literal: int) -> Answer:
+        lawful = allowed if problem.is_stateless(literal) else problem.ever(allowed ^ 1) ^ 1
+        problem.flag = problem.logic.both(literal, lawful)
+        return search(problem, deadline)
+
+    answer = raised(wrong)
+    if answer.proved and (stale := stale_read(candidate) or stale_read(reference)):
+        return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, "simulation", reason=str(stale)))
+    if answer.proved:
+        found = pair.sample(problem, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))
+        known = problem.logic.some(rail for word in wanted.values() for bit in word for rail in bit)
+        if found.verdict == Equivalence.EQUIVALENT and not pair.saw_a_value and raised(known).proved:
+            reason = "The reference's outputs are always X, so any design would match it. Does it lack a reset?"
+            return Comparison(Equivalence.UNKNOWN, "simulation", reason=reason)
+        return found
+    reason = f"Neither a proof nor a difference was found in {seconds:g} s."
+    if answer.trace:
+        seen = pair.run(problem.waves(answer.trace))
+        if isinstance(seen, Waves) and (shown := _different(seen, answer.method)):
+            return shown
+        reason = seen.message if isinstance(seen, Failure) else "The netlists differ, but a simulator does not show it."
+        reason += " Look for a race or a combinational loop." * isinstance(seen, Waves)
+    depth = 0 if answer.trace else answer.depth
+    return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, answer.method, None, depth, reason))
+
+
+def port_difference(reference: Interface, candidate: Interface) -> str:
+    """The first way in which the ports differ, or nothing."""
+    theirs = {port.name: port for port in candidate.ports}
+    for port in reference.ports:
+        other = theirs.pop(port.name, None)
+        if other is None:
+            return f"`{candidate.top}` has no port `{port.name}`."
+        if other.direction != port.direction:
+            return f"`{port.name}` is an {other.direction}, and must be an {port.direction}."
+        if other.width != port.width:
+            return f"`{port.name}` is {other.width} bits wide, and must be {port.width}."
+    return f"`{candidate.top}` has a port too many, `{next(iter(theirs))}`." if theirs else ""
+
+
+def _different(seen: Waves, method: str) -> Comparison | None:
+    first = next(seen.mismatches(), None)
+    return first and Comparison(Equivalence.DIFFERENT, method, seen.window(0, first[0] + 1), first[0] + 1)
+
+
+class _Pair:
+    def __init__(self, designs: Sequence[Design], circuits: Sequence[Circuit | Unmodelled]) -> None:
+        self._designs, self._circuits = designs, circuits
+        self.saw_a_value = False
+        """Whether the reference has given anything but X."""
+
+    def run(self, waves: Waves) -> Waves | Failure:
+        """Both in the simulator: the reference's outputs as `expected`, and the candidate's as `outputs`."""
+        with ThreadPoolExecutor(2) as pool:
+            wanted, actual = pool.map(observe, self._designs, self._circuits, (waves, waves))
+        if isinstance(wanted, Failure):
+            return Failure(f"The reference cannot be simulated. {wanted.message}")
+        self.saw_a_value |= any(each.strip("x") for column in wanted.outputs.values() for each in column)
+        return actual if isinstance(actual, Failure) else structs.replace(actual, expected=wanted.outputs)
+
+    def sample(self, problem: Problem, allowed: int, steps: int, otherwise: Comparison) -> Comparison:
+        """Random inputs in the simulator, which sees what no netlist does. A proof stands only if the two agree."""
+        waves = problem.waves(random_trace(problem, allowed, steps))
+        if not len(waves):
+            return otherwise
+        seen = self.run(waves)
+        if isinstance(seen, Failure):
+            return Comparison(Equivalence.UNKNOWN, otherwise.method, reason=seen.message)
+        if found := _different(seen, "simulation"):
+            return found
+        reference = self._circuits[0]
+        is_proved = otherwise.verdict == Equivalence.EQUIVALENT
+        if is_proved and isinstance(reference, Circuit) and (odd := next(simulate(reference, seen).mismatches(), None)):
+            reason = f"The reference's netlist and its simulation disagree on `{odd[1]}`. Look for a race."
+            return Comparison(Equivalence.UNKNOWN, otherwise.method, reason=reason)
+        return otherwise
+
+
+def observe(design: Design, circuit: Circuit | Unmodelled, waves: Waves) -> Waves | Failure:
+    """A design's outputs in Icarus. If it refuses legal source, the netlist supplies the X that Verilator lacks."""
+    seen = replay(design, waves, Simulator.ICARUS, _REPLAY_SECONDS)
+    if isinstance(seen, Waves) or errors(design):
+        return seen
+    with build(Design((), design.top), design, Simulator.ICARUS) as built:
+        if built.ok:
+            return seen
+    return (
+        simulate(circuit, waves)
+        if isinstance(circuit, Circuit)
+        else replay(design, waves, Simulator.VERILATOR, _REPLAY_SECONDS)
+    )

@@ -1,0 +1,108 @@
+"""Circuits under shared two-state inputs, and the question whether some inputs can raise a flag."""
+
+from collections.abc import Mapping, Sequence
+
+from ..hdl import Direction, Interface
+from ..netlist.circuit import Circuit
+from ..netlist.compared_constants import Field
+from ..netlist.lanes import Machine
+from ..netlist.logic import FALSE, TRUE, Copy, Logic
+from ..netlist.words import Bit, Word, Words, Z, binary
+from ..sim import Waves
+
+Trace = list[set[int]]
+"""For each step, the free variables that are set."""
+
+
+class Problem:
+    """With `reset`, the interface's resets are active until every clock has had each edge that it is used for."""
+
+    def __init__(self, face: Interface, reset: bool) -> None:
+        self.logic, self.interface = Logic(), face
+        self.words = Words(self.logic)
+        self.registers: dict[int, int] = {}
+        self.flag = FALSE
+        self.unset: list[tuple[int, int]] = []
+        """`Circuit.unset`, of the first circuit that has any."""
+        self.fields: Sequence[Field] = ()
+        self.free = {port.name: [self.logic.variable() for _ in range(port.width)] for port in face.inputs}
+        self.released = {port.name: self.logic.variable() for port in face.inputs if port.direction == Direction.INOUT}
+        self._delayed: dict[int, int] = {}
+        self.chosen: dict[str, Word] = {
+            name: [self.words.pick(self.released.get(name, FALSE), Z, binary(each)) for each in variables]
+            for name, variables in self.free.items()
+        }
+        """The inputs as the search chooses them."""
+        self.resetting = self._resetting() if reset and face.resets else FALSE
+        self.inputs = self.chosen | {
+            each.name: [self.words.pick(self.resetting, binary(each.active), self.chosen[each.name][0])]
+            for each in face.resets
+        }
+        """The inputs as circuits get them."""
+
+    @property
+    def variables(self) -> list[int]:
+        return [*(each for word in self.free.values() for each in word), *self.released.values()]
+
+    def before(self, literal: int) -> int:
+        """A literal's value in the step before, and clear in the first."""
+        if literal > TRUE and literal & 1:  # so that a signal and its inverse need one register
+            return self.logic.both(self.before(TRUE), self.before(literal ^ 1) ^ 1)
+        if literal not in self._delayed and literal != FALSE:
+            self._delayed[literal] = self.logic.variable()
+            self.registers[self._delayed[literal]] = literal
+        return self._delayed.get(literal, FALSE)
+
+    def ever(self, literal: int) -> int:
+        """Whether a literal is set in this step, or was in an earlier one."""
+        if literal < 2:
+            return literal
+        seen = self.logic.variable()
+        self.registers[seen] = self.logic.either(seen, literal)
+        return self.registers[seen]
+
+    def _resetting(self) -> int:
+        done = [] if self.interface.clocks else [self.before(TRUE)]
+        for clock in self.interface.clocks:
+            levels = [self.free[clock.name][0] ^ low for low, used in enumerate((clock.rising, clock.falling)) if used]
+            done += [self.ever(self.logic.both(level, self.before(level ^ 1))) for level in levels]
+        return self.logic.every(done) ^ 1
+
+    def add(self, circuit: Circuit, inputs: Mapping[str, Word] | None = None) -> tuple[dict[str, list[Bit]], int]:
+        """A circuit's outputs here, and whether it is unsettled."""
+        values = {TRUE: TRUE}
+        for name, word in circuit.inputs.items():
+            for bits in zip(word, (inputs or self.inputs)[name], strict=True):
+                # A constant has one variable for both of its rails.
+                values |= {old: new for old, new in zip(*bits, strict=True) if old != FALSE and not old & 1}
+        values |= {each: self.before(values[new]) for each, new in circuit.registers.items() if new in values}
+        del values[TRUE]
+        copy = Copy(circuit.logic, values, self.logic)
+        outputs = {name: [(copy(a), copy(b), copy(c)) for a, b, c in word] for name, word in circuit.outputs.items()}
+        unsettled = copy(circuit.unsettled)
+        self.fields = circuit.fields or self.fields
+        self.unset = self.unset or [(copy(one), copy(zero)) for one, zero in circuit.unset]
+        self.registers |= copy.registers(circuit.registers)
+        return outputs, unsettled
+
+    def is_stateless(self, literal: int) -> bool:
+        return not any(2 * node in self.registers for node in self.logic.cone([literal]))
+
+    def waves(self, trace: Trace) -> Waves:
+        """The inputs that the circuits get under a trace. Every output is "don't care"."""
+        watch = [rail for word in self.inputs.values() for one, _, floats in reversed(word) for rail in (one, floats)]
+        columns = iter(self.watch(watch, trace))
+
+        def digits(ones: Sequence[int], floats: Sequence[int]) -> list[str]:
+            return ["z" if free else str(one) for one, free in zip(ones, floats, strict=True)]
+
+        inputs = {
+            name: list(map("".join, zip(*[digits(next(columns), next(columns)) for _ in word], strict=True)))
+            for name, word in self.inputs.items()
+        }
+        expected = {port.name: ["x" * port.width] * len(trace) for port in self.interface.outputs}
+        return Waves(inputs, tuple(clock.name for clock in self.interface.clocks), expected)
+
+    def watch(self, literals: Sequence[int], trace: Trace) -> list[list[int]]:
+        machine = Machine(self.logic, self.registers, literals, shared=self.variables)
+        return machine.run(1, len(trace), shared=[bytes(each in step for step in trace) for each in self.variables])

@@ -1,0 +1,176 @@
+"""Settling many variants at once: each is proved equivalent to the original, or exposed by an input."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from msgspec import structs
+
+from ..hdl import Design, Interface, interface
+from ..hdl.edits.selectors import SELECT
+from ..netlist.circuit import Circuit
+from ..netlist.cone_of_influence import inert, narrowed
+from ..netlist.logic import TRUE
+from ..netlist.simulation import first_mismatches
+from ..netlist.stimulus import random_stimulus
+from ..netlist.variants import Variants, in_parallel
+from ..sim import Waves
+from ..tools import cores
+from .abc import Answer, prove
+from .assumptions import environment
+from .equivalence import Comparison, Equivalence, compare, observe
+from .portfolio import search
+from .transition_system import Problem
+from .variant_miter import Miter, any_in_step
+from .variant_search import Exposer
+
+_Method = Callable[[Problem, float], Answer]
+_OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
+_UNTRUSTED = Comparison(Equivalence.UNKNOWN, reason="The netlist and a simulator disagree. Look for a race.")
+
+
+def survivors(
+    variants: Variants,
+    numbers: Sequence[int],
+    *,
+    seconds: float = 60,
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
+) -> list[Comparison]:
+    """Each edit's variant compared with the original, by the rules of `compare`, in about `seconds` for all.
+
+    A counter-example comes from the netlist. `Variants.simulated` shows whether a simulator agrees.
+    """
+    deadline = time.monotonic() + seconds
+    original = variants.variant(())
+    face = interface(original) if isinstance(original, Design) and numbers else None
+    if face is None or not isinstance(original, Design):
+        return [_OPEN] * len(numbers)
+    ticking = tuple(clock.name for clock in environment(face, clocks, resets).clocks)
+    guarded = [each for each in numbers if variants.in_lanes((each,), ticking) and variants.selects((each,))]
+    found: dict[int, Comparison] = {}
+    if guarded and isinstance(circuit := variants.circuit(ticking), Circuit):
+        face = environment(structs.replace(circuit.interface, ports=face.ports), clocks, resets)
+        share = len(guarded) / len(numbers)
+        batch = _Batch(circuit, guarded, face, resets is not None or circuit.needs_reset)
+        found = batch.settled(time.monotonic() + share * (deadline - time.monotonic()))
+        proved = [number for number in guarded if found[number].verdict == Equivalence.EQUIVALENT]
+        if proved and not _is_faithful(original, narrowed(circuit, proved[:1]), face):
+            found |= dict.fromkeys(proved, _UNTRUSTED)
+    rest = [each for each in numbers if each not in found]
+    for place, number in enumerate(rest):
+        if (limit := _share(deadline, len(rest) - place, 1)) and isinstance(one := variants.variant((number,)), Design):
+            found[number] = compare(original, one, seconds=limit, clocks=clocks, resets=resets)
+    return [found.get(number, _OPEN) for number in numbers]
+
+
+def _is_faithful(original: Design, circuit: Circuit, face: Interface) -> bool:
+    """Whether a simulator gives the netlist's outputs under random inputs. Proofs stand only if it does."""
+    seen = observe(original, circuit, random_stimulus(face, 48).waves())
+    return isinstance(seen, Waves) and first_mismatches(
+        circuit, structs.replace(seen, expected=seen.outputs), [{}]
+    ) == [None]
+
+
+def _share(deadline: float, waiting: int, workers: int) -> float:
+    """The seconds that the next task may take. With too many for the time, some get enough and the others none."""
+    left = max(0.0, deadline - time.monotonic())
+    return min(left, max(1.0, left * workers / waiting))
+
+
+class _Batch:
+    def __init__(self, circuit: Circuit, numbers: Sequence[int], face: Interface, reset: bool) -> None:
+        self._face, self._reset = face, reset
+        self._circuit, self._numbers = narrowed(circuit, numbers), list(numbers)
+        self._found = dict.fromkeys(numbers, _OPEN)
+        self._rounds = 0
+        self._astray: set[int] = set()
+        """Those whose registers are known to differ from the original's at times."""
+
+    def settled(self, deadline: float) -> dict[int, Comparison]:
+        for bit in inert(self._circuit):
+            self._found[self._numbers[bit]] = Comparison(Equivalence.EQUIVALENT, "structure")
+        # Most differences show at once, and the rest tend to need time rather than luck.
+        self._expose(16, 32)
+        if time.monotonic() < deadline:
+            self._expose(128, 96)
+        self._prove_together(min(deadline, time.monotonic() + 1))
+        halfway = (time.monotonic() + deadline) / 2
+        while time.monotonic() < halfway and self._expose(16, 1200) > 1:
+            pass
+        self._prove_together((time.monotonic() + deadline) / 2)
+        self._each(prove, (time.monotonic() + deadline) / 2)
+        if time.monotonic() < deadline:
+            self._expose(8, 20_000)
+        self._each(lambda problem, seconds: search(problem, time.monotonic() + seconds), deadline)
+        return self._found
+
+    def _narrow(self) -> list[int]:
+        """Leave in the circuit only the variants that are still open."""
+        numbers = [number for number in self._numbers if self._found[number] is _OPEN]
+        if numbers and numbers != self._numbers:
+            self._circuit, self._numbers = self._only(numbers), numbers
+        return numbers
+
+    def _only(self, numbers: Sequence[int]) -> Circuit:
+        bits = {number: bit for bit, number in enumerate(self._numbers)}
+        return narrowed(self._circuit, [bits[number] for number in numbers])
+
+    def _expose(self, lanes: int, steps: int) -> int:
+        """How many variants one round of random inputs exposes."""
+        if not self._narrow():
+            return 0
+        self._rounds += 1
+        exposer = Exposer(miter := Miter(self._circuit, self._face, self._reset), lanes)
+        exposer.run(steps, self._rounds)
+        self._astray.update(self._numbers[bit] for bit in exposer.astray)
+        for bit, waves in zip(exposer.traces, miter.examples(list(exposer.traces.values())), strict=True):
+            self._found[self._numbers[bit]] = Comparison(Equivalence.DIFFERENT, "random simulation", waves, len(waves))
+        return len(exposer.traces)
+
+    def _prove_together(self, deadline: float) -> None:
+        """Most equivalent variants never even change a register, and one proof serves for all of those."""
+        groups = [[number for number in self._narrow() if number not in self._astray]]
+        while groups and (left := deadline - time.monotonic()) > 0:
+            if not (group := groups.pop(0)):
+                continue
+            problem = any_in_step(self._only(group), self._face, self._reset)
+            limit = min(left, max(1, left / 8))
+            answer = (
+                search(problem, time.monotonic() + limit)
+                if problem.is_stateless(problem.flag)
+                else prove(problem, limit)
+            )
+            if answer.proved:
+                self._found |= dict.fromkeys(group, Comparison(Equivalence.EQUIVALENT, answer.method))
+            elif answer.trace:
+                bit = sum(1 << place for place, each in enumerate(problem.free[SELECT]) if each in answer.trace[-1])
+                self._astray.update(group[bit : bit + 1])
+                groups += [group[:bit] + group[bit + 1 :]] * (bit < len(group))
+            elif len(group) > 2:
+                groups += [group[: len(group) // 2], group[len(group) // 2 :]]
+
+    def _each(self, method: _Method, deadline: float) -> None:
+        """A problem of its own for each variant, on all cores."""
+        waiting = self._narrow()
+
+        def decide(place: int) -> None:
+            if (seconds := _share(deadline, len(waiting) - place, cores())) and self._found[waiting[place]] is _OPEN:
+                self._decide(waiting[place], method, seconds)
+
+        in_parallel(decide, range(len(waiting)))
+
+    def _decide(self, number: int, method: _Method, seconds: float) -> None:
+        miter = Miter(self._only([number]), self._face, self._reset)
+        miter.problem.flag, _ = miter.beside([TRUE])
+        answer = method(miter.problem, seconds)
+        if answer.proved:
+            self._found[number] = Comparison(Equivalence.EQUIVALENT, answer.method)
+        elif answer.trace:
+            # An input that was this hard to find is likely to expose other variants too.
+            (waves,) = miter.examples([answer.trace])
+            settings = [{SELECT: 1 << bit} for bit in range(len(self._numbers))]
+            for other, step in zip(self._numbers, first_mismatches(self._circuit, waves, settings), strict=True):
+                if step is not None and self._found[other] is _OPEN:
+                    self._found[other] = Comparison(
+                        Equivalence.DIFFERENT, answer.method, waves.window(0, step + 1), step + 1
+                    )

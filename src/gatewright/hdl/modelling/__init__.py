@@ -1,0 +1,1 @@
+"""Preparing source for a netlist that behaves as a simulator does."""

@@ -1,0 +1,62 @@
+"""Reads for which a simulator may use another value than a netlist does."""
+
+from collections.abc import Iterator
+
+from pyslang import ast
+
+from .. import Design, Diagnostic, elaborate, parse
+from ..parsing import Node, nodes
+from .blocking_races import racing_reads
+from .semantics import inputs_of, targets, wire_name
+
+_Expression = ast.ExpressionKind
+_OF_TYPES = ("$bits", "$size", "$left", "$right", "$low", "$high")
+
+
+def stale_read(design: Design) -> Diagnostic | None:
+    """The first place at which a sealed design reads a value that does not wake the reader, or that is in a race."""
+    found = next(_stale_reads(elaborate(design).tops[0].body), None)
+    return found and parse(design).at(found[0].sourceRange.start, f"`{found[0].symbol.name}` {found[1]}")
+
+
+def _stale_reads(body: Node) -> Iterator[tuple[Node, str]]:
+    for each in nodes(body, ast.SymbolKind.ContinuousAssign):
+        yield from _inside_functions(each.assignment)
+    for net in (each for each in nodes(body, ast.SymbolKind.Net) if each.initializer):
+        yield from _inside_functions(net.initializer)
+    for block in nodes(body, ast.SymbolKind.ProceduralBlock):
+        kind, statement = block.procedureKind.name, block.body
+        is_timed = kind == "Always" and statement.kind == ast.StatementKind.Timed
+        if is_timed and not any(each.edge.value for each in nodes(statement.timing, ast.TimingControlKind.SignalEvent)):
+            yield from _inside_functions(statement)
+            yield from _before_written(statement.stmt)
+        elif kind in ("AlwaysComb", "AlwaysLatch"):
+            yield from _before_written(statement)
+    yield from racing_reads(body)
+
+
+def _inside_functions(reader: Node) -> Iterator[tuple[Node, str]]:
+    routines = {
+        wire_name(call.subroutine): call.subroutine for call in nodes(reader, _Expression.Call) if not call.isSystemCall
+    }
+    named = {wire_name(each.symbol) for each in nodes(reader, _Expression.NamedValue)} if routines else set()
+    for name, routine in routines.items():
+        outside = {wire for wire in inputs_of(routine.body, ()) if not wire.startswith(f"{name}.")} - named
+        for each in nodes(routine.body, _Expression.NamedValue):
+            if wire_name(each.symbol) in outside and not routine.lexicalPath.count("::"):
+                yield each, "is read inside a function and is not passed to it, so a simulator does not follow it."
+
+
+def _before_written(statement: Node) -> Iterator[tuple[Node, str]]:
+    first: dict[str, int] = {}
+    for assignment in (each for each in nodes(statement, _Expression.Assignment) if not each.isNonBlocking):
+        for wire in (wire_name(each.symbol) for each in targets(assignment)):
+            first[wire] = min(first.get(wire, 1 << 62), assignment.sourceRange.start.offset)
+    for loop in nodes(statement, ast.StatementKind.ForLoop):
+        first |= dict.fromkeys(map(wire_name, loop.loopVars), 0)
+    sizes = (call for call in nodes(statement, _Expression.Call) if call.subroutineName in _OF_TYPES)
+    unread = {each.sourceRange.start for call in sizes for each in nodes(call, _Expression.NamedValue)}
+    for each in (each for each in nodes(statement, _Expression.NamedValue) if each.sourceRange.start not in unread):
+        is_local = statement.sourceRange.start.offset <= each.symbol.location.offset < each.sourceRange.start.offset
+        if not is_local and each.sourceRange.start.offset < first.get(wire_name(each.symbol), 0):
+            yield each, "is read before its block sets it, so a simulator uses its old value."

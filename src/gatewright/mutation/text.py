@@ -1,0 +1,54 @@
+"""Mutants in words: a one-line diff, and the input that exposes it."""
+
+from collections.abc import Sequence
+
+from ..hdl import Interface
+from ..sim import Waves
+from ..testing.findings import Mark
+from ..testing.mismatches import cycles, table
+from .scoring import Counts, Fate, Mutant
+
+_MOST_ROWS = 6
+
+
+def summary(counts: Counts) -> str:
+    if counts.score is None:
+        return f"All {counts.total} mutants are equivalent." if counts.total else "There are no mutants."
+    others = {"survived": counts.survived, "undecided": counts.unknown, "proved equivalent": counts.equivalent}
+    rest = ", ".join(f"{number} {word}" for word, number in others.items() if number)
+    # Rounded down, so that 100% means every one.
+    share = f"{counts.killed} of {counts.total - counts.equivalent} mutants killed ({int(10 * counts.score) / 10:g}%)"
+    return f"{share}; {rest}." if rest else f"{share}."
+
+
+def _diff(mutant: Mutant) -> str:
+    return f"{mutant.before}  ->  {mutant.after or '(nothing)'}"
+
+
+def name(mutant: Mutant) -> str:
+    return f"{mutant.path}:{mutant.line}: {_diff(mutant)}" if mutant.line else mutant.path
+
+
+def marks(found: Sequence[Mutant]) -> tuple[Mark, ...]:
+    alive = (each for each in found if each.line and each.fate in (Fate.SURVIVED, Fate.UNKNOWN))
+    return tuple(Mark(each.path, each.line, f"Mutant not killed: {_diff(each)}") for each in alive)
+
+
+def missed(found: Sequence[Mutant], face: Interface | None, most: int, exposed: int) -> str:
+    """The mutants that a better test could kill: `most` of them, the first few with their inputs."""
+    alive = [each for fate in (Fate.SURVIVED, Fate.UNKNOWN) for each in found if each.fate == fate]
+    # One from each line comes first, since its neighbours mostly survive for the same reason.
+    firsts = {(each.path, each.line): each for each in reversed(alive)}
+    alive.sort(key=lambda each: firsts[each.path, each.line] is not each)
+    lines = []
+    for place, mutant in enumerate(alive[:most]):
+        lines.append(name(mutant) + "  (undecided)" * (mutant.fate == Fate.UNKNOWN))
+        if mutant.exposure and place < exposed:
+            lines += [f"    {line}" for line in _exposure(mutant.exposure, face).splitlines()]
+    return "\n".join(lines + [f"... and {len(alive) - most} more."] * (len(alive) > most))
+
+
+def _exposure(waves: Waves, face: Interface | None) -> str:
+    step, port = next(waves.mismatches())
+    rows = list(enumerate([*(each for each in cycles(waves, face) if each < step), step]))
+    return table(waves, rows[-_MOST_ROWS:], [port], step, "cycle" if waves.clocks else "sample")

@@ -1,0 +1,229 @@
+"""A design as a two-valued machine that makes one step of `Waves` at a time.
+
+Edges, latches, X and Z are all spelt out in plain logic, so the simulator and the prover need know nothing of them.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct, structs
+
+from ..hdl import Design, Direction, Interface, Reset, interface
+from ..hdl.modelling.constructs import UnmodelledError
+from .compared_constants import Field, fields
+from .frontend import Reading, read
+from .logic import FALSE, TRUE, Copy, Logic
+from .lowering import MAX_GATES, Lowering, Storage
+from .rtlil import UNKNOWN
+from .words import HIGH, Bit, Word, Words, X, binary
+
+_MAX_ROUNDS = 40
+_LOOP_PASSES = 3
+
+
+class Unmodelled(Struct, frozen=True):
+    """Why there is no netlist. Only a simulator can say what the design does."""
+
+    reason: str
+
+
+class Circuit(Struct, frozen=True, eq=False):
+    logic: Logic
+    interface: Interface
+    clocks: tuple[str, ...]
+    inputs: Mapping[str, Word]
+    """Variables, for the values in this step: one for each bit of a constant, and otherwise one for each rail."""
+    outputs: Mapping[str, Word]
+    registers: Mapping[int, int]
+    """Each state variable, and its value in the next step. All start clear."""
+    unsettled: int
+    """Set in a step in which a loop has not come to rest. From then on the outputs mean nothing."""
+    needs_reset: bool
+    """Whether it has flip-flops, and none has an initial value."""
+    unset: Sequence[tuple[int, int]]
+    """For each stored bit that starts as X, its state variables for "is 1" and "is 0"."""
+    claims: Sequence[tuple[str, Bit]]
+    fields: Sequence[Field]
+
+
+@functools.lru_cache(maxsize=16)
+def netlist(
+    design: Design,
+    clocks: tuple[str, ...] | None = None,
+    constants: tuple[str, ...] = (),
+    seconds: float = 120,
+    assertions: bool = False,
+) -> Circuit | Unmodelled:
+    """The circuit of a sealed design. `clocks` are those of the waves that will drive it, by default the interface's.
+
+    `constants` are inputs that keep one two-state value for a whole run, such as selectors. They cost far less.
+    With `assertions`, those of the form `assert /*number*/ (...)` become `claims`.
+    """
+    face = interface(design)
+    if face is None:
+        return Unmodelled(f"There is no module `{design.top}`.")
+    if odd := [port.name for port in face.ports if not port.width]:
+        return Unmodelled(f"The port `{odd[0]}` is not made of bits.")
+    clocks = tuple(clock.name for clock in face.clocks) if clocks is None else clocks
+    try:
+        reading = read(design, constants, seconds, assertions)
+        if lost := [
+            port.name for port in face.ports if len(reading.module.wires.get(f"\\{port.name}", ())) != port.width
+        ]:
+            return Unmodelled(f"Yosys does not keep the port `{lost[0]}` as it is.")
+        return circuit_of(reading, face, clocks, constants)
+    except UnmodelledError as error:
+        return Unmodelled(str(error))
+    except RecursionError:
+        return Unmodelled("The logic is too deep.")
+
+
+def circuit_of(reading: Reading, face: Interface, clocks: tuple[str, ...], constants: tuple[str, ...]) -> Circuit:
+    """Raises UnmodelledError."""
+    floating: set[int] = set()
+    while True:  # few registers can hold Z, so none has a rail for it until it turns out to need one
+        logic = Logic()
+        before = _variables(logic, face, constants)
+        lowering = Lowering(reading, logic, before, floating)
+        outputs = {port.name: lowering.word(reading.module.wires[f"\\{port.name}"]) for port in face.outputs}
+        claims = list(lowering.claims())
+        lowering.finish()
+        found = {bit for bit, each in lowering.storage.items() if each.value[2] != FALSE}
+        if found <= floating:
+            break
+        floating |= found
+    inputs = _variables(logic, face, constants) | {name: before[name] for name in before if name in constants}
+    changes = {name: _rails(before[name], inputs[name]) for name in inputs if name not in constants}
+    ticks = {old: new for name in changes if name in clocks for old, new in changes[name].items()}
+    registers = {old: new for change in changes.values() for old, new in change.items()}
+    started = logic.variable()
+    # A clock starts at its first value, so that the start is not an edge.
+    step = _Step(
+        logic, list(lowering.storage.values()), {old: logic.mux(started, old, new) for old, new in ticks.items()}
+    )
+    step.change(ticks)
+    step.change(registers)
+    outputs = {name: [step.now(bit) for bit in word] for name, word in outputs.items()}
+
+    def is_set(bit: int) -> bool:
+        return reading.module.starts.get(bit, UNKNOWN) != UNKNOWN
+
+    flops = {bit: each for bit, each in lowering.storage.items() if each.events}
+    needs_reset = bool(flops) and not any(map(is_set, flops))
+    resets = tuple(_polarity(logic, each, before[each.name][0], list(flops.values())) for each in face.resets)
+    unset = [each.held[:2] for bit, each in lowering.storage.items() if bit >= 0 and not is_set(bit)]
+    registers |= step.state | {started: TRUE}
+    registers |= {rail: FALSE for each in flops.values() if each.is_pulse for rail in each.held[:2]}
+    claims = [(number, step.now(bit)) for number, bit in claims]
+    face = structs.replace(face, resets=resets)
+    return Circuit(
+        logic,
+        face,
+        clocks,
+        inputs,
+        outputs,
+        registers,
+        step.unsettled,
+        needs_reset,
+        unset,
+        claims,
+        fields(reading.module),
+    )
+
+
+def _polarity(logic: Logic, reset: Reset, port: Bit, flops: Sequence[Storage]) -> Reset:
+    """A name can mislead, so a reset is active at the level that gives more flip-flops a fixed value."""
+
+    def fixed(level: int) -> int:
+        copy = Copy(logic, _rails([port], [binary(level)]))
+        return sum(TRUE in (copy(each.value[0]), copy(each.value[1])) for each in flops)
+
+    named = fixed(reset.active)
+    is_wrong = 2 * named < len(flops) and fixed(1 - reset.active) > named
+    return structs.replace(reset, active=1 - reset.active) if is_wrong else reset
+
+
+def _variables(logic: Logic, face: Interface, constants: tuple[str, ...]) -> dict[str, Word]:
+    def bit(name: str, direction: Direction) -> Bit:
+        if name in constants:
+            return binary(logic.variable())
+        return logic.variable(), logic.variable(), logic.variable() if direction == Direction.INOUT else FALSE
+
+    return {port.name: [bit(port.name, port.direction) for _ in range(port.width)] for port in face.inputs}
+
+
+def _rails(held: Word, values: Word) -> dict[int, int]:
+    """What the variables in `held` must be for it to have these values."""
+    pairs = (pair for bits in zip(held, values, strict=True) for pair in zip(*bits, strict=True))
+    return {old & ~1: new ^ (old & 1) for old, new in pairs if old > TRUE}
+
+
+class _Step:
+    """Plays out what a simulator does when inputs change: logic settles, edges fire, and so on until none is left."""
+
+    def __init__(self, logic: Logic, storage: Sequence[Storage], inputs: Mapping[int, int]) -> None:
+        self.unsettled = FALSE
+        self.state = _rails(*[[each.held for each in storage]] * 2)
+        self._logic, self._words, self._inputs = logic, Words(logic), dict(inputs)
+        self._loops = [each for each in storage if each.in_loop]
+        self._latches = [each for each in storage if not each.events and not each.in_loop]
+        self._basis = _rails(*[[each.held for each in self._latches]] * 2)
+        """What each latch held before it took its present value."""
+        self._flops: dict[Bit, list[Storage]] = defaultdict(list)
+        for each in storage:
+            for event in each.events:
+                self._flops[event].append(each)
+        self._copy = Copy(logic, self._inputs)
+        self._levels = {event: self.now(event) for event in self._flops}
+
+    def now(self, bit: Bit, copy: Copy | None = None) -> Bit:
+        copy = copy or self._copy
+        return copy(bit[0]), copy(bit[1]), copy(bit[2])
+
+    def change(self, inputs: Mapping[int, int]) -> None:
+        self._inputs |= inputs
+        for _ in range(_MAX_ROUNDS):
+            self._settle()
+            before, self._levels = self._levels, {event: self.now(event) for event in self._flops}
+            moved = [event for event in self._flops if before[event] != self._levels[event]]
+            if not moved:
+                return
+            updates: dict[Bit, Bit] = {}
+            for event in moved:
+                self._fire(event, before[event], updates)
+            self.state |= _rails(list(updates), list(updates.values()))
+            if len(self._logic.gates) > MAX_GATES:
+                break
+        raise UnmodelledError("A register clocks or resets itself, or too many clocks are made one from another.")
+
+    def _fire(self, event: Bit, old: Bit, updates: dict[Bit, Bit]) -> None:
+        logic, new = self._logic, self._levels[event]
+        to_one = logic.both(old[0] ^ 1, new[0])
+        to_unknown = logic.both(old[1], self._words.known([new]) ^ 1)
+        for rose, level in ((to_unknown, X), (to_one, HIGH)):
+            if rose != FALSE:
+                # Knowing the event's level leaves only the reset value of all that an asynchronous reset could load.
+                copy = self._view(_rails([event], [level]))
+                for each in self._flops[event]:
+                    otherwise = updates.get(each.held) or self.now(each.held)
+                    updates[each.held] = self._words.pick(rose, self.now(each.value, copy), otherwise)
+
+    def _settle(self) -> None:
+        for _ in range(_LOOP_PASSES if self._loops else 0):
+            self._hold(self._loops)
+        self._copy = self._view()
+        # A latch that nothing has disturbed keeps its very literals, or a clock that it gates would never seem to rest.
+        taken = (_rails([each.held], [self.now(each.value)]) for each in self._latches)
+        if stale := [rail for rails in taken if not rails.items() <= self.state.items() for rail in rails]:
+            self._basis |= {rail: self.state[rail] for rail in stale}
+            self._hold(self._latches)
+        restless = [self._words.same(self.now(each.held), self.now(each.value)) ^ 1 for each in self._loops]
+        self.unsettled = self._logic.some([self.unsettled, *restless])
+
+    def _hold(self, storage: Sequence[Storage]) -> None:
+        self._copy = self._view()
+        self.state |= _rails([each.held for each in storage], [self.now(each.value) for each in storage])
+
+    def _view(self, forced: Mapping[int, int] | None = None) -> Copy:
+        return Copy(self._logic, {**self._inputs, **self.state, **self._basis, **(forced or {})})

@@ -1,0 +1,1 @@
+"""Where a repository's sources and tests come from."""

@@ -1,0 +1,83 @@
+"""`.f` file lists, as simulators read them."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..hdl import is_verilog
+from ..tools import InputError, read_text
+from .paths import Project
+
+
+def is_list(name: str) -> bool:
+    return name.lower().endswith((".f", ".flist", ".vc", ".vf", ".lst", ".list"))
+
+
+class FileLists:
+    """Expands names, and collects the include folders and defines of the lists among them."""
+
+    def __init__(self, project: Project) -> None:
+        self.includes: list[str] = []
+        self.defines: dict[str, str] = {}
+        self.lists: list[str] = []
+        self._project = project
+
+    def expand(self, name: str, *, required: bool = True) -> list[str]:
+        found = self._project.expand(name, required=required)
+        if is_list(name):
+            return [path for each in found for path in self._read(each, ())]
+        return found
+
+    def _read(self, path: str, above: tuple[str, ...]) -> list[str]:
+        project = self._project
+        file = project.on_disk(path)
+        shown = os.path.relpath(file)
+        if path in above:
+            raise InputError(f"{shown}: the file list includes itself.")
+        self.lists.append(path)
+        text = re.sub(
+            r"(?<!\S)(//|#).*|(?<![\w.*/)}])/\*(?s:.*?)\*/",
+            lambda comment: " " + "\n" * comment[0].count("\n"),
+            read_text(Path(shown), project.read(path)),
+        )
+
+        def find(name: str, line: int, folder: bool = False) -> list[str]:
+            name = os.path.expandvars(re.sub(r"\$\((\w+)\)", r"${\1}", name))
+            for base in (file.parent, project.home, project.root):
+                located = project.locate(name, base)
+                if folder and project.on_disk(located).is_dir():
+                    return [located]
+                if not folder and (found := project.expand(str(project.on_disk(located)), required=False)):
+                    return found
+            fix = " Set that variable." if "$" in name else project.hint(name) if not folder else ""
+            raise InputError(f'{shown}:{line}: there is no {"folder" if folder else "file"} "{name}".{fix}')
+
+        files: list[str] = []
+        option = ""
+        for line, row in enumerate(text.splitlines(), 1):
+            row = re.sub(r"(?<=\.v)//.*|(?<=\.sv)//.*|\s*\\\s*$", "", row).strip()
+            whole = " " in row and project.exists(project.locate(row, file.parent))
+            for word in [row] if whole else re.findall(r'(?:"[^"]*"|\S)+', row):
+                plain = word.replace('"', "")
+                if option in ("-f", "-F"):
+                    files += [each for nested in find(plain, line) for each in self._read(nested, (*above, path))]
+                elif option == "-y":  # its modules are found by name, like any other that is missing
+                    self.includes += find(plain, line, folder=True)
+                elif option in ("-define", "-D", "-d"):
+                    self._define([word])
+                elif word.lower().startswith("+incdir+") or (word.startswith("-I") and len(word) > 2):
+                    folders = filter(None, plain[8:].split("+")) if word[0] == "+" else [plain[2:]]
+                    self.includes += [each for name in folders for each in find(name, line, folder=True)]
+                elif word.lower().startswith("+define+") or (word.startswith("-D") and len(word) > 2):
+                    self._define(filter(None, word[8:].split("+")) if word[0] == "+" else [word[2:]])
+                elif option in ("-incdir", "-I"):
+                    self.includes += find(plain, line, folder=True)
+                elif not word.startswith(("-", "+")) and (not option or is_verilog(plain)):  # or else an option's value
+                    files += filter(is_verilog, find(plain, line))
+                option = word if word.startswith("-") else ""
+            option = option if option in ("-f", "-F", "-y") else ""
+        return files
+
+    def _define(self, pairs: Iterable[str]) -> None:
+        self.defines |= {name: value or "1" for name, _, value in (each.partition("=") for each in pairs)}

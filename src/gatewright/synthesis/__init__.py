@@ -1,0 +1,1 @@
+"""Area and delay, from Yosys and ABC."""

@@ -1,0 +1,1 @@
+"""Running a test on a design, and reading its verdict."""

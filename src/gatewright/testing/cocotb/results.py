@@ -1,0 +1,85 @@
+"""Reading a verdict from a cocotb run, and telling a design's failure from its environment's.
+
+cocotb can exit 0 with failing tests, or with none, so its results files are what counts.
+"""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+from msgspec import structs
+
+from ...hdl import ENDED
+from ...tools import Outcome, Stop
+from ...tools.excerpt import excerpt
+from ..findings import Finding, failed, faulty, nearness, passed
+
+REFUSED = "The tools refuse the design."
+_EXCEPTION = re.compile(r"^(?:E )?\s*(?:\w+\.)*(\w*(?:Error|Exception|Failure)\b(?:: .*)?)$")
+_FAILED_TEST = re.compile(r"^\s*(\d+(?:\.\d+)?\w?s) +\w+ +\S+ +(\S+) failed\b")
+_COMPILER = re.compile(
+    r"^\S*:\d+: .*\b(error|sorry)\b|^(error|ERROR): (?!Failed \d)|^%(Error|Warning)|^\S+: No such file|\*[EF],\w+"
+)
+# Python's complaints about names and types are about the tests, unless the name is one that the design should have.
+_ENVIRONMENT = re.compile(
+    r"(ModuleNotFound|Import|Syntax|Indentation|Name|Permission|Memory|OS)Error"
+    r"|AttributeError: (module |type object |'(Logic|LogicArray|BinaryValue|Clock|Task|Timer)' object)"
+    r"|TypeError: .*(unexpected keyword|positional argument|'Logic(Array)?'|(Logic|LogicArray|BinaryValue)\.__format__)"
+)
+_BROKEN = re.compile(
+    r"(?i): (command )?not found$|executable not found|unable to (find libpython|open lib)|no space left on device"
+    r"|^bwrap: |\*F,(NOLICN|LIC)|error while loading shared"
+)
+# The runner's own report that a program or a test failed says nothing of why.
+_ECHOES = ("CalledProcessError", "RuntimeError: ERROR", "RuntimeError: Command", "CancelledError")
+_PYTEST_FAULTS = (2, 3, 4, 5)
+
+
+def judge(outcome: Outcome, folder: Path, seconds: float, *, is_pytest: bool, needs_tests: bool) -> Finding:
+    """`folder` is searched for results files and build logs. `needs_tests` says that running no test is a fault."""
+    lines = f"{outcome.out}\n{outcome.err}".splitlines()
+    if outcome.stopped:
+        why = f"did not end within {seconds:g} s" if outcome.stopped == Stop.TIME else "printed without end"
+        return structs.replace(failed(f"The tests {why}: one may be waiting for the design."), timed_out=True)
+    if any(ENDED in line for line in lines):
+        return failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
+    tests, failures = _results(folder)
+    if outcome.ok and not failures and (tests or not needs_tests):
+        return passed(tests=tests, failures=0)
+    raised = [match[1] for line in lines if (match := _EXCEPTION.match(line)) and not match[1].startswith(_ECHOES)]
+    # One fault leads to others, so the first decides, unless a test has also found the design wrong.
+    is_wrong = any(each.startswith("AssertionError") for each in raised)
+    ours = [each for each in raised[:1] if _ENVIRONMENT.match(each) and not is_wrong]
+    logs = [line for log in sorted(folder.rglob("*.log")) for line in log.read_text(errors="replace").splitlines()]
+    broken = [line for line in (*lines, *logs) if _BROKEN.search(line)]
+    if broken or ours or (is_pytest and outcome.status in _PYTEST_FAULTS):
+        return faulty(f"The tests cannot run here.\n{_once(broken or ours or raised or lines[-4:])}")
+    if not tests and (refusals := [line for line in (*lines, *logs) if _COMPILER.search(line)]):
+        return failed(f"{REFUSED}\n{_once([*refusals, *raised])}")
+    if not failures and not is_wrong:
+        return faulty(f"No test ran to a result.\n{_once(raised) or excerpt(lines, 0, 6)}")
+    places = [f"{match[2]} failed at {match[1]}." for line in lines if (match := _FAILED_TEST.match(line))]
+    lead = f"{failures} of {tests} tests fail.\n" if failures else ""
+    finding = failed(lead + _once([*places[:3], *raised]), tests=tests, failures=failures)
+    return structs.replace(finding, score=nearness(failures or 1, tests))
+
+
+def _results(folder: Path) -> tuple[int, int]:
+    """How many tests ran, and how many failed. The files are removed, so that the next service starts with none."""
+    tests = failures = 0
+    for path in folder.rglob("*"):
+        # Under pytest, cocotb 1.9 ends the name with the results file's, which is None.
+        if path.name.endswith((".xml", ".None")) and path.is_file():
+            try:
+                cases = [{each.tag for each in case} for case in ElementTree.parse(path).iter("testcase")]
+            except ElementTree.ParseError:
+                continue
+            tests += sum("skipped" not in tags for tags in cases)
+            failures += sum(bool(tags & {"failure", "error"}) for tags in cases)
+            if cases:
+                path.unlink()
+    return tests, failures
+
+
+def _once(lines: list[str]) -> str:
+    return excerpt(list(dict.fromkeys(line.strip() for line in lines)), 8, 0)

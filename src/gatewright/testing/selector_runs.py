@@ -1,0 +1,81 @@
+"""Variants under a real testbench: which of them it cannot tell apart, and running the rest from one compile."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from ..hdl import RESERVED, Design, Source
+from ..hdl.edits.selectors import SELECT, Guarded
+from ..netlist.circuit import Circuit
+from ..netlist.cone_of_influence import first_departures
+from ..netlist.variants import Choice, Variants, in_parallel
+from ..netlist.words import binary
+from ..sim import Simulator, Waves, build
+from ..sim.batch import Setup, rerun, run_each
+from ..tools import Outcome, cores
+
+# Every guard slows every run, so Icarus, which compiles in an instant, is given a few at a time.
+_BATCH = {Simulator.ICARUS: 48, Simulator.VERILATOR: 1000}
+_SELECTOR = f"""\
+function bit [WIDTH-1:0] {RESERVED}chosen();
+  bit [WIDTH-1:0] {RESERVED}bits;
+  if (!$value$plusargs("{SELECT}=%h", {RESERVED}bits)) {RESERVED}bits = 0;
+  return {RESERVED}bits;
+endfunction
+bit [WIDTH-1:0] {SELECT} = {RESERVED}chosen();
+"""
+_IS_X = str.maketrans("01zx", "0001")
+
+
+def unchanged(variants: Variants, seen: Waves, numbers: Sequence[int]) -> set[int]:
+    """The edits that leave the original's recorded outputs exactly as they are, X included.
+
+    None is vouched for unless the netlist reproduces those outputs, which a race or a delay prevents.
+    """
+    circuit = variants.circuit(seen.clocks)
+    if not isinstance(circuit, Circuit):
+        return set()
+    columns, words = {**seen.inputs, **seen.outputs}, {**circuit.inputs, **circuit.outputs}
+    if any(len(column[0]) != len(words.get(name, ())) for name, column in columns.items()):
+        return set()
+    outputs, expected = dict(circuit.outputs), dict(seen.outputs)
+    for name, column in seen.outputs.items():
+        outputs[f"{name} is x"] = [binary(circuit.logic.some(bit) ^ 1) for bit in circuit.outputs[name]]
+        expected[f"{name} is x"] = [value.translate(_IS_X) for value in column]
+    guarded = [number for number in numbers if variants.selects((number,))]
+    settings = [{SELECT: 0}, *({SELECT: 1 << number} for number in guarded)]
+    exact = structs.replace(circuit, outputs=outputs)
+    original, *steps = first_departures(exact, structs.replace(seen, expected=expected), settings)
+    return {number for number, step in zip(guarded, steps, strict=True) if step is None and original is None}
+
+
+def under_testbench(variants: Variants, setup: Setup, choices: Sequence[Choice]) -> list[Outcome | None]:
+    """How the testbench ends with each variant in place of the design. None for one that does not compile."""
+
+    def apart(batch: Sequence[Choice]) -> dict[Choice, Outcome | None]:
+        designs = {choice: design for choice in batch if isinstance(design := variants.variant(choice), Design)}
+        return dict(zip(designs, run_each(setup, list(designs.values())), strict=True))
+
+    def together(batch: Sequence[Choice]) -> dict[Choice, Outcome | None]:
+        if len(batch) < 3 or not variants.selects(batch[0]):
+            return apart(batch)
+        bits = {number: bit for bit, number in enumerate(sorted({number for each in batch for number in each}))}
+        edits = {bit: variants.edits[number] for number, bit in bits.items()}
+        design = Guarded(variants.design, edits, variants.sealer).sealed()
+        if isinstance(design, Design):
+            selector = Source(f"{SELECT}.sv", _SELECTOR.replace("WIDTH", str(len(bits))).encode())
+            design = structs.replace(design, sources=(selector, *design.sources))
+            with build(setup.bench, design, setup.simulator) as built:
+                if built.ok:
+                    settings = [[f"+{SELECT}={sum(1 << bits[number] for number in each):x}"] for each in batch]
+                    return dict(zip(batch, rerun(setup, built, settings), strict=True))
+        return together(batch[: len(batch) // 2]) | together(batch[len(batch) // 2 :])
+
+    batches = []
+    for is_guarded in (True, False):
+        group = [choice for choice in dict.fromkeys(choices) if variants.selects(choice) == is_guarded]
+        # Runs of one build share a folder and cannot overlap, so each core gets batches of its own.
+        count = -(-len(group) // (_BATCH[setup.simulator] * cores())) * cores()
+        batches += [batch for start in range(count) if (batch := group[start::count])]
+    found = {choice: outcome for each in in_parallel(together, batches) for choice, outcome in each.items()}
+    return [found.get(choice) for choice in choices]
