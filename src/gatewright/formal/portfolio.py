@@ -12,8 +12,7 @@ from ..netlist.lanes import Machine
 from ..netlist.logic import FALSE, TRUE
 from ..netlist.simulation import members
 from ..netlist.stimulus import RESET_STEPS, random_stimulus
-from . import abc
-from . import induction
+from . import abc, induction
 from .abc import Answer
 from .transition_system import Problem, Trace
 

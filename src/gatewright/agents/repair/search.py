@@ -12,8 +12,7 @@ from ...hdl import Design, errors
 from ...hdl.edits import Edit, Kind, mends, repairs, repairs_at
 from ...sim import Waves
 from ...tools import cores
-from . import black_box_search
-from . import solve, tables
+from . import black_box_search, solve, tables
 from .oracle import Draft, Oracle, passes
 from .trials import ANOTHER_EDIT, CROWDED, MOST_EDITS, ROUNDS, Outcome, Trials, affordable, first_wrong_bit, promising
 
