@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from ..gate.cache import evidence_folder
 from ..loop import Replayed, replay_attempt
-from ..pack import Command
 from ..report import export as exporter
 from ..tools import InputError, abandoned_scratch, suggest
 from ..trace import Attempt, Repository, Result, Trace, runs
@@ -57,15 +56,10 @@ def show(run: str | None = None, *, attempt: int | None = None, folder: StrPath 
 def replay(run: str | None = None, *, attempt: int | None = None, grant: bool = False, folder: StrPath = ".") -> Replay:
     """Evaluate one attempt, or all, again. A trace may be a stranger's, so its commands' rights need `grant`."""
     trace = Trace.open(Path(folder), run)
-    for check in (each for each in trace.pack.all_checks if isinstance(each, Command) and not grant):
-        if rights := [
-            *check.mounts,
-            *(f"${name}" for name in check.env if "=" not in name),
-            *["the network"] * check.network,
-        ]:
-            raise InputError(
-                f"This trace runs `{check.run}` with access to {', '.join(rights)}. To allow that, add --grant."
-            )
+    for check in trace.pack.all_checks:
+        if check.outside_access and not grant:
+            access = ", ".join(check.outside_access)
+            raise InputError(f"This trace runs `{check.command}` with access to {access}. To allow that, add --grant.")
     replayed = tuple(
         replay_attempt(trace, each) for each in (trace.attempts if attempt is None else [trace.attempt(attempt)])
     )

@@ -15,6 +15,7 @@ from .kinds import (
     Lint,
     Mutation,
     Prove,
+    Role,
     Simulate,
     Synthesize,
     Vectors,
@@ -25,6 +26,6 @@ from .table import Table, bits_of, is_aside, read_table
 __all__ = [
     "KINDS", "Acceptance", "AnyCheck", "Artifacts", "Budget", "Check", "Cocotb", "Command", "Coverage", "Equivalent",
     "Evaluator", "Harness", "Holdout", "Lint", "Mutation", "Objective", "Pack", "Policy", "Predicate", "Prove",
-    "Settings", "Simulate", "Skill", "Synthesize", "Table", "Vectors", "assemble", "bench_of", "bits_of", "design_of",
-    "is_aside", "key", "predicate", "read_harness", "read_table",
+    "Role", "Settings", "Simulate", "Skill", "Synthesize", "Table", "Vectors", "assemble", "bench_of", "bits_of",
+    "design_of", "is_aside", "key", "predicate", "read_harness", "read_table",
 ]  # fmt: skip

@@ -1,5 +1,6 @@
 """What every kind of check has."""
 
+import enum
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
@@ -9,6 +10,19 @@ Seconds = Annotated[float, Meta(gt=0, title="time")]
 Pattern = Annotated[str, Meta(title="pattern")]
 """A regular expression, searched for in each line."""
 Count = Annotated[int, Meta(ge=0)]
+
+
+class Role(enum.Enum):
+    """What a check's `files` are to the design."""
+
+    BENCH = enum.auto()
+    """Compiled or read beside the design: a testbench, a table, assertions. A design file among them is taken out."""
+    REFERENCE = enum.auto()
+    """Another version of the design. It may be the starting design itself, of which the pack keeps a copy."""
+    PYTHON = enum.auto()
+    """Python tests, with what they import or read, and any Verilog wrapper."""
+    FLOW = enum.auto()
+    """All that a flow which compiles for itself needs, the design too. With none listed, it gets the whole project."""
 
 
 class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
@@ -32,7 +46,12 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     """The fields that name files. They are resolved, and the files are frozen in the pack."""
     metrics: ClassVar[tuple[str, ...]] = ()
     cost: ClassVar[int] = 0
-    """Checks run from cheap to dear. Those of cost 0 all run; a dearer one only while the design can still pass."""
+    """Checks run in order of cost. Those of cost 0 all run, and the others only while the design can still pass."""
+    role: ClassVar[Role] = Role.BENCH
+    is_test: ClassVar[bool] = False
+    """Whether it drives the design and judges its behaviour, so that it can be scored by mutants or varied."""
+    runs_testbench: ClassVar[bool] = False
+    """Whether its `files` are a self-checking Verilog testbench."""
     verifies_testbench: ClassVar[bool] = False
     """Whether it grades a testbench, so that `edit` may name one."""
 
@@ -44,6 +63,21 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     def paths(self) -> tuple[str, ...]:
         values = (getattr(self, field) for field in self.path_fields)
         return tuple(path for value in values for path in ((value,) if isinstance(value, str) else value) if path)
+
+    @property
+    def outside_access(self) -> tuple[str, ...]:
+        """What it may reach beyond the sandbox, in words for the user."""
+        return ()
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether its result depends on the pack and the candidate alone, and so may be cached."""
+        return True
+
+    @property
+    def command(self) -> str:
+        """The shell command that it runs, if any."""
+        return ""
 
     def has_metric(self, metric: str) -> bool:
         return metric in self.metrics

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from ...sim import Simulator
-from .base import Check, Count, Seconds
+from .base import Check, Count, Role, Seconds
 
 
 class Cocotb(Check, frozen=True, kw_only=True):
@@ -28,3 +28,5 @@ class Cocotb(Check, frozen=True, kw_only=True):
     path_fields: ClassVar[tuple[str, ...]] = ("files", "compose")
     metrics: ClassVar[tuple[str, ...]] = ("tests", "failures")
     cost: ClassVar[int] = 1
+    role: ClassVar[Role] = Role.PYTHON
+    is_test: ClassVar[bool] = True

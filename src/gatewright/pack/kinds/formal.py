@@ -3,7 +3,7 @@
 import enum
 from typing import ClassVar
 
-from .base import Check
+from .base import Check, Role
 
 
 class Equivalent(Check, frozen=True, kw_only=True):
@@ -14,6 +14,7 @@ class Equivalent(Check, frozen=True, kw_only=True):
 
     metrics: ClassVar[tuple[str, ...]] = ("depth",)
     cost: ClassVar[int] = 2
+    role: ClassVar[Role] = Role.REFERENCE
 
 
 class Prove(Check, frozen=True, kw_only=True):
@@ -25,7 +26,7 @@ class Prove(Check, frozen=True, kw_only=True):
 
 
 class Variation(enum.StrEnum):
-    """From cheap to dear."""
+    """In order of cost."""
 
     UNKNOWNS = "unknowns"
     SEEDS = "seeds"

@@ -30,6 +30,7 @@ class Mutation(Check, frozen=True, kw_only=True):
     path_fields: ClassVar[tuple[str, ...]] = ("files", "variants")
     metrics: ClassVar[tuple[str, ...]] = ("score", "total", "killed", "equivalent", "survived", "unknown")
     cost: ClassVar[int] = 4
+    runs_testbench: ClassVar[bool] = True
     verifies_testbench: ClassVar[bool] = True
 
     @property

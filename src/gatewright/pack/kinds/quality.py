@@ -28,6 +28,7 @@ class Coverage(Check, frozen=True, kw_only=True):
     needs_primary: ClassVar[bool] = False
     metrics: ClassVar[tuple[str, ...]] = ("line", "branch", "toggle", "overall", "cover", "assertions")
     cost: ClassVar[int] = 3
+    runs_testbench: ClassVar[bool] = True
     verifies_testbench: ClassVar[bool] = True
 
 

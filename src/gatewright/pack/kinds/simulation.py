@@ -5,7 +5,7 @@ from typing import ClassVar
 from msgspec import field
 
 from ...sim import Simulator
-from .base import Check, Pattern, Seconds
+from .base import Check, Pattern, Role, Seconds
 
 
 class Lint(Check, frozen=True, kw_only=True):
@@ -27,6 +27,8 @@ class Simulate(Check, frozen=True, kw_only=True):
     timeout: Seconds = 30
 
     metrics: ClassVar[tuple[str, ...]] = ("mismatches", "samples")
+    is_test: ClassVar[bool] = True
+    runs_testbench: ClassVar[bool] = True
 
 
 class Vectors(Check, frozen=True, kw_only=True):
@@ -37,6 +39,7 @@ class Vectors(Check, frozen=True, kw_only=True):
     timeout: Seconds = 30
 
     metrics: ClassVar[tuple[str, ...]] = ("mismatches", "samples")
+    is_test: ClassVar[bool] = True
 
 
 class Command(Check, frozen=True, kw_only=True):
@@ -53,6 +56,21 @@ class Command(Check, frozen=True, kw_only=True):
 
     primary: ClassVar[str] = "run"
     cost: ClassVar[int] = 5
+    role: ClassVar[Role] = Role.FLOW
+    is_test: ClassVar[bool] = True
+
+    @property
+    def outside_access(self) -> tuple[str, ...]:
+        variables = (f"${name}" for name in self.env if "=" not in name)
+        return (*self.mounts, *variables, *(["the network"] if self.network else []))
+
+    @property
+    def is_repeatable(self) -> bool:
+        return not (self.mounts or self.network or self.env)
+
+    @property
+    def command(self) -> str:
+        return self.run
 
     def has_metric(self, metric: str) -> bool:
         return metric in self.measure
