@@ -22,9 +22,9 @@ from benchmarks.stopwatch import Stopwatch
 from gatewright.hdl import Design, interface, roots, seal
 from gatewright.hdl.edits import apply
 from gatewright.mutation import Table, listed
-from gatewright.netlist.variants import Variants, in_parallel
+from gatewright.netlist.variants import Variants
 from gatewright.sim import Waves, replay
-from gatewright.tools import program, scratch
+from gatewright.tools import in_parallel, program, scratch
 
 
 def instruction(rng, is_early):

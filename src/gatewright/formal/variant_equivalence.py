@@ -12,9 +12,9 @@ from ..netlist.cone_of_influence import inert, narrowed
 from ..netlist.logic import TRUE
 from ..netlist.simulation import first_mismatches
 from ..netlist.stimulus import random_stimulus
-from ..netlist.variants import Variants, in_parallel
+from ..netlist.variants import Variants
 from ..sim import Waves
-from ..tools import cores
+from ..tools import cores, in_parallel
 from .abc import Answer, prove
 from .assumptions import environment
 from .equivalence import Comparison, Equivalence, compare, observe

@@ -13,9 +13,10 @@ from ..formal import Comparison, Equivalence
 from ..formal.variant_equivalence import survivors
 from ..hdl import Design
 from ..hdl.edits import Edit, mutants
-from ..netlist.variants import Variants, in_parallel
+from ..netlist.variants import Variants
 from ..sim import Waves, replay
 from ..testing.testers import Caught, Tester
+from ..tools import in_parallel
 
 
 class Fate(enum.StrEnum):

@@ -3,9 +3,8 @@
 import ctypes
 from array import array
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
-from ..tools import cores
+from ..tools import in_parallel
 from .kernel import BYTES, LANES, is_loaded, kernel
 from .logic import FALSE, TRUE, Copy, Logic
 
@@ -169,8 +168,7 @@ class Machine:
             )
             return seen.raw
 
-        with ThreadPoolExecutor(min(cores(), blocks)) as pool:
-            parts = list(pool.map(block, range(blocks)))
+        parts = in_parallel(block, range(blocks))
         used = (1 << lanes) - 1
         if lanes <= 8:
             table, row = bytes(byte & used for byte in range(256)), len(self._watch) * BYTES

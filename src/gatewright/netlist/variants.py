@@ -4,14 +4,13 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from ..hdl import Design, Refusal, errors, seal
 from ..hdl.edits import Edit, apply
 from ..hdl.edits.selectors import FREE, SELECT, Guard, Guarded, Sealer, guard_of, merged, with_inputs
 from ..sim import Failure, Simulator, Waves, escaped, replay
-from ..tools import cores
+from ..tools import in_parallel
 from .circuit import Circuit, Unmodelled, netlist
 from .cone_of_influence import first_departures
 from .simulation import Setting, mismatches
@@ -19,18 +18,9 @@ from .simulation import Setting, mismatches
 Choice = tuple[int, ...]
 """The numbers of the edits that make a variant. With none it is the original."""
 _Result = TypeVar("_Result")
-_Item = TypeVar("_Item")
 
 _MOST_ARMS = 300  # a longer chain of choices is more than parsers will nest
 _ATTEMPTS = 6
-
-
-def in_parallel(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-    """For work that mostly waits on a program."""
-    if len(items) < 2:
-        return list(map(function, items))
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(function, items))
 
 
 class Variants:

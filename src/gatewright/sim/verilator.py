@@ -6,11 +6,22 @@ Its runtime and header are compiled once and cached, which leaves one small file
 import functools
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..hdl import Design
-from ..tools import Access, Limits, Outcome, ToolError, cache_dir, cores, digest, locked, program, run, scratch
+from ..tools import (
+    Access,
+    Limits,
+    Outcome,
+    ToolError,
+    cache_dir,
+    digest,
+    in_parallel,
+    locked,
+    program,
+    run,
+    scratch,
+)
 
 _BUILD = "gatewright.obj"
 _RUNTIME = ("verilated", "verilated_timing", "verilated_threads", "verilated_cov", "verilated_random", "verilated_dpi")
@@ -68,8 +79,7 @@ def _runtime() -> Path:
         include = next(str(each)[2:] for each in compiler if str(each).startswith("-I"))
         jobs = [[*compiler, "-O1", "-c", f"{include}/{name}.cpp"] for name in _RUNTIME]
         jobs.append([*compiler, "-x", "c++-header", "-c", "all.h", "-o", "all.h.gch"])
-        with ThreadPoolExecutor(cores()) as pool:
-            outcomes = list(pool.map(lambda argv: run(argv, folder, limits=_LIMITS), jobs))
+        outcomes = in_parallel(lambda argv: run(argv, folder, limits=_LIMITS), jobs)
         archiver = Path(str(program("g++")).removesuffix("g++") + "ar")
         outcomes.append(run([archiver, "rcs", "partial.a", *(f"{name}.o" for name in _RUNTIME)], folder))
         if failed := next((outcome for outcome in outcomes if not outcome.ok), None):

@@ -13,8 +13,9 @@ from ..formal.variant_equivalence import survivors
 from ..hdl.edits import Edit
 from ..mutation import Counts, listed
 from ..netlist import Circuit, members
-from ..netlist.variants import Variants, in_parallel
+from ..netlist.variants import Variants
 from ..sim import Waves
+from ..tools import in_parallel
 from .behaviour import Behaviour
 from .script import CYCLE, Scenario, Script, scenario, timing
 from .stimulus import shuffled, soaks

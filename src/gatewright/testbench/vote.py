@@ -12,9 +12,8 @@ from .. import hdl
 from ..formal import compare, observe, port_difference
 from ..hdl import Design, Interface
 from ..netlist import netlist
-from ..netlist.variants import in_parallel
 from ..sim import Column, Failure, Simulator, Waves, replay
-from ..tools import digest
+from ..tools import digest, in_parallel
 from .behaviour import after_reset
 from .report import Votes
 from .script import Scenario, scenario, timing

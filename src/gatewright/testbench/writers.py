@@ -3,7 +3,6 @@
 import keyword
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +11,7 @@ from msgspec import Struct, structs
 from ..hdl import Design, Interface
 from ..models import Client, Conversation, Reply, render
 from ..sim import Waves
-from ..tools import GatewrightError, digest
+from ..tools import GatewrightError, digest, in_parallel
 from . import hybrid
 from .header import Header, find_header
 from .hybrid import Fault
@@ -94,8 +93,7 @@ class Desk:
 
     def drafts(self, numbers: range, top: str) -> list[tuple[str, Draft | str]]:
         """Independent designs by name, asked for at once. One that does not compile has one chance to be mended."""
-        with ThreadPoolExecutor(len(numbers) or 1) as pool:
-            return list(pool.map(lambda number: self._draft(number, top), numbers))
+        return in_parallel(lambda number: self._draft(number, top), numbers, jobs=len(numbers))
 
     def _draft(self, number: int, top: str) -> tuple[str, Draft | str]:
         name = f"draft-{number}"

@@ -8,11 +8,11 @@ from ..hdl import RESERVED, Design, Source
 from ..hdl.edits.selectors import SELECT, Guarded
 from ..netlist.circuit import Circuit
 from ..netlist.cone_of_influence import first_departures
-from ..netlist.variants import Choice, Variants, in_parallel
+from ..netlist.variants import Choice, Variants
 from ..netlist.words import binary
 from ..sim import Simulator, Waves, build
 from ..sim.batch import Setup, rerun, run_each
-from ..tools import Outcome, cores
+from ..tools import Outcome, cores, in_parallel
 
 # Every guard slows every run, so Icarus, which compiles in an instant, is given a few at a time.
 _BATCH = {Simulator.ICARUS: 48, Simulator.VERILATOR: 1000}

@@ -13,14 +13,14 @@ from ..hdl import RESERVED, Design, Direction, Source
 from ..hdl.edits import apply
 from ..hdl.instrument import audible
 from ..hdl.log_patterns import failures_in
-from ..netlist.variants import Variants, in_parallel
+from ..netlist.variants import Variants
 from ..pack import Simulate
 from ..pack.designs import code
 from ..sim import Simulator, Waves, build, escaped, record
 from ..sim.batch import Setup, rerun, run_each
 from ..sim.recording import MAX_RECORDED_STEPS
 from ..sim.standalone import standalone
-from ..tools import Outcome, cores
+from ..tools import Outcome, cores, in_parallel
 from ..tools.excerpt import excerpt
 from .findings import Finding, Verdict, unbuilt
 from .readers import judge

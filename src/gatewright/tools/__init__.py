@@ -17,6 +17,7 @@ from .files import (
 )
 from .install import program, toolchain
 from .launch import Limits, Outcome, Stop, at_most, run, stop_all, stopping
+from .parallel import in_parallel
 from .releases import versions
 from .repositories import OWN_REPOSITORY, git, project_root
 from .sandbox import Access, sandbox_name
@@ -37,6 +38,7 @@ __all__ = [
     "cores",
     "digest",
     "git",
+    "in_parallel",
     "locked",
     "program",
     "project_root",

@@ -13,9 +13,9 @@ from ...gate import Evidence, Verdict
 from ...hdl import interface
 from ...hdl.edits import Edit, Kind, repairs
 from ...netlist import random_stimulus
-from ...netlist.variants import Variants, in_parallel
+from ...netlist.variants import Variants
 from ...sim import Waves
-from ...tools import cores
+from ...tools import cores, in_parallel
 from .oracle import Draft, passes, shortened
 from .trials import ANOTHER_EDIT, CROWDED, ROUNDS, affordable, gain
 

@@ -9,8 +9,9 @@ from functools import partial
 from msgspec import Struct, structs
 
 from ...hdl.edits import Edit, compatible
-from ...netlist.variants import Choice, Variants, in_parallel
+from ...netlist.variants import Choice, Variants
 from ...sim import Waves
+from ...tools import in_parallel
 from .oracle import Draft, Oracle
 
 # For each round in lanes: its place in the queue, the dearest edit, and the bytes of source that it may compile.
