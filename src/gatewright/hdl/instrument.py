@@ -10,7 +10,7 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from . import RESERVED, Design, parse
 from .parsing import Node, holds, nodes
-from .rewriter import Changes
+from .rewriter import Rewriter
 from .testbench_analysis import PROCESSES, TICK, expanded, reports_failure, words
 
 _VERDICT = re.compile(r'(?i)"[^"]*(fail|err|mismatch|wrong|incorrect|time ?out|pass)')
@@ -25,7 +25,7 @@ def audible(bench: Design) -> Design:
     """It also prints the verdicts that it writes to a log file or to standard error."""
     if not any(re.search(rb"\$f(display|write)", data) for data in bench.files.values()) or parse(bench).errors:
         return bench
-    changes, is_changed = Changes(expanded(bench)), False
+    changes, is_changed = Rewriter(expanded(bench)), False
     for statement in nodes(changes.parsed.root, Kind.ExpressionStatement):
         call = statement.expr
         if call.getFirstToken().rawText in ("$fdisplay", "$fwrite") and _VERDICT.search(words(call)):
@@ -37,7 +37,7 @@ def audible(bench: Design) -> Design:
 
 def telling_waits(bench: Design) -> Design | None:
     """It says when its test starts and stops waiting for a signal. None if it never does."""
-    changes = Changes(expanded(bench))
+    changes = Rewriter(expanded(bench))
     waits = list(_waits(changes.parsed.root))
     for wait in waits:
         place = changes.parsed.at(wait.sourceRange.start, "")

@@ -6,12 +6,12 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
 from .parsing import Diagnostic, Elaborated, holds, nodes
-from .rewriter import Changes
+from .rewriter import Rewriter
 
 
 def case_latches(design: Design) -> tuple[Diagnostic, ...]:
     """The latches that combinational blocks with a `case` infer, in expanded source. slang looks in `always_comb`."""
-    changes = Changes(design)
+    changes = Rewriter(design)
     if not nodes(changes.parsed.root, Kind.CaseStatement):
         return ()
     for block in nodes(changes.parsed.root, Kind.AlwaysBlock):

@@ -1,6 +1,7 @@
 """What a piece of source declares and uses, read from its syntax so that no generate branch is missed."""
 
 import functools
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -49,6 +50,16 @@ def names(design: Design) -> Names:
         modules=tuple(unit.header.name.valueText for unit in units if unit.kind == Kind.ModuleDeclaration),
         strings=frozenset(token.rawText[1:-1] for token in nodes(root, TokenKind.StringLiteral)),
     )
+
+
+def escaped(name: str) -> str:
+    """A name as Verilog source must spell it."""
+    return name if re.fullmatch(r"[A-Za-z_][\w$]*", name) else f"\\{name} "
+
+
+def modules(design: Design) -> dict[str, Node]:
+    """Each module's declaration, by name."""
+    return {module.header.name.valueText: module for module in nodes(parse(design).root, Kind.ModuleDeclaration)}
 
 
 def roots(design: Design) -> tuple[str, ...]:

@@ -185,6 +185,11 @@ atexit.register(parse.cache_clear)
 atexit.register(elaborate.cache_clear)
 
 
+def syntax_errors(design: Design) -> tuple[Diagnostic, ...]:
+    """What stops the design's text from being parsed at all."""
+    return parse(design).errors
+
+
 def errors(design: Design, *, ignore_unknown: bool = False) -> tuple[Diagnostic, ...]:
     """Why the design is not legal SystemVerilog. Use before declaration, which most tools take, is allowed."""
     elaborated = Elaborated(design, ignore_unknown=True) if ignore_unknown else elaborate(design)

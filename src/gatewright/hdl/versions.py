@@ -1,6 +1,5 @@
 """Versions of a design: as a testbench uses it, with buggy modules put in, and with no behaviour at all."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import structs
@@ -10,7 +9,9 @@ from pyslang.syntax import SyntaxKind as Kind
 from .. import hdl
 from ..tools import InputError
 from . import Design, Source
+from .naming import modules
 from .parsing import Elaborated, Node, nodes
+from .rewriter import Rewriter
 
 _BEHAVIOUR = (
     Kind.AlwaysBlock, Kind.AlwaysCombBlock, Kind.AlwaysFFBlock, Kind.AlwaysLatchBlock, Kind.InitialBlock,
@@ -39,28 +40,36 @@ def as_used(design: Design, bench: Design) -> Design:
 def with_variant(design: Design, variant: Source) -> Design:
     """The design with a file's modules in place of its own of the same names."""
 
-    def modules(source: Source) -> set[str]:
+    def declared_in(source: Source) -> set[str]:
         return set(hdl.names(structs.replace(design, sources=(source,))).modules)
 
-    new = modules(variant)
+    new = declared_in(variant)
     if new.isdisjoint(hdl.names(design).modules) and not hdl.parse(structs.replace(design, sources=(variant,))).errors:
         raise InputError(f"{variant.path} defines none of the design's modules, so it cannot be a version of it.")
     # A file that is replaced whole goes with whatever it declares outside its modules.
-    whole = [each for each in design.sources if (own := modules(each)) and own <= new]
+    whole = [each for each in design.sources if (own := declared_in(each)) and own <= new]
     design = structs.replace(design, sources=tuple(each for each in design.sources if each not in whole))
     found = nodes(hdl.parse(design).root, Kind.ModuleDeclaration)
-    design = _replaced(design, (each for each in found if each.header.name.valueText in new), b"")
+    design = _replaced(design, (each for each in found if each.header.name.valueText in new), "")
     path = f"variant/{variant.path}" if variant.path in design.files else variant.path
     return structs.replace(design, sources=(*design.sources, Source(path, variant.data)))
 
 
 def emptied(design: Design) -> Design:
     """A sealed design with its declarations and none of its behaviour."""
-    return _replaced(design, nodes(hdl.parse(design).root, *_BEHAVIOUR), b"initial begin end")
+    return _replaced(design, nodes(hdl.parse(design).root, *_BEHAVIOUR), "initial begin end")
 
 
-def _replaced(design: Design, found: Iterable[Node], new: bytes) -> Design:
-    changes = defaultdict(list)
-    for source, start, end in filter(None, map(hdl.parse(design).span, found)):
-        changes[source.path].append((start, end, new + b"\n" * source.data.count(b"\n", start, end)))
-    return design.with_files({path: hdl.splice(design.files[path], each) for path, each in changes.items()})
+def with_member(design: Design, member: str) -> Design:
+    """The design with text added at the end of its top module. It is unchanged if a macro supplies that end."""
+    rewriter, top = Rewriter(design), modules(design).get(design.top)
+    if top and rewriter.can_edit(top.endmodule):
+        rewriter.insert_before(top.endmodule, member)
+    return rewriter.applied()
+
+
+def _replaced(design: Design, found: Iterable[Node], new: str) -> Design:
+    rewriter = Rewriter(design)
+    for node in filter(rewriter.can_edit, found):
+        rewriter.replace(node, new)
+    return rewriter.applied()

@@ -4,12 +4,10 @@ import re
 from collections.abc import Collection
 
 from msgspec import Struct
-from pyslang import ast
 
-from ..hdl import Design, elaborate, errors
+from ..hdl import Design, errors
 from ..hdl.modelling.constructs import UnmodelledError
-from ..hdl.modelling.semantics import rewritten, sleepers, wire_name
-from ..hdl.parsing import nodes
+from ..hdl.modelling.semantics import rewritten, sensitivity_lists, variables
 from ..tools import Limits, program, run, scratch
 from .rtlil import Module
 
@@ -53,14 +51,13 @@ def read(design: Design, constants: Collection[str], seconds: float, assertions:
                 "Yosys ran out of time." if outcome.stopped else complaint(outcome.out + outcome.err, design)
             )
         module = Module((folder / "gatewright.il").read_text(errors="replace"))
-    body = elaborate(design).tops[0].body
-    variables = {wire_name(each): each for each in nodes(body, ast.SymbolKind.Variable)}
+    declared = variables(design)
     return Reading(
         module,
         {name: data.splitlines() for name, data in files.items()},
-        {name: not each.type.isFourState for name, each in variables.items()},
-        frozenset(name for name, each in variables.items() if each.initializer or not each.type.isFourState),
-        sleepers(body, constants),
+        {variable.wire: variable.is_two_state for variable in declared},
+        frozenset(variable.wire for variable in declared if variable.has_initialiser or variable.is_two_state),
+        sensitivity_lists(design, constants),
     )
 
 

@@ -1,10 +1,10 @@
 """The file in which a generated module writes port values, a line for each step."""
 
 import itertools
-import re
 from collections.abc import Iterable, Sequence
 
 from ..hdl import Port
+from ..hdl import escaped as escaped
 from .building import Build
 from .waves import Column
 
@@ -30,7 +30,3 @@ def print_ports(task: str, signals: Sequence[Sequence[str]], time: bool = False,
     form = " ".join(["%0d"] * time + ["%b" * len(pieces) for pieces in signals] + [mark])
     values = ["$time"] * time + [piece for pieces in signals for piece in pieces]
     return f"{task}({', '.join(['gatewright_log', f'{chr(34)}{form}{chr(34)}', *values])});"
-
-
-def escaped(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z_][\w$]*", name) else f"\\{name} "

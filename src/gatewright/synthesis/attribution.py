@@ -3,11 +3,8 @@
 import itertools
 from collections import Counter, defaultdict
 
-from pyslang import ast
-from pyslang.syntax import SyntaxKind
-
-from ..hdl import Design, elaborate
-from ..hdl.parsing import nodes
+from ..hdl import Design
+from ..hdl.queries import module_extents
 from .flow import Synthesis
 from .gate_netlist import Place
 
@@ -48,21 +45,16 @@ def _where(design: Design, place: Place) -> str:
 
 def _blocks(design: Design, sizes: dict[Place, float]) -> list[str]:
     """Each module's own share, over all of its instances."""
-    elaborated = elaborate(design)
-    parsed, total = elaborated.parsed, sum(sizes.values())
-    instances = Counter(each.body.name for each in nodes(elaborated.tops[0], ast.SymbolKind.Instance))
-    shares = {}
-    for module in nodes(parsed.root, SyntaxKind.ModuleDeclaration):
-        first, last = (parsed.at(token.location, "") for token in (module.getFirstToken(), module.getLastToken()))
+    total, shares = sum(sizes.values()), {}
+    for module in module_extents(design):
         own = (
             size
             for (index, line), size in sizes.items()
-            if design.sources[index].path == first.path and first.line <= line <= last.line
+            if design.sources[index].path == module.path and module.first_line <= line <= module.last_line
         )
         if share := sum(own) / total:
-            name = module.header.name.valueText
-            copies = f", {instances[name]} instances" if instances[name] > 1 else ""
-            shares[f"`{name}` {share:.0%} ({first.path}:{first.line}{copies})"] = share
+            copies = f", {module.instances} instances" if module.instances > 1 else ""
+            shares[f"`{module.name}` {share:.0%} ({module.path}:{module.first_line}{copies})"] = share
     largest = sorted(shares, key=shares.__getitem__, reverse=True)[:_BLOCKS]
     return [f"Largest blocks: {', '.join(largest)}."] if len(shares) > 1 else []
 

@@ -1,16 +1,16 @@
 """Any signal of the design, cycle by cycle, under a visible check's stimulus."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec import structs
 
 from ... import hdl
 from ...gate import Finding, Trial, Verdict
-from ...hdl import Design, Direction, Interface, Source
-from ...sim import Failure, Waves, escaped, replay
+from ...hdl import Design, Direction, Interface, Source, escaped
+from ...hdl.queries import signal_width
+from ...sim import Failure, Waves, replay
 from ...testing.mismatches import cycles, table
-from ...tools import InputError, suggest
+from ...tools import InputError
 from ..base import Turn
 
 _MOST_CYCLES = 64
@@ -49,7 +49,8 @@ def _watched(sealed: Design, face: Interface, names: list[str], waves: Waves) ->
     if any(port.direction == Direction.INPUT and port not in driven for port in face.ports):
         raise InputError("Only the ports of this design can be shown.")
     ports = [f"input [{port.width - 1}:0] {escaped(port.name)}" for port in driven]
-    ports += [f"output [{_width(sealed, name) - 1}:0] {probe}" for probe, name in probes.items()]
+    # `signal_width` lets only a plain path into the wrapper, which is not sealed.
+    ports += [f"output [{signal_width(sealed, name) - 1}:0] {probe}" for probe, name in probes.items()]
     values = ", ".join(f".{name}({value})" for name, value in sealed.parameters)
     connections = ", ".join(f".{escaped(port.name)}({escaped(port.name)})" for port in driven)
     lines = [
@@ -63,19 +64,3 @@ def _watched(sealed: Design, face: Interface, names: list[str], waves: Waves) ->
     if isinstance(seen, Failure):
         raise InputError(f"These signals could not be simulated. {seen.message[:300]}")
     return {name: seen.outputs[probe] for probe, name in probes.items()}
-
-
-def _width(sealed: Design, name: str) -> int:
-    """Only a plain path, checked here, gets into the wrapper, which is not sealed."""
-    path = re.fullmatch(r"((?:[A-Za-z_]\w*(?:\[\d+\])?\.)*[A-Za-z_]\w*)(\[\d+\])?", name, re.ASCII)
-    body = hdl.elaborate(sealed).tops[0].body
-    symbol = body.lookupName(path[1]) if path else None
-    if path is None or symbol is None or not symbol.isValue:
-        known = [each.name for each in body if each.isValue]
-        raise InputError(f"There is no signal `{name}`.{suggest(name, known)}")
-    kind = symbol.type.canonicalType
-    if path[2] and not kind.isUnpackedArray:
-        return 1
-    if not (width := (kind.elementType if path[2] else kind).bitWidth):
-        raise InputError(f"`{name}` is not a vector. For a memory, name one word, as in `{name}[0]`.")
-    return int(width)

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from msgspec import structs
-from pyslang.syntax import SyntaxKind
 
 from ... import hdl
-from ...hdl import Design, Interface
-from ...hdl.parsing import nodes
-from ...sim import Waves, escaped
+from ...hdl import Design, Interface, escaped
+from ...hdl.versions import with_member
+from ...sim import Waves
 from ...sim.standalone import standalone
 
 ADDED = "searched_stimulus"
@@ -31,17 +30,11 @@ def testbenches(
 
 
 def _added(text: str, start: Design, path: str) -> bytes | None:
-    parsed = hdl.parse(start)
-    if parsed.errors or ADDED in hdl.names(start).words:
+    if hdl.syntax_errors(start) or ADDED in hdl.names(start).words:
         return None
-    top = next(
-        (each for each in nodes(parsed.root, SyntaxKind.ModuleDeclaration) if each.header.name.valueText == start.top),
-        None,
-    )
-    span = parsed.span(top.endmodule) if top else None
-    if span is None or span[0].path != path:
+    data = with_member(start, f"  {ADDED} searched ();\n").files.get(path)
+    if data is None or data == start.files[path]:  # the top module ends in another file, or in a macro
         return None
     module = re.sub(r"(?s).*?\nmodule tb;", f"module {ADDED};\n  timeunit 1fs; timeprecision 1fs;", text, count=1)
     module = re.sub(r'\s*\$display\("PASS"\);\s*\$finish;', "", module)
-    data = hdl.splice(span[0].data, [(span[1], span[1], f"  {ADDED} searched ();\n".encode())])
     return data + f"\n{_NOTE}{module}".encode()

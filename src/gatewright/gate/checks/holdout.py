@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from msgspec import structs
 
 from ...hdl import Design
+from ...hdl.variations import for_synthesis, powered_up, reseeded
 from ...pack import Holdout, Simulate, Vectors
 from ...pack.kinds.formal import Variation
 from ...sim import Failure, Simulator, Waves, replay
@@ -56,7 +57,7 @@ def _seeds(test: Test, seed: int) -> Finding:
     if not test.bench or not any(b"random" in data for data in test.bench.files.values()):
         return _undecided(f"`{test.name}` draws no random numbers.")
     for turn in range(1 if test.is_dear else 3):
-        bench = sources.reseeded(test.bench, seed + 7919 * turn)
+        bench = reseeded(test.bench, seed + 7919 * turn)
         finding = test.run(test.design, bench=bench)
         if finding.verdict == Verdict.PASS:
             continue
@@ -104,7 +105,7 @@ def _unknowns(test: Test, seed: int) -> Finding:
 
 def _powerup(test: Test, seed: int) -> Finding:
     levels = (-1,) if test.is_dear else (seed, -1, 0, seed + 1)
-    variants = (sources.powered_up(test.design, level) for level in levels)
+    variants = (powered_up(test.design, level) for level in levels)
     lead = "With other values in its registers at power-up, the design fails"
     return _substituted(test, (each for each in variants if each != test.design), lead)
 
@@ -112,7 +113,7 @@ def _powerup(test: Test, seed: int) -> Finding:
 def _netlist(test: Test, seed: int) -> Finding:
     if test.is_dear:
         return _undecided("It would take more builds in Verilator.")
-    design = sources.for_synthesis(test.trial.design, test.bench)
+    design = for_synthesis(test.trial.design, test.bench)
     gates = design if isinstance(design, str) else sources.synthesised(design, test.seconds)
     if isinstance(gates, str):
         return _undecided(f"The design was not synthesised. {gates}")

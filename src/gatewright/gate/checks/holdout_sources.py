@@ -1,96 +1,21 @@
 """The changed designs and testbenches that `holdout` runs."""
 
 import itertools
-import random
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 
 from msgspec import structs
-from pyslang import ast
-from pyslang.syntax import SyntaxKind as Kind
 
 from ... import hdl
-from ...hdl import RESERVED, Design, Direction, Source
-from ...hdl.modelling.semantics import targets, tidied, wire_name
-from ...hdl.parsing import Node, nodes
+from ...hdl import RESERVED, Design, Direction, Source, escaped
+from ...hdl.variations import powered_up, two_state_sources
 from ...netlist.frontend import LENIENT, complaint
-from ...sim import Waves, escaped
+from ...sim import Waves
 from ...tools import Limits, program, run, scratch
 
 Places = dict[str, set[tuple[int, int]]]
 """By port, some of its digits: the step, and the place in the value's text."""
 _MAX_TAPE_STEPS = 100_000
-_SKIPPED = re.compile(rb"(?s)(//|/\*)\s*(?:synopsys|synthesis|pragma)\s+translate_off.*?translate_on(?:[ \t]*\*/)?")
-
-
-def _changed(design: Design, changes: dict[str, set[tuple[int, int, bytes]]]) -> Design:
-    return design.with_files({path: hdl.splice(design.files[path], sorted(each)) for path, each in changes.items()})
-
-
-def reseeded(bench: Design, seed: int) -> Design:
-    """Icarus has no option for a seed. So numbers are drawn and thrown away first, and seeded ones are scrambled."""
-    parsed = hdl.parse(bench)
-    changes: dict[str, set[tuple[int, int, bytes]]] = defaultdict(set)
-    for call in nodes(parsed.root, Kind.InvocationExpression):
-        is_seeded = (
-            str(call.left).split()[-1:] in (["$random"], ["$urandom"]) and call.arguments and call.arguments.parameters
-        )
-        if is_seeded and (span := parsed.span(call)):
-            mask = random.Random(seed).getrandbits(31)
-            changes[span[0].path] |= {(span[1], span[1], b"("), (span[2], span[2], b" ^ %d)" % mask)}
-    top = bench.top or next(iter(hdl.roots(bench)), "")
-    for module in nodes(parsed.root, Kind.ModuleDeclaration):
-        if module.header.name.valueText == top and (span := parsed.span(module.header.semi)):
-            draw = f" integer {RESERVED}draw; initial repeat ({1 + seed % 50_021}) {RESERVED}draw = $random ^ $urandom;"
-            changes[span[0].path].add((span[2], span[2], draw.encode()))
-    return _changed(bench, changes)
-
-
-def powered_up(design: Design, seed: int) -> Design:
-    """A sealed design whose registers with no initial value start as all 0s (seed 0), all 1s (-1), or at random."""
-    body, parsed, changes = hdl.elaborate(design).tops[0].body, hdl.parse(design), defaultdict(set)
-    blocks = nodes(body, ast.SymbolKind.ProceduralBlock)
-
-    def written(block: Node) -> list[Node]:
-        return [name for each in nodes(block.body, ast.ExpressionKind.Assignment) for name in targets(each)]
-
-    seen = {
-        wire_name(name.symbol) for block in blocks if block.procedureKind.name == "Initial" for name in written(block)
-    }
-    for block in blocks:
-        span = parsed.span(block.syntax) if block.syntax else None
-        if not span or not any(each.edge.value for each in nodes(block.body, ast.TimingControlKind.SignalEvent)):
-            continue
-        for symbol in (name.symbol for name in written(block)):
-            is_local = span[1] <= symbol.location.offset < span[2] and parsed.source(symbol.location) == span[0]
-            if wire_name(symbol) in seen or is_local or symbol.kind != ast.SymbolKind.Variable or symbol.initializer:
-                continue
-            seen.add(wire_name(symbol))
-            if symbol.type.isFourState and (statement := _deposit(symbol, seed)):
-                changes[span[0].path].add((span[1], span[1], f"initial {statement} ".encode()))
-    return _changed(design, changes)
-
-
-def _deposit(symbol: Node, seed: int) -> str:
-    name, element, loops = escaped(symbol.name), symbol.type.canonicalType, ""
-    value = random.Random(f"{seed} {symbol.name}").getrandbits(32) if seed > 0 else seed & 0xFFFFFFFF
-    if element.isUnpackedArray and element.hasFixedRange:
-        index = f"{RESERVED}index"
-        loops = f"for (int {index} = $low({name}); {index} <= $high({name}); {index}++) "
-        name, element = f"{name}[{index}]", element.elementType.canonicalType
-    # In braces, so that an enum takes it with no cast.
-    return f"{loops}{{{name}}} = {{{element.bitWidth // 32 + 1}{{32'h{value:x}}}}};" if element.isIntegral else ""
-
-
-def for_synthesis(design: Design, bench: Design | None) -> Design | str:
-    """Sealed as a synthesiser reads it, with SYNTHESIS defined and no translate_off regions. Or else why not."""
-    files = {
-        path: _SKIPPED.sub(lambda found: re.sub(rb"\S", b" ", found[0]), data) for path, data in design.files.items()
-    }
-    sealed = hdl.seal(structs.replace(design.with_files(files), defines=(*design.defines, ("SYNTHESIS", "1"))), bench)
-    faults = sealed.reasons if isinstance(sealed, hdl.Refusal) else hdl.errors(sealed)
-    return sealed if isinstance(sealed, Design) and not faults else faults[0].message
 
 
 def synthesised(design: Design, seconds: float) -> list[Design] | str:
@@ -100,7 +25,7 @@ def synthesised(design: Design, seconds: float) -> list[Design] | str:
     """
     if not re.fullmatch(r"[\w$]+", design.top):
         return f"Yosys cannot be given the module name `{design.top}`."
-    files = {f"{index}.sv": data for index, data in enumerate(tidied(design, _tests_for_x(design)))}
+    files = {f"{index}.sv": data for index, data in enumerate(two_state_sources(design))}
     script = f"read_slang {LENIENT} --no-proc --ignore-assertions --ignore-timing --top {design.top} {' '.join(files)}"
     script += "; proc -noopt; flatten; design -save read"
     for level in ("zero", "one"):
@@ -112,19 +37,6 @@ def synthesised(design: Design, seconds: float) -> list[Design] | str:
             return "Yosys ran out of time." if outcome.stopped else complaint(outcome.out + outcome.err, design)
         levels = {0: (folder / "zero.v").read_bytes(), -1: (folder / "one.v").read_bytes()}
     return list(dict.fromkeys(powered_up(Design.of(text, design.top), seed) for seed, text in levels.items()))
-
-
-def _tests_for_x(design: Design) -> Iterator[tuple[Node, str]]:
-    """Each with the answer that it has in hardware, where nothing is X or Z."""
-    root = hdl.parse(design).root
-    for each in nodes(root, Kind.CaseEqualityExpression, Kind.CaseInequalityExpression):
-        if any(
-            re.fullmatch(r"(?i)\d*\s*'(s?[bodh]\s*\w*)?[xz]\w*", str(side).strip()) for side in (each.left, each.right)
-        ):
-            yield each, f"1'b{int(each.kind == Kind.CaseInequalityExpression)}"
-    yield from (
-        (each, "1'b0") for each in nodes(root, Kind.InvocationExpression) if str(each.left).strip() == "$isunknown"
-    )
 
 
 def tape(design: Design, waves: Waves) -> Design | None:

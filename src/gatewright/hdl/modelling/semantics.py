@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from msgspec import Struct
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
@@ -140,10 +141,23 @@ def inputs_of(statement: Node, constants: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in dict.fromkeys(map(wire_name, signals)) if name not in own)
 
 
-def sleepers(body: Node, constants: Collection[str]) -> dict[str, tuple[str, ...]]:
+class Variable(Struct, frozen=True):
+    wire: str
+    """Its name in Yosys's flattened module."""
+    is_two_state: bool
+    has_initialiser: bool
+
+
+def variables(design: Design) -> list[Variable]:
+    """The variables of the top module and of everything below it."""
+    symbols = nodes(elaborate(design).tops[0].body, _Symbol.Variable)
+    return [Variable(wire_name(symbol), not symbol.type.isFourState, bool(symbol.initializer)) for symbol in symbols]
+
+
+def sensitivity_lists(design: Design, constants: Collection[str]) -> dict[str, tuple[str, ...]]:
     """For each wire that one `always @*` or its like sets, the wires that wake it. Until one changes, it never runs."""
     found = defaultdict(list)
-    for block in nodes(body, _Symbol.ProceduralBlock):
+    for block in nodes(elaborate(design).tops[0].body, _Symbol.ProceduralBlock):
         timed = block.body.kind == _Statement.Timed and block.procedureKind.name == "Always"
         if timed and not any(each.edge.value for each in nodes(block.body.timing, ast.TimingControlKind.SignalEvent)):
             wakers = inputs_of(block.body, constants)

@@ -6,12 +6,11 @@ from msgspec import structs
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
-from ...sim import escaped
 from ...tools import InputError
-from .. import Design, Diagnostic, elaborate, expand, interface, names, parse, roots
+from .. import Design, Diagnostic, elaborate, escaped, expand, interface, names, parse, roots
 from ..hierarchy import everywhere
 from ..parsing import Node, nodes
-from ..rewriter import Changes
+from ..rewriter import Rewriter
 from .sequences import unsupported
 
 _Parameters = Collection[tuple[str, str]]
@@ -32,7 +31,7 @@ def attached(design: Design, properties: Design, parameters: _Parameters) -> Des
         own = _parameters_of(design, expand(properties), top)
         properties = structs.replace(properties, parameters=tuple(each for each in parameters if each[0] in own))
     properties = expand(properties)
-    changes = Changes(properties)
+    changes = Rewriter(properties)
     shared = {each.name for each in elaborate(design).tops[0].body.parameters}
     for module in nodes(changes.parsed.root, Kind.ModuleDeclaration):
         if (name := module.header.name.valueText) in tops:
@@ -91,7 +90,7 @@ def _value(parameter: Node) -> str:
 
 def bound(design: Design) -> Design:
     """Expanded source with each `bind` moved into its target module. Icarus has no `bind`."""
-    changes = Changes(design)
+    changes = Rewriter(design)
     root = changes.parsed.root
     ends = {each.header.name.valueText: each.endmodule for each in nodes(root, Kind.ModuleDeclaration)}
     for directive in nodes(root, Kind.BindDirective):

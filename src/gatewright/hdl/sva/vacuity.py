@@ -6,7 +6,7 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from .. import RESERVED, Design
 from ..parsing import Node, nodes
-from ..rewriter import Changes
+from ..rewriter import Rewriter
 
 _WRAPPERS = (Kind.ParenthesizedPropertyExpr, Kind.ClockingPropertyExpr)
 # No test that passes can run a failure's branch, so it is left out of the design's coverage.
@@ -27,7 +27,7 @@ def watched(design: Design, tag: str) -> tuple[Design, list[Assertion]]:
 
     `tag` keeps the labels apart from those of other source.
     """
-    changes = Changes(design)
+    changes = Rewriter(design)
     root, found = changes.parsed.root, list[Assertion]()
     properties = {each.name.valueText: each for each in nodes(root, Kind.PropertyDeclaration)}
     triggers = _Triggers(changes, properties)
@@ -66,7 +66,7 @@ def watched(design: Design, tag: str) -> tuple[Design, list[Assertion]]:
 class _Triggers:
     """A property's trigger is the sequence that must match before it demands anything."""
 
-    def __init__(self, changes: Changes, properties: dict[str, Node]) -> None:
+    def __init__(self, changes: Rewriter, properties: dict[str, Node]) -> None:
         self.used: list[str] = []
         """The named properties whose triggers must be declared."""
         self._text, self._properties = changes.text, properties

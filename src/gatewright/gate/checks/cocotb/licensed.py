@@ -5,19 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyslang.parsing import TokenKind
-from pyslang.syntax import SyntaxKind
-
 from .... import hdl
-from ....hdl.parsing import nodes
-from ....hdl.sealing import ENDS, PRINTS, PURE
+from ....hdl.testbench_sealing import host_accesses
 from ....testing.findings import Finding, unbuilt
 from ....tools import program
 from ...trial import Trial
 
-_HARMLESS = re.compile(
-    r"\$(u?random|urandom_range|dist_\w+|assert(on|off|kill)|monitor\w*|dump\w+|timeformat|get_coverage)"
-)
 _LICENCE = re.compile(r"CDS_\w+|\w+_LICENSE_FILE|LD_LIBRARY_PATH")
 
 
@@ -33,17 +26,9 @@ def screened(trial: Trial, listed: Sequence[str]) -> dict[str, bytes] | Finding:
     """The check's files and the artifact, preprocessed so that no bug's macro reaches it, and kept off the machine."""
     if not trial.design.sources:
         return unbuilt(f"There is nothing to check yet: write {', '.join(trial.pack.artifacts.edit)}.")
-    if faults := hdl.parse(trial.design).errors:
+    if faults := hdl.syntax_errors(trial.design):
         return unbuilt(trial.describe(faults))
     expanded = hdl.expand(trial.design)
-    parsed = hdl.parse(expanded)
-    outward = [each.getFirstToken() for each in nodes(parsed.root, SyntaxKind.DPIImport, SyntaxKind.DPIExport)]
-    outward += [
-        token
-        for token in nodes(parsed.root, TokenKind.SystemIdentifier)
-        if token.rawText not in ENDS and not any(each.fullmatch(token.rawText) for each in (PURE, PRINTS, _HARMLESS))
-    ]
-    outward += [token for token in nodes(parsed.root, TokenKind.Identifier) if re.search(r'^\$|[`"]', token.valueText)]
-    if refusals := [parsed.at(each.location, f"`{each.rawText}` reaches outside the simulation.") for each in outward]:
+    if refusals := host_accesses(expanded):
         return unbuilt(trial.describe(refusals))
     return {path: trial.pack.files[path] for path in listed} | expanded.files

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from msgspec import structs
-from pyslang.syntax import SyntaxKind as Kind
 
 from .... import hdl
 from ....hdl import Design, Interface, Source
-from ....hdl.parsing import nodes
+from ....hdl.queries import delay_only_block
 from ....netlist import random_stimulus
 from ....pack import Synthesize
 from ....sim import Waves, replay
@@ -26,7 +25,7 @@ def run(check: Synthesize, trial: Trial) -> Finding:
         return sealed
     if faults := hdl.errors(trial.design):
         return unbuilt(f"The design does not compile.\n{trial.describe(faults)}")
-    if where := _free_running(sealed):
+    if where := delay_only_block(sealed):  # Yosys is told to ignore delays, so it would drop the block
         return failed(f"{where}: this block is timed by delays alone, so it cannot be synthesised.")
     result = synthesise(sealed, [Source(path, trial.pack.files[path]) for path in check.liberty], check.timeout)
     if isinstance(result, Unsynthesised):
@@ -89,14 +88,3 @@ def _stimulus(face: Interface) -> Waves:
             for name in columns.keys() - {*resets, *waves.clocks}:
                 columns[name][step] = columns[name][step - 1]
     return structs.replace(waves, inputs=columns)
-
-
-def _free_running(design: Design) -> str:
-    """Where a block waits on delays and on no event. Yosys is told to ignore delays, so it would drop the block."""
-    parsed = hdl.parse(design)
-    events = (Kind.EventControl, Kind.EventControlWithExpression, Kind.ImplicitEventControl)
-    for block in nodes(parsed.root, Kind.AlwaysBlock, Kind.ForeverStatement):
-        if nodes(block, Kind.DelayControl) and not nodes(block, *events):
-            place = parsed.at(block.getFirstToken().location, "")
-            return f"{place.path}:{place.line}"
-    return ""
