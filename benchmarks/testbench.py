@@ -38,7 +38,7 @@ from gatewright.sim import Simulator
 from gatewright.sim.standalone import standalone
 from gatewright.suites import load
 from gatewright.suites.hdlbits import TOP, Problem
-from gatewright.testbench.finish import objection
+from gatewright.testbench.emit import why_it_fails
 from gatewright.testing.table_testbench import table_of
 from gatewright.tools import at_most, cores
 
@@ -84,7 +84,7 @@ def autoeval(task, testbench, answers=()):
 
     @cache
     def run(text):
-        return not any(objection(each, Design.of(text, TOP), Simulator.ICARUS, limit) for each, limit in stages)
+        return not any(why_it_fails(each, Design.of(text, TOP), Simulator.ICARUS, limit) for each, limit in stages)
 
     def passes(text):
         return run(re.sub(r"[ \t]*//.*", "", text))

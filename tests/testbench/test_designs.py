@@ -143,7 +143,7 @@ def test_drafts_with_nothing_in_common_are_not_trusted():
 def test_slow_drafts_get_the_start_of_every_scenario(monkeypatch):
     drafts = {name: Design.of(RIGHT, "counter") for name in "ab"}
     whole = from_drafts(drafts, seconds=0).report
-    monkeypatch.setattr("gatewright.testbench.designs._LEAST_PASS", 0)
+    monkeypatch.setattr("gatewright.testbench.from_designs._LEAST_PASS", 0)
     cut = from_drafts(drafts, seconds=0).report
     assert cut.trusted and cut.steps < whole.steps / 2
     assert "the stimulus was cut" in cut.notes[-1]

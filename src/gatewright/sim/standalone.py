@@ -1,12 +1,13 @@
 """Waves with expected values, as a self-checking testbench that needs no other file."""
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from ..hdl import Direction, Interface, Port
-from .portlog import elements, escaped
+from ..hdl import Direction, Interface, Port, escaped
+from .portlog import elements
 from .waves import Column, Waves
 
 
@@ -18,8 +19,19 @@ class _Field(Struct, frozen=True):
     values: Column
 
 
+class Rows(Struct, frozen=True):
+    """The table in a generated testbench: waves, with runs of identical clock cycles folded."""
+
+    waves: Waves
+    """A step for each row."""
+    repeats: Sequence[int]
+    """For each row, how many more times it and the row before it run."""
+    scenarios: Mapping[int, str]
+    """The name of the scenario that starts at a row."""
+
+
 def standalone(
-    face: Interface,
+    interface: Interface,
     waves: Waves,
     scenarios: Sequence[tuple[str, int]] = (),
     parameters: Sequence[tuple[str, str]] = (),
@@ -29,10 +41,34 @@ def standalone(
     `scenarios` are names for failure messages, each with its first step. It runs under Icarus and under Verilator,
     which leaves an expected Z unchecked.
     """
-    own = "tb_"
-    while any(port.name.startswith(own) for port in face.ports):
-        own += "_"
-    steps = len(waves)
+    names, length = {step: " ".join(name.split()) for name, step in scenarios}, len(waves)
+    expected = {
+        name: [*column, *["x" * len(column[0])] * (length - len(column))]
+        for name, column in waves.expected.items()
+        if column
+    }
+    steps = list(zip(*filter(None, waves.inputs.values()), *expected.values(), strict=True)) or [()] * length
+    repeats = dict(_folded(steps, set(names)))
+
+    def kept(columns: Mapping[str, Column]) -> dict[str, Column]:
+        return {name: [column[step] for step in repeats] for name, column in columns.items() if column}
+
+    labels = {row: names[step] for row, step in enumerate(repeats) if step in names}
+    rows = Rows(Waves(kept(waves.inputs), waves.clocks, kept(expected)), list(repeats.values()), labels)
+    return render(interface, rows, parameters)
+
+
+def prefix_for(interface: Interface) -> str:
+    """What the testbench's own names start with. No port does."""
+    prefix = "tb_"
+    while any(port.name.startswith(prefix) for port in interface.ports):
+        prefix += "_"
+    return prefix
+
+
+def render(interface: Interface, rows: Rows, parameters: Sequence[tuple[str, str]] = ()) -> str:
+    """The testbench for a table. One that was written with other wording than this is slower to grade."""
+    own, waves, row_count = prefix_for(interface), rows.waves, len(rows.repeats)
     fields: list[_Field] = []
     declarations, clocks, others, checks = (list[str]() for _ in range(4))
 
@@ -40,23 +76,23 @@ def standalone(
         fields.append(_Field(escaped(f"{own}{role}_{port.name}"), port.width, values))
         return fields[-1].name
 
-    for port in face.ports:
+    for port in interface.ports:
         name, whole = escaped(port.name), _whole(port)
         given = waves.inputs.get(port.name) if port.direction != Direction.OUTPUT else None
         is_variable = given and port.direction == Direction.INPUT and not port.unpacked
-        start = _start(face, port, given[0], port.name in waves.clocks) if given and is_variable else ""
+        start = _start(interface, port, given[0], port.name in waves.clocks) if given and is_variable else ""
         element = port.width // len(elements(name, port))
         dimensions = "".join(f"[{left}:{right}]" for left, right in port.unpacked)
         declarations.append(f"{'reg' if is_variable else 'wire'} {_range(element)}{name}{dimensions}{start};")
         if given:
-            value = field("next", port, [each.replace("z", "x") for each in given])
+            value = field("next", port, [bits.replace("z", "x") for bits in given])
             target = name if is_variable else escaped(f"{own}value_{port.name}")
             if port.direction == Direction.INOUT:
-                drives = field("drives", port, [_mask(each, "01x") for each in given])
+                drives = field("drives", port, [_mask(bits, "01x") for bits in given])
                 enable = escaped(f"{own}enable_{port.name}")
                 declarations.append(f"reg [{port.width - 1}:0] {target}, {enable} = 0;")
                 declarations += [
-                    f"assign {name}{f'[{bit}]' * (port.width > 1)} = {enable}[{bit}] ? {target}[{bit}] : 1'bz;"
+                    f"assign {name}{f'[{bit}]' if port.width > 1 else ''} = {enable}[{bit}] ? {target}[{bit}] : 1'bz;"
                     for bit in range(port.width)
                 ]
                 others.append(f"{enable} = {drives};")
@@ -64,20 +100,19 @@ def standalone(
                 declarations += [f"reg {_range(port.width)}{target};", f"assign {whole} = {target};"]
             (clocks if port.name in waves.clocks else others).append(f"{target} = {value};")
         wanted = waves.expected.get(port.name, ()) if port.direction != Direction.INPUT else ()
-        if any(each.strip("x") for each in wanted):
-            wanted = [*wanted, *["x" * port.width] * (steps - len(wanted))]
-            value = field("expect", port, [re.sub("[xz]", "0", each) for each in wanted])
+        if any(bits.strip("x") for bits in wanted):
+            value = field("expect", port, [_mask(bits, "1") for bits in wanted])
             wrong, expected = f"{whole} !== {value}", f'%b", {own}where, {own}step, {whole}, {value}'
-            if any(each.strip("01") for each in wanted):
-                care = field("care", port, [_mask(each, "01") for each in wanted])
+            if any(bits.strip("01") for bits in wanted):
+                care = field("care", port, [_mask(bits, "01") for bits in wanted])
                 wrong, expected = (
                     f"({whole} & {care}) !== {value}",
                     f"{expected.replace('%b', '%b in the bits %b')}, {care}",
                 )
             said = f'$display("FAIL %0sstep %0d: {_text(port.name).replace("%", "%%")} is %b, expected'
             checks += [f"if ({wrong}) begin", f"  {said} {expected});", "  $fatal(1);", "end"]
-            if any("z" in each for each in wanted):
-                floats, seen = field("floats", port, [_mask(each, "z") for each in wanted]), f"{own}seen"
+            if any("z" in bits for bits in wanted):
+                floats, seen = field("floats", port, [_mask(bits, "z") for bits in wanted]), f"{own}seen"
                 checks += [
                     "`ifndef VERILATOR",
                     f"for (int {own}bit = 0; {own}bit < {port.width}; {own}bit++) begin",
@@ -91,30 +126,28 @@ def standalone(
                     "`endif",
                 ]
 
-    names = {step: name for name, step in scenarios if step < steps}
-    rows = list(_rows(list(zip(*(each.values for each in fields), strict=True)) or [()] * steps, set(names)))
     table, labels = [], []
-    for row, (step, again, values) in enumerate(rows):
-        if step in names:
-            table.append(f"// Scenario: {_text(names[step])}")
-            labels.append(f'if ({own}row == {row}) {own}where = "{_text(names[step])}, ";')
-        count = f"32'd{again}"
-        table.append(f"{own}rows[{row}] = {{{', '.join([*map(_literal, values), count])}}};")
-    overrides = f" #({', '.join(f'.{escaped(name)}({value})' for name, value in parameters)})" * bool(parameters)
-    connections = ", ".join(f".{escaped(port.name)}({escaped(port.name)})" for port in face.ports)
-    columns = ", ".join([*(each.name for each in fields), f"{own}again"])
-    return f"""// A self-checking testbench for {_text(face.top)}, written by Gatewright.
+    for row, again in enumerate(rows.repeats):
+        if row in rows.scenarios:
+            table.append(f"// Scenario: {_text(rows.scenarios[row])}")
+            labels.append(f'if ({own}row == {row}) {own}where = "{_text(rows.scenarios[row])}, ";')
+        literals = [*(_literal(column.values[row]) for column in fields), f"32'd{again}"]
+        table.append(f"{own}rows[{row}] = {{{', '.join(literals)}}};")
+    overrides = f" #({', '.join(f'.{escaped(name)}({value})' for name, value in parameters)})" if parameters else ""
+    connections = ", ".join(f".{escaped(port.name)}({escaped(port.name)})" for port in interface.ports)
+    columns = ", ".join([*(column.name for column in fields), f"{own}again"])
+    return f"""// A self-checking testbench for {_text(interface.top)}, written by Gatewright.
 // A row of the table is a step: the clocks change, then the other inputs, and then the outputs are checked.
 // So an edge captures the inputs of the row before it, and a clock cycle is two rows.
-`timescale {face.timescale}
+`timescale {interface.timescale}
 module tb;
 {_lines(declarations, 1)}
 
-  {escaped(face.top)}{overrides} {own}dut ({connections});
+  {escaped(interface.top)}{overrides} {own}dut ({connections});
 
-{_lines([f"reg {_range(each.width)}{each.name};" for each in fields], 1)}
+{_lines([f"reg {_range(column.width)}{column.name};" for column in fields], 1)}
   reg [31:0] {own}again;  // how many more times to run this row and the one before it
-  reg [{sum(each.width for each in fields) + 31}:0] {own}rows [0:{max(0, len(rows) - 1)}];
+  reg [{sum(column.width for column in fields) + 31}:0] {own}rows [0:{max(0, row_count - 1)}];
   integer {own}row = 0, {own}step = 0, {own}turns = 0;
   string {own}where = "";
 
@@ -122,7 +155,7 @@ module tb;
     // {columns}
 {_lines(table, 2)}
 
-    while ({own}row < {len(rows)}) begin
+    while ({own}row < {row_count}) begin
       {{{columns}}} = {own}rows[{own}row];
 {_lines([*labels, "#1;", *clocks, "#499;", *others, "#500;", *checks], 3)}
       {own}step = {own}step + 1;
@@ -141,8 +174,8 @@ endmodule
 """
 
 
-def _rows(steps: Sequence[tuple[str, ...]], breaks: set[int]) -> Iterator[tuple[int, int, tuple[str, ...]]]:
-    """Each row's first step, how many more times it and the row before it run, and its values."""
+def _folded(steps: Sequence[tuple[str, ...]], breaks: set[int]) -> Iterator[tuple[int, int]]:
+    """Each row's first step, and how many more times it and the row before it run. No repeat spans a break."""
     step, plain = 0, 0
     while step < len(steps):
         end = step + 1
@@ -151,15 +184,17 @@ def _rows(steps: Sequence[tuple[str, ...]], breaks: set[int]) -> Iterator[tuple[
                 break
             end += 2
         again = (end - step) // 2
-        yield step, again, steps[step]
+        yield step, again
         step, plain = end, 0 if again else plain + 1
 
 
-def _start(face: Interface, port: Port, first: str, is_clock: bool) -> str:
+def _start(interface: Interface, port: Port, first: str, is_clock: bool) -> str:
     """A clock's first value is no edge. An asynchronous reset's is one, even in a simulator that has no X."""
     if is_clock and not first.strip("01"):
         return f" = {_literal(first)}"
-    is_active = any(each.name == port.name and each.asynchronous and str(each.active) == first for each in face.resets)
+    is_active = any(
+        reset.name == port.name and reset.asynchronous and str(reset.active) == first for reset in interface.resets
+    )
     return f" = 1'b{1 - int(first)}" if is_active else ""
 
 
@@ -167,14 +202,16 @@ def _whole(port: Port) -> str:
     return f"{{{', '.join(elements(escaped(port.name), port))}}}" if port.unpacked else escaped(port.name)
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def _mask(bits: str, digits: str) -> str:
     return "".join("01"[bit in digits] for bit in bits)
 
 
 def _range(width: int) -> str:
-    return f"[{width - 1}:0] " * (width > 1)
+    return f"[{width - 1}:0] " if width > 1 else ""
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def _literal(bits: str) -> str:
     if len(bits) == 1 or bits.strip("01"):
         return f"{len(bits)}'b{bits}"
@@ -183,7 +220,7 @@ def _literal(bits: str) -> str:
 
 def _text(text: str) -> str:
     """As it may stand in a string or a comment."""
-    return re.sub(r'[^ -~]|["\\`]', "?", " ".join(text.split()))[:120]
+    return re.sub(r'[^ -~]|["\\`]', "?", text)[:120]
 
 
 def _lines(lines: Sequence[str], depth: int) -> str:

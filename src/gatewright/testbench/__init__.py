@@ -3,8 +3,8 @@
 The model's routes are in `generate`, which is slow to import.
 """
 
-from .designs import from_drafts, from_reference
-from .finish import NAME, SECONDS
+from .emit import NAME, SECONDS
+from .from_designs import from_drafts, from_reference
 from .header import find_header
 from .report import Ambiguity, Report, Route, Testbench, Votes
 

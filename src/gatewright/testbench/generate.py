@@ -16,16 +16,16 @@ from ..sim import build
 from ..tools import ToolError
 from . import hybrid
 from .ambiguity import ambiguities
-from .behaviour import Behaviour
-from .finish import NAME, SECONDS, emit, finish
+from .consensus import Draft, DraftPool, as_draft, distinguishing_scenarios
+from .emit import NAME, SECONDS, testbench_source, with_report
+from .golden import GoldenModel
 from .header import Header
-from .jury import BATCH, Jury
+from .plan import StimulusPlan
 from .report import Report, Route, Testbench
-from .script import Script
 from .stimulus import standard
 from .strengthen import Strengthened, strengthen
-from .vote import Draft, Panel, admit, splitters
-from .writers import VERILOG, Brief, Checker, Desk, Driver, Tries
+from .validation import BATCH, Validation
+from .writers import VERILOG, Author, Brief, Checker, Driver, Tries
 
 __all__ = ["Brief", "Specified", "Tries", "by_direct_prompt", "from_specification"]
 
@@ -49,85 +49,86 @@ def from_specification(
     tries: Tries = Tries(),  # noqa: B008 (frozen)
 ) -> Specified:
     """Raises NoTestbench if the model writes nothing that runs, and OverBudget if the budget ends before it has."""
-    desk = Desk(client, brief, tries)
-    header = desk.header()
-    first = desk.drafts(range(1, BATCH + 1), header.interface.top)
-    first += [(name, admit(name, design)) for name, design in (drafts or {}).items()]
-    face = _timing(header, [draft for _, draft in first if isinstance(draft, Draft)])
-    clocks = ", ".join(clock.name for clock in face.clocks)
-    desk.note("circuit type", f"sequential, on {clocks}" if clocks else "combinational")
+    author = Author(client, brief, tries)
+    header = author.header()
+    first = author.drafts(range(1, BATCH + 1), header.interface.top)
+    first += [(name, as_draft(name, design)) for name, design in (drafts or {}).items()]
+    interface = _timing(header, [draft for _, draft in first if isinstance(draft, Draft)])
+    clocks = ", ".join(clock.name for clock in interface.clocks)
+    author.note("circuit type", f"sequential, on {clocks}" if clocks else "combinational")
     with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(Checker, desk, face)
-        driver = Driver(desk, face)
+        pending = pool.submit(Checker, author, interface)
+        driver = Driver(author, interface)
         checker = pending.result()
-    opening, *general = standard(face)
-    script = Script(face, (opening, *driver.scenarios(), *general), brief.parameters)
-    desk.note("standardisation", f"{len(script)} steps, each one sampled; resets and clocks added by Gatewright")
-    jury = Jury(desk, checker, Panel(face))
+    opening, *general = standard(interface)
+    plan = StimulusPlan(interface, (opening, *driver.scenarios(), *general), brief.parameters)
+    author.note("standardisation", f"{len(plan)} steps, each one sampled; resets and clocks added by Gatewright")
+    validation = Validation(author, checker, DraftPool(interface))
     for name, draft in first:
-        jury.panel.add(name, draft)
+        validation.draft_pool.add(name, draft)
 
-    for reading in jury.panel.readings(script.waves)[:1]:
-        script = script.plus(splitters(face, reading, seconds / 6))
-    left, behaviour = seconds, None
-    found = Strengthened(script, jury.validate(script))
+    for cluster in validation.draft_pool.clusters(plan.waves)[:1]:
+        plan = plan.plus(distinguishing_scenarios(interface, cluster, seconds / 6))
+    left, golden = seconds, None
+    found = Strengthened(plan, validation.validate(plan))
     # New stimulus can show the checker and the agreed design to differ, so it is validated in its turn.
     for _ in range(tries.corrections):
-        if not (agreed := jury.agreed):
+        if not (agreed := validation.agreed):
             break
         started = time.monotonic()
-        behaviour = Behaviour(agreed.design, found.waves.clocks)
-        found = strengthen(found.script, behaviour, left, jury.narrowed)
+        golden = GoldenModel(agreed.design, found.waves.clocks)
+        found = strengthen(found.plan, golden, left, validation.narrowed)
         left -= time.monotonic() - started
-        desk.note("strengthening", summary(found.strength or Counts()))
-        code, waves = checker.code, jury.validate(found.script)
-        if code == checker.code and agreed == jury.agreed:
+        author.note("strengthening", summary(found.strength or Counts()))
+        code, waves = checker.code, validation.validate(found.plan)
+        if code == checker.code and agreed == validation.agreed:
             found = structs.replace(found, waves=waves)
             break
-        found, behaviour = Strengthened(found.script, waves), None
-    agreed = jury.agreed
-    behaviour = behaviour or (Behaviour(agreed.design, found.waves.clocks) if agreed else None)
-    written, _ = finish(Route.SPECIFICATION, found, behaviour)
+        found, golden = Strengthened(found.plan, waves), None
+    agreed = validation.agreed
+    golden = golden or (GoldenModel(agreed.design, found.waves.clocks) if agreed else None)
+    written, _ = with_report(Route.SPECIFICATION, found, golden)
     files = (
         written.files
-        | hybrid.pair(checker.code, found.script, found.waves)
+        | hybrid.pair(checker.code, found.plan, found.waves)
         | {"stimulus.py": driver.code.encode(errors="replace")}
     )
     if isinstance(failed := hybrid.run_pair(files, header.empty), hybrid.Fault):
         raise ToolError(f"The driver and checker do not run against an empty design.\n{failed.message}")
-    desk.note("empty design", f"the driver and the checker run, and fail it in {len(failed)} scenarios")
-    readings = jury.panel.readings(found.waves)
+    author.note("empty design", f"the driver and the checker run, and fail it in {len(failed)} scenarios")
+    clusters = validation.draft_pool.clusters(found.waves)
+    unconfirmed = [] if agreed else ["No draft agrees with the checker, so nothing confirms it."]
     report = structs.replace(
         written.report,
-        votes=jury.panel.votes(found.waves),
-        ambiguities=ambiguities(found.script, jury.wanted(found.script), found.waves, readings, agreed),
-        stages=tuple(desk.stages),
-        notes=(
-            *written.report.notes,
-            *jury.notes,
-            *["No draft agrees with the checker, so nothing confirms it."] * (not agreed),
-        ),
+        votes=validation.draft_pool.votes(found.waves),
+        ambiguities=ambiguities(found.plan, validation.wanted(found.plan), found.waves, clusters, agreed),
+        stages=tuple(author.stages),
+        notes=(*written.report.notes, *validation.notes, *unconfirmed),
     )
-    fresh = Script(face, (*standard(face, _FRESH_SEED), *driver.replayed(_FRESH_SEED)), brief.parameters)
-    held_back = jury.narrowed(behaviour.promised(fresh)) if behaviour else None
+    fresh = StimulusPlan(
+        interface, (*standard(interface, _FRESH_SEED), *driver.replayed(_FRESH_SEED)), brief.parameters
+    )
+    held_back = validation.narrowed(golden.expectation(fresh)) if golden else None
     report = structs.replace(report, tokens=spent(client.journal))
-    return Specified(Testbench(report, files), desk.brief.specification, emit(fresh, held_back) if held_back else b"")
+    return Specified(
+        Testbench(report, files), author.brief.specification, testbench_source(fresh, held_back) if held_back else b""
+    )
 
 
 def by_direct_prompt(brief: Brief, client: Client) -> Testbench:
     """The paper's baseline: one request for a whole testbench, which nothing debugs or validates."""
-    desk = Desk(client, brief, Tries())
-    header = desk.header()
-    _, reply = desk.open("direct", "direct")
+    author = Author(client, brief, Tries())
+    header = author.header()
+    _, reply = author.open("direct", "direct")
     text = (reply.code(*VERILOG) or reply.text).encode(errors="replace")
     with build(Design.of(text, "tb", NAME), header.empty) as built:
-        desk.note("direct prompt", "it compiles against an empty design" if built.ok else built.log[:1000])
+        author.note("direct prompt", "it compiles against an empty design" if built.ok else built.log[:1000])
     note = "Nothing has validated this testbench." if built.ok else "It does not compile against an empty design."
     report = Report(
         Route.DIRECT,
         header.interface.top,
         built.ok,
-        stages=tuple(desk.stages),
+        stages=tuple(author.stages),
         tokens=spent(client.journal),
         notes=(note,),
     )
@@ -136,14 +137,14 @@ def by_direct_prompt(brief: Brief, client: Client) -> Testbench:
 
 def _timing(header: Header, drafts: Sequence[Draft]) -> Interface:
     """The header's ports, with the clocks and resets that its names show, or that most drafts use as such."""
-    face, used = header.interface, [Behaviour(draft.design).interface for draft in drafts]
-    bits = {port.name for port in face.inputs if port.width == 1}
-    clocks = _usual(face.clocks, [each.clocks for each in used], bits)
-    resets = _usual(face.resets, [each.resets for each in used], bits - {clock.name for clock in clocks})
-    return structs.replace(face, clocks=clocks, resets=resets)
+    interface, used = header.interface, [GoldenModel(draft.design).interface for draft in drafts]
+    bits = {port.name for port in interface.inputs if port.width == 1}
+    clocks = _usual(interface.clocks, [drafted.clocks for drafted in used], bits)
+    resets = _usual(interface.resets, [drafted.resets for drafted in used], bits - {clock.name for clock in clocks})
+    return structs.replace(interface, clocks=clocks, resets=resets)
 
 
 def _usual(named: Sequence[_Port], found: Sequence[Sequence[_Port]], allowed: set[str]) -> tuple[_Port, ...]:
-    counts = Counter(each for group in found for each in group)
-    chosen = list(named) + [each for each in counts if 2 * counts[each] > len(found)]
-    return tuple({each.name: each for each in chosen if each.name in allowed}.values())
+    counts = Counter(port for group in found for port in group)
+    chosen = list(named) + [port for port in counts if 2 * counts[port] > len(found)]
+    return tuple({port.name: port for port in chosen if port.name in allowed}.values())

@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 
 from .. import hdl
 from ..hdl import Design, Interface
-from .script import Parameters
+from .plan import Parameters
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _HEADER = re.compile(
@@ -33,7 +33,7 @@ def find_header(text: str, top: str = "", parameters: Parameters = (), whole: bo
         has_body = re.sub(rf"(?s){_COMMENT}|\s|endmodule|\.\.\.", "", match["body"] or "")
         if match["name"] == top if top else whole or not has_body:
             design = structs.replace(Design.of(f"{match['text']}\nendmodule\n", match["name"]), parameters=parameters)
-            face = None if hdl.errors(design) else hdl.interface(design)
-            if face and face.outputs and all(port.width for port in face.ports):
-                return Header(match["text"], face, hdl.expand(design))
+            interface = None if hdl.errors(design) else hdl.interface(design)
+            if interface and interface.outputs and all(port.width for port in interface.ports):
+                return Header(match["text"], interface, hdl.expand(design))
     return None

@@ -1,4 +1,4 @@
-"""Model-written Python, run in the sandbox, and the Verilog driver and Python checker that are made from it."""
+"""Runs model-written stimulus and reference models in the sandbox, and writes AutoBench's driver and checker."""
 
 import itertools
 import sys
@@ -9,12 +9,12 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
-from ..hdl import Design, Direction, Interface
-from ..sim import Waves, build, escaped
+from ..hdl import Design, Direction, Interface, escaped
+from ..sim import Waves, build
 from ..sim.portlog import elements
 from ..tools import Limits, Outcome, run, scratch
 from . import runtime
-from .script import Scenario, Script
+from .plan import Scenario, StimulusPlan
 from .stimulus import cycles
 
 MOST_CYCLES = 5000
@@ -34,10 +34,10 @@ class _Result(Struct, Generic[_Value]):
     fault: str = ""
 
 
-def scenarios(code: str, names: Mapping[str, str], face: Interface, seed: int = 0) -> dict[str, Scenario] | Fault:
+def scenarios(code: str, names: Mapping[str, str], interface: Interface, seed: int = 0) -> dict[str, Scenario] | Fault:
     """By function: each named scenario that yields something, with resets and clocks added."""
-    clocks = {clock.name for clock in face.clocks}
-    widths = {port.name: port.width for port in face.inputs}
+    clocks = {clock.name for clock in interface.clocks}
+    widths = {port.name: port.width for port in interface.inputs}
     job = {"name": "stimulus", "code": code, "scenarios": list(names), "inputs": widths, "seed": seed}
     found = _work(job | {"most": MOST_CYCLES}, _Result[dict[str, list[dict[str, str]]]])
     if isinstance(found, Fault):
@@ -49,13 +49,13 @@ def scenarios(code: str, names: Mapping[str, str], face: Interface, seed: int = 
         # Any value will do for an input that the model left open, and X would spread through an honest design.
         driven = [{port: bits.replace("x", "0") for port, bits in row.items() if port not in clocks} for row in rows]
         if driven:
-            made[name] = cycles(names[name], face, driven)
+            made[name] = cycles(names[name], interface, driven)
     return made
 
 
-def expected(code: str, face: Interface, waves: Waves) -> Waves | Fault:
+def expected(code: str, interface: Interface, waves: Waves) -> Waves | Fault:
     """The waves with what the reference model expects."""
-    widths = {port.name: port.width for port in face.outputs}
+    widths = {port.name: port.width for port in interface.outputs}
     job = {"name": "checker", "code": code, "inputs": waves.inputs, "clocks": waves.clocks, "outputs": widths}
     found = _work(job | {"steps": len(waves)}, _Result[dict[str, list[str]]])
     if isinstance(found, Fault):
@@ -66,19 +66,19 @@ def expected(code: str, face: Interface, waves: Waves) -> Waves | Fault:
     return structs.replace(waves, expected=found)
 
 
-def pair(code: str, script: Script, waves: Waves) -> dict[str, bytes]:
+def pair(code: str, plan: StimulusPlan, waves: Waves) -> dict[str, bytes]:
     """`driver.sv` and `checker.py`, which check what `waves` expects, in the format of AutoBench's pairs."""
-    face = script.interface
+    interface = plan.interface
     settings = {
-        "ports": [port.name for port in face.inputs],
-        "outputs": {port.name: port.width for port in face.outputs},
+        "ports": [port.name for port in interface.inputs],
+        "outputs": {port.name: port.width for port in interface.outputs},
         "clocks": waves.clocks,
         "steps": len(waves),
-        "starts": script.starts,
+        "starts": plan.starts,
         "unchecked": {name: _unchecked(column) for name, column in waves.expected.items()},
     }
     checker = f"{_RUNTIME.read_text()}\n\n{runtime.MARK}{code}\n# {msgspec.json.encode(settings).decode()}\n"
-    return {"driver.sv": _driver(script, waves).encode(), "checker.py": checker.encode(errors="replace")}
+    return {"driver.sv": _driver(plan, waves).encode(), "checker.py": checker.encode(errors="replace")}
 
 
 def run_pair(files: Mapping[str, bytes], design: Design) -> list[int] | Fault:
@@ -124,47 +124,52 @@ def _unchecked(column: Sequence[str]) -> list[tuple[int, int, str]]:
     runs, step = [], 0
     for mask, same in itertools.groupby(value.translate(str.maketrans("01z", "---")) for value in column):
         count = len(list(same))
-        runs += [(step, count, mask)] * ("x" in mask)
+        if "x" in mask:
+            runs.append((step, count, mask))
         step += count
     return runs
 
 
-def _driver(script: Script, waves: Waves) -> str:
-    face = script.interface
-    wires = {port.name: f"port{index}" for index, port in enumerate(face.ports)}
-    wholes = {port.name: f"{{{', '.join(elements(wires[port.name], port))}}}" for port in face.ports}
-    values = {port.name: f"value{index}" for index, port in enumerate(face.inputs)}
+def _driver(plan: StimulusPlan, waves: Waves) -> str:
+    interface = plan.interface
+    wires = {port.name: f"port{index}" for index, port in enumerate(interface.ports)}
+    wholes = {port.name: f"{{{', '.join(elements(wires[port.name], port))}}}" for port in interface.ports}
+    values = {port.name: f"value{index}" for index, port in enumerate(interface.inputs)}
     lines = ["`timescale 1ns/1ps", "module testbench;", "  integer file, scenario;"]
-    for port in face.ports:
+    for port in interface.ports:
         dimensions = "".join(f"[{left}:{right}]" for left, right in port.unpacked)
         lines.append(f"  wire [{port.width // len(elements('', port)) - 1}:0] {wires[port.name]}{dimensions};")
-    for port in face.inputs:
-        start = f" = 'b{waves.inputs[port.name][0]}" * (port.name in waves.clocks)
+    for port in interface.inputs:
+        start = f" = 'b{waves.inputs[port.name][0]}" if port.name in waves.clocks else ""
         lines.append(f"  reg [{port.width - 1}:0] {values[port.name]}{start};")
         lines.append(f"  assign {wholes[port.name]} = {values[port.name]};")
     links = ", ".join(f".{escaped(name)}({wire})" for name, wire in wires.items())
-    overrides = ", ".join(f".{escaped(name)}({value})" for name, value in script.parameters)
-    lines.append(f"  {escaped(face.top)}{f' #({overrides})' * bool(overrides)} dut({links});")
-    dumped = [(port.name, (values if port.direction == Direction.INPUT else wholes)[port.name]) for port in face.ports]
+    overrides = ", ".join(f".{escaped(name)}({value})" for name, value in plan.parameters)
+    lines.append(f"  {escaped(interface.top)}{f' #({overrides})' if overrides else ''} dut({links});")
+    dumped = [
+        (port.name, (values if port.direction == Direction.INPUT else wholes)[port.name]) for port in interface.ports
+    ]
     form = "".join(f", {name} = %b" for name, _ in dumped).replace("\\", "\\\\").replace('"', '\\"')
-    formals = ", ".join(f"input [{port.width - 1}:0] new_{values[port.name]}" for port in face.inputs)
+    formals = ", ".join(f"input [{port.width - 1}:0] new_{values[port.name]}" for port in interface.inputs)
 
     def updates(clocks: bool) -> str:
-        return " ".join(f"{each} = new_{each};" for name, each in values.items() if (name in waves.clocks) == clocks)
+        return " ".join(
+            f"{variable} = new_{variable};" for name, variable in values.items() if (name in waves.clocks) == clocks
+        )
 
     lines += [
         f"  // A step: the clocks move, then the other inputs, then a line is dumped. Inputs: {', '.join(values)}.",
         f"  task step({formals});",
         f"    #1 begin {updates(True)} end",
         f"    #1 begin {updates(False)} end",
-        f'    #3 $fdisplay(file, "[check]scenario: %0d{form}", scenario, {", ".join(each for _, each in dumped)});',
+        f'    #3 $fdisplay(file, "[check]scenario: %0d{form}", scenario, {", ".join(signal for _, signal in dumped)});',
         "  endtask",
         '  initial begin\n    file = $fopen("TBout.txt", "w");',
     ]
-    for number, each in enumerate(script.scenarios, 1):
-        lines.append(f"    scenario = {number};  // {' '.join(each.name.split())}")
-        for step in range(each.steps):
-            row = (each.inputs[port.name][step] for port in face.inputs)
+    for number, scenario in enumerate(plan.scenarios, 1):
+        lines.append(f"    scenario = {number};  // {' '.join(scenario.name.split())}")
+        for step in range(scenario.steps):
+            row = (scenario.inputs[port.name][step] for port in interface.inputs)
             lines.append(f"    step({', '.join(map(_literal, row))});")
     return "\n".join([*lines, "    $fclose(file);", "    $finish;", "  end", "endmodule", ""])
 

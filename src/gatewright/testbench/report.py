@@ -1,4 +1,4 @@
-"""What is known of a testbench that was written: how strong it is, who agreed to it, and what was left open."""
+"""The report on a generated testbench: its mutation score, the drafts' votes, and the questions left open."""
 
 import enum
 

@@ -58,7 +58,7 @@ def bits(value: object, width: int, port: str) -> str:
 def stimulus(job: dict[str, Any]) -> dict[str, list[dict[str, str]]]:
     """The rows of each scenario that the code defines."""
     scope, found = load(job["code"], "stimulus", random=random), {}
-    for name in (each for each in job["scenarios"] if callable(scope.get(each))):
+    for name in (scenario for scenario in job["scenarios"] if callable(scope.get(scenario))):
         random.seed(f"{job['seed']} {name}")
         rows = found[name] = list[dict[str, str]]()
         for row in scope[name]() or ():
@@ -76,12 +76,14 @@ def steps(model: Any, job: dict[str, Any]) -> Iterator[dict[str, str]]:
     """In each step the clocks move first, so an edge sees the inputs of the step before."""
     columns, settle, held = job["inputs"], getattr(model, "settle", lambda _: None), None
     for step in range(job["steps"]):
-        now = {name: each[step] if each[step].strip("01") else int(each[step], 2) for name, each in columns.items()}
+        now = {
+            name: column[step] if column[step].strip("01") else int(column[step], 2) for name, column in columns.items()
+        }
         if held is not None:
             moved = [name for name in job["clocks"] if held[name] != now[name]]
             seen = types.SimpleNamespace(**held | {name: now[name] for name in moved})
             edges = [f"{'posedge' if now[name] else 'negedge'}_{name}" for name in moved]
-            clock(model, [each for each in edges if hasattr(model, each)], seen)
+            clock(model, [edge for edge in edges if hasattr(model, edge)], seen)
             if moved:
                 settle(seen)
         held = now
@@ -137,8 +139,8 @@ def work(job: dict[str, Any]) -> dict[str, object]:
     except Fault as fault:
         return {"fault": str(fault)}
     except (Exception, SystemExit) as error:
-        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename == f"{job['name']}.py"]
-        numbers = [error.lineno] if isinstance(error, SyntaxError) else [each.lineno for each in frames[-3:]]
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == f"{job['name']}.py"]
+        numbers = [error.lineno] if isinstance(error, SyntaxError) else [frame.lineno for frame in frames[-3:]]
         lines = dict(enumerate(job["code"].split("\n"), 1))
         places = [f"line {number}: {lines.get(number or 0, '').strip()}" for number in numbers]
         return {"fault": "\n".join([*places, f"{type(error).__name__}: {error}"])}

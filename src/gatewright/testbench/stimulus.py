@@ -1,4 +1,4 @@
-"""The scenarios that need nothing but a design's ports."""
+"""Directed and constrained-random scenarios that need only a design's ports: resets, corner values, soak tests."""
 
 import itertools
 import random
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..hdl import Direction, Interface, Port
 from ..netlist import random_stimulus
-from .script import CYCLE, Scenario, scenario
+from .plan import CYCLE, Scenario, scenario
 
 _EXHAUSTIVE_BITS = 10
 _WALKED_BITS = 128
@@ -16,34 +16,34 @@ Row = Mapping[str, int | str]
 """Inputs for one cycle, as numbers or as bits of `01xz`. Those that are left out keep their values."""
 
 
-def standard(face: Interface, seed: int = 0) -> list[Scenario]:
+def standard(interface: Interface, seed: int = 0) -> list[Scenario]:
     """Power-up and reset, corner values, and random inputs of many kinds. The first starts from power-up."""
     draw = random.Random(seed)
-    data = data_inputs(face)
-    if not face.clocks:
-        return list(_unclocked(face, data, draw))
-    found = [cycles("power-up" + " and reset" * bool(face.resets), face, _uniform(data, 8, draw))]
-    if face.resets:
-        found.append(_resets(face, data, draw))
+    data = data_inputs(interface)
+    if not interface.clocks:
+        return list(_unclocked(interface, data, draw))
+    found = [cycles("power-up and reset" if interface.resets else "power-up", interface, _uniform(data, 8, draw))]
+    if interface.resets:
+        found.append(_resets(interface, data, draw))
     if data:
-        found.append(cycles("corner values", face, _corners(data, 32)))
-        found.append(cycles("inputs held, then changed", face, list(_holds(face, data, draw))))
-    return [*found, *shuffled(face, seed)]
+        found.append(cycles("corner values", interface, _corners(data, 32)))
+        found.append(cycles("inputs held, then changed", interface, list(_holds(interface, data, draw))))
+    return [*found, *random_scenarios(interface, seed)]
 
 
-def shuffled(face: Interface, seed: int) -> Iterator[Scenario]:
+def random_scenarios(interface: Interface, seed: int) -> Iterator[Scenario]:
     """Random inputs that change after both edges: uniform, then leaning to 0s or 1s, or held for long."""
-    yield scenario("random inputs", random_stimulus(face, 400, 1, seed).waves())
-    if not data_inputs(face):
+    yield scenario("random inputs", random_stimulus(interface, 400, 1, seed).waves())
+    if not data_inputs(interface):
         return
-    leaning = random_stimulus(face, 160, 7, seed + 1)
+    leaning = random_stimulus(interface, 160, 7, seed + 1)
     for lane in range(1, leaning.lanes):
         yield scenario(f"biased random inputs {lane}", leaning.waves(lane))
 
 
-def soaks(face: Interface, length: int) -> list[Scenario]:
+def soaks(interface: Interface, length: int) -> list[Scenario]:
     """Inputs that stay as they are for long, for counters and time-outs: all 1s, all 0s, and 1s but for a port."""
-    data = data_inputs(face)
+    data = data_inputs(interface)
     high = {port.name: (1 << port.width) - 1 for port in data}
     held: dict[str, Row] = {"inputs held at 1": high, "inputs held at 0": dict.fromkeys(high, 0)}
     for name in [port.name for port in data if port.width == 1][:6] if len(data) > 1 else ():
@@ -52,48 +52,50 @@ def soaks(face: Interface, length: int) -> list[Scenario]:
     if not data:
         held = {"free running": {}}
     return (
-        [cycles(name, face, [*start, high, row, *[{}] * length]) for name, row in held.items()] if face.clocks else []
+        [cycles(name, interface, [*start, high, row, *[{}] * length]) for name, row in held.items()]
+        if interface.clocks
+        else []
     )
 
 
-def data_inputs(face: Interface) -> list[Port]:
-    special = {each.name for each in face.clocks} | {each.name for each in face.resets}
-    return [port for port in face.inputs if port.name not in special]
+def data_inputs(interface: Interface) -> list[Port]:
+    special = {clock.name for clock in interface.clocks} | {reset.name for reset in interface.resets}
+    return [port for port in interface.inputs if port.name not in special]
 
 
-def cycles(name: str, face: Interface, rows: Sequence[Row]) -> Scenario:
+def cycles(name: str, interface: Interface, rows: Sequence[Row]) -> Scenario:
     """A reset, and then a clock cycle for each row. Inputs change while the clocks are low, and start at 0."""
-    held = {port.name: ("z" if port.direction == Direction.INOUT else "0") * port.width for port in face.inputs}
-    widths = {port.name: port.width for port in face.inputs}
-    if face.resets:
+    held = {port.name: ("z" if port.direction == Direction.INOUT else "0") * port.width for port in interface.inputs}
+    widths = {port.name: port.width for port in interface.inputs}
+    if interface.resets:
         rows = list(rows) or [{}]
-        active: Row = {reset.name: reset.active for reset in face.resets}
-        idle: Row = {reset.name: 1 - reset.active for reset in face.resets}
+        active: Row = {reset.name: reset.active for reset in interface.resets}
+        idle: Row = {reset.name: 1 - reset.active for reset in interface.resets}
         rows = [*[active] * _RESET_CYCLES, {**idle, **rows[0]}, *rows[1:]]
-    steps = CYCLE if face.clocks else 1
+    steps = CYCLE if interface.clocks else 1
     columns: dict[str, list[str]] = {name: [] for name in held}
     for row in rows:
         held |= {key: value if isinstance(value, str) else f"{value:0{widths[key]}b}" for key, value in row.items()}
         for key, column in columns.items():
             column += [held[key]] * steps
-    columns |= {clock.name: ["0", "1"] * len(rows) for clock in face.clocks}
+    columns |= {clock.name: ["0", "1"] * len(rows) for clock in interface.clocks}
     return Scenario(name, dict(columns), steps * len(rows))
 
 
-def _unclocked(face: Interface, data: Sequence[Port], draw: random.Random) -> Iterator[Scenario]:
-    ports = face.inputs
+def _unclocked(interface: Interface, data: Sequence[Port], draw: random.Random) -> Iterator[Scenario]:
+    ports = interface.inputs
     if not ports:
-        yield cycles("no inputs", face, [{}] * 4)
-    elif sum(port.width for port in ports) <= _EXHAUSTIVE_BITS and all(each.direction != "inout" for each in ports):
+        yield cycles("no inputs", interface, [{}] * 4)
+    elif sum(port.width for port in ports) <= _EXHAUSTIVE_BITS and all(port.direction != "inout" for port in ports):
         values = itertools.product(*(range(1 << port.width) for port in ports))
-        rows = [dict(zip((port.name for port in ports), each, strict=True)) for each in values]
-        yield cycles("every input", face, rows)
+        rows = [dict(zip((port.name for port in ports), combination, strict=True)) for combination in values]
+        yield cycles("every input", interface, rows)
         # A latch, or an incomplete sensitivity list, shows only in some orders.
-        yield cycles("inputs in random order", face, draw.choices(rows, k=min(256, 16 * len(rows))))
+        yield cycles("inputs in random order", interface, draw.choices(rows, k=min(256, 16 * len(rows))))
     else:
-        yield cycles("corner values", face, _corners(data, _WALKED_BITS))
-        yield scenario("random inputs", random_stimulus(face, 400, 1, draw.getrandbits(32)).waves())
-        leaning = random_stimulus(face, 24, 17, draw.getrandbits(32))
+        yield cycles("corner values", interface, _corners(data, _WALKED_BITS))
+        yield scenario("random inputs", random_stimulus(interface, 400, 1, draw.getrandbits(32)).waves())
+        leaning = random_stimulus(interface, 24, 17, draw.getrandbits(32))
         lanes = [leaning.waves(lane).inputs for lane in range(1, leaning.lanes)]
         columns = {port.name: [value for lane in lanes for value in lane[port.name]] for port in ports}
         yield Scenario("biased random inputs", dict(columns), leaning.steps * len(lanes))
@@ -118,24 +120,24 @@ def _corners(ports: Sequence[Port], walked: int) -> list[Row]:
     return rows
 
 
-def _holds(face: Interface, data: Sequence[Port], draw: random.Random) -> Iterator[Row]:
+def _holds(interface: Interface, data: Sequence[Port], draw: random.Random) -> Iterator[Row]:
     """Each bit stays at each level for just longer than a small counter can count."""
     for length in (10, 18, 35, 68):
         (row,) = _uniform(data, 1, draw)
         for held in (row, {port.name: ~int(row[port.name]) & (1 << port.width) - 1 for port in data}):
-            yield from [{reset.name: 1 - reset.active for reset in face.resets} | dict(held)] * length
+            yield from [{reset.name: 1 - reset.active for reset in interface.resets} | dict(held)] * length
             yield from _uniform(data, 5, draw)
-            yield {reset.name: reset.active for reset in face.resets}
+            yield {reset.name: reset.active for reset in interface.resets}
 
 
-def _resets(face: Interface, data: Sequence[Port], draw: random.Random) -> Scenario:
+def _resets(interface: Interface, data: Sequence[Port], draw: random.Random) -> Scenario:
     """Each reset, in many states: between two rising edges, where only an asynchronous one acts, and across one."""
-    gaps = [gap for gap in (3, 4, 6, 9, 13, 5) for _ in face.resets]
-    quiet = cycles("", face, _uniform(data, sum(gaps) + 4, draw))
+    gaps = [gap for gap in (3, 4, 6, 9, 13, 5) for _ in interface.resets]
+    quiet = cycles("", interface, _uniform(data, sum(gaps) + 4, draw))
     columns = {name: list(column) for name, column in quiet.inputs.items()}
     step = CYCLE * _RESET_CYCLES
     for index, gap in enumerate(gaps):
-        turn, reset = index // len(face.resets), face.resets[index % len(face.resets)]
+        turn, reset = index // len(interface.resets), interface.resets[index % len(interface.resets)]
         step += CYCLE * gap
         columns[reset.name][step + turn % 2] = str(reset.active)
     return Scenario("reset while running, across an edge and between edges", dict(columns), quiet.steps)

@@ -1,4 +1,4 @@
-"""Adding stimulus until every mutant of a design is killed or proved equivalent, and no more of it than that takes."""
+"""Mutation-guided stimulus: adds scenarios until every mutant of the golden design is killed or proved equivalent."""
 
 import itertools
 import math
@@ -16,15 +16,15 @@ from ..netlist import Circuit, members
 from ..netlist.variants import Variants
 from ..sim import Waves
 from ..tools import in_parallel
-from .behaviour import Behaviour
-from .script import CYCLE, Scenario, Script, scenario, timing
-from .stimulus import shuffled, soaks
-from .stuck import StuckBits
+from .golden import GoldenModel
+from .plan import CYCLE, Scenario, StimulusPlan, scenario, timing
+from .stimulus import random_scenarios, soaks
+from .stuck_at import StuckAtFaults
 
 Narrowing = Callable[[Waves], Waves]
-"""Takes out of what a design promises whatever else must not be checked."""
+"""Masks those of the golden design's expected outputs that must not be checked."""
 
-_Quarry = int | tuple[str, int, str]
+_Target = int | tuple[str, int, str]
 
 _SHORT_SOAK, _LONG_SOAK = 1100, 90_000
 _MOST_CHECKED = 2500
@@ -36,7 +36,7 @@ _WALKED_MUTANTS, _LEGS_A_SECOND = 150, 5
 
 
 class Strengthened(Struct, frozen=True):
-    script: Script
+    plan: StimulusPlan
     waves: Waves
     strength: Counts | None = None
     survivors: tuple[str, ...] = ()
@@ -46,57 +46,61 @@ class Strengthened(Struct, frozen=True):
     """Faults of the ports' bits for which there is neither a test nor a proof that they are harmless."""
 
 
-def strengthen(script: Script, behaviour: Behaviour, seconds: float, narrow: Narrowing | None = None) -> Strengthened:
-    """From cheap to dear: more random inputs, the prover's counter-examples, and then very long runs."""
-    deadline, face, circuit = time.monotonic() + seconds, script.interface, behaviour.circuit
-    gates = len(circuit.logic.cone(circuit.registers.values())) if circuit and face.clocks else 0
-    every = listed(behaviour.design)
+def strengthen(
+    plan: StimulusPlan, golden: GoldenModel, seconds: float, narrow: Narrowing | None = None
+) -> Strengthened:
+    """Cheapest first: more random inputs, the prover's counter-examples, and then very long runs."""
+    deadline, interface, circuit = time.monotonic() + seconds, plan.interface, golden.circuit
+    gates = len(circuit.logic.cone(circuit.registers.values())) if circuit and interface.clocks else 0
+    every = listed(golden.design)
     edits = every[: int(_FEWEST_MUTANTS + _MUTANTS_A_SECOND * max(0, seconds))]
-    # Each pass over a large design's mutants is dear, so the first has the best stimulus there is.
+    # Each pass over a large design's mutants is expensive, so the first has the best stimulus there is.
     if circuit and gates > _WALKED_GATES and len(edits) > _WALKED_MUTANTS:
-        from .explore import explore
+        from .guided_random import guided_walk
 
         legs = max(1, int(_LEGS_A_SECOND * seconds))
-        script = script.plus([explore(circuit, behaviour.powered, face, legs, seconds / 3)])
-    hunt = _Hunt(script, behaviour, edits, narrow, deadline)
-    short = [] if gates > _SOAKED_GATES else soaks(face, _SHORT_SOAK)
-    if short and (hunt.alive or hunt.unseen):
-        hunt.offer(short)
-    for turn in range(1, _MOST_ROUNDS) if face.clocks else ():
-        if not hunt.alive or hunt.left() < 0.6 * seconds:
+        plan = plan.plus([guided_walk(circuit, golden.powered, interface, legs, seconds / 3)])
+    search = _Strengthener(plan, golden, edits, narrow, deadline)
+    short = [] if gates > _SOAKED_GATES else soaks(interface, _SHORT_SOAK)
+    if short and (search.alive or search.untoggled):
+        search.offer(short)
+    for turn in range(1, _MOST_ROUNDS) if interface.clocks else ():
+        if not search.alive or search.left() < 0.6 * seconds:
             break
-        more = (each for seed in range(2 * turn, 2 * turn + 2) for each in shuffled(face, 1000 * seed))
-        if not hunt.offer([structs.replace(each, name=f"more {each.name}") for each in more]):
+        more = (part for seed in range(2 * turn, 2 * turn + 2) for part in random_scenarios(interface, 1000 * seed))
+        if not search.offer([structs.replace(part, name=f"more {part.name}") for part in more]):
             break
-    hunt.prove(hunt.left() / 4)
+    search.prove(search.left() / 4)
     # With a narrowing, every draft would have to sit through these too.
     if narrow is None and circuit:
-        for each in short:
-            if hunt.left() > seconds / 3 and (hunt.open or (hunt.unseen and _still_counts(behaviour, each))):
-                hunt.offer([_longer(each)])
-    stuck = hunt.unstick(circuit, max(1, hunt.left() / 5)) if circuit else ()
-    hunt.prove(hunt.left() * 0.7)  # the rest is for trying what it finds
-    return structs.replace(hunt.result(), untried=len(every) - len(edits), stuck=stuck)
+        for soak in short:
+            if search.left() > seconds / 3 and (search.open or (search.untoggled and _still_counts(golden, soak))):
+                search.offer([_longer(soak)])
+    stuck = search.cover_stuck_at(circuit, max(1, search.left() / 5)) if circuit else ()
+    search.prove(search.left() * 0.7)  # the rest is for trying what it finds
+    return structs.replace(search.result(), untried=len(every) - len(edits), stuck=stuck)
 
 
-class _Hunt:
-    """Its quarry are the mutants, by number, and each rise and fall of an output's bit."""
+class _Strengthener:
+    """Tracks live mutants and output bits that have not toggled, and keeps the scenarios that reach new ones."""
 
     def __init__(
-        self, script: Script, behaviour: Behaviour, edits: Sequence[Edit], narrow: Narrowing | None, deadline: float
+        self, plan: StimulusPlan, golden: GoldenModel, edits: Sequence[Edit], narrow: Narrowing | None, deadline: float
     ) -> None:
-        self._behaviour, self._edits, self._narrow, self._deadline = behaviour, edits, narrow, deadline
-        self._variants = Variants(behaviour.design, self._edits, sealer=None)
+        self._golden, self._edits, self._narrow, self._deadline = golden, edits, narrow, deadline
+        self._variants = Variants(golden.design, self._edits, sealer=None)
         self._equivalent: set[int] = set()
         self._exposed: set[int] = set()
         self.alive = set(range(len(self._edits)))
-        ports = script.interface.outputs if script.interface.clocks else ()
-        self.unseen = {(port.name, bit, edge) for port in ports for bit in range(port.width) for edge in ("01", "10")}
-        self._has_lanes = bool(behaviour.circuit) and self._variants.in_lanes((), script.waves.clocks)
+        ports = plan.interface.outputs if plan.interface.clocks else ()
+        self.untoggled = {
+            (port.name, bit, edge) for port in ports for bit in range(port.width) for edge in ("01", "10")
+        }
+        self._has_lanes = bool(golden.circuit) and self._variants.in_lanes((), plan.waves.clocks)
         started = time.monotonic()
         self._deadline = max(deadline, started + _LEAST_SECONDS)  # however long compiling took
-        self._keep(script, waves := self._expect(script), self._catch(waves))
-        self._pace = len(script) / (time.monotonic() - started)
+        self._keep(plan, waves := self._expect(plan), self._catch(waves))
+        self._pace = len(plan) / (time.monotonic() - started)
         """Steps a second, at the least."""
 
     def left(self) -> float:
@@ -109,34 +113,34 @@ class _Hunt:
 
     def offer(self, scenarios: Sequence[Scenario], proved: bool = False) -> bool:
         """Try as many of these as there is time for, and keep as much as catches something new."""
-        room = math.inf if proved else self._pace * self.left() - len(self._script)
-        starts = itertools.accumulate((each.steps for each in scenarios), initial=0)
-        shares = ((each, min(each.steps, room - start)) for each, start in zip(scenarios, starts, strict=False))
-        if not (scenarios := [each.cut(int(steps)) for each, steps in shares if steps >= 1]):
+        room = math.inf if proved else self._pace * self.left() - len(self._plan)
+        starts = itertools.accumulate((part.steps for part in scenarios), initial=0)
+        shares = ((part, min(part.steps, room - start)) for part, start in zip(scenarios, starts, strict=False))
+        if not (scenarios := [part.cut(int(steps)) for part, steps in shares if steps >= 1]):
             return False
-        trial, known, started = self._script.plus(scenarios), len(self._script.scenarios), time.monotonic()
+        trial, known, started = self._plan.plus(scenarios), len(self._plan.scenarios), time.monotonic()
         caught = self._catch(self._expect(trial))
         self._pace = max(self._pace, len(trial) / (time.monotonic() - started))
         steps: dict[int, set[int]] = defaultdict(set)
         for index, step in map(trial.place, caught.values()):
             steps[index - known].add(step)
-        if not (useful := [_shrunk(each, steps[index]) for index, each in enumerate(scenarios) if index in steps]):
+        if not (useful := [_shrunk(part, steps[index]) for index, part in enumerate(scenarios) if index in steps]):
             return False
         # State that no reset clears is carried from one scenario to the next, so what came before may matter.
         whole = [*scenarios[: max(steps)], *useful[-1:]]
         for kept in (useful, whole):
-            script = self._script.plus(kept)
-            found = self._catch(waves := self._expect(script))
+            plan = self._plan.plus(kept)
+            found = self._catch(waves := self._expect(plan))
             if 10 * len(found) >= 9 * len(caught) or (kept is whole and found):
-                self._keep(script, waves, found)
+                self._keep(plan, waves, found)
                 return True
         return False
 
     def prove(self, seconds: float) -> None:
-        numbers, face = self.open, self._script.interface
-        if not numbers or self._pace * (self.left() - seconds) < len(self._script) or not self._has_lanes:
+        numbers, interface = self.open, self._plan.interface
+        if not numbers or self._pace * (self.left() - seconds) < len(self._plan) or not self._has_lanes:
             return
-        clocks, resets = timing(face)
+        clocks, resets = timing(interface)
         found = survivors(self._variants, numbers, seconds=seconds, clocks=clocks, resets=resets)
         tests: dict[str, Scenario] = {}
         for number, comparison in zip(numbers, found, strict=True):
@@ -149,15 +153,15 @@ class _Hunt:
                 name = f"corner case of {edit.path.rpartition('/')[2]}:{edit.line}"
                 tests.setdefault(repr(comparison.counterexample.inputs), scenario(name, comparison.counterexample))
         if tests:
-            self.offer(sorted(tests.values(), key=lambda each: -each.steps), proved=True)
+            self.offer(sorted(tests.values(), key=lambda test: -test.steps), proved=True)
 
-    def unstick(self, circuit: Circuit, seconds: float) -> tuple[str, ...]:
-        faults = StuckBits(circuit)
+    def cover_stuck_at(self, circuit: Circuit, seconds: float) -> tuple[str, ...]:
+        faults = StuckAtFaults(circuit)
         # What drafts dispute is unchecked on purpose, so only the stimulus is held to account.
-        waves = self._behaviour.promised(self._script) if self._narrow else self._waves
+        waves = self._golden.expectation(self._plan) if self._narrow else self._waves
         if scenarios := list(faults.scenarios(waves, seconds)):
-            script = self._script.plus(scenarios)
-            self._keep(script, waves := self._expect(script), self._catch(waves))
+            plan = self._plan.plus(scenarios)
+            self._keep(plan, waves := self._expect(plan), self._catch(waves))
         return tuple(faults.alive)
 
     def result(self) -> Strengthened:
@@ -165,27 +169,31 @@ class _Hunt:
         alive = sorted(self.alive, key=lambda number: (self._edits[number].path, self._edits[number].line))
         killed = total - len(alive) - len(self._equivalent)
         strength = Counts(total, killed, len(self._equivalent), len(alive) - len(self.open), len(self.open))
-        diffs = tuple(self._edits[number].describe(self._behaviour.design) for number in alive)
-        return Strengthened(self._script, self._waves, strength, diffs)
+        diffs = tuple(self._edits[number].describe(self._golden.design) for number in alive)
+        return Strengthened(self._plan, self._waves, strength, diffs)
 
-    def _expect(self, script: Script) -> Waves:
-        promised = self._behaviour.promised(script)
-        return script.restricted(self._narrow(promised) if self._narrow else promised)
+    def _expect(self, plan: StimulusPlan) -> Waves:
+        expectation = self._golden.expectation(plan)
+        return plan.restricted(self._narrow(expectation) if self._narrow else expectation)
 
-    def _keep(self, script: Script, waves: Waves, caught: dict[_Quarry, int]) -> None:
-        self._script, self._waves = script, waves
+    def _keep(self, plan: StimulusPlan, waves: Waves, caught: dict[_Target, int]) -> None:
+        self._plan, self._waves = plan, waves
         self.alive.difference_update(caught)
-        self.unseen.difference_update(caught)
+        self.untoggled.difference_update(caught)
 
-    def _catch(self, waves: Waves) -> dict[_Quarry, int]:
-        """The first step that shows each thing that is still hunted."""
-        digits = {name: "".join(waves.expected[name]) for name in {name for name, _, _ in self.unseen}}
-        found: dict[_Quarry, int] = {}
-        for name, bit, edge in self.unseen:
+    def _catch(self, waves: Waves) -> dict[_Target, int]:
+        """The first step that kills each live mutant, or toggles each output bit that has not toggled."""
+        digits = {name: "".join(waves.expected[name]) for name in {name for name, _, _ in self.untoggled}}
+        found: dict[_Target, int] = {}
+        for name, bit, edge in self.untoggled:
             if (step := digits[name][bit :: len(waves.expected[name][0])].find(edge)) >= 0:
                 found[name, bit, edge] = step + 1
-        fast = sorted(each for each in self.alive if self._has_lanes and self._variants.in_lanes((each,), waves.clocks))
-        original, *steps = self._variants.first_mismatches(waves, [(), *((each,) for each in fast)]) if fast else [None]
+        fast = sorted(
+            number for number in self.alive if self._has_lanes and self._variants.in_lanes((number,), waves.clocks)
+        )
+        original, *steps = (
+            self._variants.first_mismatches(waves, [(), *((number,) for number in fast)]) if fast else [None]
+        )
         if original is not None:  # lanes that fail the design itself would make every mutant look killed
             self._has_lanes, fast, steps = False, [], []
         found.update((number, step) for number, step in zip(fast, steps, strict=True) if step is not None)
@@ -204,9 +212,9 @@ def _longer(soak: Scenario) -> Scenario:
     return Scenario(f"{soak.name}, for long", dict(inputs), soak.steps + CYCLE * _LONG_SOAK)
 
 
-def _still_counts(behaviour: Behaviour, soak: Scenario) -> bool:
+def _still_counts(golden: GoldenModel, soak: Scenario) -> bool:
     """Whether outputs take new values late in a run, so that a longer one would show more."""
-    rows = list(zip(*behaviour.promised(Script(behaviour.interface, (soak,))).expected.values(), strict=True))
+    rows = list(zip(*golden.expectation(StimulusPlan(golden.interface, (soak,))).expected.values(), strict=True))
     return not set(rows[: len(rows) // 2]).issuperset(rows)
 
 

@@ -1,4 +1,4 @@
-"""The conversations that write a hybrid testbench: the header, the drafts, the driver track and the checker track."""
+"""The model's conversations that write a hybrid testbench: the module header, draft designs, stimulus and checker."""
 
 import keyword
 import re
@@ -13,11 +13,11 @@ from ..models import Client, Conversation, Reply, render
 from ..sim import Waves
 from ..tools import GatewrightError, digest, in_parallel
 from . import hybrid
+from .consensus import Draft, as_draft
 from .header import Header, find_header
 from .hybrid import Fault
+from .plan import Parameters, Scenario, StimulusPlan
 from .report import Stage
-from .script import Parameters, Scenario, Script
-from .vote import Draft, admit
 
 _PROMPTS = Path(__file__).with_name("prompts")
 _PYTHON = ("python", "py", "python3")
@@ -59,8 +59,8 @@ def prompt(name: str, **values: object) -> str:
     return render(_PROMPTS / f"{name}.md", **values)
 
 
-class Desk:
-    """A client and a specification, and the record of what was done with them."""
+class Author:
+    """Asks the model about one specification, and records each stage for the report."""
 
     def __init__(self, client: Client, brief: Brief, tries: Tries) -> None:
         self.client, self.brief, self.tries = client, brief, tries
@@ -82,7 +82,7 @@ class Desk:
         talk, reply = self.open("header", "header", top=top)
         for turn in range(self.tries.debug + 1):
             if turn:
-                fault = f"That is no header{f' of `{top}`' * bool(top)} that compiles alone and has an output."
+                fault = f"That is no header{f' of `{top}`' if top else ''} that compiles alone and has an output."
                 reply = talk.ask(prompt("debug", fault=fault))
             if found := find_header(reply.code(*VERILOG) or reply.text, top, parameters, whole=True):
                 agreed = prompt("agreed", specification=self.brief.specification, header=found.text)
@@ -101,7 +101,7 @@ class Desk:
 
         def read(reply: Reply) -> Draft | str:
             design = Design.of(reply.code(*VERILOG) or reply.text, top, f"{name}.sv")
-            return admit(name, structs.replace(design, parameters=self.brief.parameters))
+            return as_draft(name, structs.replace(design, parameters=self.brief.parameters))
 
         draft = read(reply)
         return name, read(talk.ask(prompt("debug", fault=draft))) if isinstance(draft, str) else draft
@@ -112,22 +112,22 @@ class _Track:
 
     name = ""
 
-    def __init__(self, desk: Desk, face: Interface) -> None:
-        self._desk, self._face, self._spent, self._started = desk, face, 0, 0
+    def __init__(self, author: Author, interface: Interface) -> None:
+        self._author, self._face, self._spent, self._started = author, interface, 0, 0
         self.code = ""
         self.start()
 
     def start(self) -> None:
         self._started += 1
-        face = self._face
-        self._talk, reply = self._desk.open(
+        interface = self._face
+        self._talk, reply = self._author.open(
             f"{self.name}-{self._started}",
             self.name,
-            circuit="sequential" if face.clocks else "combinational",
-            clocks=[clock.name for clock in face.clocks],
-            resets=[f"{reset.name}={1 - reset.active}" for reset in face.resets],
-            outputs=[port.name for port in face.outputs],
-            keywords=[port.name for port in face.inputs if keyword.iskeyword(port.name)],
+            circuit="sequential" if interface.clocks else "combinational",
+            clocks=[clock.name for clock in interface.clocks],
+            resets=[f"{reset.name}={1 - reset.active}" for reset in interface.resets],
+            outputs=[port.name for port in interface.outputs],
+            keywords=[port.name for port in interface.inputs if keyword.iskeyword(port.name)],
             most=hybrid.MOST_CYCLES,
         )
         self.code = reply.code(*_PYTHON) or ""
@@ -137,7 +137,7 @@ class _Track:
         raise NotImplementedError
 
     def _debugged(self, attempt: Callable[[], _Value | Fault]) -> _Value:
-        tries, failed = self._desk.tries, 0
+        tries, failed = self._author.tries, 0
         while isinstance(result := attempt() if self.code else Fault("There is no fenced Python block."), Fault):
             if self._spent == tries.debug:
                 raise NoTestbench(
@@ -145,11 +145,11 @@ class _Track:
                 )
             self._spent += 1
             if failed == tries.reboot_after:
-                self._desk.note("reboot", f"the {self.name}: {result.message}")
+                self._author.note("reboot", f"the {self.name}: {result.message}")
                 self.start()
                 failed = 0
             else:
-                self._desk.note("auto-debug", f"the {self.name}: {result.message}")
+                self._author.note("auto-debug", f"the {self.name}: {result.message}")
                 self.code = self._talk.ask(prompt("debug", fault=result.message)).code(*_PYTHON) or ""
                 failed += 1
         return result
@@ -164,19 +164,19 @@ class Driver(_Track):
             _section(text, "Scenarios"),
         )
         self._listed: dict[str, str] = dict(listed)
-        self._desk.note("testbench specification", _section(text, "Specification"))
-        self._desk.note("scenarios", "\n".join(f"{name}: {what}" for name, what in self._listed.items()))
-        self._desk.note("driver", f"{len(self.code.splitlines())} lines of Python")
+        self._author.note("testbench specification", _section(text, "Specification"))
+        self._author.note("scenarios", "\n".join(f"{name}: {what}" for name, what in self._listed.items()))
+        self._author.note("driver", f"{len(self.code.splitlines())} lines of Python")
 
     def scenarios(self) -> list[Scenario]:
         """The code's scenarios, after asking for any that were listed and left out."""
-        for turn in range(self._desk.tries.scenarios + 1):
+        for turn in range(self._author.tries.scenarios + 1):
             found = self._debugged(lambda: self._played(0))
             missing = [name for name in self._listed if name not in found]
-            self._desk.note(
+            self._author.note(
                 "scenario check", f"missing: {', '.join(missing)}" if missing else f"all {len(found)} are driven"
             )
-            if not missing or turn == self._desk.tries.scenarios:
+            if not missing or turn == self._author.tries.scenarios:
                 break
             self.code += "\n\n" + (self._talk.ask(prompt("missing", names=missing)).code(*_PYTHON) or "")
         return list(found.values())
@@ -196,11 +196,11 @@ class Checker(_Track):
     _last: tuple[str, Waves | Fault] | None = None
 
     def _read(self, text: str) -> None:
-        self._desk.note("checking rules", _section(text, "Rules"))
-        self._desk.note("checker", f"{len(self.code.splitlines())} lines of Python")
+        self._author.note("checking rules", _section(text, "Rules"))
+        self._author.note("checker", f"{len(self.code.splitlines())} lines of Python")
 
-    def expected(self, script: Script) -> Waves:
-        return self._debugged(lambda: self.attempt(script.waves))
+    def expected(self, plan: StimulusPlan) -> Waves:
+        return self._debugged(lambda: self.attempt(plan.waves))
 
     def attempt(self, waves: Waves) -> Waves | Fault:
         """What the code expects, as it is. The last answer is kept, since a vote asks for it again and again."""
@@ -214,7 +214,7 @@ class Checker(_Track):
         reply = self._talk.ask(prompt("correct", against=against, drafts=drafts, table=table))
         code = reply.code(*_PYTHON) or self.code
         changed, self.code = code != self.code, code
-        self._desk.note(
+        self._author.note(
             "correction", f"{'corrected' if changed else f'kept ({reply.text.strip()[:300]})'}, after:\n{table}"
         )
         return changed

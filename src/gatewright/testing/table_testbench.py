@@ -1,93 +1,100 @@
-"""Reading the waves back from a testbench that Gatewright wrote, so that its verdicts need no simulation."""
+"""Reads the vector table out of a testbench that Gatewright wrote, so that mutants can be graded in bit lanes.
+
+The rows are read as data, and the testbench is generated again from them. The table counts only if that gives the same
+code, so nothing that is read here is trusted, and an edited testbench is run in a simulator like any other.
+"""
 
 import functools
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from ..hdl import Interface
+from ..hdl import Interface, escaped
 from ..pack.designs import code
 from ..sim import Column, Waves
-from ..sim.standalone import standalone
+from ..sim.standalone import Rows, prefix_for, render
 
-_TABLE = re.compile(r"// (.*\b(tb_+)again)\s*\n((?:\s*(?://.*|tb_+rows\[\d+\] = \{[^{}\n]*\};)\s*?\n)+)")
-_ROW = re.compile(r"(?m)^\s*tb_+rows\[(\d+)\] = \{(.*), 32'd(\d{1,9})\};")
-_LABEL = re.compile(r'if \(tb_+row == \d+\) tb_+where = "[^"\\\n]*";')
-_CLOCKS = re.compile(r"#1;(.*?)#499;", re.DOTALL)
-_LITERAL = re.compile(r"(\d{1,6})'(?:b([01xz]+)|h([\da-f]+))")
 _MOST_STEPS = 10_000_000
+_SCENARIO = "// Scenario: "
+_ROLES = ("next", "drives", "expect", "care", "floats")
 
 
-def table_of(source: bytes, face: Interface) -> Waves | None:
-    """None unless the code around the table is just what `standalone` writes. Any other testbench is really run."""
+def table_of(source: bytes, interface: Interface) -> Waves | None:
+    """The stimulus and expected values of an unedited `standalone` testbench. Comments and layout may differ."""
     text = source.decode("utf-8-sig", "replace")
-    table, ticking = _TABLE.search(text), _CLOCKS.search(text)
-    if not table or not ticking or not (fields := _fields(table)):
+    try:
+        rows = _read(text, interface)
+    except ValueError:
         return None
-    inputs, expected = {}, {}
-    for port in face.ports:
-        own = {role: column for (role, name), column in fields.items() if name == port.name}
-        if any({len(value) for value in set(column)} != {port.width} for column in own.values()):
-            return None
-        if "next" in own:
-            inputs[port.name] = _masked(own["next"], own.get("drives"), "0", "z")
-        if "expect" in own:
-            if "".join(set(own["expect"])).strip("01"):
-                return None
-            expected[port.name] = _masked(
-                _masked(own["expect"], own.get("care"), "0", "x"), own.get("floats"), "1", "z"
-            )
-    clocks = tuple(name for name in inputs if re.search(rf"{table[2]}next_{re.escape(name)} ?;", ticking[1]))
-    waves = Waves(inputs, clocks, expected)
-    return waves if _outline(standalone(face, _witnesses(waves))) == _outline(text) else None
+    if code(render(interface, rows).encode()).split() != code(text.encode()).split():
+        return None
+    return _unfolded(rows)
 
 
-def _fields(table: re.Match[str]) -> dict[tuple[str, str], Column] | None:
-    """Each column's value in each step, by its role and port."""
-    names = [
-        name.strip().removeprefix("\\").removeprefix(table[2]).partition("_")[::2] for name in table[1].split(", ")[:-1]
-    ]
-    steps: list[list[str]] = []
-    may_repeat = False
-    for place, (number, values, again) in enumerate(_ROW.findall(table[3])):
-        steps.append(list(map(_bits, values.split(", "))))
-        is_sound = int(number) == place and len(steps[-1]) == len(names) and (may_repeat or again == "0")
-        if not is_sound or len(steps) + 2 * int(again) > _MOST_STEPS:
-            return None
-        steps += steps[-2:] * int(again)
-        may_repeat = again == "0"
-    return dict(zip(names, zip(*steps, strict=True), strict=False))
+def _read(text: str, interface: Interface) -> Rows:
+    """Raises ValueError if there is no table for these ports."""
+    prefix = prefix_for(interface)
+    row_start, load_end = f"{prefix}rows[", f"}} = {prefix}rows[{prefix}row];"
+    names, cells, scenarios = list[str](), list[list[str]](), dict[int, str]()
+    for line in text.splitlines():
+        line = line.lstrip()
+        if line.startswith(row_start):
+            cells.append(line.partition("{")[2].partition("}")[0].split(", "))
+        elif line.startswith(_SCENARIO):
+            scenarios[len(cells)] = line.removeprefix(_SCENARIO)
+        elif line.endswith(load_end):
+            names = line.removeprefix("{").removesuffix(load_end).split(", ")
+    literals = dict(zip(names, zip(*cells, strict=True), strict=True))
+    if f"{prefix}again" not in literals:
+        raise ValueError("There is no table.")
+    repeats = [int(literal.removeprefix("32'd")) for literal in literals[f"{prefix}again"]]
+
+    clock_updates = text.partition("#1;")[2].partition("#499;")[0]
+    inputs, expected, clocks = {}, {}, []
+    for port in interface.ports:
+        variables = {role: escaped(f"{prefix}{role}_{port.name}") for role in _ROLES}
+        columns = {
+            role: [_bits(literal, port.width) for literal in literals[variable]]
+            for role, variable in variables.items()
+            if variable in literals
+        }
+        if "next" in columns:
+            inputs[port.name] = _masked(columns["next"], columns.get("drives"), "0", "z")
+        if "expect" in columns:
+            checked = _masked(columns["expect"], columns.get("care"), "0", "x")
+            expected[port.name] = _masked(checked, columns.get("floats"), "1", "z")
+        if f" = {variables['next']};" in clock_updates:
+            clocks.append(port.name)
+    return Rows(Waves(inputs, tuple(clocks), expected), repeats, scenarios)
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _bits(literal: str) -> str:
-    """Nothing if it is not a literal of the table's kind."""
-    found = _LITERAL.fullmatch(literal)
-    bits = (found[2] or f"{int(found[3], 16):0{found[1]}b}") if found else ""
-    return bits if found and len(bits) == int(found[1]) else ""
+def _bits(literal: str, width: int) -> str:
+    """A binary or hexadecimal literal as bits of `01xz`."""
+    _, number = literal.split("'")
+    bits = number[1:] if number.startswith("b") else f"{int(number[1:], 16):0{width}b}"
+    if len(bits) != width or bits.strip("01xz"):
+        raise ValueError(f"{literal} is not {width} bits.")
+    return bits
 
 
-def _masked(values: Column, mask: Column | None, where: str, digit: str) -> list[str]:
-    pairs = list(zip(values, mask or (), strict=False))
+def _masked(values: Column, mask: Column | None, where: str, digit: str) -> Column:
+    """The values, with `digit` for each bit at which the mask has `where`."""
+    if mask is None:
+        return values
+    pairs = list(zip(values, mask, strict=True))
     known = {pair: "".join([digit if b == where else a for a, b in zip(*pair, strict=True)]) for pair in set(pairs)}
-    return [known[pair] for pair in pairs] if mask else list(values)
+    return [known[pair] for pair in pairs]
 
 
-def _witnesses(waves: Waves) -> Waves:
-    """A few steps that need the same code as all: the first, and for each output some with 0 or 1, with X, with Z."""
-    steps = {0}
-    for column in waves.expected.values():
-        values = dict.fromkeys(column)
-        steps |= {column.index(next((each for each in values if digit in each), column[0])) for digit in "01xz"}
+def _unfolded(rows: Rows) -> Waves | None:
+    """A step for each time that a row runs. None for repeats that `standalone` would not write."""
+    order: list[int] = []
+    for row, again in enumerate(rows.repeats):
+        follows_plain_row = row > 0 and rows.repeats[row - 1] == 0
+        if again < 0 or (again and not follows_plain_row) or len(order) + 2 * again > _MOST_STEPS:
+            return None
+        order += [row, *[row - 1, row] * again]
 
-    def kept(group: Mapping[str, Column]) -> dict[str, Sequence[str]]:
-        return {name: [column[step] for step in sorted(steps)] for name, column in group.items()}
+    def played(columns: Mapping[str, Column]) -> dict[str, Column]:
+        return {name: [column[row] for row in order] for name, column in columns.items()}
 
-    return Waves(kept(waves.inputs), waves.clocks, kept(waves.expected))
-
-
-def _outline(text: str) -> list[bytes]:
-    """The code without its rows, their number and their labels."""
-    table = _TABLE.search(text)
-    rows = table[3].count("};") if table else 0
-    text = _LABEL.sub("", _TABLE.sub(r"\1 ", text, 1))
-    return code(text.replace(f"rows [0:{rows - 1}];", "rows;").replace(f"row < {rows})", "row)").encode()).split()
+    return Waves(played(rows.waves.inputs), rows.waves.clocks, played(rows.waves.expected))

@@ -1,4 +1,4 @@
-"""What a trusted design promises: its outputs, less those that are an accident of how it powers up."""
+"""Expected outputs from a golden design. Bits that depend on its power-up state are left unchecked."""
 
 import functools
 import itertools
@@ -13,14 +13,14 @@ from ..netlist.logic import TRUE, Copy
 from ..netlist.words import binary
 from ..sim import Column, Failure, Waves, replay
 from ..tools import InputError
-from .script import CYCLE, Script
+from .plan import CYCLE, StimulusPlan
 
 POWER = f"{RESERVED}power"
 _POWER_UPS = 64
 _EXACT_TURNS = 2
 
 
-class Behaviour:
+class GoldenModel:
     """A sealed design, in its netlist where there is one, and otherwise in the simulator."""
 
     def __init__(self, design: Design, clocks: tuple[str, ...] | None = None, modelled: bool = True) -> None:
@@ -29,18 +29,18 @@ class Behaviour:
         self.circuit = found if isinstance(found, Circuit) else None
         self.unmodelled = "" if found is None or isinstance(found, Circuit) else found.reason
         """Why it has no netlist."""
-        face = self.circuit.interface if self.circuit else interface(design)
-        assert face, "the design was elaborated before"
-        self.interface: Interface = face
+        ports = self.circuit.interface if self.circuit else interface(design)
+        assert ports, "the design was elaborated before"
+        self.interface: Interface = ports
 
-    def promised(self, script: Script) -> Waves:
+    def expectation(self, plan: StimulusPlan) -> Waves:
         """The waves with this design's outputs expected, wherever every way of powering up gives the same."""
-        waves = script.waves
+        waves = plan.waves
         seen = simulate(self.circuit, waves) if self.circuit else replay(self.design, waves)
         if isinstance(seen, Failure):
             raise InputError(f"`{self.design.top}` cannot be simulated. {seen.message}")
-        promised = after_reset(structs.replace(waves, expected=seen.outputs), script.interface)
-        return _however_powered(self.powered, promised) if self.powered else promised
+        expectation = after_reset(structs.replace(waves, expected=seen.outputs), plan.interface)
+        return _for_any_power_up(self.powered, expectation) if self.powered else expectation
 
     @functools.cached_property
     def powered(self) -> Circuit | None:
@@ -50,19 +50,21 @@ class Behaviour:
         circuit, logic = self.circuit, self.circuit.logic
         started, chosen = logic.variable(), [logic.variable() for _ in circuit.unset]
         rails = {
-            rail: each ^ low for pair, each in zip(circuit.unset, chosen, strict=True) for low, rail in enumerate(pair)
+            rail: variable ^ low
+            for pair, variable in zip(circuit.unset, chosen, strict=True)
+            for low, rail in enumerate(pair)
         }
         copy = Copy(logic, {rail: logic.mux(started, rail, first) for rail, first in rails.items()})
         return structs.replace(
             circuit,
-            inputs={**circuit.inputs, POWER: [binary(each) for each in chosen]},
+            inputs={**circuit.inputs, POWER: [binary(variable) for variable in chosen]},
             outputs={name: [(copy(a), copy(b), copy(c)) for a, b, c in word] for name, word in circuit.outputs.items()},
-            registers={each: copy(new) for each, new in circuit.registers.items()} | {started: TRUE},
+            registers={register: copy(new) for register, new in circuit.registers.items()} | {started: TRUE},
             unsettled=copy(circuit.unsettled),
         )
 
 
-def _however_powered(circuit: Circuit, waves: Waves) -> Waves:
+def _for_any_power_up(circuit: Circuit, waves: Waves) -> Waves:
     """A simulator takes `if (x)` as false, so a value can look known that in silicon, or in Verilator, is not."""
     draw, width = random.Random(0), len(circuit.inputs[POWER])
     states = [0, (1 << width) - 1, *(draw.getrandbits(width) for _ in range(_POWER_UPS - 2))]
@@ -80,9 +82,9 @@ def _however_powered(circuit: Circuit, waves: Waves) -> Waves:
     return structs.replace(waves, expected=expected)
 
 
-def after_reset(waves: Waves, face: Interface) -> Waves:
+def after_reset(waves: Waves, interface: Interface) -> Waves:
     """Nothing is expected until the first reset has met an edge of each kind."""
-    steps = min(CYCLE, len(waves)) if face.resets and face.clocks else 0
+    steps = min(CYCLE, len(waves)) if interface.resets and interface.clocks else 0
     expected = {name: ["x" * len(column[0])] * steps + list(column[steps:]) for name, column in waves.expected.items()}
     return structs.replace(waves, expected=expected)
 
@@ -94,5 +96,6 @@ def common(first: Mapping[str, Column], second: Mapping[str, Column]) -> dict[st
         return a if a == b else "".join([bit if bit == other else "x" for bit, other in zip(a, b, strict=True)])
 
     return {
-        name: each if each == second[name] else list(map(shared, each, second[name])) for name, each in first.items()
+        name: column if column == second[name] else list(map(shared, column, second[name]))
+        for name, column in first.items()
     }

@@ -1,4 +1,4 @@
-"""Untrusted drafts, grouped by what they do, and the outputs on which they disagree too much to be checked."""
+"""Majority voting among draft designs: clusters them by their outputs, and masks the outputs that they dispute."""
 
 import math
 import time
@@ -14,9 +14,9 @@ from ..hdl import Design, Interface
 from ..netlist import netlist
 from ..sim import Column, Failure, Simulator, Waves, replay
 from ..tools import digest, in_parallel
-from .behaviour import after_reset
+from .golden import after_reset
+from .plan import Scenario, scenario, timing
 from .report import Votes
-from .script import Scenario, scenario, timing
 
 _PLAUSIBLE_SHARE = 0.2
 _MOST_SPLITS = 4
@@ -29,7 +29,7 @@ class Draft(Struct, frozen=True):
     """Sealed."""
 
 
-class Reading(Struct, frozen=True):
+class Cluster(Struct, frozen=True):
     """The drafts that give the same outputs."""
 
     drafts: tuple[Draft, ...]
@@ -45,7 +45,7 @@ class Reading(Struct, frozen=True):
         return not any(self.against(waves).mismatches())
 
 
-def admit(name: str, design: Design | str) -> Draft | str:
+def as_draft(name: str, design: Design | str) -> Draft | str:
     """The design as a draft, or why it cannot be one. Text in its place is such a reason already."""
     if isinstance(design, str):
         return design
@@ -57,34 +57,34 @@ def admit(name: str, design: Design | str) -> Draft | str:
     return Draft(name, sealed) if hdl.interface(sealed) else f"There is no module `{design.top}`."
 
 
-class Panel:
-    """The drafts that have a vote: those that have the ports of `face`, and run."""
+class DraftPool:
+    """The drafts that have a vote: those that have the ports of `interface`, and run."""
 
-    def __init__(self, face: Interface, named: bool = True) -> None:
+    def __init__(self, interface: Interface, named: bool = True) -> None:
         """Unless the module is `named`, a draft may call it anything."""
-        self.interface, self._named = face, named
+        self.interface, self._named = interface, named
         self.drafts: list[Draft] = []
         self.excluded: dict[str, str] = {}
         """Why each of the others has none."""
         self._seen: tuple[str, dict[str, Waves | Failure]] = ("", {})
 
     def add(self, name: str, draft: Draft | str) -> None:
-        face = None if isinstance(draft, str) else hdl.interface(draft.design)
-        if face and face.top != self.interface.top and self._named:
-            self.excluded[name] = f"Its module is `{face.top}`, and must be `{self.interface.top}`."
-        elif reason := port_difference(self.interface, face) if face else str(draft):
+        interface = None if isinstance(draft, str) else hdl.interface(draft.design)
+        if interface and interface.top != self.interface.top and self._named:
+            self.excluded[name] = f"Its module is `{interface.top}`, and must be `{self.interface.top}`."
+        elif reason := port_difference(self.interface, interface) if interface else str(draft):
             self.excluded[name] = reason
         elif isinstance(draft, Draft):
             self.drafts.append(draft)
 
-    def readings(self, waves: Waves) -> list[Reading]:
+    def clusters(self, waves: Waves) -> list[Cluster]:
         """The most common first. Of equally common ones, the nearest to all others comes first."""
         if self._seen[0] != (stimulus := digest(waves.inputs, len(waves))):
             self._seen = stimulus, {}
-        seen, texts = self._seen[1], [_text(each.design) for each in self.drafts]
-        new = {text: each.design for text, each in zip(texts, self.drafts, strict=True) if text not in seen}
+        seen, texts = self._seen[1], [_text(draft.design) for draft in self.drafts]
+        new = {text: draft.design for text, draft in zip(texts, self.drafts, strict=True) if text not in seen}
         seen.update(zip(new, in_parallel(lambda design: _run(design, waves), list(new.values())), strict=True))
-        groups: dict[str, Reading] = {}
+        groups: dict[str, Cluster] = {}
         for text, draft in zip(texts, list(self.drafts), strict=True):
             if isinstance(result := seen[text], Failure):
                 self.drafts.remove(draft)
@@ -93,9 +93,9 @@ class Panel:
             named = {port.name: result.outputs[port.name] for port in self.interface.outputs}
             outputs = after_reset(Waves({}, expected=named), self.interface).expected
             others = groups[key].drafts if (key := digest(outputs)) in groups else ()
-            groups[key] = Reading((*others, draft), outputs)
+            groups[key] = Cluster((*others, draft), outputs)
         found = list(groups.values())
-        bits = [_bits(each.outputs) for each in found]
+        bits = [_bits(cluster.outputs) for cluster in found]
 
         def rank(index: int) -> tuple[int, int]:
             distances = (
@@ -106,59 +106,59 @@ class Panel:
         return [found[index] for index in sorted(range(len(found)), key=rank)]
 
     def votes(self, waves: Waves) -> Votes:
-        readings = self.readings(waves)
-        passing = sum(len(each) for each in readings if each.passes(waves))
-        return Votes(len(self.drafts) + len(self.excluded), len(self.drafts), len(readings), passing)
+        clusters = self.clusters(waves)
+        passing = sum(len(cluster) for cluster in clusters if cluster.passes(waves))
+        return Votes(len(self.drafts) + len(self.excluded), len(self.drafts), len(clusters), passing)
 
 
-def separating(face: Interface, first: Draft, second: Draft, seconds: float) -> Waves | None:
+def distinguishing_input(interface: Interface, first: Draft, second: Draft, seconds: float) -> Waves | None:
     """The shortest input from power-up on which the second draft is not as the first."""
-    clocks, resets = timing(face)
+    clocks, resets = timing(interface)
     found = compare(first.design, second.design, seconds=seconds, clocks=clocks, resets=resets).counterexample
     # No testbench looks at what comes before the first reset has acted.
-    return found if found and any(after_reset(found, face).mismatches()) else None
+    return found if found and any(after_reset(found, interface).mismatches()) else None
 
 
-def splitters(face: Interface, reading: Reading, seconds: float) -> list[Scenario]:
+def distinguishing_scenarios(interface: Interface, cluster: Cluster, seconds: float) -> list[Scenario]:
     """Scenarios that tell apart drafts that have seemed alike. A few comparisons show whether the first is odd."""
-    first, *others = {_text(each.design): each for each in reading.drafts}.values()
+    first, *others = {_text(draft.design): draft for draft in cluster.drafts}.values()
     deadline = time.monotonic() + seconds
 
     def split(other: Draft) -> Waves | None:
         left = min(deadline - time.monotonic(), seconds / 3)
-        return separating(face, first, other, left) if left > 0 else None
+        return distinguishing_input(interface, first, other, left) if left > 0 else None
 
     found = {repr(waves.inputs): waves for waves in in_parallel(split, others[:_MOST_SPLITS]) if waves}
     return [scenario("a case on which drafts differ", waves) for waves in found.values()]
 
 
-def undisputed(waves: Waves, readings: Sequence[Reading], own: int = 0) -> Waves:
+def undisputed(waves: Waves, clusters: Sequence[Cluster], own: int = 0) -> Waves:
     """The waves, with nothing expected wherever enough drafts give something else. `own` are votes from no draft.
 
     Enough is a fifth of all, and at least two, or as many as agree. Against a majority only drafts that are alike
     count together, since scattered mistakes are no reading of the specification.
     """
-    rivals = [each for each in readings if not each.passes(waves)]
-    voters = own + sum(map(len, readings))
+    rivals = [cluster for cluster in clusters if not cluster.passes(waves)]
+    voters = own + sum(map(len, clusters))
     support = voters - sum(map(len, rivals))
     enough = max(min(2, voters - voters // 2), math.ceil(_PLAUSIBLE_SHARE * voters))
-    counted = [each for each in rivals if len(each) >= enough or 2 * support <= voters]
+    counted = [rival for rival in rivals if len(rival) >= enough or 2 * support <= voters]
     if not counted:
         return waves
     expected = _bits(waves.expected)
-    dissent = sum(len(each) * (_bits(each.outputs) != expected) for each in counted)
+    dissent = sum(len(rival) * (_bits(rival.outputs) != expected) for rival in counted)
     return structs.replace(waves, expected=_columns(np.where(dissent >= enough, _X, expected), waves.expected))
 
 
-def outvoted(waves: Waves, readings: Sequence[Reading]) -> tuple[int, Waves] | None:
+def outvoted(waves: Waves, clusters: Sequence[Cluster]) -> tuple[int, Waves] | None:
     """Where two thirds of the drafts, and at least two, agree on something other than what is expected.
 
     It is how many do at the first such step, and the waves with their outputs, which are wrong only in such places.
     """
-    expected, voters = _bits(waves.expected), sum(map(len, readings))
+    expected, voters = _bits(waves.expected), sum(map(len, clusters))
     outputs, most = expected.copy(), np.zeros(expected.shape, int)
-    for digit in b"01xz" if readings else b"":
-        count = sum(len(each) * (_bits(each.outputs) == digit) for each in readings)
+    for digit in b"01xz" if clusters else b"":
+        count = sum(len(cluster) * (_bits(cluster.outputs) == digit) for cluster in clusters)
         wins = (count >= max(2, 2 * voters / 3)) & (expected != digit) & (expected != _X)
         outputs[wins], most = digit, np.where(wins, count, most)
     if not (steps := np.flatnonzero(most.any(axis=1))).size:
@@ -179,8 +179,8 @@ def _run(design: Design, waves: Waves) -> Waves | Failure:
 
 def _bits(columns: Mapping[str, Column]) -> NDArray[np.uint8]:
     """A row for each step, with the digits of all ports side by side, in the order of their names."""
-    each = (np.frombuffer("".join(columns[name]).encode(), np.uint8) for name in sorted(columns))
-    return np.hstack([digits.reshape(len(next(iter(columns.values()))), -1) for digits in each])
+    arrays = (np.frombuffer("".join(columns[name]).encode(), np.uint8) for name in sorted(columns))
+    return np.hstack([digits.reshape(len(next(iter(columns.values()))), -1) for digits in arrays])
 
 
 def _columns(bits: NDArray[np.uint8], like: Mapping[str, Column]) -> dict[str, Column]:

@@ -26,30 +26,33 @@ class Scenario(Struct, frozen=True):
 
     def cut(self, steps: int) -> "Scenario":
         steps = min(steps, self.steps)
-        return structs.replace(self, inputs={name: each[:steps] for name, each in self.inputs.items()}, steps=steps)
+        return structs.replace(self, inputs={name: column[:steps] for name, column in self.inputs.items()}, steps=steps)
 
 
-class Script(Struct, frozen=True):
+class StimulusPlan(Struct, frozen=True):
     interface: Interface
     scenarios: tuple[Scenario, ...] = ()
     parameters: Parameters = ()
     """Those that the design is instantiated with."""
 
     def __len__(self) -> int:
-        return sum(each.steps for each in self.scenarios)
+        return sum(scenario.steps for scenario in self.scenarios)
 
-    def plus(self, scenarios: Sequence[Scenario]) -> "Script":
+    def plus(self, scenarios: Sequence[Scenario]) -> "StimulusPlan":
         return structs.replace(self, scenarios=(*self.scenarios, *scenarios))
 
-    def thinned(self, share: float) -> "Script":
+    def thinned(self, share: float) -> "StimulusPlan":
         """With only the first share of the cycles of each scenario, and all of a short one."""
-        cut = (each.cut(CYCLE * max(_FEWEST_CYCLES, int(share * each.steps) // CYCLE + 1)) for each in self.scenarios)
+        cut = (
+            scenario.cut(CYCLE * max(_FEWEST_CYCLES, int(share * scenario.steps) // CYCLE + 1))
+            for scenario in self.scenarios
+        )
         return structs.replace(self, scenarios=tuple(cut))
 
     @property
     def starts(self) -> list[int]:
         """The first step of each scenario."""
-        return [0, *itertools.accumulate(each.steps for each in self.scenarios)][:-1]
+        return [0, *itertools.accumulate(scenario.steps for scenario in self.scenarios)][:-1]
 
     def place(self, step: int) -> tuple[int, int]:
         """The number of the scenario that a step is in, and the step's number within it."""
@@ -60,21 +63,22 @@ class Script(Struct, frozen=True):
     @property
     def waves(self) -> Waves:
         """With nothing expected yet."""
-        face = self.interface
+        interface = self.interface
         inputs = {
-            port.name: [value for each in self.scenarios for value in each.inputs[port.name]] for port in face.inputs
+            port.name: [value for scenario in self.scenarios for value in scenario.inputs[port.name]]
+            for port in interface.inputs
         }
-        unchecked = {port.name: ["x" * port.width] * len(self) for port in face.outputs}
-        return Waves(inputs, tuple(clock.name for clock in face.clocks), unchecked)
+        unchecked = {port.name: ["x" * port.width] * len(self) for port in interface.outputs}
+        return Waves(inputs, tuple(clock.name for clock in interface.clocks), unchecked)
 
     def restricted(self, waves: Waves) -> Waves:
         """These waves, with nothing expected in the steps that their scenario does not watch."""
         expected = {name: list(column) for name, column in waves.expected.items()}
-        for start, each in zip(self.starts, self.scenarios, strict=True):
-            for column in expected.values() if each.watched is not None else ():
-                kept = {step: column[start + step] for step in each.watched or ()}
+        for start, scenario in zip(self.starts, self.scenarios, strict=True):
+            for column in expected.values() if scenario.watched is not None else ():
+                kept = {step: column[start + step] for step in scenario.watched or ()}
                 blank = "x" * len(column[0])
-                column[start : start + each.steps] = [kept.get(step, blank) for step in range(each.steps)]
+                column[start : start + scenario.steps] = [kept.get(step, blank) for step in range(scenario.steps)]
         return structs.replace(waves, expected=expected)
 
 
@@ -82,10 +86,10 @@ def scenario(name: str, waves: Waves) -> Scenario:
     return Scenario(name, dict(waves.inputs), len(waves))
 
 
-def timing(face: Interface) -> tuple[list[str], list[str] | None]:
+def timing(interface: Interface) -> tuple[list[str], list[str] | None]:
     """The clocks and resets as the prover takes them, so that what it finds starts with a reset, as scenarios do."""
-    resets = [f"{'' if reset.active else '!'}{reset.name}" for reset in face.resets]
-    return [clock.name for clock in face.clocks], resets if face.clocks else None
+    resets = [f"{'' if reset.active else '!'}{reset.name}" for reset in interface.resets]
+    return [clock.name for clock in interface.clocks], resets if interface.clocks else None
 
 
 def checked_samples(waves: Waves) -> int:

@@ -1,4 +1,4 @@
-"""A guided walk, for designs in which random inputs lead nowhere, such as a processor that traps on most of them."""
+"""Coverage-guided random stimulus, for designs such as a processor that traps on most plain random inputs."""
 
 import random
 import time
@@ -16,40 +16,42 @@ from ..netlist.lanes import Machine
 from ..netlist.logic import FALSE, TRUE, Copy
 from ..netlist.stimulus import RESET_STEPS
 from ..netlist.words import binary
-from .behaviour import POWER
-from .script import Scenario, scenario
+from .golden import POWER
+from .plan import Scenario, scenario
 
 _LANES, _LEG = 512, 16
 _MOST_WATCHED = 700
 
 
-def explore(circuit: Circuit, powered: Circuit | None, face: Interface, legs: int, seconds: float) -> Scenario:
+def guided_walk(circuit: Circuit, powered: Circuit | None, interface: Interface, legs: int, seconds: float) -> Scenario:
     """Each leg is the best of many random ones from where the last ended: it sets the bits that were set least often.
 
     `powered` is the circuit from a power-up with no X. Legs on which it differs cannot be checked, so they lose.
     """
     deadline = time.monotonic() + seconds
-    problem = Problem(face, reset=True)
+    problem = Problem(interface, reset=True)
     outputs, _ = problem.add(circuit)
-    own, astray = list(problem.registers), FALSE
+    own, depends_on_power_up = list(problem.registers), FALSE
     if powered:
         first = [binary(bit) for bit in random.Random(0).choices((FALSE, TRUE), k=len(powered.inputs[POWER]))]
         twin, _ = problem.add(powered, problem.inputs | {POWER: first})
-        astray = problem.logic.some([problem.words.violates(twin[name], outputs[name]) for name in outputs])
+        depends_on_power_up = problem.logic.some(
+            [problem.words.violates(twin[name], outputs[name]) for name in outputs]
+        )
     logic, registers = problem.logic, dict(problem.registers)
-    readers = Counter(each & ~1 for node in logic.cone(registers.values()) for each in logic.gates[node] or ())
-    watched = sorted(own, key=lambda each: -readers[each])[:_MOST_WATCHED]  # control, more than data
+    readers = Counter(operand & ~1 for node in logic.cone(registers.values()) for operand in logic.gates[node] or ())
+    watched = sorted(own, key=lambda register: -readers[register])[:_MOST_WATCHED]  # control, more than data
     # Registers start clear, so a machine that starts anywhere keeps each as its difference from a constant input.
-    starts = {each: logic.variable() for each in registers}
-    rebased = Copy(logic, {each: logic.differ(each, start) for each, start in starts.items()})
-    following = {each: rebased(new) for each, new in registers.items()}
-    moved = {each: logic.differ(new, starts[each]) for each, new in following.items()}
-    clocks = [problem.free[clock.name][0] for clock in face.clocks]
-    free, fixed = [each for each in problem.variables if each not in clocks], list(starts.values())
-    scouts = Machine(
+    starts = {register: logic.variable() for register in registers}
+    rebased = Copy(logic, {register: logic.differ(register, start) for register, start in starts.items()})
+    following = {register: rebased(new) for register, new in registers.items()}
+    moved = {register: logic.differ(new, starts[register]) for register, new in following.items()}
+    clocks = [problem.free[clock.name][0] for clock in interface.clocks]
+    free, fixed = [variable for variable in problem.variables if variable not in clocks], list(starts.values())
+    candidates = Machine(
         logic,
         moved,
-        [rebased(astray), *map(following.__getitem__, watched)],
+        [rebased(depends_on_power_up), *map(following.__getitem__, watched)],
         shared=clocks,
         varied=free,
         fixed=fixed,
@@ -62,16 +64,19 @@ def explore(circuit: Circuit, powered: Circuit | None, face: Interface, legs: in
     kernel()  # no one leg is worth loading it for, but all of them are
     for leg in range(legs):
         ticks, columns = _draw(problem, free, leg)
-        lost, *seen = scouts.run(_LANES, _LEG, ticks, columns, [everyone * bit for bit in state.values()])
-        rises = _matrix(_rises(everyone * state[each], column) for each, column in zip(watched, seen, strict=True))
+        lost, *seen = candidates.run(_LANES, _LEG, ticks, columns, [everyone * bit for bit in state.values()])
+        rises = _matrix(
+            _rises(everyone * state[register], column) for register, column in zip(watched, seen, strict=True)
+        )
         novelty = ((1 + counts[:, None]) ** -2 * rises).sum(axis=0)
         lane = int(np.argmax(novelty - len(watched) * _matrix(lost).sum(axis=0, dtype=int)))
         counts += rises[:, lane]
         inputs = ticks + [bytes(mask >> lane & 1 for mask in column) for column in columns]
         ended = walker.run(1, _LEG, inputs, fixed=list(state.values()))
-        state = {each: column[-1] for each, column in zip(registers, ended, strict=True)}
+        state = {register: column[-1] for register, column in zip(registers, ended, strict=True)}
         trace += [
-            {each for each, bit in zip(clocks + free, row, strict=True) if bit} for row in zip(*inputs, strict=True)
+            {variable for variable, bit in zip(clocks + free, row, strict=True) if bit}
+            for row in zip(*inputs, strict=True)
         ]
         if time.monotonic() > deadline:
             break
@@ -84,7 +89,9 @@ def _draw(problem: Problem, free: Sequence[int], seed: int) -> tuple[list[bytes]
     columns = {problem.released[name]: column for name, column in stimulus.released.items()}
     for name, bits in stimulus.inputs.items():
         columns.update(zip(problem.free[name], bits, strict=True))
-    return [each[RESET_STEPS:] for each in stimulus.clocks.values()], [columns[each][RESET_STEPS:] for each in free]
+    return [clock[RESET_STEPS:] for clock in stimulus.clocks.values()], [
+        columns[variable][RESET_STEPS:] for variable in free
+    ]
 
 
 def _rises(before: int, column: Sequence[int]) -> int:

@@ -1,4 +1,4 @@
-"""Port bits that are stuck at 0 or 1. No edit of the source stands for them where logic is written for whole words."""
+"""Test generation for stuck-at faults on ports, which source mutants miss where logic is written for whole words."""
 
 import time
 from collections.abc import Iterator
@@ -12,17 +12,19 @@ from ..netlist import Circuit, first_mismatches, simulate
 from ..netlist.logic import FALSE, TRUE, Copy, Logic
 from ..netlist.words import Bit, Word, Words, binary
 from ..sim import Waves
-from .script import Scenario, scenario
+from .plan import Scenario, scenario
 
 _CHOICE = f"{RESERVED}stuck"
 
 
-class StuckBits:
+class StuckAtFaults:
     """A circuit with a constant input that chooses one fault, and the faults that nothing has shown yet."""
 
     def __init__(self, circuit: Circuit) -> None:
-        self._circuit, logic, face = circuit, circuit.logic, circuit.interface
-        ports = [each for each in face.ports if each.direction != Direction.INOUT and each.name not in circuit.clocks]
+        self._circuit, logic, interface = circuit, circuit.logic, circuit.interface
+        ports = [
+            port for port in interface.ports if port.direction != Direction.INOUT and port.name not in circuit.clocks
+        ]
         rails = (rail for word in circuit.outputs.values() for bit in word for rail in bit)
         read = set(logic.cone(rails, circuit.registers))
 
@@ -49,9 +51,9 @@ class StuckBits:
         outputs = {name: [(copy(a), copy(b), copy(c)) for a, b, c in word] for name, word in circuit.outputs.items()}
         self._faulty = structs.replace(
             circuit,
-            inputs={**circuit.inputs, _CHOICE: [binary(each) for each in choice]},
+            inputs={**circuit.inputs, _CHOICE: [binary(variable) for variable in choice]},
             outputs={name: list(stuck(name, word)) for name, word in outputs.items()},
-            registers={each: copy(new) for each, new in circuit.registers.items()},
+            registers={register: copy(new) for register, new in circuit.registers.items()},
             unsettled=copy(circuit.unsettled),
         )
 
@@ -61,26 +63,27 @@ class StuckBits:
 
     def scenarios(self, waves: Waves, seconds: float) -> Iterator[Scenario]:
         """The prover's inputs for the faults that these waves miss. Those that none can show are dropped."""
-        deadline, face = time.monotonic() + seconds, self._circuit.interface
+        deadline, interface = time.monotonic() + seconds, self._circuit.interface
         self._drop(waves)
         if not self._alive:
             return
         port = Port(_CHOICE, Direction.INPUT, len(self._faulty.inputs[_CHOICE]))
-        problem = Problem(structs.replace(face, ports=(*face.ports, port)), reset=bool(face.clocks))
+        problem = Problem(structs.replace(interface, ports=(*interface.ports, port)), reset=bool(interface.clocks))
         logic, choice = problem.logic, problem.free[_CHOICE]
         wanted, _ = problem.add(self._circuit)
         if not problem.is_stateless(logic.some(rail for word in wanted.values() for bit in word for rail in bit)):
-            choice = [problem.ever(logic.both(each, problem.before(TRUE) ^ 1)) for each in choice]
-        actual, _ = problem.add(self._faulty, problem.inputs | {_CHOICE: [binary(each) for each in choice]})
+            choice = [problem.ever(logic.both(variable, problem.before(TRUE) ^ 1)) for variable in choice]
+        actual, _ = problem.add(self._faulty, problem.inputs | {_CHOICE: [binary(variable) for variable in choice]})
         wrong = logic.some([problem.words.violates(actual[name], wanted[name]) for name in wanted])
         while self._alive and time.monotonic() < deadline:
-            problem.flag = logic.both(wrong, logic.some([_equals(logic, choice, each) for each in self._alive]))
+            problem.flag = logic.both(wrong, logic.some([_equals(logic, choice, number) for number in self._alive]))
             answer, before = search(problem, deadline), self.alive
             if not answer.trace:
-                self._alive *= not answer.proved
+                if answer.proved:
+                    self._alive = []
                 return
             found = problem.waves(answer.trace)
-            found = structs.replace(found, inputs={each.name: found.inputs[each.name] for each in face.inputs})
+            found = structs.replace(found, inputs={port.name: found.inputs[port.name] for port in interface.inputs})
             self._drop(structs.replace(found, expected=simulate(self._circuit, found).outputs))
             if not (shown := sorted(set(before) - set(self.alive))):
                 return
@@ -92,4 +95,4 @@ class StuckBits:
 
 
 def _equals(logic: Logic, bits: list[int], number: int) -> int:
-    return logic.every([each ^ (~number >> place & 1) for place, each in enumerate(bits)])
+    return logic.every([bit ^ (~number >> place & 1) for place, bit in enumerate(bits)])
