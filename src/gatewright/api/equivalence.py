@@ -62,7 +62,9 @@ def equiv(
     for name in set(parameters or ()) - known:
         raise InputError(f'`{first.top}` has no parameter "{name}".{suggest(name, known)}')
     first, second = (structs.replace(each, parameters=tuple((parameters or {}).items())) for each in (first, second))
-    found = compare(sealed(first), sealed(second), seconds=seconds, clocks=clocks, resets=resets, assume=assume)
+    first, second = (design.with_clocking(clocks, resets) for design in (first, second))
+    hdl.check_clocking(first)
+    found = compare(sealed(first), sealed(second), seconds=seconds, assume=assume)
     saved = evidence_files(found.counterexample, second) if found.counterexample and out is not None else {}
     files = {Path(out or "", name): text for name, text in saved.items()}
     try:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from .. import hdl
 from ..gate.automatic import automatic_checks
@@ -126,6 +126,7 @@ def _settled(harness: Harness, pack: Pack) -> Pack:
         clocks=settings.clock
         or tuple(clock.name for clock in (face.clocks if face else ()) if hdl.is_clock_name(clock.name)),
         resets=tuple(f"!{name.lstrip('!~')}" if name in low or name[0] in "!~" else name for name in resets),
+        given=(*(["clocks"] if settings.clock else []), *(["resets"] if settings.reset else [])) or UNSET,
         checks=tuple(validate.settled(check, harness, pack, design, face) for check in pack.evaluator.checks),
         hidden=tuple(validate.settled(check, harness, pack, design, face) for check in pack.evaluator.hidden),
     )

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..netlist.logic import FALSE
 from ..tools import Limits, program, run, scratch
-from .transition_system import Problem, Trace
+from .transition_system import TransitionSystem, Trace
 
 BOUNDED = "bounded model checking"
 
@@ -24,31 +24,31 @@ class Answer(Struct, frozen=True):
     """How many steps from power-up are known to be clear of the flag."""
 
 
-def prove(problem: Problem, seconds: float, cancel: threading.Event | None = None) -> Answer:
+def prove(problem: TransitionSystem, seconds: float, cancel: threading.Event | None = None) -> Answer:
     """Induction over signals that seem equal, and then PDR on whatever is left."""
-    if problem.is_stateless(problem.flag):
+    if problem.is_stateless(problem.bad):
         return _ask(problem, "SAT", "&get; &fraig -x -C 300; &put; iprove", seconds)
     script = f"scleanup; lcorr; scorr; dc2; addflop; pdr -y -T {max(1, round(seconds))}"
     return _ask(problem, "induction and PDR", script, seconds + 1, cancel)
 
 
-def reachable(problem: Problem, seconds: float, cancel: threading.Event) -> Answer:
+def reachable(problem: TransitionSystem, seconds: float, cancel: threading.Event) -> Answer:
     """Every reachable state, with decision diagrams. That suits counters, which are few bits but very deep."""
     script = f"scleanup; lcorr; scorr; dc2; addflop; reach -B 200000 -F 1000000 -T {max(1, round(seconds))}"
     return _ask(problem, "reachability", script, seconds + 1, cancel)
 
 
-def bounded(problem: Problem, steps: int, seconds: float) -> Answer:
+def bounded(problem: TransitionSystem, steps: int, seconds: float) -> Answer:
     """The shortest trace of at most so many steps, if there is one."""
     script = f"scleanup; addflop; bmc3 -v -F {steps} -T {max(1, int(seconds))}"
     return _ask(problem, BOUNDED, script, seconds + 1)
 
 
-def _ask(problem: Problem, method: str, script: str, seconds: float, cancel: threading.Event | None = None) -> Answer:
+def _ask(problem: TransitionSystem, method: str, script: str, seconds: float, cancel: threading.Event | None = None) -> Answer:
     # PDR gives no verdict on a flag that induction has made constant, so a last look at the logic alone settles that.
     script = f"read_aiger problem.aig; {script}; print_status; write_cex -a trace.txt; "
     script += "comb; cone -O 0; sat -C 1; print_status"
-    with scratch({"problem.aig": aiger(problem, [problem.flag])}) as folder:
+    with scratch({"problem.aig": aiger(problem, [problem.bad])}) as folder:
         outcome = run([program("yosys-abc"), "-s", "-q", script], folder, limits=Limits(seconds=seconds), cancel=cancel)
         statuses = re.findall(r"(?m)^Status = (-?\d).*?(?:Frame = *(\d+).*)?$", outcome.out)
         if statuses and statuses[0][0] == "0" and not outcome.stopped:
@@ -60,7 +60,7 @@ def _ask(problem: Problem, method: str, script: str, seconds: float, cancel: thr
     return Answer(method, any(status == "1" for status, _ in statuses), depth=int(depth[1]) if depth else 0)
 
 
-def aiger(problem: Problem, flags: Sequence[int]) -> bytes:
+def aiger(problem: TransitionSystem, flags: Sequence[int]) -> bytes:
     """The problem in binary AIGER, with an output for each flag."""
     gates, variables = problem.logic.gates, problem.variables
     cone = problem.logic.cone(flags, problem.registers)

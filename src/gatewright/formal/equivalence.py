@@ -14,9 +14,9 @@ from ..netlist.circuit import Circuit, Unmodelled, netlist
 from ..netlist.simulation import simulate
 from ..sim import Failure, Simulator, Waves, build, replay
 from .abc import Answer
-from .assumptions import assumed, environment
+from .assumptions import assumed
 from .portfolio import random_trace, search
-from .transition_system import Problem
+from .transition_system import TransitionSystem
 
 _REPLAY_SECONDS = 10
 
@@ -52,30 +52,30 @@ def compare(
 ) -> Comparison:
     """Compare sealed designs under all two-state inputs, from power-up. Where the reference is X, anything goes.
 
-    `clocks` and `resets` (`!name` if active low) replace those found in the reference. Resets are active at the start,
-    unless they were only found and the reference has initial values. `assume` holds Verilog expressions over the
-    inputs. Raises InputError if any of these does not fit the reference.
+    The clocking is the reference's. Resets are active at the start, unless they were only inferred and the reference
+    has initial values. `assume` holds Verilog expressions over the inputs, and InputError is raised for a bad one.
     """
     deadline = time.monotonic() + seconds
+    if clocks is not None:
+        reference = structs.replace(reference, clocks=tuple(clocks), resets=None if resets is None else tuple(resets))
     reference, candidate = unchecked(reference), unchecked(candidate)
     face, theirs = interface(reference), interface(candidate)
     if face is None or theirs is None:
         return Comparison(Equivalence.UNKNOWN, reason=f"There is no module `{(candidate if face else reference).top}`.")
     if reason := port_difference(face, theirs):
         return Comparison(Equivalence.DIFFERENT, "ports", reason=reason)
-    named = environment(face, clocks, resets)
     if is_same_code(reference, candidate) and not errors(reference):
-        assumed(Problem(named, reset=True), reference, assume, deadline)  # only to refuse bad ones
+        assumed(TransitionSystem(face, reset=True), reference, assume, deadline)  # only to refuse bad ones
         return Comparison(Equivalence.EQUIVALENT, "identical source")
     if odd := next((port.name for port in face.ports if not port.width), None):
         reason = f"The port `{odd}` is not made of bits. Wrap each design in a module with plain ports."
         return Comparison(Equivalence.UNKNOWN, reason=reason)
-    names = tuple(clock.name for clock in named.clocks)
+    names = face.clocking.clock_names
     with ThreadPoolExecutor(2) as pool:
         circuits = list(pool.map(lambda design: netlist(design, names), (reference, candidate)))
     first, second = circuits
-    face = environment(first.interface if isinstance(first, Circuit) else face, clocks, resets)
-    problem = Problem(face, reset=resets is not None or not isinstance(first, Circuit) or first.needs_reset)
+    face = first.interface if isinstance(first, Circuit) else face
+    problem = TransitionSystem(face, reset=not isinstance(first, Circuit) or first.needs_reset)
     allowed = assumed(problem, reference, assume, deadline)
     pair = _Pair((reference, candidate), circuits)
     if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
@@ -88,7 +88,7 @@ def compare(
 
     def raised(literal: int) -> Answer:
         lawful = allowed if problem.is_stateless(literal) else problem.ever(allowed ^ 1) ^ 1
-        problem.flag = problem.logic.both(literal, lawful)
+        problem.bad = problem.logic.both(literal, lawful)
         return search(problem, deadline)
 
     answer = raised(wrong)
@@ -146,7 +146,7 @@ class _Pair:
         self.saw_a_value |= any(each.strip("x") for column in wanted.outputs.values() for each in column)
         return actual if isinstance(actual, Failure) else structs.replace(actual, expected=wanted.outputs)
 
-    def sample(self, problem: Problem, allowed: int, steps: int, otherwise: Comparison) -> Comparison:
+    def sample(self, problem: TransitionSystem, allowed: int, steps: int, otherwise: Comparison) -> Comparison:
         """Random inputs in the simulator, which sees what no netlist does. A proof stands only if the two agree."""
         waves = problem.waves(random_trace(problem, allowed, steps))
         if not len(waves):

@@ -9,16 +9,16 @@ from ..netlist.lanes import Machine
 from ..netlist.logic import FALSE, TRUE, Copy
 from . import abc
 from .abc import Answer
-from .transition_system import Problem
+from .transition_system import TransitionSystem
 
 _LANES = 16_384
 _MAX_QUESTIONS = 8
 
 
-def by_structure(problem: Problem) -> Answer:
+def by_structure(problem: TransitionSystem) -> Answer:
     """Registers are equal if their logic has the same shape, over registers that are equal. That settles copies."""
     logic, registers = problem.logic, problem.registers
-    cone = logic.cone([problem.flag], registers)
+    cone = logic.cone([problem.bad], registers)
     gates = [(2 * node, gate) for node in cone if (gate := logic.gates[node])]
     classes, count = {2 * node: 0 for node in cone if 2 * node in registers}, 0
     shape = list(range(2 * len(logic.gates)))
@@ -38,10 +38,10 @@ def by_structure(problem: Problem) -> Answer:
         classes = {each: split.setdefault((old, shape[registers[each]]), len(split)) for each, old in classes.items()}
     first: dict[int, int] = {}
     merged = Copy(logic, {each: first.setdefault(number, each) for each, number in classes.items()})
-    return Answer("induction", proved=merged(problem.flag) == FALSE)
+    return Answer("induction", proved=merged(problem.bad) == FALSE)
 
 
-def by_modes(problem: Problem, seen: Mapping[int, int], samples: int, deadline: float) -> Answer:
+def by_modes(problem: TransitionSystem, seen: Mapping[int, int], samples: int, deadline: float) -> Answer:
     """Two designs often differ while the reference's registers are X, and agree bit for bit once they are not.
 
     So equalities are guessed for each of those two modes apart, and weakened until one step keeps them all. `seen` has
@@ -63,7 +63,7 @@ def by_modes(problem: Problem, seen: Mapping[int, int], samples: int, deadline: 
         values, lanes = {each: guess.random.getrandbits(_LANES) for each in step.problem.variables}, _LANES
         if not step.weaken(values, lanes):
             questions += 1
-            answer = abc.prove(step.problem, deadline - time.monotonic()) if step.problem.flag else Answer("", True)
+            answer = abc.prove(step.problem, deadline - time.monotonic()) if step.problem.bad else Answer("", True)
             if not answer.trace:
                 return Answer("induction", answer.proved)
             # The lanes near a counter-example break much else that is wrongly guessed.
@@ -82,7 +82,7 @@ def by_modes(problem: Problem, seen: Mapping[int, int], samples: int, deadline: 
 class _Guess:
     """For each mode, what each register is taken to equal: a constant, another register or its inverse, or itself."""
 
-    def __init__(self, problem: Problem, warm: int, seen: Mapping[int, int], masks: Sequence[int]) -> None:
+    def __init__(self, problem: TransitionSystem, warm: int, seen: Mapping[int, int], masks: Sequence[int]) -> None:
         self.problem, self.warm, self.random = problem, warm, random.Random(0)
         self.registers = list(seen)
         self.equals: list[dict[int, int] | None] = [None, None]
@@ -108,7 +108,7 @@ class _Step:
 
     def __init__(self, guess: _Guess) -> None:
         source, self._guess, self.is_hopeless = guess.problem, guess, False
-        self.problem = Problem(Interface("", ()), reset=False)
+        self.problem = TransitionSystem(Interface("", ()), reset=False)
         logic = self.problem.logic
         free = {each: logic.variable() for each in (*source.variables, *guess.registers)}
         self.problem.free = {"": list(free.values())}
@@ -121,11 +121,11 @@ class _Step:
                 applies, warm = now(guess.warm) ^ mode ^ 1, Copy(source.logic, following, logic)(guess.warm)
                 cold_fault, warm_fault = (self._breaks(each, following) for each in guess.equals)
                 raised, broken = (
-                    logic.both(applies, now(source.flag)),
+                    logic.both(applies, now(source.bad)),
                     logic.both(applies, logic.mux(warm, warm_fault, cold_fault)),
                 )
                 self._outcomes += [raised, broken, warm, *following.values()]
-                self.problem.flag = logic.some([self.problem.flag, raised, broken])
+                self.problem.bad = logic.some([self.problem.bad, raised, broken])
 
     def _breaks(self, equals: Mapping[int, int] | None, state: Mapping[int, int]) -> int:
         logic, pairs = self.problem.logic, (equals or {}).items()

@@ -14,7 +14,7 @@ from ..netlist.simulation import members
 from ..netlist.stimulus import RESET_STEPS, random_stimulus
 from . import abc, induction
 from .abc import Answer
-from .transition_system import Problem, Trace
+from .transition_system import TransitionSystem, Trace
 
 _RANDOM, _EXHAUSTIVE = "random simulation", "exhaustive simulation"
 _LANE_BITS, _STEP_BITS = 12, 12
@@ -23,9 +23,9 @@ _GATE_LANES_A_SECOND = 1e11
 """What one core does at the least, to judge whether every input can be tried."""
 
 
-def search(problem: Problem, deadline: float) -> Answer:
+def search(problem: TransitionSystem, deadline: float) -> Answer:
     """A proof, or a trace that ends as the flag is raised and is as short as time allowed. `deadline` is monotonic."""
-    if problem.flag == FALSE:
+    if problem.bad == FALSE:
         return Answer("structure", proved=True)
     depth = 0
     with contextlib.closing(_attempts(problem, deadline)) as attempts:
@@ -38,13 +38,13 @@ def search(problem: Problem, deadline: float) -> Answer:
     return answer if answer.proved else structs.replace(answer, depth=depth)
 
 
-def _attempts(problem: Problem, deadline: float) -> Generator[Answer, None, None]:
+def _attempts(problem: TransitionSystem, deadline: float) -> Generator[Answer, None, None]:
     def left() -> float:
         return max(0.1, deadline - time.monotonic())
 
-    cone = problem.logic.cone([problem.flag], problem.registers)
-    lanes, width = _Random(problem, [problem.flag]), len(problem.variables) + 1
-    if problem.is_stateless(problem.flag):
+    cone = problem.logic.cone([problem.bad], problem.registers)
+    lanes, width = _Random(problem, [problem.bad]), len(problem.variables) + 1
+    if problem.is_stateless(problem.bad):
         support = [2 * node for node in cone if problem.logic.gates[node] is None]
         cost = (1 << min(len(support), 99)) * len(cone) / _GATE_LANES_A_SECOND
         if len(support) > _LANE_BITS:
@@ -90,7 +90,7 @@ def _attempts(problem: Problem, deadline: float) -> Generator[Answer, None, None
         yield proof.result()
 
 
-def _by_modes(problem: Problem, cone: list[int], deadline: float) -> Answer:
+def _by_modes(problem: TransitionSystem, cone: list[int], deadline: float) -> Answer:
     registers, lanes, steps = [2 * node for node in cone if 2 * node in problem.registers], 64, 32
     columns = _Random(problem, registers).run(lanes, steps)
     seen = {
@@ -103,7 +103,7 @@ def _by_modes(problem: Problem, cone: list[int], deadline: float) -> Answer:
 class _Random:
     """Random values for a problem's variables, and the lanes in which they set each of some literals."""
 
-    def __init__(self, problem: Problem, literals: list[int]) -> None:
+    def __init__(self, problem: TransitionSystem, literals: list[int]) -> None:
         self._problem, self._seed = problem, 0
         self._clocks = {problem.free[clock.name][0]: b"" for clock in problem.interface.clocks}
         self._varied: dict[int, Sequence[int]] = {each: () for each in problem.variables if each not in self._clocks}
@@ -143,7 +143,7 @@ class _Random:
         return Answer(_RANDOM)
 
 
-def random_trace(problem: Problem, allowed: int, steps: int) -> Trace:
+def random_trace(problem: TransitionSystem, allowed: int, steps: int) -> Trace:
     """Random steps that each set `allowed`, a literal of the inputs alone. There may be fewer than were asked for."""
     lanes = _Random(problem, [allowed])
     return [
@@ -151,7 +151,7 @@ def random_trace(problem: Problem, allowed: int, steps: int) -> Trace:
     ]
 
 
-def _exhaustive(problem: Problem, support: list[int], deadline: float) -> Answer:
+def _exhaustive(problem: TransitionSystem, support: list[int], deadline: float) -> Answer:
     """Some variables count across the lanes, some along the steps, and the rest from one run to the next."""
     across, along = support[:_LANE_BITS], support[_LANE_BITS : _LANE_BITS + _STEP_BITS]
     beyond = support[len(across) + len(along) :]
@@ -159,7 +159,7 @@ def _exhaustive(problem: Problem, support: list[int], deadline: float) -> Answer
     full = (1 << lanes) - 1
     patterns = [full // ((1 << (1 << place)) + 1) << (1 << place) for place in range(len(across))]
     counter = [bytes(step >> place & 1 for step in range(steps)) for place in range(len(along))]
-    machine = Machine(problem.logic, {}, [problem.flag], shared=along, fixed=across + beyond)
+    machine = Machine(problem.logic, {}, [problem.bad], shared=along, fixed=across + beyond)
     for turn in range(1 << len(beyond)):
         if turn and time.monotonic() > deadline:
             return Answer(_EXHAUSTIVE)
@@ -171,19 +171,19 @@ def _exhaustive(problem: Problem, support: list[int], deadline: float) -> Answer
     return Answer(_EXHAUSTIVE, proved=True)
 
 
-def _shortened(problem: Problem, answer: Answer, deadline: float) -> Answer:
+def _shortened(problem: TransitionSystem, answer: Answer, deadline: float) -> Answer:
     assert answer.trace
-    trace = answer.trace[-1:] if problem.is_stateless(problem.flag) else answer.trace
+    trace = answer.trace[-1:] if problem.is_stateless(problem.bad) else answer.trace
     if len(trace) > 2 and answer.method != abc.BOUNDED:
         shorter = abc.bounded(problem, len(trace) - 1, min(3, deadline - time.monotonic()))
         trace = shorter.trace or _cut(problem, trace, deadline) if shorter.depth < len(trace) - 1 else trace
     return Answer(answer.method, trace=trace, depth=len(trace))
 
 
-def _cut(problem: Problem, trace: Trace, deadline: float) -> Trace:
+def _cut(problem: TransitionSystem, trace: Trace, deadline: float) -> Trace:
     """Where the prover cannot reach: leave out runs of whole cycles, a different run in each lane, while that helps."""
     variables = problem.variables
-    machine = Machine(problem.logic, problem.registers, [problem.flag], varied=variables)
+    machine = Machine(problem.logic, problem.registers, [problem.bad], varied=variables)
     deadline = min(deadline, time.monotonic() + 3)
     while time.monotonic() < deadline:
         steps = len(trace)

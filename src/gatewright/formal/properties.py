@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import RESERVED, interface
+from ..hdl import RESERVED, Clocking, interface
 from ..hdl.modelling.stale_reads import stale_read
 from ..hdl.sva.monitors import Assertion, Monitors
 from ..hdl.sva.sequences import UnsupportedError
@@ -15,9 +15,9 @@ from ..netlist.circuit import Unmodelled, netlist
 from ..netlist.simulation import simulate
 from ..sim import Failure, Waves, replay
 from .abc import Answer
-from .assumptions import assumed, environment
+from .assumptions import assumed
 from .portfolio import search
-from .transition_system import Problem
+from .transition_system import TransitionSystem
 
 _FAILED = f"{RESERVED}assertion_failed"
 
@@ -43,8 +43,6 @@ def prove(
     monitors: Monitors,
     *,
     seconds: float = 60,
-    clocks: Sequence[str] | None = None,
-    resets: Sequence[str] | None = None,
     assume: Sequence[str] = (),
 ) -> Proof:
     """Inputs are as for `compare`. Assertions and assumptions count from the end of the reset at the start.
@@ -54,15 +52,15 @@ def prove(
     deadline, listed = time.monotonic() + seconds, monitors.assertions
     face = interface(monitors.design)
     assert face, "it has assertions"
-    face = environment(face, clocks, resets)
     design = monitors.written(lambda number, condition: f"assert /*{number}*/ ({condition});")
-    circuit = netlist(design, tuple(clock.name for clock in face.clocks), assertions=True)
+    circuit = netlist(design, face.clocking.clock_names, assertions=True)
     if isinstance(circuit, Unmodelled):
         if re.match(r".+?:\d+: ", circuit.reason):
             raise UnsupportedError(circuit.reason.partition("\n")[0])
         return Proof(Truth.UNKNOWN, reason=circuit.reason)
-    checked = {reset.name: reset for reset in circuit.interface.resets if resets is None}
-    problem = Problem(structs.replace(face, resets=tuple(checked.get(each.name, each) for each in face.resets)), True)
+    checked = {reset.name: reset for reset in circuit.interface.resets}
+    clocking = Clocking(face.clocks, tuple(checked.get(reset.name, reset) for reset in face.resets))
+    problem = TransitionSystem(structs.replace(face, clocking=clocking), reset=True)
     logic, allowed = problem.logic, assumed(problem, design, assume, deadline)
     words = {str(number): [bit for own, bit in circuit.claims if own == str(number)] for number in range(len(listed))}
     claims, unsettled = problem.add(structs.replace(circuit, outputs=words))
@@ -75,7 +73,7 @@ def prove(
     asserted = [number for number, each in enumerate(listed) if not each.is_assumption]
 
     def decide(literals: Sequence[int]) -> Answer:
-        problem.flag = logic.both(lawful, logic.some(literals))
+        problem.bad = logic.both(lawful, logic.some(literals))
         return search(problem, deadline)
 
     answer = decide([unsettled, *(failed[number] for number in asserted)])

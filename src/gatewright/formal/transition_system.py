@@ -14,14 +14,14 @@ Trace = list[set[int]]
 """For each step, the free variables that are set."""
 
 
-class Problem:
+class TransitionSystem:
     """With `reset`, the interface's resets are active until every clock has had each edge that it is used for."""
 
     def __init__(self, face: Interface, reset: bool) -> None:
         self.logic, self.interface = Logic(), face
         self.words = Words(self.logic)
         self.registers: dict[int, int] = {}
-        self.flag = FALSE
+        self.bad = FALSE
         self.unset: list[tuple[int, int]] = []
         """`Circuit.unset`, of the first circuit that has any."""
         self.fields: Sequence[Field] = ()

@@ -16,14 +16,13 @@ from ..netlist.variants import Variants
 from ..sim import Waves
 from ..tools import cores, in_parallel
 from .abc import Answer, prove
-from .assumptions import environment
 from .equivalence import Comparison, Equivalence, compare, observe
 from .portfolio import search
-from .transition_system import Problem
+from .transition_system import TransitionSystem
 from .variant_miter import Miter, any_in_step
 from .variant_search import Exposer
 
-_Method = Callable[[Problem, float], Answer]
+_Method = Callable[[TransitionSystem, float], Answer]
 _OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
 _UNTRUSTED = Comparison(Equivalence.UNKNOWN, reason="The netlist and a simulator disagree. Look for a race.")
 
@@ -41,17 +40,20 @@ def survivors(
     A counter-example comes from the netlist. `Variants.simulated` shows whether a simulator agrees.
     """
     deadline = time.monotonic() + seconds
+    if clocks is not None:
+        design = structs.replace(variants.design, clocks=tuple(clocks), resets=None if resets is None else tuple(resets))
+        variants = Variants(design, variants.edits, variants.sealer)
     original = variants.variant(())
     face = interface(original) if isinstance(original, Design) and numbers else None
     if face is None or not isinstance(original, Design):
         return [_OPEN] * len(numbers)
-    ticking = tuple(clock.name for clock in environment(face, clocks, resets).clocks)
+    ticking = face.clocking.clock_names
     guarded = [each for each in numbers if variants.in_lanes((each,), ticking) and variants.selects((each,))]
     found: dict[int, Comparison] = {}
     if guarded and isinstance(circuit := variants.circuit(ticking), Circuit):
-        face = environment(structs.replace(circuit.interface, ports=face.ports), clocks, resets)
+        face = structs.replace(circuit.interface, ports=face.ports)
         share = len(guarded) / len(numbers)
-        batch = _Batch(circuit, guarded, face, resets is not None or circuit.needs_reset)
+        batch = _Batch(circuit, guarded, face, circuit.needs_reset)
         found = batch.settled(time.monotonic() + share * (deadline - time.monotonic()))
         proved = [number for number in guarded if found[number].verdict == Equivalence.EQUIVALENT]
         if proved and not _is_faithful(original, narrowed(circuit, proved[:1]), face):
@@ -59,7 +61,7 @@ def survivors(
     rest = [each for each in numbers if each not in found]
     for place, number in enumerate(rest):
         if (limit := _share(deadline, len(rest) - place, 1)) and isinstance(one := variants.variant((number,)), Design):
-            found[number] = compare(original, one, seconds=limit, clocks=clocks, resets=resets)
+            found[number] = compare(original, one, seconds=limit)
     return [found.get(number, _OPEN) for number in numbers]
 
 
@@ -137,7 +139,7 @@ class _Batch:
             limit = min(left, max(1, left / 8))
             answer = (
                 search(problem, time.monotonic() + limit)
-                if problem.is_stateless(problem.flag)
+                if problem.is_stateless(problem.bad)
                 else prove(problem, limit)
             )
             if answer.proved:
@@ -161,7 +163,7 @@ class _Batch:
 
     def _decide(self, number: int, method: _Method, seconds: float) -> None:
         miter = Miter(self._only([number]), self._face, self._reset)
-        miter.problem.flag, _ = miter.beside([TRUE])
+        miter.problem.bad, _ = miter.beside([TRUE])
         answer = method(miter.problem, seconds)
         if answer.proved:
             self._found[number] = Comparison(Equivalence.EQUIVALENT, answer.method)

@@ -11,7 +11,7 @@ from ..netlist.lanes import Machine
 from ..netlist.logic import FALSE
 from ..netlist.words import Bit, Word, binary
 from ..sim import Waves
-from .transition_system import Problem, Trace
+from .transition_system import TransitionSystem, Trace
 
 # No port has such a name.
 _STATE, _NEXT = " state", " next"
@@ -25,7 +25,7 @@ class Miter:
     """A problem that holds the original. `face` is the design's own interface, without the selector."""
 
     def __init__(self, circuit: Circuit, face: Interface, reset: bool) -> None:
-        self.problem = Problem(face, reset)
+        self.problem = TransitionSystem(face, reset)
         self.width = len(circuit.inputs[SELECT])
         self._circuit = structs.replace(
             circuit,
@@ -99,11 +99,11 @@ class Miter:
         return logic.some([logic.differ(a[0], b[0]) for a, b in zip(first, second, strict=True)])
 
 
-def any_in_step(circuit: Circuit, face: Interface, reset: bool) -> Problem:
+def any_in_step(circuit: Circuit, face: Interface, reset: bool) -> TransitionSystem:
     """Whether any one variant can leave the original's path. The input `SELECT` holds its number."""
     width = len(circuit.inputs[SELECT])
     port = Port(SELECT, Direction.INPUT, width.bit_length())
     miter = Miter(circuit, structs.replace(face, ports=(*face.ports, port)), reset)
     problem = miter.problem
-    problem.flag = miter.in_step(problem.words.decode([binary(each) for each in problem.free[SELECT]])[:width])
+    problem.bad = miter.in_step(problem.words.decode([binary(each) for each in problem.free[SELECT]])[:width])
     return problem

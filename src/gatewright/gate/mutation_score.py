@@ -16,7 +16,6 @@ from ..testing.findings import Finding, Verdict, faulty
 from ..testing.testers import Table, Testbench, Tester
 from ..tools import Files, InputError
 from .checks import vectors
-from .checks.equivalent import named_ports
 from .trial import Trial
 from .verification import screen
 
@@ -98,9 +97,8 @@ def mutants_of(design: Design, trial: Trial) -> list[Edit]:
 
 def scored(tests: Tested, edits: Sequence[Edit], pack: Pack, proof_seconds: float, deadline: float) -> list[Mutant]:
     """`score`, with the clocks and resets that the harness names."""
-    clocks, resets = named_ports(pack, hdl.interface(tests.design))
     found = score(
-        tests.design, edits, tests.testers, proof_seconds=proof_seconds, deadline=deadline, clocks=clocks, resets=resets
+        tests.design, edits, tests.testers, proof_seconds=proof_seconds, deadline=deadline
     )
     return list(found.values())
 

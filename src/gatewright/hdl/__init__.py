@@ -6,48 +6,15 @@ from .expansion import expand, is_same_code, macros
 from .naming import Names, escaped, names, onlookers, roots
 from .parsing import Diagnostic, elaborate, errors, parse, splice, syntax_errors
 from .passive_assertions import without_remarks
-from .ports import Clock, Direction, Interface, Port, Reset, interface, is_clock_name, unread_inputs
+from .clocking import Basis, Clock, Clocking, Reset, is_clock_name, table_clocks
+from .ports import Direction, Interface, Port, check_clocking, interface, unread_inputs
 from .sealing import ENDED, RESERVED, Refusal, seal
 from .wiring import Placement, contested_ports, driven_inputs, driving_lines, driving_roots, placements, together
 
 __all__ = [
-    "ENDED",
-    "RESERVED",
-    "Clock",
-    "Design",
-    "Diagnostic",
-    "Direction",
-    "Interface",
-    "Names",
-    "Placement",
-    "Port",
-    "Refusal",
-    "Reset",
-    "Source",
-    "contested_ports",
-    "declare_first",
-    "driven_inputs",
-    "driving_lines",
-    "driving_roots",
-    "elaborate",
-    "errors",
-    "escaped",
-    "expand",
-    "interface",
-    "is_clock_name",
-    "is_header",
-    "is_same_code",
-    "is_verilog",
-    "macros",
-    "names",
-    "onlookers",
-    "parse",
-    "placements",
-    "roots",
-    "seal",
-    "splice",
-    "syntax_errors",
-    "together",
-    "unread_inputs",
-    "without_remarks",
+    "ENDED", "RESERVED", "Basis", "Clock", "Clocking", "Design", "Diagnostic", "Direction", "Interface", "Names",
+    "Placement", "Port", "Refusal", "Reset", "Source", "check_clocking", "contested_ports", "declare_first",
+    "driven_inputs", "driving_lines", "driving_roots", "elaborate", "errors", "escaped", "expand", "interface",
+    "is_clock_name", "is_header", "is_same_code", "is_verilog", "macros", "names", "onlookers", "parse", "placements",
+    "roots", "seal", "splice", "syntax_errors", "table_clocks", "together", "unread_inputs", "without_remarks",
 ]  # fmt: skip

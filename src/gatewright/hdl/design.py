@@ -1,6 +1,7 @@
 """Verilog source held in memory, so that a design is a value that can be hashed and cached."""
 
 import posixpath
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -40,6 +41,13 @@ class Design(Struct, frozen=True, cache_hash=True):
     parameters: tuple[tuple[str, str], ...] = ()
     data: tuple[Source, ...] = ()
     """Files that are read while it runs."""
+    clocks: tuple[str, ...] | None = None
+    """The clock inputs that the user gave. With None they are inferred."""
+    resets: tuple[str, ...] | None = None
+    """The same for resets, each after `!` if it is active low."""
+    recorded_clocks: tuple[str, ...] = ()
+    recorded_resets: tuple[str, ...] = ()
+    """Those that a pack recorded for its starting design. They count only where inference misses them."""
 
     @staticmethod
     def of(text: str | bytes, top: str = "", path: str = "design.sv") -> "Design":
@@ -60,6 +68,14 @@ class Design(Struct, frozen=True, cache_hash=True):
     def include_folders(self) -> list[str]:
         beside = (posixpath.dirname(source.path) or "." for source in (*self.sources, *self.headers))
         return list(dict.fromkeys([*self.includes, ".", *beside]))
+
+    def with_clocking(self, clocks: Sequence[str] | None, resets: Sequence[str] | None) -> "Design":
+        """The same design with the user's clocks and resets. None leaves them as they are."""
+        return structs.replace(
+            self,
+            clocks=self.clocks if clocks is None else tuple(clocks),
+            resets=self.resets if resets is None else tuple(resets),
+        )
 
     def with_files(self, files: Files) -> "Design":
         """The same design with new content in those of its sources and headers that `files` names."""

@@ -3,7 +3,9 @@
 import functools
 import re
 
+from msgspec import structs
 from pyslang.parsing import TokenKind, TriviaKind
+from msgspec import structs
 from pyslang.syntax import SyntaxKind
 
 from .design import Design, Source
@@ -44,7 +46,7 @@ def expand(design: Design, comments: bool = False) -> Design:
             origin = parsed.manager.getFullyExpandedLoc(origin) if is_macro else parsed.manager.getIncludedFrom(buffer)
         writer.add(token, text.encode(), origin.offset, origin is location)
     sources = tuple(Source(path, b"".join([*writer.pieces, b"\n"])) for path, writer in writers.items())
-    return Design(sources, design.top, data=design.data)
+    return structs.replace(design, sources=sources, headers=(), includes=(), defines=(), parameters=())
 
 
 def is_same_code(first: Design, second: Design) -> bool:

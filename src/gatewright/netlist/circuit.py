@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import Design, Direction, Interface, Reset, interface
+from ..hdl import Clocking, Design, Direction, Interface, Reset, interface
 from ..hdl.modelling.constructs import UnmodelledError
 from .compared_constants import Field, fields
 from .frontend import Reading, read
@@ -40,7 +40,7 @@ class Circuit(Struct, frozen=True, eq=False):
     unsettled: int
     """Set in a step in which a loop has not come to rest. From then on the outputs mean nothing."""
     needs_reset: bool
-    """Whether it has flip-flops, and none has an initial value."""
+    """Whether runs must start in reset: the user named one, or it has flip-flops and none has an initial value."""
     unset: Sequence[tuple[int, int]]
     """For each stored bit that starts as X, its state variables for "is 1" and "is 0"."""
     claims: Sequence[tuple[str, Bit]]
@@ -65,7 +65,7 @@ def netlist(
         return Unmodelled(f"There is no module `{design.top}`.")
     if odd := [port.name for port in face.ports if not port.width]:
         return Unmodelled(f"The port `{odd[0]}` is not made of bits.")
-    clocks = tuple(clock.name for clock in face.clocks) if clocks is None else clocks
+    clocks = face.clocking.clock_names if clocks is None else clocks
     try:
         reading = read(design, constants, seconds, assertions)
         if lost := [
@@ -110,13 +110,13 @@ def circuit_of(reading: Reading, face: Interface, clocks: tuple[str, ...], const
         return reading.module.starts.get(bit, UNKNOWN) != UNKNOWN
 
     flops = {bit: each for bit, each in lowering.storage.items() if each.events}
-    needs_reset = bool(flops) and not any(map(is_set, flops))
+    needs_reset = face.clocking.demands_reset or (bool(flops) and not any(map(is_set, flops)))
     resets = tuple(_polarity(logic, each, before[each.name][0], list(flops.values())) for each in face.resets)
     unset = [each.held[:2] for bit, each in lowering.storage.items() if bit >= 0 and not is_set(bit)]
     registers |= step.state | {started: TRUE}
     registers |= {rail: FALSE for each in flops.values() if each.is_pulse for rail in each.held[:2]}
     claims = [(number, step.now(bit)) for number, bit in claims]
-    face = structs.replace(face, resets=resets)
+    face = structs.replace(face, clocking=Clocking(face.clocks, resets))
     return Circuit(
         logic,
         face,
@@ -133,7 +133,9 @@ def circuit_of(reading: Reading, face: Interface, clocks: tuple[str, ...], const
 
 
 def _polarity(logic: Logic, reset: Reset, port: Bit, flops: Sequence[Storage]) -> Reset:
-    """A name can mislead, so a reset is active at the level that gives more flip-flops a fixed value."""
+    """A name can mislead, so an inferred reset is active at the level that gives more flip-flops a fixed value."""
+    if not reset.is_inferred:
+        return reset
 
     def fixed(level: int) -> int:
         copy = Copy(logic, _rails([port], [binary(level)]))

@@ -42,9 +42,19 @@ def places(pack_folder: str, user: str, name: str) -> list[str]:
 
 
 def assemble(pack: Pack, files: Files, top: str = "") -> Design:
-    """Files as a design, under the pack's include folders and defines."""
+    """Files as a design, under the pack's include folders, defines, clocks and resets."""
     evaluator = pack.evaluator
-    return structs.replace(arrange(files, pack.folder), top=top, includes=evaluator.includes, defines=evaluator.defines)
+    given = evaluator.given or ()
+    return structs.replace(
+        arrange(files, pack.folder),
+        top=top,
+        includes=evaluator.includes,
+        defines=evaluator.defines,
+        clocks=evaluator.clocks if "clocks" in given else None,
+        resets=evaluator.resets if "resets" in given else None,
+        recorded_clocks=evaluator.clocks,
+        recorded_resets=evaluator.resets,
+    )
 
 
 def arrange(files: Files, folder: str) -> Design:

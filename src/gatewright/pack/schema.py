@@ -6,7 +6,7 @@ import re
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, Struct, structs
+from msgspec import UNSET, Meta, Struct, UnsetType, structs
 
 from ..tools import Files, InputError, digest
 from .kinds import AnyCheck, Check, Count, Seconds
@@ -49,6 +49,8 @@ class Evaluator(Struct, frozen=True):
     hidden: tuple[AnyCheck, ...] = ()
     automatic: tuple[AnyCheck, ...] = ()
     """Hidden checks that the harness did not ask for. They can reject a design, but do not confirm it."""
+    given: tuple[str, ...] | UnsetType = UNSET
+    """Which of `clocks` and `resets` the user gave. The others were inferred from the starting design."""
 
 
 class Objective(Struct, frozen=True):

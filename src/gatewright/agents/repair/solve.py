@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from ...formal.abc import prove
-from ...formal.transition_system import Problem
+from ...formal.transition_system import TransitionSystem
 from ...hdl import Direction, Interface, Port
 from ...hdl.edits import Hole, holes
 from ...hdl.edits.selectors import FREE, SELECT
@@ -45,7 +45,7 @@ class _Solver:
     def __init__(self, oracle: Oracle, circuit: Circuit, test: Waves, selects: dict[Hole, int]) -> None:
         self._oracle, self._circuit, self._test, self._selects = oracle, circuit, test, selects
         ports = (Port("hole", Direction.INPUT, len(selects)), Port("value", Direction.INPUT, len(circuit.inputs[FREE])))
-        self._problem = Problem(Interface("", ports), reset=False)
+        self._problem = TransitionSystem(Interface("", ports), reset=False)
         logic, free = self._problem.logic, self._problem.free
         self._chosen, earlier = {}, FALSE
         for hole, variable in zip(selects, free["hole"], strict=True):  # the first that is set
@@ -86,7 +86,7 @@ class _Solver:
         problem = self._problem
         if not self._unroll(steps) or self._met[steps] == FALSE:
             return None
-        problem.flag = self._met[steps]
+        problem.bad = self._met[steps]
         if not (trace := prove(problem, max(0.1, min(3, self._oracle.left))).trace):
             return None
         for hole, variable in zip(self._selects, problem.free["hole"], strict=True):

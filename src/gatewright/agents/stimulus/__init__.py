@@ -3,7 +3,6 @@
 from msgspec import structs
 
 from ... import hdl
-from ...formal.assumptions import environment
 from ...gate import Evidence, Verdict
 from ...hdl import Design, Interface
 from ...hdl.modelling.constructs import UnmodelledError
@@ -35,8 +34,6 @@ class _Stimulus:
         face = hdl.interface(sealed)
         if face is None or not face.inputs or not all(port.width for port in face.ports):
             return None
-        clocks = tuple(dict.fromkeys([*pack.evaluator.clocks, *(clock.name for clock in face.clocks)]))
-        face = environment(face, clocks, pack.evaluator.resets or None)
         waves = _found(sealed, face, *_EFFORTS[tried], turn.allowance.seconds)
         if isinstance(seen := replay(sealed, waves), Waves):
             waves = structs.replace(waves, expected=seen.outputs)

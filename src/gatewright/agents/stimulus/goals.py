@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from ...formal.transition_system import Problem
+from ...formal.transition_system import TransitionSystem
 from ...hdl import RESERVED, Design, Direction, Interface, Port
 from ...netlist.circuit import circuit_of
 from ...netlist.frontend import read
@@ -17,7 +17,7 @@ _MAX_TOGGLED_WIDTH = 256  # as Verilator, which leaves memories out
 
 
 class Goals(Struct, frozen=True):
-    problem: Problem
+    problem: TransitionSystem
     branches: Sequence[int]
     """Each is set as an arm of an `if`, `case` or `?:` is taken at a clock edge, or at all if there is no clock."""
     toggles: Sequence[int]
@@ -40,7 +40,7 @@ def goals(design: Design, face: Interface, seconds: float) -> Goals:
     ports = [Port(name, Direction.OUTPUT, len(bits)) for name, bits in probes.items()]
     clocks = tuple(clock.name for clock in face.clocks)
     circuit = circuit_of(reading, structs.replace(face, ports=(*face.ports, *ports)), clocks, ())
-    problem = Problem(structs.replace(face, resets=circuit.interface.resets), reset=True)
+    problem = TransitionSystem(structs.replace(face, clocking=circuit.interface.clocking), reset=True)
     outputs, _ = problem.add(circuit)
     logic, before = problem.logic, problem.before
     levels = [

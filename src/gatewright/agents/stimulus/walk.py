@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from ...formal.portfolio import random_trace, search
-from ...formal.transition_system import Problem, Trace
+from ...formal.transition_system import TransitionSystem, Trace
 from ...netlist.logic import TRUE, Copy
 from ...sim import Waves
 
@@ -13,7 +13,7 @@ _MAX_STEPS = 60_000
 
 
 class Walk:
-    def __init__(self, problem: Problem, goals: Sequence[int]) -> None:
+    def __init__(self, problem: TransitionSystem, goals: Sequence[int]) -> None:
         self._problem, self._open = problem, list(goals)
         self._trace: Trace = []
         self._state: set[int] = set()
@@ -32,12 +32,12 @@ class Walk:
         deadline, wanted = time.monotonic() + seconds, set(goals)
         while len(self._trace) < _MAX_STEPS and time.monotonic() < deadline:
             problem, rebase = self._from_here()
-            problem.flag = problem.logic.some(rebase(each) for each in self._open if each in wanted)
+            problem.bad = problem.logic.some(rebase(each) for each in self._open if each in wanted)
             if not (trace := search(problem, deadline).trace):
                 return
             self._follow(trace)
 
-    def _from_here(self) -> tuple[Problem, Copy]:
+    def _from_here(self) -> tuple[TransitionSystem, Copy]:
         """The problem that starts in the present state. Registers start clear, so those that are set are inverted."""
         problem = copy.copy(self._problem)
         rebase = Copy(problem.logic, {each: each ^ 1 for each in self._state})

@@ -27,8 +27,7 @@ def run(check: Equivalent, trial: Trial) -> Finding:
     sealed = compiled(trial)
     if isinstance(sealed, Finding):
         return sealed
-    clocks, resets = named_ports(trial.pack, hdl.interface(reference))
-    found = compare(reference, sealed, seconds=check.timeout, clocks=clocks, resets=resets, assume=check.assume)
+    found = compare(reference, sealed, seconds=check.timeout, assume=check.assume)
     if found.verdict == Equivalence.EQUIVALENT:
         return structs.replace(passed(f"Proved by {found.method}."), tool="abc")
     if found.verdict == Equivalence.UNKNOWN:
@@ -81,18 +80,6 @@ def evidence_files(counterexample: Waves, candidate: Design) -> dict[str, str]:
         "counterexample.vcd": vcd(counterexample),
         "counterexample.sv": standalone(face, counterexample, parameters=parameters),
     }
-
-
-def named_ports(pack: Pack, face: Interface | None) -> tuple[Sequence[str] | None, Sequence[str] | None]:
-    """The pack's clocks and resets, where they say more than the interface shows by itself."""
-    if face is None:
-        return None, None
-    bits = {port.name for port in face.inputs if port.width == 1}
-    clocks = [name for name in pack.evaluator.clocks if name in bits]
-    resets = [name for name in pack.evaluator.resets if name.removeprefix("!") in bits]
-    found = [clock.name for clock in face.clocks]
-    is_news = {name.removeprefix("!") for name in resets} - {reset.name for reset in face.resets}
-    return [*dict.fromkeys([*clocks, *found])] if set(clocks) - set(found) else None, resets if is_news else None
 
 
 def _reference(check: Equivalent, pack: Pack) -> Design:

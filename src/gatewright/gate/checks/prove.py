@@ -13,7 +13,7 @@ from ...sim import vcd
 from ...testing.findings import Finding, Verdict, failed, faulty, passed, unbuilt
 from ...testing.mismatches import around, ports_before
 from ..trial import Trial
-from .equivalent import compiled, named_ports
+from .equivalent import compiled
 
 
 def run(check: Prove, trial: Trial) -> Finding:
@@ -26,9 +26,8 @@ def run(check: Prove, trial: Trial) -> Finding:
     if not count:
         has_editable_source = not check.files or any(map(trial.pack.is_testbench, check.files))
         return (failed if has_editable_source else faulty)("There is no assertion to prove, and that is no pass.")
-    clocks, resets = named_ports(trial.pack, hdl.interface(monitors.design))
     try:
-        proof = prove(monitors, seconds=check.timeout, clocks=clocks, resets=resets, assume=check.assume)
+        proof = prove(monitors, seconds=check.timeout, assume=check.assume)
     except UnsupportedError as error:
         return _refused(error, trial)
     metrics = {"assertions": float(count), "depth": proof.depth}
