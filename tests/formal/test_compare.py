@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import pythondata_cpu_picorv32
 
-from gatewright import InputError
+from gatewright import InputError, hdl
 from gatewright.formal import Equivalence, compare
 from gatewright.hdl import Design, seal
 from gatewright.sim import replay
@@ -226,9 +226,9 @@ def test_a_reset_is_found_whatever_its_name_says_and_can_be_named():
     assert compare(*low).verdict == Equivalence.EQUIVALENT
     odd = [module(body.replace("rst", "go"), PORTS.replace("rst", "go")) for body in (BINARY, ONE_HOT)]
     assert compare(*odd).verdict == Equivalence.DIFFERENT
-    assert compare(*odd, resets=["go"]).verdict == Equivalence.EQUIVALENT
+    assert compare(odd[0].with_clocking(None, ["go"]), odd[1]).verdict == Equivalence.EQUIVALENT
     with pytest.raises(InputError, match=r'no one-bit input "og".*"go"|Choose from'):
-        compare(*odd, resets=["og"])
+        hdl.check_clocking(odd[0].with_clocking(None, ["og"]))
 
 
 def test_assumptions_narrow_the_inputs_and_cannot_be_empty():

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..netlist.logic import FALSE
 from ..tools import Limits, program, run, scratch
-from .transition_system import TransitionSystem, Trace
+from .transition_system import Trace, TransitionSystem
 
 BOUNDED = "bounded model checking"
 
@@ -44,7 +44,9 @@ def bounded(problem: TransitionSystem, steps: int, seconds: float) -> Answer:
     return _ask(problem, BOUNDED, script, seconds + 1)
 
 
-def _ask(problem: TransitionSystem, method: str, script: str, seconds: float, cancel: threading.Event | None = None) -> Answer:
+def _ask(
+    problem: TransitionSystem, method: str, script: str, seconds: float, cancel: threading.Event | None = None
+) -> Answer:
     # PDR gives no verdict on a flag that induction has made constant, so a last look at the logic alone settles that.
     script = f"read_aiger problem.aig; {script}; print_status; write_cex -a trace.txt; "
     script += "comb; cone -O 0; sat -C 1; print_status"

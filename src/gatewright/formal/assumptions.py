@@ -3,13 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from msgspec import structs
-
 from ..hdl import Design, Refusal, errors, escaped, seal
 from ..hdl.queries import packed_type
 from ..netlist.circuit import Unmodelled, netlist
 from ..netlist.logic import TRUE
-from ..tools import InputError, suggest
+from ..tools import InputError
 from .portfolio import search
 from .transition_system import TransitionSystem
 

@@ -46,8 +46,6 @@ def compare(
     candidate: Design,
     *,
     seconds: float = 60,
-    clocks: Sequence[str] | None = None,
-    resets: Sequence[str] | None = None,
     assume: Sequence[str] = (),
 ) -> Comparison:
     """Compare sealed designs under all two-state inputs, from power-up. Where the reference is X, anything goes.
@@ -56,8 +54,6 @@ def compare(
     has initial values. `assume` holds Verilog expressions over the inputs, and InputError is raised for a bad one.
     """
     deadline = time.monotonic() + seconds
-    if clocks is not None:
-        reference = structs.replace(reference, clocks=tuple(clocks), resets=None if resets is None else tuple(resets))
     reference, candidate = unchecked(reference), unchecked(candidate)
     face, theirs = interface(reference), interface(candidate)
     if face is None or theirs is None:

@@ -14,7 +14,7 @@ from ..netlist.simulation import members
 from ..netlist.stimulus import RESET_STEPS, random_stimulus
 from . import abc, induction
 from .abc import Answer
-from .transition_system import TransitionSystem, Trace
+from .transition_system import Trace, TransitionSystem
 
 _RANDOM, _EXHAUSTIVE = "random simulation", "exhaustive simulation"
 _LANE_BITS, _STEP_BITS = 12, 12

@@ -41,7 +41,9 @@ def survivors(
     """
     deadline = time.monotonic() + seconds
     if clocks is not None:
-        design = structs.replace(variants.design, clocks=tuple(clocks), resets=None if resets is None else tuple(resets))
+        design = structs.replace(
+            variants.design, clocks=tuple(clocks), resets=None if resets is None else tuple(resets)
+        )
         variants = Variants(design, variants.edits, variants.sealer)
     original = variants.variant(())
     face = interface(original) if isinstance(original, Design) and numbers else None

@@ -11,7 +11,7 @@ from ..netlist.lanes import Machine
 from ..netlist.logic import FALSE
 from ..netlist.words import Bit, Word, binary
 from ..sim import Waves
-from .transition_system import TransitionSystem, Trace
+from .transition_system import Trace, TransitionSystem
 
 # No port has such a name.
 _STATE, _NEXT = " state", " next"

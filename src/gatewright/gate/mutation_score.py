@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from .. import hdl
 from ..hdl import Design
 from ..hdl.edits import Edit
 from ..hdl.versions import as_used
@@ -97,9 +96,7 @@ def mutants_of(design: Design, trial: Trial) -> list[Edit]:
 
 def scored(tests: Tested, edits: Sequence[Edit], pack: Pack, proof_seconds: float, deadline: float) -> list[Mutant]:
     """`score`, with the clocks and resets that the harness names."""
-    found = score(
-        tests.design, edits, tests.testers, proof_seconds=proof_seconds, deadline=deadline
-    )
+    found = score(tests.design, edits, tests.testers, proof_seconds=proof_seconds, deadline=deadline)
     return list(found.values())
 
 

@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 from pyslang import ast
 
 from .design import Design
-from .parsing import Node, nodes
+from .parsing import Node, nodes, reads
 
 _CLOCK = re.compile(r"(?i)(.*_)?[a-z]?(clk|clock)(_?(\d+|[a-z]|in|sys|fast|slow|rd|wr|src|dst|tx|rx))?(_in?)?")
 _RESET = re.compile(r"(?i)(.*_)?([a-z]{0,2})(rst|reset)_?(?P<low>n|b|ni|l|n_i)?(_(i|in))?")
@@ -51,7 +51,7 @@ class Reset(Struct, frozen=True):
         return self.name if self.active else f"!{self.name}"
 
 
-_Signal = TypeVar("_Signal", Clock, Reset)
+_Signal = TypeVar("_Signal", bound=Clock | Reset)
 
 
 class Clocking(Struct, frozen=True):
@@ -69,8 +69,8 @@ class Clocking(Struct, frozen=True):
 
     def imposed_on(self, design: Design) -> Design:
         """The design with these clocks and resets as if the user had given them. With no clock, no reset is imposed."""
-        resets = tuple(map(str, self.resets)) if self.clocks else design.resets
-        return structs.replace(design, clocks=self.clock_names, resets=resets)
+        resets = tuple(map(str, self.resets)) if self.clocks else None
+        return design.with_clocking(self.clock_names, resets)
 
     def released_at(self, inputs: Mapping[str, Sequence[str]]) -> int:
         """The first step of a waveform at which every reset that it pulses has been asserted and released."""
@@ -154,11 +154,6 @@ def _infer(body: Node, inputs: Sequence[str]) -> Clocking:
             is_active_low = match["low"] or match[2].lower() == "n"
             synchronous.append(Reset(name, 0 if is_active_low else 1))
     return Clocking(tuple(clocks), (*asynchronous, *synchronous))
-
-
-def reads(node: Node) -> list[Node]:
-    """The symbols that an expression or statement names."""
-    return [each.symbol for each in nodes(node, ast.ExpressionKind.NamedValue)]
 
 
 def _events(body: Node) -> tuple[dict[str, set[str]], dict[str, int]]:

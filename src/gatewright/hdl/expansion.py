@@ -5,7 +5,6 @@ import re
 
 from msgspec import structs
 from pyslang.parsing import TokenKind, TriviaKind
-from msgspec import structs
 from pyslang.syntax import SyntaxKind
 
 from .design import Design, Source

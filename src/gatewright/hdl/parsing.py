@@ -203,6 +203,11 @@ def nodes(root: Node, *kinds: Node) -> list[Node]:
     return found
 
 
+def reads(node: Node) -> list[Node]:
+    """The symbols that an expression or statement names."""
+    return [each.symbol for each in nodes(node, ast.ExpressionKind.NamedValue)]
+
+
 def tokens(root: Node) -> list[Node]:
     found: list[Node] = []
     root.visit(found.append)

@@ -8,9 +8,9 @@ from msgspec import Struct
 from pyslang import ast
 
 from ..tools import InputError, suggest
-from .clocking import Clock, Clocking, Reset, decide, reads
+from .clocking import Clock, Clocking, Reset, decide
 from .design import Design
-from .parsing import Node, elaborate, nodes
+from .parsing import Node, elaborate, reads
 
 _SLOW_UNIT = re.compile(rb"(?:`timescale|\btimeunit)\s+(10{0,2})\s*([num]?s)")
 _DELAY = re.compile(rb"#\s*[\w`]|(=|\bassign)\s*#")
@@ -86,7 +86,9 @@ def check_clocking(design: Design) -> None:
     bits = [port.name for port in found.inputs if port.width == 1]
     for name in given:
         if name not in bits:
-            raise InputError(f'`{found.top}` has no one-bit input "{name}" to be a clock or reset.{suggest(name, bits)}')
+            raise InputError(
+                f'`{found.top}` has no one-bit input "{name}" to be a clock or reset.{suggest(name, bits)}'
+            )
 
 
 def unread_inputs(design: Design) -> set[str]:

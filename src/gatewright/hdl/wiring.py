@@ -10,8 +10,8 @@ from pyslang import ast
 
 from .design import Design
 from .naming import roots
-from .parsing import Diagnostic, Elaborated, Node, elaborate, nodes
-from .ports import Direction, Interface, Port, port_of, reads
+from .parsing import Diagnostic, Elaborated, Node, elaborate, nodes, reads
+from .ports import Direction, Interface, Port, port_of
 
 _FLOATING = re.compile(r"(?i)'[sbh]*[\da-f_x]*[z?]")
 _OPAQUE = (ast.SymbolKind.Instance, ast.SymbolKind.PrimitiveInstance, ast.SymbolKind.Subroutine)

@@ -15,7 +15,7 @@ from ..netlist import netlist
 from ..sim import Column, Failure, Simulator, Waves, replay
 from ..tools import digest, in_parallel
 from .golden import after_reset
-from .plan import Scenario, scenario, timing
+from .plan import Scenario, scenario
 from .report import Votes
 
 _PLAUSIBLE_SHARE = 0.2
@@ -113,8 +113,7 @@ class DraftPool:
 
 def distinguishing_input(interface: Interface, first: Draft, second: Draft, seconds: float) -> Waves | None:
     """The shortest input from power-up on which the second draft is not as the first."""
-    clocks, resets = timing(interface)
-    found = compare(first.design, second.design, seconds=seconds, clocks=clocks, resets=resets).counterexample
+    found = compare(interface.clocking.imposed_on(first.design), second.design, seconds=seconds).counterexample
     # No testbench looks at what comes before the first reset has acted.
     return found if found and any(after_reset(found, interface).mismatches()) else None
 

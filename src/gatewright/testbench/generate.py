@@ -1,14 +1,12 @@
 """A testbench from a specification alone: AutoBench's stages, then validation by drafts, then strengthening."""
 
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from msgspec import Struct, structs
 
-from ..hdl import Clock, Design, Interface, Reset
+from ..hdl import Design, Interface
 from ..models import Client, spent
 from ..mutation import Counts
 from ..mutation.text import summary
@@ -30,7 +28,6 @@ from .writers import VERILOG, Author, Brief, Checker, Driver, Tries
 __all__ = ["Brief", "Specified", "Tries", "by_direct_prompt", "from_specification"]
 
 _FRESH_SEED = 7919
-_Port = TypeVar("_Port", Clock, Reset)
 
 
 class Specified(Struct, frozen=True):
@@ -53,7 +50,7 @@ def from_specification(
     header = author.header()
     first = author.drafts(range(1, BATCH + 1), header.interface.top)
     first += [(name, as_draft(name, design)) for name, design in (drafts or {}).items()]
-    interface = _timing(header, [draft for _, draft in first if isinstance(draft, Draft)])
+    interface = _clocked_interface(header, [draft for _, draft in first if isinstance(draft, Draft)])
     clocks = ", ".join(clock.name for clock in interface.clocks)
     author.note("circuit type", f"sequential, on {clocks}" if clocks else "combinational")
     with ThreadPoolExecutor(1) as pool:
@@ -135,16 +132,9 @@ def by_direct_prompt(brief: Brief, client: Client) -> Testbench:
     return Testbench(report, {NAME: text})
 
 
-def _timing(header: Header, drafts: Sequence[Draft]) -> Interface:
+def _clocked_interface(header: Header, drafts: Sequence[Draft]) -> Interface:
     """The header's ports, with the clocks and resets that its names show, or that most drafts use as such."""
     interface, used = header.interface, [GoldenModel(draft.design).interface for draft in drafts]
     bits = {port.name for port in interface.inputs if port.width == 1}
-    clocks = _usual(interface.clocks, [drafted.clocks for drafted in used], bits)
-    resets = _usual(interface.resets, [drafted.resets for drafted in used], bits - {clock.name for clock in clocks})
-    return structs.replace(interface, clocks=clocks, resets=resets)
-
-
-def _usual(named: Sequence[_Port], found: Sequence[Sequence[_Port]], allowed: set[str]) -> tuple[_Port, ...]:
-    counts = Counter(port for group in found for port in group)
-    chosen = list(named) + [port for port in counts if 2 * counts[port] > len(found)]
-    return tuple({port.name: port for port in chosen if port.name in allowed}.values())
+    clocking = interface.clocking.with_majority([drafted.clocking for drafted in used], bits)
+    return structs.replace(interface, clocking=clocking)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..formal.transition_system import Problem, Trace
+from ..formal.transition_system import Trace, TransitionSystem
 from ..hdl import Interface
 from ..netlist import Circuit, random_stimulus
 from ..netlist.kernel import kernel
@@ -29,7 +29,7 @@ def guided_walk(circuit: Circuit, powered: Circuit | None, interface: Interface,
     `powered` is the circuit from a power-up with no X. Legs on which it differs cannot be checked, so they lose.
     """
     deadline = time.monotonic() + seconds
-    problem = Problem(interface, reset=True)
+    problem = TransitionSystem(interface, reset=True)
     outputs, _ = problem.add(circuit)
     own, depends_on_power_up = list(problem.registers), FALSE
     if powered:
@@ -83,7 +83,7 @@ def guided_walk(circuit: Circuit, powered: Circuit | None, interface: Interface,
     return scenario("a walk towards seldom seen states", problem.waves(trace))
 
 
-def _draw(problem: Problem, free: Sequence[int], seed: int) -> tuple[list[bytes], list[Sequence[int]]]:
+def _draw(problem: TransitionSystem, free: Sequence[int], seed: int) -> tuple[list[bytes], list[Sequence[int]]]:
     """A leg's clocks and other inputs, without the reset that random stimulus starts with."""
     stimulus = random_stimulus(problem.interface, RESET_STEPS + _LEG, _LANES, seed)
     columns = {problem.released[name]: column for name, column in stimulus.released.items()}

@@ -86,12 +86,6 @@ def scenario(name: str, waves: Waves) -> Scenario:
     return Scenario(name, dict(waves.inputs), len(waves))
 
 
-def timing(interface: Interface) -> tuple[list[str], list[str] | None]:
-    """The clocks and resets as the prover takes them, so that what it finds starts with a reset, as scenarios do."""
-    resets = [f"{'' if reset.active else '!'}{reset.name}" for reset in interface.resets]
-    return [clock.name for clock in interface.clocks], resets if interface.clocks else None
-
-
 def checked_samples(waves: Waves) -> int:
     """How many values of outputs are compared."""
     return sum(len(column) - column.count("x" * len(column[0])) for column in waves.expected.values() if column)

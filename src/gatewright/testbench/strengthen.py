@@ -17,7 +17,7 @@ from ..netlist.variants import Variants
 from ..sim import Waves
 from ..tools import in_parallel
 from .golden import GoldenModel
-from .plan import CYCLE, Scenario, StimulusPlan, scenario, timing
+from .plan import CYCLE, Scenario, StimulusPlan, scenario
 from .stimulus import random_scenarios, soaks
 from .stuck_at import StuckAtFaults
 
@@ -88,7 +88,8 @@ class _Strengthener:
         self, plan: StimulusPlan, golden: GoldenModel, edits: Sequence[Edit], narrow: Narrowing | None, deadline: float
     ) -> None:
         self._golden, self._edits, self._narrow, self._deadline = golden, edits, narrow, deadline
-        self._variants = Variants(golden.design, self._edits, sealer=None)
+        # So that what the prover finds starts with a reset, as scenarios do.
+        self._variants = Variants(plan.interface.clocking.imposed_on(golden.design), self._edits, sealer=None)
         self._equivalent: set[int] = set()
         self._exposed: set[int] = set()
         self.alive = set(range(len(self._edits)))
@@ -137,11 +138,10 @@ class _Strengthener:
         return False
 
     def prove(self, seconds: float) -> None:
-        numbers, interface = self.open, self._plan.interface
+        numbers = self.open
         if not numbers or self._pace * (self.left() - seconds) < len(self._plan) or not self._has_lanes:
             return
-        clocks, resets = timing(interface)
-        found = survivors(self._variants, numbers, seconds=seconds, clocks=clocks, resets=resets)
+        found = survivors(self._variants, numbers, seconds=seconds)
         tests: dict[str, Scenario] = {}
         for number, comparison in zip(numbers, found, strict=True):
             if comparison.verdict == Equivalence.EQUIVALENT:

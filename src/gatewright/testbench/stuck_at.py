@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from ..formal.portfolio import search
-from ..formal.transition_system import Problem
+from ..formal.transition_system import TransitionSystem
 from ..hdl import RESERVED, Direction, Port
 from ..netlist import Circuit, first_mismatches, simulate
 from ..netlist.logic import FALSE, TRUE, Copy, Logic
@@ -68,7 +68,9 @@ class StuckAtFaults:
         if not self._alive:
             return
         port = Port(_CHOICE, Direction.INPUT, len(self._faulty.inputs[_CHOICE]))
-        problem = Problem(structs.replace(interface, ports=(*interface.ports, port)), reset=bool(interface.clocks))
+        problem = TransitionSystem(
+            structs.replace(interface, ports=(*interface.ports, port)), reset=bool(interface.clocks)
+        )
         logic, choice = problem.logic, problem.free[_CHOICE]
         wanted, _ = problem.add(self._circuit)
         if not problem.is_stateless(logic.some(rail for word in wanted.values() for bit in word for rail in bit)):
@@ -76,7 +78,7 @@ class StuckAtFaults:
         actual, _ = problem.add(self._faulty, problem.inputs | {_CHOICE: [binary(variable) for variable in choice]})
         wrong = logic.some([problem.words.violates(actual[name], wanted[name]) for name in wanted])
         while self._alive and time.monotonic() < deadline:
-            problem.flag = logic.both(wrong, logic.some([_equals(logic, choice, number) for number in self._alive]))
+            problem.bad = logic.both(wrong, logic.some([_equals(logic, choice, number) for number in self._alive]))
             answer, before = search(problem, deadline), self.alive
             if not answer.trace:
                 if answer.proved:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from ...formal.portfolio import random_trace, search
-from ...formal.transition_system import TransitionSystem, Trace
+from ...formal.transition_system import Trace, TransitionSystem
 from ...netlist.logic import TRUE, Copy
 from ...sim import Waves
 

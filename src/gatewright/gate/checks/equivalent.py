@@ -1,12 +1,10 @@
 """`equivalent`: the design behaves as a reference does, under all inputs."""
 
-from collections.abc import Sequence
-
 from msgspec import structs
 
 from ... import hdl
 from ...formal.equivalence import Comparison, Equivalence, compare
-from ...hdl import Design, Interface
+from ...hdl import Design
 from ...pack import Equivalent, Pack, assemble, design_of
 from ...sim import Waves, vcd
 from ...sim.standalone import standalone

@@ -8,9 +8,10 @@ from pyslang.ast import SymbolKind
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
+from ..clocking import Clock, Reset
 from ..design import Design
 from ..parsing import Node, elaborate, nodes
-from ..ports import Clock, Reset, interface
+from ..ports import interface
 from .read_expressions import ExpressionReader, Unreadable, items
 from .symbols import units
 from .tree import (

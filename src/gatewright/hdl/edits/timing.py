@@ -4,7 +4,7 @@ import collections
 import itertools
 from collections.abc import Iterator, Sequence
 
-from ..ports import Reset
+from ..clocking import Reset
 from .edit import Kind
 from .scope import Proposal, Text, Vocabulary
 from .statements import Step, removal

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from ..ports import Clock, Reset
+from ..clocking import Clock, Reset
 
 Span = tuple[int, int]
 
