@@ -27,6 +27,7 @@ from .suites import Summary as Summary
 from .tools import GatewrightError as GatewrightError
 from .tools import InputError as InputError
 from .tools import ToolError as ToolError
+from .tools import debugging as debugging
 from .trace import Attempt as Attempt
 from .trace import Result as Result
 from .trace import Status as Status

@@ -64,5 +64,9 @@ def parser_for(argv: list[str]) -> argparse.ArgumentParser:
             module = importlib.import_module(f".{home}", __name__)
             getattr(module, f"{name}_arguments")(command)
             command.add_argument("--json", action="store_true", help="print the result as JSON")
+            command.add_argument("-v", "--verbose", action="store_true", help="log each step on standard error")
+            command.add_argument(
+                "--keep-work", metavar="DIR", help="keep each tool's folder here, with a script that runs it again"
+            )
             command.set_defaults(execute=getattr(module, name))
     return parser

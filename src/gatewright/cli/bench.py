@@ -1,7 +1,6 @@
 """`bench`."""
 
 import json
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from ..pack import read_harness
 from ..report.campaign import campaign_text
 from ..suites import SUITES, Progress
 from ..tools import InputError
-from .output import Exit, show
+from .output import Exit, is_interactive, show
 from .runs import agent_arguments
 
 _OPTIONS = (
@@ -72,7 +71,7 @@ def _amount(name: str) -> Callable[[str], object]:
 
 @contextmanager
 def _bar(title: str) -> Iterator[Progress | None]:
-    if not sys.stderr.isatty():
+    if not is_interactive():
         yield None
         return
     from rich import progress

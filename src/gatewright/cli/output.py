@@ -1,7 +1,6 @@
 """What all commands share: exit statuses, printing, progress, and faults as messages."""
 
 import enum
-import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
@@ -9,7 +8,8 @@ from contextlib import contextmanager
 
 import msgspec
 
-from ..tools import GatewrightError, InputError, stop_all
+from ..tools import GatewrightError, InputError, debug_options, debugging, stop_all
+from ..tools.excerpt import printable
 
 
 class Exit(enum.IntEnum):
@@ -23,7 +23,8 @@ class Exit(enum.IntEnum):
 
 def guarded(arguments: Namespace) -> int:
     try:
-        return int(arguments.execute(arguments))
+        with debugging(verbose=arguments.verbose, keep_work=arguments.keep_work):
+            return int(arguments.execute(arguments))
     except KeyboardInterrupt:
         stop_all()
         print("\nStopped. Whatever was paid for is kept.", file=sys.stderr)
@@ -31,7 +32,7 @@ def guarded(arguments: Namespace) -> int:
     except BrokenPipeError:
         return Exit.UNDECIDED
     except (GatewrightError, OSError) as error:
-        print(_plain(str(error)), file=sys.stderr)
+        print(printable(str(error)), file=sys.stderr)
         if arguments.json:
             show(arguments, {"error": str(error)}, "")
         return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNDECIDED
@@ -46,12 +47,7 @@ def show(arguments: Namespace, value: object, text: str) -> None:
     """Print the value with --json, and otherwise the text."""
     if arguments.json:
         text = msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
-    sys.stdout.buffer.write(f"{_plain(text)}\n".encode(errors="replace"))
-
-
-def _plain(text: str) -> str:
-    """Text from a design, a log or a model must not drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)", "\ufffd", text)
+    sys.stdout.buffer.write(f"{printable(text)}\n".encode(errors="replace"))
 
 
 def model_arguments(parser: ArgumentParser) -> None:
@@ -59,10 +55,15 @@ def model_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--base-url", default="", metavar="URL", help="an OpenAI-compatible Chat Completions server")
 
 
+def is_interactive() -> bool:
+    """Whether to animate progress. With -v, the log takes its place."""
+    return sys.stderr.isatty() and not debug_options().verbose
+
+
 @contextmanager
 def progress(activity: str) -> Iterator[Callable[[str], None]]:
     """At a terminal, a spinner, and a function that prints a line above it. Elsewhere, nothing."""
-    if not sys.stderr.isatty():
+    if not is_interactive():
         yield lambda line: None
         return
     from rich.console import Console
@@ -73,4 +74,4 @@ def progress(activity: str) -> Iterator[Callable[[str], None]]:
         SpinnerColumn(), TextColumn(activity, markup=False), TimeElapsedColumn(), console=console, transient=True
     ) as bar:
         bar.add_task("")
-        yield lambda line: console.print(_plain(line))
+        yield lambda line: console.print(printable(line))

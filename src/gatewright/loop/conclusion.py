@@ -16,8 +16,9 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
         status, reason = Status.ACCEPTED, ""
     elif status == Status.EXHAUSTED and judged and judged.hidden and judged.hidden.verdict == Verdict.FAIL:
         status, reason = Status.REJECTED, f"A design passed the visible checks, but failed a hidden one. {reason}"
+    advice = (f"Nothing is lost: go on with `gatewright resume {trace.run}`.",) if fault else ()
     if not trace.attempts:
-        return Result(run=trace.run, status=status, reason=reason, tokens=session.spent, trace=trace.prefix)
+        return Result(run=trace.run, status=status, reason=reason, tokens=session.spent, notes=advice, trace=trace.prefix)
     best = standing.front[-1] if standing.front else judged if judged and status != Status.EXHAUSTED else standing.best
     accepted = status == Status.ACCEPTED
     confirmed = best.hidden and (pack.evaluator.hidden or best.hidden.verdict == Verdict.FAIL)
@@ -44,7 +45,7 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
         checks=best.evidence.brief,
         hidden_checks=best.hidden.brief if best.hidden else (),
         mutation_score=_mutation_score(session, best) if accepted and score else None,
-        notes=(*pack.notes, *best.notes, *(_caveats(session, best) if accepted else ())),
+        notes=(*pack.notes, *best.notes, *(_caveats(session, best) if accepted else advice)),
         diff=trace.diff(best),
         trace=trace.prefix,
     )

@@ -34,7 +34,7 @@ def evolve(
                 _explore(session, agent or (lambda: create_agent(session.options, session.pack)))
             session.promote(final=True)
         except (ToolError, OSError) as error:
-            return conclude(session, f"{error}\nNothing is lost: go on with `gatewright resume {trace.run}`.")
+            return conclude(session, str(error))
         return conclude(session, score=score)
 
 

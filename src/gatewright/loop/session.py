@@ -1,6 +1,7 @@
 """A run in progress: it hands out turns, and judges what comes back. Branches share one, from their own threads."""
 
 import functools
+import logging
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,7 @@ from .gates import VisibleGate, gate_of
 from .standing import Standing
 
 Watcher = Callable[[Attempt], None]
+_log = logging.getLogger(__name__)
 _NOT_EVALUATED = Evidence(Verdict.FAIL)
 
 
@@ -264,6 +266,7 @@ class Session:
                 self.standing.ending = Status.ERROR, (attempt.hidden or attempt.evidence).feedback
             if self.standing.ending:
                 self.purse.closed.set()
+        _log.info("attempt %d, %s: %s", attempt.number, attempt.agent or "no agent", attempt.decision)
         if self._watch:
             self._watch(attempt)
         return attempt

@@ -3,12 +3,12 @@
 from .budget import Limit, OverBudget, Purse, assumed_cost, estimate
 from .client import Client, Conversation
 from .exchange import Call, ContextFull, Reply, Tool, Unusable
-from .keys import check_model, redact, secrets_in
+from .keys import check_model
 from .text import Block, blocks, fence, last_line, render, sections, spoken
 from .usage import Entry, Journal, MemoryJournal, Message, Usage, spent
 
 __all__ = [
     "Block", "Call", "Client", "ContextFull", "Conversation", "Entry", "Journal", "Limit", "MemoryJournal", "Message",
     "OverBudget", "Purse", "Reply", "Tool", "Unusable", "Usage", "assumed_cost", "blocks", "check_model", "estimate",
-    "fence", "last_line", "redact", "render", "secrets_in", "sections", "spent", "spoken",
+    "fence", "last_line", "render", "sections", "spent", "spoken",
 ]  # fmt: skip

@@ -2,7 +2,9 @@
 
 import functools
 import itertools
+import logging
 import threading
+import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +22,7 @@ from .usage import Entry, Journal, Message, Usage
 if TYPE_CHECKING:
     from .provider import Provider
 
+_log = logging.getLogger(__name__)
 _TRIES = 3
 _AGAIN = Path(__file__).with_name("again.md")
 
@@ -116,6 +119,8 @@ class Conversation:
         provider, purse = self._client.provider, self._client.purse
         reading = self.tokens_with(prompt.text, prompt.results)
         with purse.hold(reading, provider.rates) as room:
+            _log.info("request to %s for %s: about %d tokens", self._client.model, self._name, reading)
+            started = time.monotonic()
             try:
                 response = provider.send(self._instructions, self._tools, self._exchanges, prompt, room, purse)
             except Abandoned:  # what the provider has read may be billed
@@ -124,6 +129,8 @@ class Conversation:
                 self._client.journal.append(Entry("abandoned", usage, after=self._after))
                 raise
             exchange, usage = provider.read(prompt, response, reading)
+            seconds = time.monotonic() - started
+            _log.info("reply for %s: %s, %d tokens in %.2f s", self._name, exchange.ending, usage.output, seconds)
             said = "\n".join(
                 filter(
                     None, [exchange.reply.text, *(f"{each.tool}({each.arguments})" for each in exchange.reply.calls)]

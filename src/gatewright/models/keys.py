@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
-from ..tools import InputError
+from ..tools import InputError, redact
 
 SERVER_KEY = "GATEWRIGHT_API_KEY"
 _VARIABLES = {
@@ -13,9 +12,6 @@ _VARIABLES = {
     "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
 }
-_SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSWORD")
-_PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z_]{,19}|\d{,19}")
-"""What people set for a server that needs no key. It could be a name or a number in a design."""
 
 
 def check_model(model: str, base_url: str = "") -> None:
@@ -57,18 +53,6 @@ def key_variable(model: str, base_url: str) -> str:
     own, other = urlsplit(os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com"), urlsplit(base_url)
     is_meant = own[:2] == other[:2] and os.environ.get("OPENAI_API_KEY") and not os.environ.get(SERVER_KEY)
     return "OPENAI_API_KEY" if is_meant else SERVER_KEY
-
-
-def secrets_in(variables: Mapping[str, str]) -> list[str]:
-    values = (value.strip() for name, value in variables.items() if _SECRET.search(name))
-    return sorted((value for value in values if not _PLACEHOLDER.fullmatch(value)), key=len, reverse=True)
-
-
-def redact(text: str, secrets: Iterable[str] | None = None) -> str:
-    """Text without these secrets, or else without those of the environment."""
-    for secret in secrets_in(os.environ) if secrets is None else secrets:
-        text = text.replace(secret, "[secret]")
-    return text
 
 
 def storable(text: str) -> str:

@@ -1,8 +1,5 @@
 """A trace as an experience buffer. No row holds a private file, a hidden check's text, or a key."""
 
-import functools
-import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,10 +7,10 @@ from typing import Any
 import msgspec
 
 from ..gate import Evidence
+from ..tools import redact_for_publishing
 from ..trace import Attempt, Decision, Trace
 
 Row = dict[str, Any]
-_KEY = r"\b(?:sk-[\w-]{20,}|AIza[\w-]{30,}|gh[pousr]_\w{30,}|AKIA[A-Z0-9]{16})|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
 
 
 def _files(trace: Trace, attempt: Attempt) -> dict[str, str]:
@@ -81,21 +78,14 @@ KINDS: dict[str, Callable[[Trace], Iterator[Row]]] = {
 }
 
 
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item) for item in value]
+    return redact_for_publishing(value) if isinstance(value, str) else value
+
+
 def lines(trace: Trace, kind: str) -> Iterator[str]:
-    secret = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
-    values = [re.escape(value) for name, value in os.environ.items() if secret.search(name) and len(value) >= 12]
-    scrub = functools.partial(re.compile("|".join([*values, _KEY])).sub, "[secret]")
-
-    def scrubbed(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: scrubbed(each) for key, each in value.items()}
-        return (
-            [scrubbed(each) for each in value]
-            if isinstance(value, list)
-            else scrub(value)
-            if isinstance(value, str)
-            else value
-        )
-
     for row in KINDS[kind](trace):
-        yield msgspec.json.encode(scrubbed(msgspec.to_builtins({"run": trace.run, **row}))).decode()
+        yield msgspec.json.encode(_redacted(msgspec.to_builtins({"run": trace.run, **row}))).decode()

@@ -1,16 +1,15 @@
 """Installing, sandboxing and launching programs. Nothing else in Gatewright starts a process."""
 
-from .errors import GatewrightError, InputError, ToolError, suggest
+from .debug import DebugOptions, debug_options, debugging, step
+from .errors import GatewrightError, InputError, ToolError, nearest, suggest
 from .files import (
     Files,
-    abandoned_scratch,
     cache_dir,
     cores,
     digest,
     locked,
     read_bytes,
     read_text,
-    scratch,
     stage,
     write_atomic,
     write_output,
@@ -21,6 +20,8 @@ from .parallel import in_parallel
 from .releases import versions
 from .repositories import OWN_REPOSITORY, git, project_root
 from .sandbox import Access, sandbox_name
+from .secrets import redact, redact_for_publishing, secrets_in
+from .work_folders import KEPT_MARK, abandoned_scratch, scratch
 
 __all__ = [
     "OWN_REPOSITORY",
@@ -35,7 +36,7 @@ __all__ = [
     "abandoned_scratch",
     "at_most",
     "cache_dir",
-    "cores",
+    "cores", "DebugOptions", "debug_options", "debugging", "step", "nearest", "redact", "redact_for_publishing", "secrets_in", "KEPT_MARK",
     "digest",
     "git",
     "in_parallel",

@@ -15,11 +15,17 @@ class ToolError(GatewrightError):
     """A program, a provider or the machine failed."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or lists a few. It starts with a space, or is empty."""
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is probably a misspelling of."""
     import difflib
 
     by_case = {choice.lower(): choice for choice in sorted(choices)}
-    if near := difflib.get_close_matches(word.lower(), by_case, n=1):
-        return f' Did you mean "{by_case[near[0]]}"?'
-    return f" Choose from: {', '.join(by_case.values())}." if 0 < len(by_case) <= 24 else ""
+    return next((by_case[near] for near in difflib.get_close_matches(word.lower(), by_case, n=1)), None)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or lists a few. It starts with a space, or is empty."""
+    choices = sorted(set(choices))
+    if near := nearest(word, choices):
+        return f' Did you mean "{near}"?'
+    return f" Choose from: {', '.join(choices)}." if 0 < len(choices) <= 24 else ""

@@ -1,10 +1,15 @@
-"""Bounding a tool's output."""
+"""Making a tool's output fit to show: short, and without control characters."""
 
 import re
 from collections.abc import Sequence
 
 _WIDTH = 200
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
+
+
+def printable(text: str) -> str:
+    """Text from a design, a log or a model must not drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)", "\ufffd", text)
 
 
 def excerpt(lines: Sequence[str], head: int = 6, tail: int = 2) -> str:

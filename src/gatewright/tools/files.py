@@ -3,7 +3,6 @@
 import fcntl
 import hashlib
 import os
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -92,27 +91,6 @@ def stage(folder: Path, files: Files) -> None:
         path.write_bytes(data)
         if data.startswith((b"#!", b"\x7fELF")):
             path.chmod(0o755)
-
-
-@contextmanager
-def scratch(files: Files | None = None) -> Iterator[Path]:
-    """A private temporary folder that holds `files`."""
-    with tempfile.TemporaryDirectory(prefix=f"gatewright-{os.getpid()}-", ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
-        stage(folder, files or {})
-        yield folder
-
-
-def abandoned_scratch() -> Iterator[Path]:
-    """The temporary folders of this user's processes that were killed."""
-    for folder in Path(tempfile.gettempdir()).glob("gatewright-[0-9]*-*"):
-        try:
-            os.kill(int(folder.name.split("-")[1]), 0)
-        except ProcessLookupError:
-            if folder.is_dir() and not folder.is_symlink() and folder.stat().st_uid == os.getuid():
-                yield folder
-        except (PermissionError, ValueError, OverflowError):
-            continue
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import logging
 import os
 import selectors
 import signal
@@ -17,7 +18,9 @@ from msgspec import Struct, structs
 from .files import cores
 from .install import toolchain
 from .sandbox import Access, confine, sandbox_name
+from .work_folders import kept_folder, refuse_kept_work, write_log
 
+_log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.02
 _STDERR_BYTES = 1 << 20
 _running: set[int] = set()
@@ -79,22 +82,31 @@ def run(
     """
     command = [str(argument) for argument in argv]
     folders = ["/usr/local/bin", "/usr/bin", "/bin"]
-    temporary = str(cwd)
+    temporary, sandbox = str(cwd), []
     if access is not None:
         programs = [*toolchain(), *(name for name in argv[:1] if isinstance(name, Path))]
         folders = [*dict.fromkeys(str(path.parent) for path in programs), *folders]
         read = (*{_installation(path) for path in programs if not path.is_relative_to("/usr")}, *access.read)
-        command = [*confine(structs.replace(access, read=read, write=(cwd, *access.write)), cwd), *command]
+        refuse_kept_work((*read, *access.write))
+        sandbox = confine(structs.replace(access, read=read, write=(cwd, *access.write)), cwd)
         temporary = "/tmp" if sandbox_name() == "bubblewrap" else temporary
     # A shell sets the limits because a preexec_fn is slow, and unsafe with threads. The command is never its text.
     # The limit on processor time ends a program that outlives a Gatewright that was killed.
     most = {"c": 0, "d": limits.memory >> 10, "f": limits.file >> 9, "t": int(limits.seconds + 5) * cores()}
     limit = f'{{ {"".join(f"ulimit -{flag} {value}; " for flag, value in most.items())}}} 2>&-; exec "$@"'
     variables = {"PATH": os.pathsep.join(folders), "HOME": temporary, "TMPDIR": temporary, "LANG": "C.UTF-8"}
+    variables.update(env or {})
+    tool = Path(command[2] if command[:2] == ["env", "--"] else command[0]).name
+    kept = kept_folder(cwd)
+    script = kept.write_script(tool, sandbox, command, cwd, variables, stdin) if kept else None
     with _slots[-1] if _slots and access is not None and not access.network else contextlib.nullcontext():
-        return _launch(
-            ["/bin/sh", "-c", limit, "sh", *command], cwd, {**variables, **(env or {})}, stdin, limits, cancel
-        )
+        outcome = _launch(["/bin/sh", "-c", limit, "sh", *sandbox, *command], cwd, variables, stdin, limits, cancel)
+    # Arguments are not logged, since they may hold a prompt or a secret.
+    ending = f"stopped ({outcome.stopped})" if outcome.stopped else f"status {outcome.status}"
+    _log.info("%s: %s in %.2f s%s", tool, ending, outcome.seconds, f", kept as {script}" if script else "")
+    if script:
+        write_log(script, outcome.stdout + outcome.stderr + f"[{ending}]\n".encode(), variables)
+    return outcome
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Running jobs in parallel."""
 
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from typing import TypeVar
 
 from .files import cores
@@ -18,5 +19,6 @@ def in_parallel(function: Callable[[_Item], _Result], items: Sequence[_Item], jo
         return list(map(function, items))
     from concurrent.futures import ThreadPoolExecutor
 
+    context = copy_context()  # so that the threads know which step they work for
     with ThreadPoolExecutor(jobs or cores()) as pool:
-        return list(pool.map(function, items))
+        return list(pool.map(lambda item: context.copy().run(function, item), items))

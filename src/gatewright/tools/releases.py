@@ -4,9 +4,9 @@ import functools
 import re
 
 from .. import __version__
-from .files import scratch
 from .install import toolchain
 from .launch import run
+from .work_folders import scratch
 
 
 @functools.cache
@@ -18,7 +18,7 @@ def versions() -> dict[str, str]:
         if record := next((path.parents[1] / "conda-meta").glob(f"{name}-[0-9]*.json"), None):
             found[name] = record.name.split("-")[1].replace("_", ".")
         else:
-            with scratch() as folder:
+            with scratch(keep=False) as folder:
                 said = re.search(r"\d+\.\d+", run([path, "--version" if name == "verilator" else "-V"], folder).out)
             found[name] = said[0] if said else "unknown"
     return found

@@ -33,6 +33,11 @@ def _system(access: Access) -> list[Path]:
     return [Path(name) for name in _SYSTEM + (_NETWORK if access.network else ())]
 
 
+def is_system_path(path: Path) -> bool:
+    """Whether every sandbox may read this path."""
+    return any(map(path.is_relative_to, _SYSTEM + _NETWORK)) and not any(map(path.is_relative_to, _PROJECT_HOMES))
+
+
 def _bubblewrap(access: Access, cwd: Path) -> list[str]:
     argv = [str(program("bwrap")), "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     argv += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
