@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ..testing.findings import Finding
-from ..tools import cache_dir, digest, toolchain, write_atomic
+from ..tools import cache_dir, debug_options, digest, toolchain, write_atomic
 
 
 def evidence_folder() -> Path:
@@ -28,6 +28,8 @@ def _path(key: str) -> Path:
 
 
 def load(key: str) -> Finding | None:
+    if debug_options().keep_work:  # the tools must run, for there to be anything to keep
+        return None
     try:
         return msgspec.json.decode(_path(key).read_bytes(), type=Finding)
     except (OSError, msgspec.DecodeError):

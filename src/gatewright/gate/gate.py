@@ -1,6 +1,7 @@
 """Running a pack's checks on a candidate, from cheap to dear, and deciding by the predicate."""
 
 import importlib
+import logging
 import shutil
 import tempfile
 import time
@@ -13,11 +14,12 @@ from msgspec import structs
 from ..pack import AnyCheck, Check, Command, Pack, key, predicate
 from ..sim import Waves
 from ..testing.findings import NOT_RUN, Evidence, Finding, Verdict, faulty
-from ..tools import Files, InputError, ToolError, digest
+from ..tools import Files, InputError, ToolError, digest, step
 from . import cache
 from .checks import vectors
 from .trial import Trial
 
+_log = logging.getLogger(__name__)
 _DECIDED = (Verdict.PASS, Verdict.FAIL)
 _LEAST_FREE_BYTES = 16 << 20
 _MAX_COUNTEREXAMPLE = 20_000
@@ -95,16 +97,20 @@ class Gate:
             digest(self._key, what, dict(trial.candidate), explain) for explain in dict.fromkeys((trial.explain, True))
         ]
         if self._cached and lasting and (found := next(filter(None, map(cache.load, keys)), None)):
+            _log.info("check %s: %s, from the cache", name, found.verdict)
             return structs.replace(found, name=name)
+        _log.info("check %s: started", name)
         started = time.monotonic()
         try:
-            finding = run()
+            with step(name):
+                finding = run()
         except InputError as error:
             finding = faulty(str(error))
         if finding.verdict != Verdict.PASS and shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_FREE_BYTES:
             raise ToolError(f"The disk that holds {tempfile.gettempdir()} is full, so no verdict can be trusted.")
         metrics = {metric: float(value) for metric, value in finding.metrics.items()}  # as they come from the cache
         finding = structs.replace(finding, name=name, metrics=metrics, seconds=round(time.monotonic() - started, 4))
+        _log.info("check %s: %s in %.2f s", name, finding.verdict, finding.seconds)
         if finding.counterexample and len(finding.counterexample) > _MAX_COUNTEREXAMPLE:
             finding = structs.replace(finding, counterexample=None)
         if self._cached and lasting and finding.verdict in _DECIDED and not finding.timed_out:

@@ -18,7 +18,9 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
         status, reason = Status.REJECTED, f"A design passed the visible checks, but failed a hidden one. {reason}"
     advice = (f"Nothing is lost: go on with `gatewright resume {trace.run}`.",) if fault else ()
     if not trace.attempts:
-        return Result(run=trace.run, status=status, reason=reason, tokens=session.spent, notes=advice, trace=trace.prefix)
+        return Result(
+            run=trace.run, status=status, reason=reason, tokens=session.spent, notes=advice, trace=trace.prefix
+        )
     best = standing.front[-1] if standing.front else judged if judged and status != Status.EXHAUSTED else standing.best
     accepted = status == Status.ACCEPTED
     confirmed = best.hidden and (pack.evaluator.hidden or best.hidden.verdict == Verdict.FAIL)

@@ -19,11 +19,11 @@ from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from ..tools import InputError, ToolError, stopping
+from ..tools import InputError, ToolError, redact, stopping
 from . import wire
 from .budget import ASSUMED, Abandoned, Purse, Rates
 from .exchange import ContextFull, Exchange, Prompt, Tool, Unusable
-from .keys import key_variable, redact
+from .keys import key_variable
 from .served import served
 from .usage import Usage
 

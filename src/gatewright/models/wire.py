@@ -8,9 +8,10 @@ from dataclasses import replace
 import msgspec
 from pydantic_ai import messages as ai
 
+from ..tools import redact
 from .budget import estimate
 from .exchange import Call, Ending, Exchange, Prompt, Reply
-from .keys import redact, storable
+from .keys import storable
 from .usage import Usage
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..pack import Harness
 from ..pack.schema import glob_pattern, is_glob
-from ..tools import InputError, git, project_root, read_bytes, suggest
+from ..tools import KEPT_MARK, InputError, git, nearest, project_root, read_bytes
 
 EXTERNAL = "_external"
 """A file outside the project is held in the pack below this folder, at its absolute path."""
@@ -70,6 +70,9 @@ class Project:
     def _below(self, folder: Path) -> list[str]:
         found: list[str] = []
         for parent, children, files in os.walk(folder):
+            if KEPT_MARK in files:  # copies that --keep-work left, private files among them
+                children.clear()
+                continue
             children[:] = [name for name in children if not name.startswith(".") and name != "__pycache__"]
             prefix = "" if Path(parent) == self.root else f"{self.inside(Path(parent))}/"
             found += [prefix + name for name in files if not name.startswith(("._", ".git", ".#"))]
@@ -102,5 +105,5 @@ class Project:
             return " Put several files in brackets, with commas between them."
         nearby = [os.path.relpath(self.on_disk(path), self.home) for path in self.paths[:5000]]
         namesakes = [path for path in nearby if posixpath.basename(path).lower() == posixpath.basename(name).lower()]
-        hint = f' Did you mean "{namesakes[0]}"?' if namesakes else suggest(name, nearby)
-        return hint if "mean" in hint else " Paths are relative to the harness."
+        meant = namesakes[0] if namesakes else nearest(name, nearby)
+        return f' Did you mean "{meant}"?' if meant else " Paths are relative to the harness."

@@ -44,7 +44,7 @@ def run_each(setup: Setup, designs: Sequence[Design]) -> list[Outcome | None]:
             unit, home = compilation_unit(bench, design), folder / str(number)
             stage(home, unit.staged)
             compile_ = _quoted(icarus.arguments(unit, [bench.top, *onlookers(bench)], home, ()))
-            jobs.append((f"cd {_quoted([home])} && {compile_}", [*icarus.command(home), *setup.plusargs]))
+            jobs.append((f'cd "$top"/{number} && {compile_}', [*icarus.command(home), *setup.plusargs]))
         outcomes = _launch(setup, folder, jobs)
     return [
         outcome or (_alone(setup, design) if for_icarus(design) != design else None)
@@ -64,9 +64,9 @@ def _quoted(argv: Sequence[str | Path]) -> str:
 def _launch(setup: Setup, folder: Path, jobs: Sequence[tuple[str, Sequence[str | Path]]]) -> list[Outcome | None]:
     """Each job is a line of shell that prepares it, and the simulation."""
     limits = f"ulimit -t {math.ceil(setup.seconds)}; ulimit -f {Limits().output >> 9}"
-    lines = ["exec 2>/dev/null"]
+    lines = ["exec 2>/dev/null", "top=$PWD"]  # no absolute path, so that a kept folder can be moved
     for number, (prepare, command) in enumerate(jobs):
-        printed, file = _quoted([folder / f"gatewright.{number}"]), _quoted([setup.output])
+        printed, file = f'"$top"/gatewright.{number}', _quoted([setup.output])
         simulate = f'({limits}; exec {_quoted(command)}) >{printed}; echo "{number} $?"'
         collect = f"; : >{printed}; mv -f {file} {printed}" if setup.output else ""
         lines.append(f"{prepare} >/dev/null && {{ {simulate}{collect}; }}")

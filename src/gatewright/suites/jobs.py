@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from ..agents import Agent
 from ..gate import Verdict
 from ..models import Unusable
-from ..tools import GatewrightError
+from ..tools import DebugOptions, GatewrightError, debug_options
 from .ledger import Halted, Ledger, Paused
 from .records import Plan, Row, scored
 from .scoring import Scorer
@@ -29,10 +29,12 @@ class Job(Struct, frozen=True):
     """By key and in MessagePack: the files of recorded answers, or the number of a sample to run."""
     factory: Callable[[], Agent] | None = None
     """Makes the agent, in place of the plan's options."""
+    debug: DebugOptions = field(default_factory=debug_options)
 
 
 def perform(job: Job) -> Results:
     """Doing it again, after a worker died, repeats nothing that was paid for. A fault becomes a row."""
+    job.debug.install()
     prepared = functools.cache(lambda: _prepare(job))
     results = []
     for key, work in job.work:

@@ -67,7 +67,7 @@ def _row(trace: Trace, result: Result) -> Row:
             row, passed_at=max(0, sum(bool(each.agent) for each in attempts[: passing.number + 1]) - 1)
         )
     elif result.status == Status.ERROR:
-        row = scored(Verdict.ERROR, result.reason.partition("\nNothing is lost")[0])
+        row = scored(Verdict.ERROR, result.reason)
     else:
         row = visible(attempts[result.attempt].evidence)
         row = structs.replace(row, detail=f"{result.reason} {row.detail}".strip())

@@ -4,6 +4,7 @@ A kept folder has `work/`, the tools' files, and for each run of a tool a number
 the temporary folder, so keeping changes no result, and no tool can reach the scripts.
 """
 
+import fcntl
 import itertools
 import os
 import re
@@ -17,7 +18,7 @@ from pathlib import Path
 
 from .debug import debug_options, step_name
 from .errors import InputError
-from .files import Files, locked, stage
+from .files import Files, stage
 from .secrets import redact, secrets_in
 
 KEPT_MARK = ".gatewright-work"
@@ -60,6 +61,8 @@ class KeptFolder:
         script, source = stem.with_suffix(".sh"), stem.with_suffix(".stdin")
         if stdin:
             source.write_bytes(stdin)
+        if env["TMPDIR"] == str(cwd):  # Icarus hands this path to a shell, which would expand a $ in it
+            env = {**env, "TMPDIR": "."}
         passed = _passed_through(env)
         variables = [
             f'{name}="${{{name}?}}"' if name in passed else self._quoted(f"{name}={value}")
@@ -114,11 +117,15 @@ def _file_name(text: str) -> str:
 
 def _new_folder(parent: Path, name: str) -> Path:
     """A folder numbered after all that are there, which only its owner can read, and which git ignores."""
-    with locked(parent / ".gatewright-lock"):
+    lock = os.open(parent, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # a campaign's workers share the numbers
         numbers = (re.match(r"([0-9]+)-", entry.name) for entry in parent.iterdir())
         number = 1 + max((int(match[1]) for match in numbers if match), default=0)
         folder = parent / f"{number:04}-{_file_name(name)}"
         folder.mkdir(0o700)
+    finally:
+        os.close(lock)
     stage(folder, {KEPT_MARK: b"", ".gitignore": b"*\n"})
     return folder
 
@@ -167,5 +174,3 @@ def abandoned_scratch() -> Iterator[Path]:
                 yield folder
         except (PermissionError, ValueError, OverflowError):
             continue
-
-

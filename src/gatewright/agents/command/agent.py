@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ...models import Entry, Message, OverBudget, redact, render, secrets_in
-from ...tools import Access, Files, Limits, Stop, ToolError, run, scratch, stage
+from ...models import Entry, Message, OverBudget, render
+from ...tools import Access, Files, Limits, Stop, ToolError, redact, run, scratch, secrets_in, stage
 from ..base import MAX_EDIT_BYTES, Proposal, Turn
 from ..briefing import briefing
 from ..turns import last_number, may_stop, summary, with_own_work
@@ -64,7 +64,7 @@ class CommandAgent:
         before = {path: _without(data, keys) for path, data in turn.worktree.read_all(turn.worktree.paths()).items()}
         prompt = redact(render(Path(__file__).with_name("prompt.md"), briefing=briefing(turn, 0), outcome=turn.outcome))
         seconds = min(_SECONDS, turn.allowance.seconds or _SECONDS)
-        with scratch({"prompt.md": prompt.encode()}) as base:
+        with scratch({"prompt.md": prompt.encode()}, keep=False) as base:  # it holds a copy of the login
             folder, home, temporary, file = base / "work", base / "home", base / "tmp", base / "prompt.md"
             for each in (folder, home, temporary):
                 each.mkdir()
