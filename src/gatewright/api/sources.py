@@ -8,11 +8,7 @@ from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design
-from ..pack import Harness, Settings
-from ..pack.designs import arrange
-from ..project.discovery import Finder
-from ..project.file_lists import FileLists
-from ..project.paths import Project
+from ..project import Collector, Finder, Project, arrange
 from ..tools import InputError, project_root, read_bytes
 
 
@@ -33,35 +29,35 @@ def read_design(
     # A copy kept outside any repository is taken to belong to the current one.
     ours = project_root(here)
     home = here if beside.is_relative_to(here) or (ours and project_root(beside) in (ours, None)) else beside
-    project = Project(Harness(home / path.name, Settings(), ""))
-    lists = FileLists(project)
+    project = Project(path, home)
+    collector = Collector(project)
 
     def expand(name: Path) -> list[str]:
         if not name.is_dir():
             read_bytes(name)  # for its message
-        found = lists.expand(str(name.absolute()), required=False)
+        found = collector.expand(str(name.absolute()), required=False)
         return [each for each in found if hdl.is_verilog(each)] if name.is_dir() else found
 
     own = expand(path)
     if not own:
         raise InputError(f"{path}: there is no .v or .sv file in it.")
     paths = list(dict.fromkeys([*(each for name in shared for each in expand(name)), *own]))
-    folders = [*(project.inside(each.resolve()) for each in includes), *lists.includes]
-    macros = tuple({**lists.defines, **(defines or {})}.items())
+    folders = [*(project.inside(each.resolve()) for each in includes), *collector.includes]
+    macros = tuple({**collector.defines, **(defines or {})}.items())
     finder = Finder(project, folders, macros)
     excluded = {each for name in apart for each in project.expand(str(name.absolute()), required=False)}
-    paths += finder.needed([*own, *(each for each in paths if each not in own)], excluded, known)
-    paths += finder.data(paths)
+    paths += finder.needed_with_data([*own, *(each for each in paths if each not in own)], excluded, known)
     root = Path(os.path.commonpath([project.on_disk(each).parent for each in paths]))
     root = home if root.is_relative_to(home) else root
 
     def name(each: str) -> str:
         """As the user would write it. A source that they named is one, whatever its ending."""
-        return os.path.relpath(project.on_disk(each), root) + ".sv" * (each in own and not hdl.is_verilog(each))
+        suffix = ".sv" if each in own and not hdl.is_verilog(each) else ""
+        return os.path.relpath(project.on_disk(each), root) + suffix
 
     design = arrange({name(each): project.read(each) for each in paths}, name(project.folder or "."))
     inside = tuple(found for each in folders if not (found := name(each)).startswith(".."))
-    return structs.replace(design, includes=inside, defines=macros)
+    return structs.replace(design, includes=inside, defines=macros, parameters=tuple(collector.parameters.items()))
 
 
 def with_top(design: Design, path: Path, wanted: str = "") -> Design:

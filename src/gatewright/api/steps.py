@@ -10,11 +10,9 @@ from ..agents.briefing import briefing
 from ..agents.model.answers import encoded
 from ..agents.turns import summary as summarised
 from ..agents.turns import with_own_work
-from ..bootstrap import Project
 from ..gate import Finding, Verdict
 from ..loop import Session, conclude, new_trace, opened
-from ..pack import read_harness
-from ..pack.schema import is_glob
+from ..project import Project, is_glob
 from ..tools import read_bytes
 from ..trace import Decision, Result, Status, Trace
 from .harnesses import StrPath
@@ -77,7 +75,7 @@ def finish(run: str, conflict: str = "", *, folder: StrPath = ".") -> Step:
 
 def _editable(session: Session, turn: Turn) -> set[str]:
     trace = session.trace
-    project = Project(read_harness(trace.repository.root / trace.setup.harness, ""))
+    project = Project(trace.repository.root / trace.setup.harness)
     return {
         path
         for path in (*project.paths, *turn.pack.artifacts.edit, *turn.worktree.candidate)

@@ -3,10 +3,9 @@
 from ..agents import AgentOptions
 from ..models import Journal
 from ..pack import Harness, Pack
-from ..project.paths import Project
 from .compile import Incomplete, compile_pack
 
-__all__ = ["Incomplete", "Project", "bootstrap", "compile_pack"]
+__all__ = ["Incomplete", "bootstrap", "compile_pack"]
 
 
 def bootstrap(harness: Harness, options: AgentOptions, journal: Journal) -> Pack:

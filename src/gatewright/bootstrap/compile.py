@@ -14,19 +14,18 @@ from ..pack import (
     Acceptance,
     AnyCheck,
     Artifacts,
-    Command,
-    Equivalent,
     Evaluator,
     Harness,
     Lint,
     Objective,
     Pack,
     Policy,
+    Role,
     Skill,
     design_of,
     key,
 )
-from ..project.paths import Project
+from ..project import Project
 from ..tools import read_text
 from . import validate
 from .layout import Layout
@@ -41,11 +40,11 @@ class Incomplete(Exception):
 
 def compile_pack(harness: Harness) -> Pack:
     """Raises InputError for a mistake, and Incomplete if there is nothing to check with."""
-    project, settings = Project(harness), harness.settings
-    layout = Layout(project)
+    project, settings = harness.project(), harness.settings
+    layout = Layout(harness, project)
     if not layout.checks and not layout.hidden:
         raise Incomplete
-    if not layout.top and not all(isinstance(check, Command) for check in (*layout.checks, *layout.hidden)):
+    if not layout.top and not all(check.role is Role.FLOW for check in (*layout.checks, *layout.hidden)):
         raise harness.error("top", "no design was found. Name its module with `top:` and its file with `edit:`.")
     visible = _named(harness, layout.checks or [Lint(allow=("all",))], ())
     hidden = _named(harness, layout.hidden, [check.name for check in visible])
@@ -57,7 +56,7 @@ def compile_pack(harness: Harness) -> Pack:
             tuple(layout.sources),
             tuple(layout.includes),
             layout.defines,
-            tuple(settings.parameters.items()),
+            layout.parameters,
             tuple(layout.data),
             settings.clock,
             checks=visible,
@@ -97,15 +96,23 @@ def _named(harness: Harness, checks: Sequence[AnyCheck], taken: Sequence[str]) -
 
 def _frozen(project: Project, layout: Layout) -> dict[str, bytes]:
     checks = (*layout.checks, *layout.hidden)
-    paths = [*layout.sources, *layout.edit, *layout.read, *layout.data, *layout.private, *layout.lists, *layout.spared]
-    paths += [project.inside(project.harness.path.resolve()), *(path for check in checks for path in check.paths)]
-    if any(isinstance(check, Command) and not check.files for check in checks):
+    paths = [
+        *layout.sources,
+        *layout.edit,
+        *layout.read,
+        *layout.data,
+        *layout.private,
+        *layout.manifests,
+        *layout.spared,
+    ]
+    paths += [project.origin, *(path for check in checks for path in check.paths)]
+    if any(check.role is Role.FLOW and not check.files for check in checks):
         everything = [path for path in project.paths if project.exists(path) and not project.on_disk(path).is_symlink()]
         if (
             sum(project.on_disk(path).stat().st_size for path in everything if project.on_disk(path).exists())
             > _MAX_PROJECT_BYTES
         ):
-            raise project.harness.error(
+            raise project.error(
                 "command", f"the project is over {_MAX_PROJECT_BYTES >> 20} MiB. List the command's `files`."
             )
         paths += everything
@@ -121,20 +128,21 @@ def _settled(harness: Harness, pack: Pack) -> Pack:
         validate.check_ports(harness, face)
     low = {reset.name for reset in face.resets if not reset.active} if face else set()
     resets = settings.reset or tuple(reset.name for reset in (face.resets if face else ()))
+    start = validate.StartingFiles(harness, pack, design, face)
     evaluator = structs.replace(
         pack.evaluator,
         clocks=settings.clock
         or tuple(clock.name for clock in (face.clocks if face else ()) if hdl.is_clock_name(clock.name)),
         resets=tuple(f"!{name.lstrip('!~')}" if name in low or name[0] in "!~" else name for name in resets),
         given=(*(["clocks"] if settings.clock else []), *(["resets"] if settings.reset else [])) or UNSET,
-        checks=tuple(validate.settled(check, harness, pack, design, face) for check in pack.evaluator.checks),
-        hidden=tuple(validate.settled(check, harness, pack, design, face) for check in pack.evaluator.hidden),
+        checks=tuple(check.settled(start) for check in pack.evaluator.checks),
+        hidden=tuple(check.settled(start) for check in pack.evaluator.hidden),
     )
     pack = structs.replace(pack, evaluator=evaluator)
     # The automatic checks hold no secret, so by default their failures go back to the agent.
     disclose = settings.disclose if settings.disclose is not None else 0 if evaluator.hidden else _DISCLOSE_AUTOMATIC
     preserve = settings.preserve and bool(pack.acceptance.objectives and evaluator.top) and not pack.edits_testbench
-    preserve = preserve and not any(isinstance(check, Equivalent) for check in pack.all_checks)
+    preserve = preserve and not any(check.role is Role.REFERENCE for check in pack.all_checks)
     return structs.replace(
         pack,
         acceptance=structs.replace(pack.acceptance, preserve=preserve),

@@ -7,67 +7,64 @@ from typing import Any
 from msgspec import structs
 
 from ..hdl import is_header, is_verilog
-from ..pack import AnyCheck, Cocotb, Command, Equivalent, Simulate
-from ..pack.schema import is_glob
-from ..project.discovery import Finder, stem
-from ..project.file_lists import FileLists
-from ..project.paths import EXTERNAL, Project
-from ..project.top_module import find_top
-from ..tools import suggest
-from .roles import Roles
+from ..pack import AnyCheck, Harness, Role, Simulate
+from ..project import Collector, Finder, Project, is_external, is_glob, stem
+from ..tools import nearest, suggest
+from .roles import Roles, infer_top
 from .verification import Fixed, fixed_design
 
 
 class Layout:
     """Resolves a harness's names against the repository. All paths here are from the project's root."""
 
-    def __init__(self, project: Project) -> None:
-        self._project, self._harness = project, project.harness
-        settings = project.harness.settings
-        self._lists = lists = FileLists(project)
+    def __init__(self, harness: Harness, project: Project) -> None:
+        self._project, self._harness = project, harness
+        settings = harness.settings
+        self._collector = collector = Collector(project)
         self.checks = [self._resolved(check) for check in settings.checks]
         self.hidden = [self._resolved(check) for check in settings.hidden or ()]
         self.private = self._all(settings.private)
         self.read, self.skills, self.data = map(self._all, (settings.read, settings.skills, settings.data))
         self.edit = [each for name in settings.edit or () for each in self._editable(name)]
         self.sources = [path for path in self._all(settings.sources) if is_verilog(path)]
-        self.includes = list(dict.fromkeys([*map(self._folder, settings.includes), *lists.includes]))
-        self.defines = tuple((lists.defines | {name: value or "1" for name, value in settings.defines.items()}).items())
+        self.includes = list(dict.fromkeys([*map(self._folder, settings.includes), *collector.includes]))
+        self.defines = tuple(
+            (collector.defines | {name: value or "1" for name, value in settings.defines.items()}).items()
+        )
+        self.parameters = tuple((collector.parameters | settings.parameters).items())
         self._finder = Finder(project, self.includes, self.defines)
         self.spared: list[str] = []
         """What a glob in `edit` matches, but may not change."""
-        if fixed := fixed_design(project, self._finder, self._all_checks, self.sources, self.edit, self._secret()):
+        if fixed := fixed_design(settings.top, self._finder, self._all_checks, self.sources, self.edit, self._secret()):
             self._grade(fixed)
         else:
             self._separate()
-            self.top: str = settings.top or find_top(
-                project, self._finder, self._all_checks, self.sources, self.edit, self._secret()
+            self.top: str = settings.top or infer_top(
+                self._finder, self._all_checks, self.sources, self.edit, self._secret()
             )
         self._complete_design()
         if not self.checks:
-            self.checks = [
-                Simulate(files=(path,))
-                for path, used in self._finder.testbenches(self._secret()).items()
-                if self.top in used
-            ]
+            provided = [test.files for test in collector.tests]
+            tests = provided or [(path,) for path in self._finder.testbenches_of(self.top, self._secret())]
+            self.checks = [Simulate(files=files) for files in tests]
         self.checks = [self._completed(check, self._secret() - set(self.private)) for check in self.checks]
         self.hidden = [self._completed(check, ()) for check in self.hidden]
         self.private = sorted(self._secret())
         # What a testbench reads is the design's too only if `data` says so, for it may be the expected values.
-        theirs = {path for check in self._all_checks if isinstance(check, Simulate) for path in check.paths}
+        theirs = {path for check in self._all_checks if check.is_test and check.runs_testbench for path in check.paths}
         self.data = list(dict.fromkeys([*self.data, *self._finder.data(self._present(), {*self.private, *theirs})]))
         self.read = [path for path in self.read if path not in self.private]
 
     @property
-    def lists(self) -> list[str]:
-        return self._lists.lists
+    def manifests(self) -> list[str]:
+        return self._collector.manifests
 
     @property
     def _all_checks(self) -> list[AnyCheck]:
         return [*self.checks, *self.hidden]
 
     def _all(self, names: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(path for name in names for path in self._lists.expand(name)))
+        return list(dict.fromkeys(path for name in names for path in self._collector.expand(name)))
 
     def _folder(self, name: str) -> str:
         if not self._project.on_disk(path := self._project.locate(name)).is_dir():
@@ -76,11 +73,9 @@ class Layout:
 
     def _editable(self, name: str) -> list[str]:
         pattern = self._project.pattern(name)
-        if pattern.startswith((f"{EXTERNAL}/", ".git/")) or pattern == self._project.inside(
-            self._harness.path.resolve()
-        ):
+        if is_external(pattern) or pattern.startswith(".git/") or pattern == self._project.origin:
             raise self._harness.error(name, f'"{name}" cannot be edited: it is the harness, or outside the project.')
-        found = self._lists.expand(name, required=False)
+        found = self._collector.expand(name, required=False)
         if (
             not found
             and not is_glob(pattern)
@@ -99,7 +94,7 @@ class Layout:
             return (
                 [project.locate(name)]
                 if project.locate(name) in written and not is_glob(name)
-                else self._lists.expand(name)
+                else self._collector.expand(name)
             )
 
         fields: dict[str, Any] = {}
@@ -111,9 +106,7 @@ class Layout:
                 )
             )
             fields[field] = "".join(paths[:1]) if isinstance(value, str) else paths
-        if isinstance(check, Command):
-            fields["mounts"] = tuple(name if name[:1] in "~$/" else str(project.home / name) for name in check.mounts)
-        return structs.replace(check, **fields)
+        return structs.replace(check, **fields).relative_to(project.home)
 
     def _secret(self) -> set[str]:
         """The private files, and those that only hidden checks use."""
@@ -129,11 +122,11 @@ class Layout:
             dict.fromkeys([*(path for path in kept if not self._finder.is_testbench(path)), *fixed.design])
         )
         unlisted = [path for path in fixed.written if is_verilog(path) and path not in benches]
-        has_bench = any(check.files for check in self.checks if check.verifies_testbench or isinstance(check, Simulate))
+        has_bench = any(check.files for check in self.checks if check.runs_testbench)
 
         def given(check: AnyCheck) -> AnyCheck:
             check = _without(check, set(fixed.design))
-            takes = (check.verifies_testbench or isinstance(check, Simulate)) and (check.files or not has_bench)
+            takes = check.runs_testbench and (check.files or not has_bench)
             return structs.replace(check, files=(*check.files, *unlisted)) if takes else check
 
         self.checks, self.hidden = list(map(given, self.checks)), list(map(given, self.hidden))
@@ -141,12 +134,12 @@ class Layout:
     def _separate(self) -> None:
         """Take out of the design the files that are there to check it, and the reverse."""
         project = self._project
-        roles = Roles(project, self._finder, self._all_checks, self.edit, self.sources)
+        roles = Roles(self._harness.settings, self._finder, self._all_checks, self.edit, self.sources)
         if clash := next((roles.named[path] for path in self.private if path in roles.named), None):
             raise self._harness.error(clash, f'"{clash}" is private, so it cannot be part of the design.')
         design = roles.design - set(self.private)
         self.checks, self.hidden = ([_without(check, design) for check in each] for each in (self.checks, self.hidden))
-        others = roles.benches | {*self.private, project.inside(self._harness.path.resolve()), *self.lists}
+        others = roles.benches | {*self.private, project.origin, *self.manifests}
         self.spared = [path for path in self.edit if path in others and path not in roles.written]
         self.edit = list(dict.fromkeys(path for path in self.edit if path not in self.spared))
         paths = [
@@ -162,24 +155,24 @@ class Layout:
     def _complete_design(self) -> None:
         finder, settings = self._finder, self._harness.settings
         excluded = self._secret() | {
-            path for check in self._all_checks if not isinstance(check, Command) for path in check.paths
+            path for check in self._all_checks if check.role is not Role.FLOW for path in check.paths
         }
         unwritten = any(
             is_glob(path) or (path in self.sources and not self._project.exists(path)) for path in self.edit
         )
         if self.top and self.top not in finder.defined(self._present()) and not unwritten:
-            if home := finder.home(self.top, (self.sources or [self._project.folder])[0], excluded):
+            if home := finder.definition(self.top, (self.sources or [self._project.folder])[0], excluded):
                 self.sources.append(home)
             elif not self.edit or all(self._is_whole(path) for path in self.sources):
                 modules = finder.defined(self._present() or finder.verilog)
-                if not self.edit or ("mean" in suggest(self.top, modules) and self.top not in self._harness.goal):
+                if not self.edit or (nearest(self.top, modules) and self.top not in self._harness.goal):
                     raise self._harness.error(self.top, f'there is no module "{self.top}".{suggest(self.top, modules)}')
-        given = {path for name in settings.sources for path in self._lists.expand(name)}
+        given = {path for name in settings.sources for path in self._collector.expand(name)}
         stems = [stem(path) for path in self.sources if not self._project.exists(path)]
         if present := self._present():
             self.sources += finder.needed(present, excluded, known=[self.top, *stems])
         if settings.edit is None:
-            own = [path for path in self.sources if not path.startswith(f"{EXTERNAL}/")]
+            own = [path for path in self.sources if not is_external(path)]
             self.edit = [path for path in own if path not in given] or [
                 path for path in own if self.top in finder.defined([path])
             ]
@@ -189,24 +182,22 @@ class Layout:
 
     def _completed(self, check: AnyCheck, excluded: Iterable[str]) -> AnyCheck:
         """The check with the headers, modules and data that its Verilog needs."""
-        if isinstance(check, Cocotb):
+        if check.role is Role.PYTHON:
             return structs.replace(check, files=(*check.files, *self._finder.imported(check.files)))
         present = [path for path in check.files if is_verilog(path) and self._project.exists(path)]
-        if not present or isinstance(check, Command):
+        if not present or check.role is Role.FLOW:
             return check
         stems = [stem(path) for path in self.sources]
         known = [self.top, *self._finder.defined(self._present()), *stems]
-        if isinstance(check, Equivalent):  # a reference uses the modules beside it, and only then the design's
+        if check.role is Role.REFERENCE:  # a reference uses the modules beside it, and only then the design's
             folders = {posixpath.dirname(path) for path in present if path not in self.sources}
             beside = (path for path in self._finder.verilog if posixpath.dirname(path) in folders)
             known = list(set(known) - self._finder.defined(path for path in beside if path not in self.sources))
-        more = self._finder.needed(present, {*excluded, *self.sources}, known)
-        return structs.replace(
-            check, files=tuple(dict.fromkeys([*check.files, *more, *self._finder.data([*present, *more])]))
-        )
+        more = self._finder.needed_with_data(present, {*excluded, *self.sources}, known)
+        return structs.replace(check, files=tuple(dict.fromkeys([*check.files, *more])))
 
 
 def _without(check: AnyCheck, paths: set[str]) -> AnyCheck:
     """A reference that is also the starting design stays: that check compares with the pack's copy."""
-    keep = isinstance(check, Equivalent | Command)
+    keep = check.role in (Role.REFERENCE, Role.FLOW)
     return check if keep else structs.replace(check, files=tuple(path for path in check.files if path not in paths))

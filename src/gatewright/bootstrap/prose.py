@@ -1,6 +1,5 @@
 """The checks that a harness describes only in words, read by a model and tried before they are trusted."""
 
-import os
 import re
 from pathlib import Path
 
@@ -10,11 +9,10 @@ from .. import hdl
 from ..agents import AgentOptions
 from ..agents.briefing import text_of
 from ..gate import Gate, Verdict
+from ..hdl.scanning import units
 from ..models import Client, Journal, Limit, OverBudget, render
-from ..pack import Command, Equivalent, Harness, Lint, Pack, Settings, Simulate, Vectors, design_of, read_harness
-from ..pack.designs import units
-from ..pack.schema import is_glob
-from ..project.paths import EXTERNAL, Project
+from ..pack import Harness, Pack, Role, Settings, design_of, read_harness
+from ..project import Project, is_external, is_glob
 from ..sim import escaped
 from ..tools import InputError
 from .compile import Incomplete, compile_pack
@@ -33,12 +31,12 @@ _SCRIPT = re.compile(r"(?i)(^|/)(gnu)?makefile$|\.(mk|sh|tcl)$")
 
 def read(harness: Harness, options: AgentOptions, journal: Journal) -> Harness | None:
     """The harness with the checks that its prose names, or None if it names none. Its own keys stand."""
-    project, budget = Project(harness), harness.settings.budget
+    project, budget = harness.project(), harness.settings.budget
     private = {path for name in harness.settings.private for path in project.expand(name)}
     paths = {
-        os.path.relpath(project.on_disk(path), project.home): path
+        project.from_home(path): path
         for path in project.paths
-        if project.exists(path) and project.on_disk(path) != harness.path.resolve() and not path.startswith(".")
+        if project.exists(path) and path != project.origin and not path.startswith(".")
     }
     if not _CHECKING.search(harness.goal) or not (paths or re.search(rf"`[^`]*{_COMMAND.pattern}", harness.goal)):
         return None
@@ -84,9 +82,9 @@ def _combined(harness: Harness, project: Project, block: str) -> Harness:
     if not checks:
         raise InputError("There are no checks.")
     for check in checks:
-        if not isinstance(check, Command | Simulate | Vectors | Equivalent | Lint):
+        if not check.from_prose:
             raise InputError(f'A "{check.kind}" check can only be set in front matter.')
-        if isinstance(check, Command) and (check.mounts or check.env or check.network):
+        if check.outside_access or not check.is_repeatable:
             raise InputError("`mounts`, `env` and `network` can only be set in front matter.")
     listed = set(project.paths)
     for name in (
@@ -96,13 +94,13 @@ def _combined(harness: Harness, project: Project, block: str) -> Harness:
         *inferred.private,
         *(path for each in checks for path in each.paths),
     ):
-        is_outside = "$" in name or project.locate(name).startswith(f"{EXTERNAL}/")
+        is_outside = "$" in name or is_external(project.locate(name))
         if is_outside or not listed.issuperset(project.expand(name, required=False)):
             raise InputError(f'"{name}" is not one of the project\'s files.')
     given = {key: getattr(own, key) or getattr(inferred, key) for key in _KEYS}
     given["hidden"] = own.hidden if own.hidden is not None and not inferred.hidden else inferred.hidden or None
     given["private"] = (*own.private, *inferred.private)
-    said = "; ".join(f"{each.kind} {getattr(each, 'run', '') or ' '.join(each.paths)}".strip() for each in checks)
+    said = "; ".join(f"{check.kind} {check.command or ' '.join(check.paths)}".strip() for check in checks)
     note = f"A model read the checks from the harness's prose: {said}."
     return structs.replace(harness, settings=structs.replace(own, **given, notes=(*own.notes, note)))
 
@@ -121,8 +119,8 @@ def _tried(harness: Harness) -> Harness:
         held_back = gate.confirm(candidate) if pack.evaluator.hidden and evidence.verdict == Verdict.PASS else None
         if broken := next((each for each in (evidence, held_back) if each and each.verdict == Verdict.ERROR), None):
             raise InputError(broken.feedback)
-    only_lints = all(isinstance(check, Lint) for check in pack.evaluator.checks) and not pack.evaluator.hidden
-    if (held_back or evidence).verdict == Verdict.PASS and not only_lints:
+    judges_behaviour = any(check.is_test or check.role is Role.REFERENCE for check in pack.evaluator.checks)
+    if (held_back or evidence).verdict == Verdict.PASS and (judges_behaviour or pack.evaluator.hidden):
         raise InputError("The checks pass a design that does nothing. They may need a `pass` or `fail` pattern.")
     return harness
 

@@ -4,11 +4,19 @@ import posixpath
 from collections.abc import Collection, Sequence
 
 from ..hdl import is_verilog
-from ..pack import AnyCheck, Cocotb, Command, Equivalent
-from ..pack.designs import included
-from ..pack.schema import is_glob
-from ..project.discovery import Finder, is_model, stem
-from ..project.paths import Project
+from ..pack import AnyCheck, Role, Settings
+from ..project import Finder, find_top, is_glob, is_model, stem
+
+
+def files_in_role(checks: Sequence[AnyCheck], *roles: Role) -> list[str]:
+    return [path for check in checks if check.role in roles for path in check.paths]
+
+
+def infer_top(
+    finder: Finder, checks: Sequence[AnyCheck], sources: Sequence[str], edit: Sequence[str], secret: Collection[str]
+) -> str:
+    tests = [path for check in checks for path in check.paths]
+    return find_top(finder, sources, edit, tests, files_in_role(checks, Role.REFERENCE), secret)
 
 
 class Roles:
@@ -16,13 +24,14 @@ class Roles:
 
     def __init__(
         self,
-        project: Project,
+        settings: Settings,
         finder: Finder,
         checks: Sequence[AnyCheck],
         edit: Collection[str],
         sources: Collection[str],
     ) -> None:
-        settings = project.harness.settings
+        project = finder.project
+        self._settings, self._references = settings, set(files_in_role(checks, Role.REFERENCE))
         self._project, self._finder, self._checks, self._edit = project, finder, checks, edit
         self.named = {project.locate(name): name for name in (*(settings.edit or ()), *settings.sources)}
         """The files that `edit` and `sources` name one by one."""
@@ -30,7 +39,7 @@ class Roles:
         self._named_by_checks = {project.locate(name) for name in by_checks}
         self._grades = any(check.verifies_testbench for check in checks)
         # A flow that compiles for itself lists all that it needs, the design too.
-        listed = {path for check in checks if not isinstance(check, Command | Cocotb) for path in check.paths}
+        listed = set(files_in_role(checks, Role.BENCH, Role.REFERENCE))
         shared = {
             path
             for path in listed
@@ -50,21 +59,22 @@ class Roles:
         if self.written and not self._grades:
             name = self.named[min(self.written)]
             fix = "To evolve a testbench, add a `mutation` or `coverage` check."
-            raise project.harness.error(name, f'"{name}" checks the design, so it cannot be edited too. {fix}')
+            raise project.error(name, f'"{name}" checks the design, so it cannot be edited too. {fix}')
 
     def _used_by_design(self, listed: Collection[str], others: Collection[str]) -> set[str]:
         """The checks' files that the starting design needs. A module that a testbench uses for itself is never one."""
-        project, finder, settings = self._project, self._finder, self._project.harness.settings
-        closed = {path for name in settings.private for path in project.expand(name)}
-        closed |= {path for check in self._checks if isinstance(check, Equivalent) for path in check.paths}
+        project, finder, settings = self._project, self._finder, self._settings
+        closed = {path for name in settings.private for path in project.expand(name)} | self._references
         benches = [path for path in listed if self._is_testbench(path)]
         offered = {path for path in listed if is_verilog(path) and project.exists(path)} - {*benches, *self.design}
+        if not offered:
+            return set()
         own = [path for path in {*self.design, *others} if project.exists(path) and not self._is_testbench(path)]
         if not own and settings.edit is None and not settings.top:
             driven = finder.instantiated(benches) - finder.defined(benches)
             homes = [path for path in offered - closed if finder.defined([path]) & driven and not is_model(stem(path))]
             own = homes if len(homes) == 1 and driven <= finder.defined(offered) else []
-        theirs = self._closure(benches, offered - set(own))
+        theirs = finder.needed(sorted(benches), among=sorted(offered - set(own)))
         visible = {path for check in self._checks[: len(settings.checks)] for path in check.paths}
         folders = set(map(posixpath.dirname, own))
         is_whole = all(map(project.exists, self._edit))  # or else an agent may be meant to write the module
@@ -73,27 +83,13 @@ class Roles:
             is_open = path in visible or path in self._edit or posixpath.dirname(path) in folders
             return is_open and (not finder.modules(path) or (path not in theirs and (is_whole or path in self._edit)))
 
-        return self._closure(own, set(filter(may_be_design, offered - closed))) & offered
-
-    def _closure(self, start: Collection[str], offered: Collection[str]) -> set[str]:
-        """Some files, with those of `offered` that they use, directly or not."""
-        finder, found = self._finder, set(start)
-        while rest := sorted(set(offered) - found):
-            wanted = finder.used(sorted(found)) - finder.defined(found)
-            headers = {posixpath.basename(name) for path in found for name in included(self._project.read(path))}
-            more = {path for path in rest if finder.defined([path]) & wanted or posixpath.basename(path) in headers}
-            if not more:
-                break
-            found |= more
-        return found
+        needed = finder.needed(sorted(own), among=sorted(filter(may_be_design, offered - closed)))
+        return {*own, *needed} & offered
 
     def _has_top(self, path: str) -> bool:
-        is_reference = any(isinstance(check, Equivalent) and path in check.paths for check in self._checks)
-        return (
-            not is_reference
-            and self._project.exists(path)
-            and self._project.harness.settings.top in self._finder.defined([path])
-        )
+        if path in self._references or not self._project.exists(path):
+            return False
+        return self._settings.top in self._finder.defined([path])
 
     def _is_testbench(self, path: str) -> bool:
         return is_verilog(path) and self._project.exists(path) and self._finder.is_testbench(path)
@@ -112,6 +108,5 @@ class Roles:
         """Whether a file is all the design that there is for the listed testbenches to drive."""
         others = [each for each in self._edit if each != path and not is_glob(each) and not self._is_testbench(each)]
         listed = [each for check in self._checks for each in check.paths if self._is_testbench(each)]
-        is_reference = any(isinstance(check, Equivalent) and path in check.paths for check in self._checks)
-        alone = not others and not self._project.harness.settings.sources and not is_reference
+        alone = not others and not self._settings.sources and path not in self._references
         return alone and self._project.exists(path) and bool(self._finder.defined([path]) & self._finder.used(listed))

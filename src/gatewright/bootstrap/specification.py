@@ -10,8 +10,7 @@ from ..models import Client, Journal, Limit
 from ..mutation import Counts
 from ..mutation.text import summary
 from ..pack import Harness, Simulate
-from ..project.discovery import Finder
-from ..project.paths import Project
+from ..project import Finder, Project
 from ..testbench import NAME, Report, find_header
 from ..testbench.generate import Brief, from_specification
 from ..tools import read_text
@@ -32,17 +31,17 @@ def write_gate(harness: Harness, options: AgentOptions, journal: Journal) -> Har
     settings, budget = harness.settings, harness.settings.budget
     if not harness.goal:
         raise harness.error("checks", "the harness has no checks, and no specification to write any from.")
-    project = Project(harness)
+    project = harness.project()
     client = Client(options.model, options.base_url, journal, Limit(budget.tokens, budget.cost, budget.time))
     seconds = min(_STRENGTHENING_SECONDS, budget.time / 10) if budget.time else _STRENGTHENING_SECONDS
-    made = from_specification(_brief(project), client, seconds)
+    made = from_specification(_brief(harness, project), client, seconds)
     report = made.testbench.report
     if not report.trusted:
         why = "\n".join([*report.notes, *(f"{each.question}\n{each.table}" for each in report.ambiguities)])
         raise harness.error("checks", f"no gate could be validated. Say more exactly what the design must do.\n{why}")
     files = made.testbench.files | {"held_back.sv": made.held_back, "report.json": msgspec.json.encode(report)}
     written = {f"{_FOLDER}/{name}": data for name, data in files.items()}
-    exists = Finder(project, (), ()).home(report.top, project.folder, ())
+    exists = Finder(project).definition(report.top, project.folder, ())
     held_back = Simulate(name="held_back", files=(f"{_FOLDER}/held_back.sv",), pass_=_PASS, top="tb")
     settings = structs.replace(
         settings,
@@ -56,10 +55,9 @@ def write_gate(harness: Harness, options: AgentOptions, journal: Journal) -> Har
     return structs.replace(harness, settings=settings, goal=made.specification, written=harness.written | written)
 
 
-def _brief(project: Project) -> Brief:
+def _brief(harness: Harness, project: Project) -> Brief:
     """The goal, with the files that it may refer to: those to read, and the design as it is, if one is named."""
-    harness, layout = project.harness, Layout(project)
-    settings = harness.settings
+    settings, layout = harness.settings, Layout(harness, project)
     parameters = tuple(settings.parameters.items())
     is_named = bool(settings.top or settings.edit or settings.sources)
     top = settings.top or (layout.top if is_named and not find_header(harness.goal, "", parameters) else "")

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ..agents import Agent, AgentOptions, create_agent
-from ..bootstrap import Project, bootstrap
+from ..bootstrap import bootstrap
 from ..pack import Pack, read_harness
 from ..tools import ToolError, stop_all
 from ..trace import Result, Status, Trace
@@ -68,7 +68,7 @@ def new_trace(harness: Path, options: AgentOptions, pack: Pack | None = None) ->
     written = read_harness(harness)
     if written.settings.review == "model" and not options.model:
         raise written.error("review", "`review: model` needs a model. Give --model.")
-    project = Project(written)
+    project = written.project()
     trace = Trace.new(project.root, project.inside(project.home / harness.name), msgspec.to_builtins(options))
     trace.freeze(pack or bootstrap(written, options, BranchJournal(trace, -1)))
     return trace

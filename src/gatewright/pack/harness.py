@@ -8,6 +8,7 @@ import yaml
 from msgspec import Struct, inspect, structs
 
 from ..hdl import is_verilog
+from ..project import Project
 from ..tools import InputError, read_text, suggest
 from .kinds import KINDS, AnyCheck, Check, Count
 from .schema import Budget
@@ -74,6 +75,13 @@ class Harness(Struct, frozen=True):
 
     def error(self, about: str, message: str) -> InputError:
         return InputError(f"{self.path}:{self.lines.get(about, 1)}: {message}")
+
+    def project(self) -> Project:
+        """The repository around it, whose errors point at this file's lines."""
+        settings = self.settings
+        named = [*(settings.edit or ()), *settings.sources, *settings.includes, *settings.private, *settings.read]
+        named += [path for check in (*settings.checks, *(settings.hidden or ())) for path in check.paths]
+        return Project(self.path, named=named, unsaved=self.written, error=self.error)
 
 
 def read_harness(path: Path, text: str | None = None) -> Harness:

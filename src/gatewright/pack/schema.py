@@ -1,6 +1,5 @@
 """The pack: everything that a run depends on, frozen. Its paths are relative to the project's root."""
 
-import functools
 import posixpath
 import re
 from typing import Annotated, Literal
@@ -8,6 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, structs
 
+from ..project import glob_pattern as glob_pattern
+from ..project import is_glob as is_glob
 from ..tools import Files, InputError, digest
 from .kinds import AnyCheck, Check, Count, Seconds
 
@@ -143,14 +144,3 @@ class Pack(Struct, frozen=True):
         if (version := msgspec.json.decode(data)["version"]) > VERSION:
             raise InputError(f"This pack has format version {version}. Upgrade Gatewright to open it.")
         return structs.replace(msgspec.json.decode(data, type=Pack), files=dict(files))
-
-
-def is_glob(path: str) -> bool:
-    return "*" in path or "?" in path
-
-
-@functools.cache
-def glob_pattern(glob: str) -> re.Pattern[str]:
-    """`*` and `?` stay within a folder, and `**` crosses folders."""
-    parts = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    return re.compile("".join(parts.get(part) or re.escape(part) for part in re.split(r"(\*\*/|\*\*|\*|\?)", glob)))

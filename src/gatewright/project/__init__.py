@@ -1,1 +1,15 @@
-"""Where a repository's sources and tests come from."""
+"""Where a design's sources and tests come from: named files, file lists, or a search of the repository."""
+
+from .arrangement import arrange
+from .collector import Collector
+from .discovery import Discovery
+from .finder import Finder, is_model, stem
+from .globs import glob_pattern, is_glob
+from .paths import Project, is_external
+from .provider import FoundTest, SourceProvider, Sources
+from .top_module import find_top, likely_tops
+
+__all__ = [
+    "Collector", "Discovery", "Finder", "FoundTest", "Project", "SourceProvider", "Sources", "arrange", "find_top",
+    "glob_pattern", "is_external", "is_glob", "is_model", "likely_tops", "stem",
+]  # fmt: skip

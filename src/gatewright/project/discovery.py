@@ -1,157 +1,71 @@
-"""Finding in the repository what a harness leaves out."""
+"""Finds a module's sources, compile options and testbenches in a repository that does not list them."""
 
-import functools
-import posixpath
 import re
-from collections.abc import Collection, Iterable
+from contextlib import suppress
 
-from ..hdl import Design, Source, is_verilog, names
-from ..pack.designs import code, included, places, strings, units
-from ..tools import InputError
-from .paths import Project
+from ..tools import InputError, suggest
+from .file_lists import FileList
+from .finder import Finder, stem
+from .provider import FoundTest, SourceProvider, Sources
 
-_REFERENCE = re.compile(
-    r"(?i)(^|[/_.-])(golden|gold|ref|reference|solutions?|expected|netlist|synth|build|backup|old)($|[/_.-])"
-)
-_MODEL = re.compile(r"(?i)(^|_)(ref|reference|gold|golden|model|bfm|stimulus|monitor|checker)($|_)|^RefModule$")
-_PORTLESS = re.compile(rb"\bmodule\s+\w+\s*(#\s*\((?:[^;()]|\([^;()]*\))*\)\s*)?(\(\s*\)\s*)?;")
+_COMPILER = re.compile(r"\b(iverilog|verilator|vcs|xrun|vlog|xvlog)\b")
 
 
-def stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
+class Discovery(SourceProvider):
+    """The target is a top module, and the search for it starts from the path."""
 
+    @staticmethod
+    def reads(path: str) -> bool:
+        return False  # it has no file of its own, and is asked where the user names none
 
-def is_model(name: str) -> bool:
-    """Whether a module's name says that it is there to check another."""
-    return bool(_MODEL.search(name))
-
-
-class Finder:
-    def __init__(self, project: Project, includes: Collection[str], defines: tuple[tuple[str, str], ...]) -> None:
-        self._project, self._includes, self._defines = project, includes, defines
-
-    @functools.cached_property
-    def verilog(self) -> list[str]:
-        project = self._project
-        libraries = [
-            path
-            for folder in self._includes
-            for path in project.expand(str(project.on_disk(folder) / "*"), required=False)
-        ]
-        return [
-            path for path in dict.fromkeys([*project.paths, *libraries]) if is_verilog(path) and project.exists(path)
-        ]
-
-    def design(self, paths: Iterable[str]) -> Design:
-        sources = tuple(Source(path, self._project.read(path)) for path in paths if is_verilog(path))
-        return Design(sources, includes=tuple(self._includes), defines=self._defines)
-
-    def defined(self, paths: Iterable[str]) -> set[str]:
-        return {name for path in paths if is_verilog(path) for name in units(self._project.read(path))}
-
-    def modules(self, path: str) -> list[str]:
-        return [name for name, keyword in units(self._project.read(path)).items() if keyword == "module"]
-
-    def instantiated(self, paths: Iterable[str]) -> frozenset[str]:
-        return names(self.design(paths)).instantiated
-
-    def used(self, paths: Collection[str]) -> set[str]:
-        """The modules that these files instantiate and the packages that they name."""
-        texts = (code(self._project.read(path)) for path in paths if is_verilog(path))
-        packages = {name.decode() for text in texts if b"::" in text for name in re.findall(rb"(\w+)\s*::", text)}
-        found = names(self.design(paths))
-        return set(found.instantiated) | (packages - found.declared - {"std"})
-
-    def home(self, unit: str, near: str, excluded: Collection[str]) -> str | None:
-        """The file that defines a module or package. Of several, the nearest, and then one that is no reference."""
-        word = unit.encode()
-        read = self._project.read
-        found = [
-            path for path in self.verilog if path not in excluded and word in read(path) and unit in units(read(path))
-        ]
-        return self._nearest(found, near, unit)
-
-    def _nearest(self, found: list[str], near: str, name: str) -> str | None:
-        def rank(path: str) -> tuple[int, bool, bool, int]:
-            shared = len(posixpath.commonpath([f"/{path}", f"/{near}"]).rstrip("/").split("/"))
-            return -shared, bool(_REFERENCE.search(path)), stem(path) != name, path.count("/")
-
-        found = sorted(found, key=rank)
-        if (
-            len(found) > 1
-            and rank(found[0]) == rank(found[1])
-            and self._project.read(found[0]) != self._project.read(found[1])
-        ):
-            raise self._project.harness.error(
-                "sources", f"`{name}` is in both {found[0]} and {found[1]}. List the one to use."
+    def provide(self, path: str, target: str = "") -> Sources:
+        project = self.project
+        includes, defines = self._agreed_options(target)
+        finder = Finder(project, includes, tuple(defines.items()))
+        top_file = finder.definition(target, project.locate(path), ())
+        if top_file is None:
+            raise project.error(
+                target, f'there is no module "{target}".{suggest(target, finder.defined(finder.verilog))}'
             )
-        return found[0] if found else None
-
-    def needed(self, paths: Collection[str], excluded: Collection[str], known: Collection[str] = ()) -> list[str]:
-        """The other files that these include, or that define what they use and `known` does not have."""
-        held = list(paths)
-        tried = set(known)
-        while True:
-            before = len(held)
-            for path in filter(is_verilog, held):  # this also visits what it appends
-                for name in included(self._project.read(path)):
-                    if (header := self._header(name, path, held, excluded)) and header not in held:
-                        held.append(header)
-            for unit in sorted(self.used(held) - tried):
-                tried.add(unit)
-                if unit not in self.defined(held) and (home := self.home(unit, held[0], excluded)):
-                    held.append(home)
-            if len(held) == before:
-                return held[len(paths) :]
-
-    def _header(self, name: str, user: str, held: Collection[str], excluded: Collection[str]) -> str | None:
-        project = self._project
-        for folder in (posixpath.dirname(user), *self._includes, project.folder, ""):
-            path = posixpath.normpath(posixpath.join(folder, name))
-            if not path.startswith(("/", "../")) and project.exists(path):
-                return None if path in excluded else path
-        ending = f"/{posixpath.normpath(name)}"
-        if any(path.endswith(ending) for path in held):
-            return None
-        found = [path for path in self.verilog if path.endswith(ending) and path not in excluded]
-        try:
-            return self._nearest(found, user, name)
-        except InputError:
-            return None  # it may be in a branch that is not compiled, and if not, the compiler names it
-
-    def data(self, paths: Iterable[str], excluded: Collection[str] = ()) -> list[str]:
-        """The files whose names stand in quotes in source that opens files."""
-        project = self._project
-        verilog = [path for path in paths if is_verilog(path)]
-        if not any(re.search(rb"\$(readmem|fopen)", project.read(path)) for path in verilog):
-            return []
-        options = (places(project.folder, user, name) for user in verilog for name in strings(project.read(user)))
-        found = (
-            next((path for path in each if not path.startswith(("/", "..")) and project.exists(path)), None)
-            for each in options
+        files = (top_file, *finder.needed([top_file], known=[target]))
+        known = {*finder.defined(files), *map(stem, files)}
+        tests = tuple(
+            FoundTest((bench, *finder.needed_with_data([bench], files, known)))
+            for bench in finder.testbenches_of(target)
         )
-        return [path for path in dict.fromkeys(found) if path and not is_verilog(path) and path not in excluded]
+        return Sources(files, includes, defines, tests=tests)
 
-    def imported(self, paths: Collection[str]) -> list[str]:
-        """The Python modules beside these files that they import, directly or not."""
-        held = list(paths)
-        for path in (path for path in held if path.endswith(".py") and self._project.exists(path)):
-            for name in re.findall(rb"(?m)^\s*(?:from|import)\s+(\w+)", self._project.read(path)):
-                sibling = posixpath.join(posixpath.dirname(path), f"{name.decode()}.py")
-                held += [sibling] * (sibling not in held and self._project.exists(sibling))
-        return held[len(paths) :]
+    def _agreed_options(self, top: str) -> tuple[tuple[str, ...], dict[str, str]]:
+        """The include folders and defines that all the file lists, or else all the makefile's commands, agree on."""
+        first, *others = self._listed_builds(top) or self._makefile_builds() or [Sources()]
+        includes = (path for path in first.includes if all(path in other.includes for other in others))
+        defines = {
+            name: value
+            for name, value in first.defines.items()
+            if all(other.defines.get(name) == value for other in others)
+        }
+        return tuple(dict.fromkeys(includes)), defines
 
-    def is_testbench(self, path: str) -> bool:
-        """Whether a file has a module with no ports, and something to start it."""
-        data = self._project.read(path)
-        return b"initial" in data and bool(_PORTLESS.search(code(data)))
+    def _listed_builds(self, top: str) -> list[Sources]:
+        project, finder = self.project, Finder(self.project)
+        builds = []
+        for path in filter(FileList.reads, project.paths):
+            with suppress(InputError):
+                listed = FileList(project).provide(str(project.on_disk(path)))
+                if top in finder.defined(listed.files):
+                    builds.append(listed)
+        return builds
 
-    def testbenches(self, excluded: Collection[str]) -> dict[str, set[str]]:
-        """The testbenches, and the modules that each takes from elsewhere.
-
-        Those beside or below the harness are taken, if there are any.
-        """
-        paths = (path for path in self.verilog if path not in excluded and self.is_testbench(path))
-        found = {path: set(self.instantiated([path])) - self.defined([path]) for path in paths}
-        near = {path: used for path, used in found.items() if used and path.startswith(f"{self._project.folder}/")}
-        return near or {path: used for path, used in found.items() if used}
+    def _makefile_builds(self) -> list[Sources]:
+        makefile = self.project.locate("Makefile")
+        if not self.project.exists(makefile):
+            return []
+        text = re.sub(r"\\\r?\n|#.*", " ", self.project.read(makefile).decode(errors="replace"))
+        variables = dict(re.findall(r"(?m)^(\w+) *[:?]?= *(.*)", text))
+        builds = []
+        for recipe in re.findall(r"(?m)^\t.*", text):
+            line = re.sub(r"\$[({](\w+)[)}]", lambda name: variables.get(name[1], ""), recipe)
+            if _COMPILER.search(line):
+                found = re.findall(r"\s(?:-D ?|\+define\+)(\w+)(?:=(\w+))?(?!\S)", line)
+                builds.append(Sources(defines={name: value or "1" for name, value in found}))
+        return builds

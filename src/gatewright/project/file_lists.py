@@ -8,14 +8,24 @@ from pathlib import Path
 from ..hdl import is_verilog
 from ..tools import InputError, read_text
 from .paths import Project
+from .provider import SourceProvider, Sources
 
 
-def is_list(name: str) -> bool:
-    return name.lower().endswith((".f", ".flist", ".vc", ".vf", ".lst", ".list"))
+class FileList(SourceProvider):
+    """A list gives sources, include folders and defines. Other options are passed over."""
+
+    @staticmethod
+    def reads(path: str) -> bool:
+        return path.lower().endswith((".f", ".flist", ".vc", ".vf", ".lst", ".list"))
+
+    def provide(self, path: str, target: str = "") -> Sources:
+        reader = _Reader(self.project)
+        files = [file for listing in self.project.expand(path, required=False) for file in reader.read(listing, ())]
+        return Sources(tuple(files), tuple(reader.includes), reader.defines, manifests=tuple(reader.lists))
 
 
-class FileLists:
-    """Expands names, and collects the include folders and defines of the lists among them."""
+class _Reader:
+    """Reads a list and those nested in it, and keeps their options."""
 
     def __init__(self, project: Project) -> None:
         self.includes: list[str] = []
@@ -23,13 +33,7 @@ class FileLists:
         self.lists: list[str] = []
         self._project = project
 
-    def expand(self, name: str, *, required: bool = True) -> list[str]:
-        found = self._project.expand(name, required=required)
-        if is_list(name):
-            return [path for each in found for path in self._read(each, ())]
-        return found
-
-    def _read(self, path: str, above: tuple[str, ...]) -> list[str]:
+    def read(self, path: str, above: tuple[str, ...]) -> list[str]:
         project = self._project
         file = project.on_disk(path)
         shown = os.path.relpath(file)
@@ -61,14 +65,14 @@ class FileLists:
             for word in [row] if whole else re.findall(r'(?:"[^"]*"|\S)+', row):
                 plain = word.replace('"', "")
                 if option in ("-f", "-F"):
-                    files += [each for nested in find(plain, line) for each in self._read(nested, (*above, path))]
+                    files += [source for nested in find(plain, line) for source in self.read(nested, (*above, path))]
                 elif option == "-y":  # its modules are found by name, like any other that is missing
                     self.includes += find(plain, line, folder=True)
                 elif option in ("-define", "-D", "-d"):
                     self._define([word])
                 elif word.lower().startswith("+incdir+") or (word.startswith("-I") and len(word) > 2):
                     folders = filter(None, plain[8:].split("+")) if word[0] == "+" else [plain[2:]]
-                    self.includes += [each for name in folders for each in find(name, line, folder=True)]
+                    self.includes += [folder for name in folders for folder in find(name, line, folder=True)]
                 elif word.lower().startswith("+define+") or (word.startswith("-D") and len(word) > 2):
                     self._define(filter(None, word[8:].split("+")) if word[0] == "+" else [word[2:]])
                 elif option in ("-incdir", "-I"):
@@ -80,4 +84,4 @@ class FileLists:
         return files
 
     def _define(self, pairs: Iterable[str]) -> None:
-        self.defines |= {name: value or "1" for name, _, value in (each.partition("=") for each in pairs)}
+        self.defines |= {name: value or "1" for name, _, value in (pair.partition("=") for pair in pairs)}

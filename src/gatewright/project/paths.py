@@ -1,39 +1,61 @@
-"""The user's files: turning the paths that a harness names into paths from the project's root."""
+"""A project's folder tree. Turns the paths that a user writes into paths from the project's root."""
 
 import functools
 import os
 import posixpath
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..pack import Harness
-from ..pack.schema import glob_pattern, is_glob
-from ..tools import KEPT_MARK, InputError, git, nearest, project_root, read_bytes
+from ..tools import KEPT_MARK, Files, InputError, git, nearest, project_root, read_bytes
+from .globs import glob_pattern, is_glob
 
-EXTERNAL = "_external"
-"""A file outside the project is held in the pack below this folder, at its absolute path."""
+_EXTERNAL = "_external"
+"""A file outside the project is known by its absolute path, below this folder."""
 _MAX_FILES = 200_000
 
 
-class Project:
-    def __init__(self, harness: Harness) -> None:
-        self.harness = harness
-        self.home = harness.path.parent.resolve()
-        self.root = project_root(self.home) or self._common_folder()
-        self.folder = self.inside(self.home).removeprefix(".") if self.home == self.root else self.inside(self.home)
-        self._contents = {self.locate(name): data for name, data in harness.written.items()}
+def is_external(path: str) -> bool:
+    return path.startswith(f"{_EXTERNAL}/")
 
-    def _common_folder(self) -> Path:
-        settings = self.harness.settings
-        names = [*(settings.edit or ()), *settings.sources, *settings.includes, *settings.private, *settings.read]
-        names += [path for check in (*settings.checks, *(settings.hidden or ())) for path in check.paths]
+
+class Project:
+    """The repository around `origin`, the file that the user started from.
+
+    Names are relative to `home`, which is by default the folder of `origin`. Where there is no repository, the root is
+    the nearest folder that holds all of `named`. `unsaved` files count as if they were on disk. `error` makes the
+    exception for a message about a name, and can say where that name was written.
+    """
+
+    def __init__(
+        self,
+        origin: Path,
+        home: Path | None = None,
+        *,
+        named: Iterable[str] = (),
+        unsaved: Files | None = None,
+        error: Callable[[str, str], InputError] | None = None,
+    ) -> None:
+        self.home = (home or origin.parent).resolve()
+        self.root = project_root(self.home) or self._common_folder(named)
+        self.folder = "" if self.home == self.root else self.inside(self.home)
+        """`home`, from the root."""
+        self.origin = self.inside(origin.resolve())
+        self.error = error or (lambda _, message: InputError(f"{origin}: {message}"))
+        self._contents = {self.locate(name): data for name, data in (unsaved or {}).items()}
+
+    def _common_folder(self, names: Iterable[str]) -> Path:
         climbs = max((posixpath.normpath(name.replace("\\", "/")).split("/").count("..") for name in names), default=0)
         return (self.home, *self.home.parents)[min(climbs, len(self.home.parents))]
 
     def inside(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else f"{EXTERNAL}{path}"
+        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else f"{_EXTERNAL}{path}"
 
     def on_disk(self, path: str) -> Path:
-        return Path(path.removeprefix(EXTERNAL)) if path.startswith(f"{EXTERNAL}/") else self.root / path
+        return Path(path.removeprefix(_EXTERNAL)) if is_external(path) else self.root / path
+
+    def from_home(self, path: str) -> str:
+        """A path from the root, as the user would write it."""
+        return os.path.relpath(self.on_disk(path), self.home)
 
     def locate(self, name: str, base: Path | None = None) -> str:
         """A name as a path from the root. Links are followed, so that a file has one name."""
@@ -53,13 +75,13 @@ class Project:
         """Every file of the project that git does not ignore."""
         if (self.root / ".git").exists():
             listed = git(self.root, "ls-files", "-zco", "--exclude-standard").decode(errors="replace").split("\0")
-            # Git lists a submodule as one entry, and nothing of a harness that lives in an ignored folder.
+            # Git lists a submodule as one entry, and nothing in an ignored folder, where `home` may be.
             folders = [
                 self.root / path
                 for path in listed
                 if "." not in path[-5:] and (self.root / path / ".git").exists() and path
             ]
-            if self.inside(self.harness.path.resolve()) not in listed and self.home != self.root:
+            if self.origin not in listed and self.home != self.root:
                 folders.append(self.home)
         else:
             listed, folders = [], [self.root]
@@ -95,15 +117,20 @@ class Project:
             matched = sorted(filter(glob_pattern(pattern).fullmatch, below))
             found = [self.inside(self.on_disk(path).resolve()) for path in matched if self.exists(path)]
         if required and not found:
-            if is_glob(pattern):
-                raise self.harness.error(name, f'no file matches "{name}". Paths are relative to the harness.')
-            raise self.harness.error(name, f'there is no file "{name}".{self.hint(name)}')
+            raise self.missing(name)
         return found
 
+    def missing(self, name: str) -> InputError:
+        """The error for a name that matches no file."""
+        if is_glob(self.pattern(name)):
+            return self.error(name, f'no file matches "{name}". Paths are relative to the harness.')
+        return self.error(name, f'there is no file "{name}".{self.hint(name)}')
+
     def hint(self, name: str) -> str:
+        """The likely fix for the name of a file that is not there."""
         if "," in name or (" " in name and name.count(".") > 1):
             return " Put several files in brackets, with commas between them."
-        nearby = [os.path.relpath(self.on_disk(path), self.home) for path in self.paths[:5000]]
+        nearby = [self.from_home(path) for path in self.paths[:5000]]
         namesakes = [path for path in nearby if posixpath.basename(path).lower() == posixpath.basename(name).lower()]
         meant = namesakes[0] if namesakes else nearest(name, nearby)
         return f' Did you mean "{meant}"?' if meant else " Paths are relative to the harness."

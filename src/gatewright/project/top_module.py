@@ -1,25 +1,27 @@
-"""Working out the top module."""
+"""Infers a design's top module, where the user does not name it."""
 
 import re
 from collections.abc import Collection, Sequence
 
 from ..hdl import is_header, roots
-from ..pack import AnyCheck, Equivalent
-from .discovery import Finder, is_model, stem
-from .paths import Project
+from .finder import Finder, is_model, stem
 
 _ASIDE = re.compile(r"(?i)(^|/)(vendor|third_party|examples?|scripts|dv|tb|tests?|bench|sim|formal|syn|golden)/")
 
 
 def find_top(
-    project: Project,
     finder: Finder,
-    checks: Sequence[AnyCheck],
     sources: Sequence[str],
     edit: Sequence[str],
+    tests: Sequence[str],
+    references: Sequence[str],
     secret: Collection[str],
 ) -> str:
-    """The module that the testbench drives, else the design's root, else the reference's, else the file's name."""
+    """The module that the testbench drives, else the design's root, else the reference's, else the file's name.
+
+    `edit` are the files that may change, or are yet to be written. No module is taken from the `secret` ones.
+    """
+    project = finder.project
     present = [path for path in sources if project.exists(path)]
     defined, own = finder.defined(present), list(roots(finder.design(present)))
     unwritten = any(
@@ -30,9 +32,7 @@ def find_top(
         for path in sources
     )
     stems = [stem(path) for path in sources if path in edit and not is_header(path)]
-    references = [path for check in checks if isinstance(check, Equivalent) for path in check.files]
-    benches = [path for check in checks for path in check.paths if path not in references and project.exists(path)]
-    benches = [path for path in benches if path not in sources]
+    benches = [path for path in tests if path not in references and path not in sources and project.exists(path)]
     if benches or own:
         driven = set(finder.instantiated(benches)) - finder.defined([*benches, *secret])
     else:
@@ -46,7 +46,7 @@ def find_top(
     for names in filter(None, options):
         chosen = [name for name in names if name in stems] or [name for name in names if not is_model(name)] or names
         if len(chosen) > 1:
-            raise project.harness.error(
+            raise project.error(
                 "edit", f"the top module could be {' or '.join(sorted(chosen)[:6])}. Name it with `top:`."
             )
         return chosen[0]
@@ -65,8 +65,8 @@ def likely_tops(finder: Finder, excluded: Collection[str]) -> list[str]:
 
     def rank(name: str) -> tuple[object, ...]:
         reached = [name]
-        for each in reached:
-            reached += [child for child in below[each] if child in below and child not in reached]
+        for parent in reached:
+            reached += [child for child in below[parent] if child in below and child not in reached]
         return (
             is_model(name),
             _place(homes[name]),

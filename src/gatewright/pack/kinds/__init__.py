@@ -7,7 +7,8 @@ from .cocotb import Cocotb
 from .formal import Equivalent, Holdout, Prove
 from .mutation import Mutation
 from .quality import Coverage, Synthesize
-from .simulation import Command, Lint, Simulate, Vectors
+from .simulation import Command, Lint, Simulate
+from .vectors import Vectors
 
 AnyCheck = (
     Lint | Simulate | Vectors | Cocotb | Command | Equivalent | Prove | Holdout | Coverage | Mutation | Synthesize

@@ -1,9 +1,14 @@
-"""What every kind of check has."""
+"""The base class of checks: the options that all have, and what each kind declares about itself."""
 
 import enum
-from typing import Annotated, ClassVar
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, ClassVar, Protocol, Self
 
 from msgspec import Meta, Struct
+
+from ...hdl import Design, Interface
+from ...tools import InputError, suggest
 
 Seconds = Annotated[float, Meta(gt=0, title="time")]
 """Written in a harness as `90`, `90s`, `10m` or `2h`."""
@@ -23,6 +28,27 @@ class Role(enum.Enum):
     """Python tests, with what they import or read, and any Verilog wrapper."""
     FLOW = enum.auto()
     """All that a flow which compiles for itself needs, the design too. With none listed, it gets the whole project."""
+
+
+class Start(Protocol):
+    """The files as they are before any change, against which a check is validated."""
+
+    design: Design
+    goal: str
+    clocks: tuple[str, ...]
+    """Those that the harness names."""
+
+    def interface(self) -> Interface | None:
+        """The design's ports or, while it is unwritten, a reference's."""
+
+    def fixed_file(self, path: str) -> bytes | None:
+        """The content of a check's file. None if the agent writes it."""
+
+    def bench(self, paths: Sequence[str]) -> Design:
+        """A check's files as a testbench."""
+
+    def error(self, about: str, message: str) -> InputError:
+        """An error at the harness's line that has the key or value `about`."""
 
 
 class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
@@ -54,6 +80,8 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     """Whether its `files` are a self-checking Verilog testbench."""
     verifies_testbench: ClassVar[bool] = False
     """Whether it grades a testbench, so that `edit` may name one."""
+    from_prose: ClassVar[bool] = False
+    """Whether a model may infer it from a harness's prose."""
 
     @property
     def kind(self) -> str:
@@ -81,3 +109,18 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
 
     def has_metric(self, metric: str) -> bool:
         return metric in self.metrics
+
+    def metric_hint(self, metric: str) -> str:
+        """The likely fix for a metric that it does not have."""
+        return suggest(metric, self.metrics)
+
+    def relative_to(self, folder: Path) -> Self:
+        """The check with any paths that are not frozen in the pack made absolute."""
+        return self
+
+    def settled(self, start: Start) -> Self:
+        """The check with the defaults that the starting files give, so that no candidate can change them.
+
+        Raises InputError if it does not fit those files.
+        """
+        return self

@@ -15,6 +15,7 @@ class Equivalent(Check, frozen=True, kw_only=True):
     metrics: ClassVar[tuple[str, ...]] = ("depth",)
     cost: ClassVar[int] = 2
     role: ClassVar[Role] = Role.REFERENCE
+    from_prose: ClassVar[bool] = True
 
 
 class Prove(Check, frozen=True, kw_only=True):

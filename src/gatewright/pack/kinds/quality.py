@@ -45,3 +45,6 @@ class Synthesize(Check, frozen=True, kw_only=True):
 
     def has_metric(self, metric: str) -> bool:
         return metric in self.metrics or (metric == "delay" and bool(self.liberty))
+
+    def metric_hint(self, metric: str) -> str:
+        return " It needs a `liberty` file." if metric == "delay" else super().metric_hint(metric)

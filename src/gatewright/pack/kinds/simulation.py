@@ -1,11 +1,14 @@
 """The checks that lint, simulate or run a command."""
 
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Self
 
-from msgspec import field
+from msgspec import field, structs
 
+from ... import hdl
 from ...sim import Simulator
-from .base import Check, Pattern, Role, Seconds
+from ...tools import nearest, suggest
+from .base import Check, Pattern, Role, Seconds, Start
 
 
 class Lint(Check, frozen=True, kw_only=True):
@@ -16,6 +19,7 @@ class Lint(Check, frozen=True, kw_only=True):
 
     needs_primary: ClassVar[bool] = False
     metrics: ClassVar[tuple[str, ...]] = ("errors", "warnings")
+    from_prose: ClassVar[bool] = True
 
 
 class Simulate(Check, frozen=True, kw_only=True):
@@ -29,17 +33,34 @@ class Simulate(Check, frozen=True, kw_only=True):
     metrics: ClassVar[tuple[str, ...]] = ("mismatches", "samples")
     is_test: ClassVar[bool] = True
     runs_testbench: ClassVar[bool] = True
+    from_prose: ClassVar[bool] = True
 
-
-class Vectors(Check, frozen=True, kw_only=True):
-    outputs: tuple[str, ...] = ()
-    """The columns that are expected values, so that a design cannot turn one into an input."""
-    inputs: tuple[str, ...] = ()
-    simulator: Simulator | None = None
-    timeout: Seconds = 30
-
-    metrics: ClassVar[tuple[str, ...]] = ("mismatches", "samples")
-    is_test: ClassVar[bool] = True
+    def settled(self, start: Start) -> Self:
+        """With the testbench's top module named. The testbench must instantiate the design."""
+        if any(start.fixed_file(path) is None for path in self.files):
+            return self
+        bench, design, top = start.bench(self.files), start.design, start.design.top
+        found, design_modules = hdl.names(bench), hdl.names(design).modules
+        if top in found.modules:
+            raise start.error(
+                self.kind, f"the testbench's files define `{top}` themselves, so the design would not be tested."
+            )
+        if not hdl.parse(bench).errors and not found.instantiated & {top, *design_modules}:
+            undefined = found.instantiated - set(found.modules)
+            meant = nearest(top, undefined)
+            fix = f' Is `top` "{meant}"?' if meant else suggest(top, undefined)
+            raise start.error(self.kind, f"the testbench does not instantiate `{top}`, so it would test nothing.{fix}")
+        if self.top and self.top not in found.modules:
+            raise start.error(self.top, f'the testbench has no module "{self.top}".{suggest(self.top, found.modules)}')
+        roots = hdl.roots(bench)
+        if not self.top and len(roots) > 1:
+            design_or_stub = design if top in design_modules else hdl.Design.of(f"module {top}; endmodule", top)
+            driving = hdl.driving_roots(bench, design_or_stub)
+            if len(driving) != 1:
+                choices = " or ".join(driving or roots)
+                raise start.error(self.kind, f"the testbench's top could be {choices}. Name it with `top:`.")
+            roots = tuple(driving)
+        return structs.replace(self, top=self.top or "".join(roots[:1]))
 
 
 class Command(Check, frozen=True, kw_only=True):
@@ -57,6 +78,7 @@ class Command(Check, frozen=True, kw_only=True):
     primary: ClassVar[str] = "run"
     cost: ClassVar[int] = 5
     role: ClassVar[Role] = Role.FLOW
+    from_prose: ClassVar[bool] = True
     is_test: ClassVar[bool] = True
 
     @property
@@ -74,3 +96,11 @@ class Command(Check, frozen=True, kw_only=True):
 
     def has_metric(self, metric: str) -> bool:
         return metric in self.measure
+
+    def metric_hint(self, metric: str) -> str:
+        return suggest(metric, self.measure)
+
+    def relative_to(self, folder: Path) -> Self:
+        return structs.replace(
+            self, mounts=tuple(name if name[:1] in "~$/" else str(folder / name) for name in self.mounts)
+        )
