@@ -61,9 +61,9 @@ def replay(run: str | None = None, *, attempt: int | None = None, grant: bool = 
             access = ", ".join(check.outside_access)
             raise InputError(f"This trace runs `{check.command}` with access to {access}. To allow that, add --grant.")
     replayed = tuple(
-        replay_attempt(trace, each) for each in (trace.attempts if attempt is None else [trace.attempt(attempt)])
+        replay_attempt(trace, chosen) for chosen in (trace.attempts if attempt is None else [trace.attempt(attempt)])
     )
-    return Replay(trace.run, all(each.matches for each in replayed), replayed)
+    return Replay(trace.run, all(result.matches for result in replayed), replayed)
 
 
 def export(run: str | None = None, *, kind: str = "transitions", folder: StrPath = ".") -> Iterator[str]:
@@ -83,6 +83,6 @@ def clean(*, trace: str | None = None, folder: StrPath = ".") -> list[str]:
         return [doomed.prefix]
     # The evidence folder may be one that the user chose, so only what the cache put there goes.
     folders = [*evidence_folder().glob("[0-9a-f][0-9a-f]"), *abandoned_scratch()]
-    for each in folders:
-        shutil.rmtree(each, ignore_errors=True)
-    return sorted({str(each.parent if each.parent == evidence_folder() else each) for each in folders})
+    for path in folders:
+        shutil.rmtree(path, ignore_errors=True)
+    return sorted({str(path.parent if path.parent == evidence_folder() else path) for path in folders})

@@ -1,4 +1,4 @@
-"""`testbench`."""
+"""The `testbench` command, which writes a self-checking testbench."""
 
 import textwrap
 from argparse import ArgumentParser, Namespace
@@ -59,14 +59,14 @@ def testbench(arguments: Namespace) -> Exit:
 
 def _text(written: api.Written) -> str:
     size = f": {len(written.scenarios)} scenarios, {written.steps} steps, {written.samples} values checked"
-    lines = [f"Wrote {written.files[0]} for `{written.top}`{size * bool(written.scenarios)}."]
+    lines = [f"Wrote {written.files[0]} for `{written.top}`{size if written.scenarios else ''}."]
     lines += [f"{written.votes}."] if written.votes else []
     lines += [summary(written.mutants)] if written.mutants else []
-    lines += [f"  {each}" for each in written.survivors[:_MOST_SURVIVORS]]
+    lines += [f"  {survivor}" for survivor in written.survivors[:_MOST_SURVIVORS]]
     if len(written.survivors) > _MOST_SURVIVORS:
         lines.append(f"  ... and {len(written.survivors) - _MOST_SURVIVORS} more, in report.json.")
-    for each in written.ambiguities:
-        lines += [f"Left open: {each.question}", textwrap.indent(each.table, "  ")]
+    for ambiguity in written.ambiguities:
+        lines += [f"Left open: {ambiguity.question}", textwrap.indent(ambiguity.table, "  ")]
     if written.tokens.requests:
         lines.append(f"{written.tokens.total} tokens in {written.tokens.requests} requests.")
     return "\n".join([*lines, *written.notes])

@@ -1,4 +1,4 @@
-"""`tools`."""
+"""The `tools` command, which installs and lists the EDA tools."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -12,6 +12,6 @@ def tools_arguments(parser: ArgumentParser) -> None:
 
 def tools(arguments: Namespace) -> Exit:
     found = install_tools()
-    lines = [f"{each.name:<10} {each.version:<7} {each.path}" for each in found.tools]
+    lines = [f"{tool.name:<10} {tool.version:<7} {tool.path}" for tool in found.tools]
     show(arguments, found, "\n".join([*lines, f"{'sandbox':<10} {found.sandbox}"]))
     return Exit.SUCCESS

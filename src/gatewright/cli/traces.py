@@ -1,4 +1,4 @@
-"""`log`, `show`, `replay`, `report`, `export` and `clean`."""
+"""The commands that work on recorded runs: `log`, `show`, `replay`, `report`, `export` and `clean`."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -51,7 +51,7 @@ def replay_arguments(parser: ArgumentParser) -> None:
 def replay(arguments: Namespace) -> Exit:
     with output.progress("Replaying"):
         found = api.replay(arguments.run, attempt=arguments.attempt, grant=arguments.grant)
-    lines = [f"{each.attempt:>3}  {'; '.join(each.differences) or 'matches'}" for each in found.attempts]
+    lines = [f"{replayed.attempt:>3}  {'; '.join(replayed.differences) or 'matches'}" for replayed in found.attempts]
     output.show(arguments, found, "\n".join([*lines, f"The evidence {'matches' if found.matches else 'differs'}."]))
     return Exit.SUCCESS if found.matches else Exit.FELL_SHORT
 
@@ -95,6 +95,6 @@ def clean_arguments(parser: ArgumentParser) -> None:
 def clean(arguments: Namespace) -> Exit:
     removed = api.clean(trace=arguments.trace)
     output.show(
-        arguments, {"removed": removed}, "\n".join(f"Removed {each}" for each in removed) or "Nothing to remove."
+        arguments, {"removed": removed}, "\n".join(f"Removed {path}" for path in removed) or "Nothing to remove."
     )
     return Exit.SUCCESS

@@ -1,4 +1,4 @@
-"""The model client and its usage. No provider's library is loaded until a request is sent."""
+"""The language model client, with its budget and journal. A provider's library is loaded on first use."""
 
 from .budget import Limit, OverBudget, Purse, assumed_cost, estimate
 from .client import Client, Conversation

@@ -15,7 +15,7 @@ Rates = tuple[float, float]
 """US dollars for a token read, and for a token written."""
 
 ASSUMED: Rates = (15e-6, 75e-6)
-"""What a model with no known price counts for against a budget of cost: as much as a dear one."""
+"""What a model with no known price counts for against a budget of cost: as much as an expensive one."""
 
 _LONGEST_REPLY = 32_000
 _SHORTEST_REPLY = 64
@@ -48,7 +48,7 @@ def assumed_cost(usage: Usage) -> float:
 
 
 class Purse:
-    """Requests in flight hold what they may cost, so that together they cannot overspend."""
+    """The remaining budget. A request in flight reserves what it may cost, so that several cannot overspend."""
 
     def __init__(self, entries: Callable[[], Iterable[Entry]], limit: Limit) -> None:
         self._entries, self._limit = entries, limit
@@ -73,7 +73,8 @@ class Purse:
         room, name = self._room(reading, rates)
         if room < _SHORTEST_REPLY:
             size = f" of about {reading:,} tokens" if reading else ""
-            guess = " The model's price is not known, so a high one is assumed." * (name == "cost" and rates is ASSUMED)
+            is_guess = name == "cost" and rates is ASSUMED
+            guess = " The model's price is not known, so a high one is assumed." if is_guess else ""
             raise self._refuse(f"The budget of {name} has no room for a request{size}.{guess}")
         return int(min(room, _LONGEST_REPLY))
 
@@ -97,11 +98,11 @@ class Purse:
 
     def _room(self, reading: int, rates: Rates) -> tuple[float, str]:
         paid = [entry.usage for entry in self._entries()]
-        read, written = reading + sum(each[0] for each in self._held), sum(each[1] for each in self._held)
+        read, written = reading + sum(held[0] for held in self._held), sum(held[1] for held in self._held)
         rooms = [(math.inf, "")]
         if self._limit.tokens is not None:
-            rooms.append((self._limit.tokens - sum(each.total for each in paid) - read - written, "tokens"))
+            rooms.append((self._limit.tokens - sum(usage.total for usage in paid) - read - written, "tokens"))
         if self._limit.cost is not None and rates[1]:
-            cost = sum(each.cost + assumed_cost(each) for each in paid)
+            cost = sum(usage.cost + assumed_cost(usage) for usage in paid)
             rooms.append(((self._limit.cost - cost - read * rates[0]) / rates[1] - written, "cost"))
         return min(rooms)

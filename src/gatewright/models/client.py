@@ -1,4 +1,4 @@
-"""Conversations that only grow, and whose replies are paid for once."""
+"""Conversations with a model. Replies are journalled, so a resumed run does not pay for them again."""
 
 import functools
 import itertools
@@ -96,7 +96,7 @@ class Conversation:
         for tries in itertools.count(1):
             is_new = len(self._exchanges) >= len(self._recorded)
             prompt = Prompt(storable(text), (*map(storable, results), *["Not run."] * (len(self.calls) - len(results))))
-            exchange = self._take(self._pay(prompt) if is_new else self._recorded[len(self._exchanges)])
+            exchange = self._take(self._request(prompt) if is_new else self._recorded[len(self._exchanges)])
             if exchange.ending == Ending.COMPLETE:
                 return exchange.reply
             if tries % _TRIES == 0 and exchange.ending != Ending.REFUSED:
@@ -115,7 +115,7 @@ class Conversation:
         self._tokens = entry.usage.total
         return exchange
 
-    def _pay(self, prompt: Prompt) -> Entry:
+    def _request(self, prompt: Prompt) -> Entry:
         provider, purse = self._client.provider, self._client.purse
         reading = self.tokens_with(prompt.text, prompt.results)
         with purse.hold(reading, provider.rates) as room:
@@ -133,11 +133,11 @@ class Conversation:
             _log.info("reply for %s: %s, %d tokens in %.2f s", self._name, exchange.ending, usage.output, seconds)
             said = "\n".join(
                 filter(
-                    None, [exchange.reply.text, *(f"{each.tool}({each.arguments})" for each in exchange.reply.calls)]
+                    None, [exchange.reply.text, *(f"{call.tool}({call.arguments})" for call in exchange.reply.calls)]
                 )
             )
             messages = [Message("system", self._instructions)] if not self._exchanges else []
-            messages += [Message("tool", each) for each in prompt.results]
+            messages += [Message("tool", result) for result in prompt.results]
             messages += [Message("user", prompt.text)] if prompt.text else []
             state = msgspec.json.encode(exchange).decode()
             entry = Entry(self._name, usage, (*messages, Message("assistant", said)), state, self._after)

@@ -1,4 +1,4 @@
-"""The bodies that servers send with status 200, as the chat completions that they are meant to be."""
+"""Normalising the non-standard replies of OpenAI-compatible servers into Chat Completions form."""
 
 import json
 from typing import Any
@@ -20,7 +20,7 @@ def normalised(data: bytes) -> bytes:
             raise NoCompletion(f"answered with an error: {json.dumps(body['error'])}")
         choice = body["choices"][0]
         message = choice["message"] | {"role": "assistant"}
-        message["tool_calls"] = [_call(each, index) for index, each in enumerate(message.get("tool_calls") or ())]
+        message["tool_calls"] = [_call(call, index) for index, call in enumerate(message.get("tool_calls") or ())]
         usage = _usage(body.get("usage") or {}, message)
     except (ValueError, LookupError, TypeError, AttributeError):
         return data

@@ -48,8 +48,8 @@ class Reply(Struct, frozen=True):
     def code(self, *languages: str) -> str | None:
         """The last fenced block in one of these languages, or else the last that names none."""
         found = self.blocks
-        named = [each for each in found if each.language in languages or not languages]
-        return next((each.text for each in reversed(named or [each for each in found if not each.info])), None)
+        named = [block for block in found if block.language in languages or not languages]
+        return next((block.text for block in reversed(named or [block for block in found if not block.info])), None)
 
 
 class Prompt(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Which key goes to which server, and keeping keys out of everything else."""
+"""Checking a model's name and address, and choosing the API key for its server."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Sending a request through pydantic-ai, and what to do when it fails."""
+"""Sending a request to a model through pydantic-ai, with retries and a diagnosis if it fails."""
 
 import asyncio
 import functools
@@ -20,11 +20,11 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from ..tools import InputError, ToolError, redact, stopping
-from . import wire
+from . import message_format
 from .budget import ASSUMED, Abandoned, Purse, Rates
 from .exchange import ContextFull, Exchange, Prompt, Tool, Unusable
 from .keys import key_variable
-from .served import served
+from .openai_compatible import served
 from .usage import Usage
 
 _UNKNOWN_WINDOW = 64_000
@@ -84,7 +84,7 @@ class Provider:
         room: int,
         purse: Purse,
     ) -> ModelResponse:
-        messages = wire.history(instructions, past, prompt)
+        messages = message_format.history(instructions, past, prompt)
         limit, failures = int(min(room, self._ceiling)), 0
         while True:
             seconds = min(self._timeout, purse.seconds())
@@ -104,7 +104,7 @@ class Provider:
 
     def read(self, prompt: Prompt, response: ModelResponse, reading: int) -> tuple[Exchange, Usage]:
         """`reading` is the estimated size of the request."""
-        return wire.received(prompt, response), wire.usage_of(response, not self._base_url, reading)
+        return message_format.received(prompt, response), message_format.usage_of(response, not self._base_url, reading)
 
     def _model(self) -> Model:
         """A new one each time, since its connections belong to one event loop."""
@@ -118,9 +118,9 @@ class Provider:
     ) -> ModelResponse:
         offered = [
             ToolDefinition(
-                name=each.name, description=each.description, parameters_json_schema=each.parameters, strict=False
+                name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
             )
-            for each in tools
+            for tool in tools
         ]
         parameters = ModelRequestParameters(function_tools=offered)
         outcome: futures.Future[ModelResponse] = futures.Future()
@@ -147,7 +147,7 @@ class Provider:
 
         # The caller may be inside an event loop of its own, and an interrupt must not wait for the reply.
         Thread(target=work, daemon=True).start()
-        wire.prepare()
+        message_format.prepare()
         while not futures.wait([outcome], 0.1).done:
             if stopping.is_set():
                 raise KeyboardInterrupt

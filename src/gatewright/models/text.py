@@ -1,4 +1,4 @@
-"""Prompts from templates, and fenced blocks in and out of them."""
+"""Filling in prompt templates, and reading the fenced code blocks of a model's reply."""
 
 import functools
 import re
@@ -37,7 +37,7 @@ def spoken(text: str) -> str:
 
 
 def blocks(text: str) -> list[Block]:
-    return [each for each in sections(text) if isinstance(each, Block)]
+    return [section for section in sections(text) if isinstance(section, Block)]
 
 
 def sections(text: str) -> Iterator[Block | str]:
@@ -58,7 +58,7 @@ def sections(text: str) -> Iterator[Block | str]:
                 break
             body.append(inner)
         yield (before := "\n".join([*prose, opening["before"]]))
-        if code := "\n".join(each.removeprefix(indent) for each in body).strip("\n"):
+        if code := "\n".join(row.removeprefix(indent) for row in body).strip("\n"):
             yield Block(f"{code}\n", opening["info"].strip(), last_line(before), bool(closing))
         prose = []
     yield "\n".join(prose)

@@ -1,1 +1,1 @@
-"""A trace as text, HTML or data."""
+"""Runs, campaigns and testbench grades as terminal text, HTML, Markdown, JUnit or training data."""

@@ -1,4 +1,4 @@
-"""A campaign's tables, as text and as a report."""
+"""A benchmark campaign's pass rates, as terminal text and as a report."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from ..suites import Table as Scores
 from ..tools import InputError, read_bytes
 from . import text
 from .charts import Series, chart
-from .page import Block, Case, Page, Section, Table
+from .page import Block, Case, Page, Section, TextTable
 
 _MAX_TASKS, _MAX_NAMED = 500, 5
 _Cells = dict[str, object]
@@ -50,17 +50,19 @@ def campaign_page(folder: Path) -> Page:
     )
 
 
-def _tables(summary: Summary) -> list[Table]:
+def _tables(summary: Summary) -> list[TextTable]:
     """The pass rates, and for an agent HORIZON's table."""
     parts = [*summary.groups, summary.total] if len(summary.groups) > 1 else [summary.total]
     kinds = (_rates, _iterations) if summary.total.by_iteration else (_rates,)
-    return [_table([cells(each) for each in parts]) for cells in kinds]
+    return [_table([cells(part) for part in parts]) for cells in kinds]
 
 
 def _rates(scores: Scores) -> _Cells:
     cells: _Cells = {"": scores.name, "tasks": scores.tasks, "samples": scores.samples, "pass": scores.passed}
     cells |= {"fail": scores.failed, "unknown": scores.unknown or None, "error": scores.errors or None}
-    cells |= {f"pass@{each.k}": f"{each.value:.1%} ({each.low:.0%}-{each.high:.0%})" for each in scores.pass_at}
+    cells |= {
+        f"pass@{rate_at.k}": f"{rate_at.value:.1%} ({rate_at.low:.0%}-{rate_at.high:.0%})" for rate_at in scores.pass_at
+    }
     cells |= {f"Eval{level}": _percent(rate) for level, rate in enumerate(scores.autoeval or ())}
     differs = scores.pass_at and _percent(scores.unaffected) != _percent(scores.pass_at[0].value)
     compared = scores.confirmed is not None
@@ -93,7 +95,7 @@ def _facts(summary: Summary) -> list[tuple[str, str]]:
 
 
 def _notes(summary: Summary) -> list[str]:
-    broken = [each.task_id for each in summary.tasks if each.errors]
+    broken = [task.task_id for task in summary.tasks if task.errors]
     more = f" and {len(broken) - _MAX_NAMED} more" if len(broken) > _MAX_NAMED else ""
     return [*summary.notes, *([f"Errors in {', '.join(broken[:_MAX_NAMED])}{more}."] if broken else [])]
 
@@ -109,17 +111,17 @@ def _charts(total: Scores) -> Iterator[Block]:
 
 def _tasks(tasks: Sequence[TaskScore], compared: bool) -> list[Block]:
     """Those that need a look come first."""
-    shown = sorted(tasks, key=lambda each: (not each.errors, each.passed / each.samples))[:_MAX_TASKS]
+    shown = sorted(tasks, key=lambda task: (not task.errors, task.passed / task.samples))[:_MAX_TASKS]
     rows: list[_Cells] = [
         {
-            "task": each.task_id,
-            "samples": each.samples,
-            "pass": each.passed,
-            "hidden": each.confirmed if compared else None,
-            "error": each.errors or None,
-            "errata": " ".join(each.errata) or None,
+            "task": task.task_id,
+            "samples": task.samples,
+            "pass": task.passed,
+            "hidden": task.confirmed if compared else None,
+            "error": task.errors or None,
+            "errata": " ".join(task.errata) or None,
         }
-        for each in shown
+        for task in shown
     ]
     rest = [f"{len(tasks) - len(shown)} more tasks are in summary.json."] if len(tasks) > len(shown) else []
     return [*([_table(rows)] if rows else []), *rest]
@@ -134,8 +136,8 @@ def _percent(rate: float | None) -> str | None:
     return None if rate is None else f"{rate:.1%}"
 
 
-def _table(rows: Sequence[_Cells]) -> Table:
+def _table(rows: Sequence[_Cells]) -> TextTable:
     """Without the columns that are empty."""
     names = dict.fromkeys(name for row in reversed(rows) for name in row)
     header = [name for name in names if any(row.get(name) is not None for row in rows)]
-    return Table(header, [["-" if row.get(name) is None else str(row[name]) for name in header] for row in rows])
+    return TextTable(header, [["-" if row.get(name) is None else str(row[name]) for name in header] for row in rows])

@@ -45,16 +45,16 @@ class Chart(Struct, frozen=True):
 
 def chart(title: str, x_label: str, y_label: str, series: Sequence[Series], *, from_zero: bool = True) -> Chart:
     """Bars are drawn over each other in order, so a stack is given as totals, the tallest first."""
-    series = [each for each in series if each.points]
-    xs, ys = ([point[index] for each in series for point in each.points] for index in (0, 1))
-    return Chart(title, _axis(x_label, xs), _axis(y_label, ys + [0] * from_zero), series)
+    series = [curve for curve in series if curve.points]
+    xs, ys = ([point[index] for curve in series for point in curve.points] for index in (0, 1))
+    return Chart(title, _axis(x_label, xs), _axis(y_label, [*ys, 0] if from_zero else ys), series)
 
 
 def _axis(label: str, values: Sequence[float]) -> Axis:
     low, high = min(values, default=0), max(values, default=1)
     rough = (high - low or abs(high) or 1) / 4
     power = 10 ** math.floor(math.log10(rough))
-    step = next(each * power for each in (1, 2, 5, 10) if each * power >= rough)
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
     step = max(step, 1) if all(value == int(value) for value in values) else step
     first = math.floor(low / step)
     return Axis(label, [round(index * step, 9) for index in range(first, max(math.ceil(high / step), first + 1) + 1)])

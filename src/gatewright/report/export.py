@@ -1,4 +1,4 @@
-"""A trace as an experience buffer. No row holds a private file, a hidden check's text, or a key."""
+"""A run as training data, in JSON Lines. No row holds a private file, a hidden check's text, or a key."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ def _files(trace: Trace, attempt: Attempt) -> dict[str, str]:
 
 
 def _evidence(evidence: Evidence) -> Row:
-    checks = [{"name": each.name, "verdict": each.verdict, "metrics": each.metrics} for each in evidence.checks]
+    checks = [{"name": check.name, "verdict": check.verdict, "metrics": check.metrics} for check in evidence.checks]
     return {"verdict": evidence.verdict, "checks": checks, "feedback": evidence.feedback}
 
 
@@ -28,7 +28,7 @@ def _state(trace: Trace, attempt: Attempt) -> Row:
 
 def transitions(trace: Trace) -> Iterator[Row]:
     """A row for each of an agent's attempts."""
-    for attempt in (each for each in trace.attempts if each.agent):
+    for attempt in (attempt for attempt in trace.attempts if attempt.agent):
         parent = trace.attempts[attempt.parent]
         yield {
             "attempt": attempt.number,
@@ -43,9 +43,9 @@ def transitions(trace: Trace) -> Iterator[Row]:
 def conversations(trace: Trace) -> Iterator[Row]:
     """A row for each conversation of the agents. Bootstrap's are left out, since they write the private files."""
     found: dict[tuple[int, str], list[Row]] = defaultdict(list)
-    for each in (each for each in trace.journal if each.branch >= 0):
-        found[each.branch, each.entry.conversation] += [
-            {"role": said.role, "content": said.text} for said in each.entry.messages
+    for spending in (paid for paid in trace.journal if paid.branch >= 0):
+        found[spending.branch, spending.entry.conversation] += [
+            {"role": said.role, "content": said.text} for said in spending.entry.messages
         ]
     for (branch, name), messages in found.items():
         if messages:
@@ -59,9 +59,9 @@ def conversations(trace: Trace) -> Iterator[Row]:
 
 def pairs(trace: Trace) -> Iterator[Row]:
     """A row for each rejected attempt, beside the next that was accepted, or else the last."""
-    accepted = [each for each in trace.attempts if each.decision == Decision.ACCEPTED]
-    for attempt in (each for each in trace.attempts if accepted and each.decision == Decision.REJECTED):
-        chosen = next((each for each in accepted if each.number > attempt.number), accepted[-1])
+    accepted = [attempt for attempt in trace.attempts if attempt.decision == Decision.ACCEPTED]
+    for attempt in (attempt for attempt in trace.attempts if accepted and attempt.decision == Decision.REJECTED):
+        chosen = next((later for later in accepted if later.number > attempt.number), accepted[-1])
         rejected = _files(trace, attempt)
         if rejected != (files := _files(trace, chosen)):
             why = attempt.reason or attempt.evidence.feedback
@@ -74,7 +74,7 @@ def pairs(trace: Trace) -> Iterator[Row]:
 
 
 KINDS: dict[str, Callable[[Trace], Iterator[Row]]] = {
-    each.__name__: each for each in (transitions, conversations, pairs)
+    rows.__name__: rows for rows in (transitions, conversations, pairs)
 }
 
 

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import jinja2
 
 from . import charts
-from .page import Block, Page, Table, Text
+from .page import Block, Page, Text, TextTable
 
 _MAX_MARKDOWN_LINES = 80
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -37,7 +37,7 @@ def markdown(page: Page) -> str:
 
 
 def _markdown(block: Block) -> Iterator[str]:
-    if isinstance(block, Table):
+    if isinstance(block, TextTable):
         rows = [
             map(_inline, block.header),
             ["---"] * len(block.header),
@@ -48,14 +48,13 @@ def _markdown(block: Block) -> Iterator[str]:
     elif isinstance(block, Text):
         lines = block.text.splitlines()
         fence = "`" * max(3, 1 + max(map(len, re.findall("`+", block.text)), default=0))
-        yield "\n".join([fence + "diff" * block.is_diff, *lines[:_MAX_MARKDOWN_LINES], fence])
+        yield "\n".join([f"{fence}diff" if block.is_diff else fence, *lines[:_MAX_MARKDOWN_LINES], fence])
         yield from _cut(lines)
 
 
 def _cut(lines: Sequence[object]) -> list[str]:
-    return [f"{len(lines) - _MAX_MARKDOWN_LINES} more lines are in the HTML report."] * (
-        len(lines) > _MAX_MARKDOWN_LINES
-    )
+    more = len(lines) - _MAX_MARKDOWN_LINES
+    return [f"{more} more lines are in the HTML report."] if more > 0 else []
 
 
 def _inline(text: str) -> str:

@@ -14,15 +14,20 @@ def grade_page(grade: Grade) -> Page:
     verdicts = {name: "pass" if passes else "fail" for name, passes in levels.items() if passes is not None}
     tone = "pass" if grade.passes else "error" if grade.undecided else "fail"
     sections = [Section("Findings", [Text(grade.feedback)])]
-    if marked := listings(text.marks(grade.survivors), {path: each.encode() for path, each in grade.sources.items()}):
+    if marked := listings(
+        text.marks(grade.survivors), {path: source.encode() for path, source in grade.sources.items()}
+    ):
         sections.append(Section("On the source", marked))
-    exposed = [(text.name(each), each.exposure) for each in grade.survivors if each.exposure][:_MOST_DRAWN]
+    exposed = [(text.name(survivor), survivor.exposure) for survivor in grade.survivors if survivor.exposure][
+        :_MOST_DRAWN
+    ]
     if drawn := [Section(name, [waveform(around(waves, len(waves) - 1))], folded=True) for name, waves in exposed]:
         sections.append(Section("Inputs that expose survivors", drawn))
     cases = [
-        Case("AutoEval", name, verdict, grade.feedback * (verdict == "fail")) for name, verdict in verdicts.items()
+        Case("AutoEval", name, verdict, grade.feedback if verdict == "fail" else "")
+        for name, verdict in verdicts.items()
     ]
-    cases += [Case("mutants", text.name(each), "skipped", each.fate) for each in grade.survivors]
+    cases += [Case("mutants", text.name(survivor), "skipped", survivor.fate) for survivor in grade.survivors]
     facts = [
         *verdicts.items(),
         ("Agreement", f"{grade.agreement:.1%}"),

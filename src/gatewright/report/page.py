@@ -1,4 +1,4 @@
-"""What a report says, apart from its format."""
+"""The parts of a report (tables, listings, charts, waveforms), independent of its output format."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ _CONTEXT_LINES = 3
 _WHOLE_FILE_LINES = 120
 
 
-class Table(Struct, frozen=True):
+class TextTable(Struct, frozen=True):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
@@ -40,7 +40,7 @@ class Section(Struct, frozen=True):
     """A verdict or decision, which colours the title."""
 
 
-Block = Table | Text | Listing | Chart | Waveform | Section | str
+Block = TextTable | Text | Listing | Chart | Waveform | Section | str
 
 
 class Case(Struct, frozen=True):
@@ -67,7 +67,7 @@ class Page(Struct, frozen=True):
 def listings(marks: Iterable[Mark], files: Files) -> list[Listing]:
     """The marked files: whole if they are short, and otherwise the lines around the marks."""
     remarks: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for mark in (each for each in marks if each.path in files):
+    for mark in (mark for mark in marks if mark.path in files):
         remarks[mark.path][mark.line].append(mark.text)
     found = []
     for path, by_line in remarks.items():

@@ -19,23 +19,26 @@ def metrics(finding: Finding) -> str:
 
 def evidence(found: Evidence) -> str:
     """A line for each check that has nothing to report, then the feedback, then the verdict."""
-    quiet = [each for each in found.checks if str(each) not in found.feedback]
-    details = (each.feedback if each.outcome == "inconclusive" else metrics(each) for each in quiet)
-    lines = [
-        f"{each.name}: {each.outcome}" + f" ({text})" * bool(text) for each, text in zip(quiet, details, strict=True)
-    ]
+    lines = []
+    for check in found.checks:
+        if str(check) not in found.feedback:
+            detail = check.feedback if check.outcome == "inconclusive" else metrics(check)
+            lines.append(f"{check.name}: {check.outcome} ({detail})" if detail else f"{check.name}: {check.outcome}")
     return "\n".join(filter(None, [*lines, found.feedback, f"Verdict: {found.verdict}"]))
 
 
 def verdicts(findings: Sequence[Finding]) -> str:
-    return ", ".join(f"{each.name} {each.outcome}" for each in findings)
+    return ", ".join(f"{finding.name} {finding.outcome}" for finding in findings)
 
 
 def tokens(usage: Usage) -> str:
     if not usage.requests and not usage.total:
         return "no tokens"
     parts = [f"{usage.input - usage.cached:,} fresh", f"{usage.cached:,} cached", f"{usage.output:,} output"]
-    parts += [f"${usage.cost:.4f}"] * bool(usage.cost) + ["price unknown"] * bool(usage.unpriced)
+    if usage.cost:
+        parts.append(f"${usage.cost:.4f}")
+    if usage.unpriced:
+        parts.append("price unknown")
     return f"{usage.total:,} tokens ({', '.join(parts)})"
 
 
@@ -56,36 +59,33 @@ def attempt(shown: Attempt, diff: str) -> str:
 def facts(shown: Result) -> list[tuple[str, str]]:
     """What a result rests on."""
     rows = [("Visible checks", verdicts(shown.checks)), ("Hidden checks", verdicts(shown.hidden_checks) or "none ran")]
-    rows += [
-        ("Disclosed", f"{shown.disclosed} hidden failure{'s' * (shown.disclosed > 1)} became visible tests")
-    ] * bool(shown.disclosed)
-    rows += [
-        (name, f"{'not measured' if old is None else f'{old:.10g}'} -> {new:.10g}")
-        for name, (old, new) in shown.objectives.items()
-        if new is not None
-    ]
-    rows += [("Pareto front", f"attempts {', '.join(map(str, shown.front))}")] * (len(shown.front) > 1)
-    iterations = f"{shown.iterations} iteration{'s' * (shown.iterations != 1)}"
+    if shown.disclosed:
+        rows.append(("Disclosed", f"{_counted(shown.disclosed, 'hidden failure')} became visible tests"))
+    for name, (old, new) in shown.objectives.items():
+        if new is not None:
+            rows.append((name, f"{'not measured' if old is None else f'{old:.10g}'} -> {new:.10g}"))
+    if len(shown.front) > 1:
+        rows.append(("Pareto front", f"attempts {', '.join(map(str, shown.front))}"))
     if shown.mutation_score is not None:
         rows.append(("Gate strength", f"the visible checks kill {shown.mutation_score:.0f}% of this design's mutants"))
-    rows.append(
-        (
-            "Cost",
-            f"{iterations}, {tokens(shown.tokens)}, {shown.seconds:.1f} s",
-        )
-    )
-    rows += [("Branch", f"{shown.branch} at {(shown.commit or '')[:7]}")] * bool(shown.commit)
+    rows.append(("Cost", f"{_counted(shown.iterations, 'iteration')}, {tokens(shown.tokens)}, {shown.seconds:.1f} s"))
+    if shown.commit:
+        rows.append(("Branch", f"{shown.branch} at {shown.commit[:7]}"))
     return [*rows, ("Trace", shown.trace)]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def result(shown: Result) -> str:
     accepted = shown.status == Status.ACCEPTED
     faults = [
-        str(each)
-        for each in (*shown.checks, *shown.hidden_checks)
-        if each.verdict != Verdict.PASS and not each.skipped and not accepted
+        str(check)
+        for check in (*shown.checks, *shown.hidden_checks)
+        if check.verdict != Verdict.PASS and not check.skipped and not accepted
     ]
-    faults = [each for each in faults if each not in shown.reason]
+    faults = [fault for fault in faults if fault not in shown.reason]
     rows = [f"  {name + ':':<16}{value}" for name, value in facts(shown) if value]
     advice = "`gatewright apply` brings it into your checkout." if accepted and shown.diff else ""
     blocks = [
@@ -105,8 +105,8 @@ def outline(shown: Pack) -> dict[str, Any]:
 def pack(outlined: dict[str, Any]) -> str:
     def pruned(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: pruned(each) for key, each in value.items() if each not in ("", [], {}, None)}
-        return [pruned(each) for each in value] if isinstance(value, list) else value
+            return {key: pruned(item) for key, item in value.items() if item not in ("", [], {}, None)}
+        return [pruned(item) for item in value] if isinstance(value, list) else value
 
     return yaml.safe_dump(
         pruned(outlined), sort_keys=False, allow_unicode=True, default_flow_style=None, width=120

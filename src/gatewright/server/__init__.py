@@ -1,4 +1,4 @@
-"""MCP calls in, JSON out. A tool's docstring is what the calling agent reads."""
+"""The MCP server, through which an outside agent uses Gatewright. That agent reads the tools' docstrings."""
 
 import functools
 import inspect
@@ -26,7 +26,7 @@ def serve(model: str = "", base_url: str = "") -> None:
     instructions = Path(__file__).with_name("instructions.md").read_text().strip()
     server = MCPServer("gatewright", instructions=instructions, version=__version__, log_level="WARNING")
     tools = _Tools(model, base_url)
-    for name in (each for each in vars(_Tools) if not each.startswith("_")):
+    for name in (name for name in vars(_Tools) if not name.startswith("_")):
         server.add_tool(_as_json(getattr(tools, name)))
     server.run()
 

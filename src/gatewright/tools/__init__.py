@@ -17,10 +17,10 @@ from .files import (
 from .install import program, toolchain
 from .launch import Limits, Outcome, Stop, at_most, run, stop_all, stopping
 from .parallel import in_parallel
-from .releases import versions
 from .repositories import OWN_REPOSITORY, git, project_root
 from .sandbox import Access, sandbox_name
 from .secrets import redact, redact_for_publishing, secrets_in
+from .tool_versions import versions
 from .work_folders import KEPT_MARK, abandoned_scratch, scratch
 
 __all__ = [

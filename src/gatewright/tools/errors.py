@@ -1,4 +1,4 @@
-"""The two kinds of fault. A failing design is neither: it is a value."""
+"""Exceptions for bad input and for broken tools. A failing design is neither: it is a verdict."""
 
 from collections.abc import Iterable
 

@@ -27,9 +27,9 @@ def project_root(folder: Path) -> Path | None:
     folder = folder.resolve()
     marks = (".git/HEAD", OWN_REPOSITORY)
     found = (
-        each
-        for each in (folder, *folder.parents)
-        if (each / ".git").is_file() or any((each / mark).exists() for mark in marks)
+        parent
+        for parent in (folder, *folder.parents)
+        if (parent / ".git").is_file() or any((parent / mark).exists() for mark in marks)
     )
     return next(found, None)
 
@@ -42,7 +42,7 @@ def git(
     variables |= {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
     if not (root / ".git").exists() and (root / OWN_REPOSITORY).exists():
         variables["GIT_DIR"] = str(root / OWN_REPOSITORY)
-    argv = [str(program("git")), *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
+    argv = [str(program("git")), *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
     outcome = run(argv, root, access=None, limits=_LIMITS, env=variables, stdin=stdin)
     if not outcome.ok and not may_fail:
         raise ToolError(f"git {arguments[0]} failed in {root}: {outcome.err.strip()[:500]}")

@@ -1,4 +1,4 @@
-"""Git: worktrees, attempts and their notes."""
+"""The record of a run in git: a commit for each attempt, with its evidence in a note."""
 
 from .records import Attempt, Decision, Result, Reward, Setup, Status
 from .repository import Repository

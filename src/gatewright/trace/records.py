@@ -19,7 +19,7 @@ class Decision(enum.StrEnum):
     ACCEPTED = "accepted"
     REJECTED = "rejected"
     WAITING = "waiting"
-    """Nothing is wrong with it so far, and a check that runs sparingly has yet to see it."""
+    """Nothing is wrong with it so far, and an expensive check has yet to run on it."""
     CONFLICT = "conflict"
 
 
@@ -53,7 +53,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     parent: int = 0
     branch: int = 0
     agent: str = ""
-    """Empty where no agent made it: the start, or an earlier attempt put to a check that runs sparingly."""
+    """Empty where no agent made it: the start, or an earlier attempt given to an expensive check."""
     summary: str = ""
     decision: Decision
     reason: str = ""

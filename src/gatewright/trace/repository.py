@@ -107,10 +107,13 @@ def commit(
     mark: bool = True,
 ) -> bytes:
     """A commit in a fast-import script: `tree`, or else its parent's, with `files` changed. None removes a file."""
-    lines = [f"commit {ref}\n".encode(), b"mark :1\n" * mark]
+    lines = [f"commit {ref}\n".encode(), b"mark :1\n" if mark else b""]
     lines.append(b"committer Gatewright <gatewright@localhost> %d +0000\n" % time.time())
     lines.append(_data(message.replace("\0", "").encode(errors="replace")))
-    lines += [f"from {parent}\n".encode() * bool(parent), f'M 040000 {tree} ""\n'.encode() * bool(tree)]
+    if parent:
+        lines.append(f"from {parent}\n".encode())
+    if tree:
+        lines.append(f'M 040000 {tree} ""\n'.encode())
     for path, data in (files or {}).items():
         name = json.dumps(path, ensure_ascii=False)
         mode = (modes or {}).get(path, "100644")

@@ -1,4 +1,4 @@
-"""A run in git, which is its only store.
+"""Storing a run under git refs, and reading it back. A run has no other store.
 
 refs/gatewright/RUN/run          the setup, the pack with its own copy of the files, and the result
 refs/gatewright/RUN/base         the user's files as they were
@@ -64,7 +64,7 @@ class Trace:
         repository, started = Repository(root), now.isoformat(timespec="seconds")
         # Git cannot have a branch below one of the user's.
         is_taken = (root / ".git").exists() and "refs/heads/gatewright" in repository.refs("refs/heads/gatewrigh[t]")
-        branch = f"gatewright-{run}" * is_taken
+        branch = f"gatewright-{run}" if is_taken else ""
         return Trace(repository, Setup(run=run, started=started, harness=harness, options=options, branch=branch))
 
     @staticmethod
@@ -127,7 +127,7 @@ class Trace:
 
     def _point_branch(self) -> None:
         """Finish a branch update that a kill cut short."""
-        ours = (None, *(each.commit for each in self.attempts))
+        ours = (None, *(attempt.commit for attempt in self.attempts))
         if self.result is None and self.tip != self.setup.base and self._tips.get(self._mirrors[1]) in ours:
             self.repository.git("update-ref", self._mirrors[1], self.tip)
 
@@ -135,7 +135,8 @@ class Trace:
     def tip(self) -> str:
         """The last accepted commit, or the base."""
         return next(
-            (each.commit for each in reversed(self.attempts) if each.decision == Decision.ACCEPTED), self.setup.base
+            (attempt.commit for attempt in reversed(self.attempts) if attempt.decision == Decision.ACCEPTED),
+            self.setup.base,
         )
 
     @functools.cached_property
@@ -215,7 +216,8 @@ class Trace:
         with self._lock:
             attempt = structs.replace(attempt, number=len(self.attempts), paths=tuple(candidate))
             earlier = next(
-                (each.paths for each in reversed(self.attempts) if each.decision == Decision.ACCEPTED), self.pack.start
+                (attempt.paths for attempt in reversed(self.attempts) if attempt.decision == Decision.ACCEPTED),
+                self.pack.start,
             )
             files: dict[str, bytes | None] = {**dict.fromkeys(earlier), **(strays or {})}
             files |= {
@@ -281,8 +283,8 @@ class Trace:
 
 def _message(attempt: Attempt, run: str) -> str:
     subject = " ".join(attempt.summary.split())
-    verdicts = ", ".join(f"{each.name} {each.verdict}" for each in attempt.evidence.checks)
-    hidden = ", ".join(f"{each.name} {each.verdict}" for each in attempt.hidden.checks) if attempt.hidden else ""
+    verdicts = ", ".join(f"{check.name} {check.verdict}" for check in attempt.evidence.checks)
+    hidden = ", ".join(f"{check.name} {check.verdict}" for check in attempt.hidden.checks) if attempt.hidden else ""
     reward = ", ".join(f"{name} {value:+g}" for name, value in structs.asdict(attempt.reward).items())
     return (
         f"{subject if len(subject) <= 72 else subject[:69] + '...'}\n\nVerdict: {attempt.decision}\n"

@@ -1,4 +1,4 @@
-"""Exchanges as pydantic-ai's messages, and back."""
+"""Converting our requests and replies to pydantic-ai's messages, and back."""
 
 import functools
 import json
@@ -18,7 +18,7 @@ from .usage import Usage
 def history(instructions: str, exchanges: Sequence[Exchange], prompt: Prompt) -> list[ai.ModelMessage]:
     messages: list[ai.ModelMessage] = []
     calls: list[ai.ToolCallPart] = []
-    for index, asked in enumerate([*(each.prompt for each in exchanges), prompt]):
+    for index, asked in enumerate([*(exchange.prompt for exchange in exchanges), prompt]):
         parts: list[ai.ModelRequestPart] = [] if index else [ai.SystemPromptPart(instructions)]
         for call, result in zip(calls, asked.results, strict=True):
             parts.append(ai.ToolReturnPart(call.tool_name, result, call.tool_call_id))
@@ -39,7 +39,7 @@ def prepare() -> None:
 
 def received(prompt: Prompt, response: ai.ModelResponse) -> Exchange:
     response = replace(response, parts=[_storable(part) for part in response.parts])
-    calls = tuple(Call(each.tool_name, str(each.args)) for each in response.tool_calls)
+    calls = tuple(Call(tool_call.tool_name, str(tool_call.args)) for tool_call in response.tool_calls)
     refusal = (response.provider_details or {}).get("refusal")
     reply = Reply(response.text or storable(str(refusal or "")), calls)
     if refusal or response.finish_reason == "content_filter":
@@ -59,7 +59,7 @@ def received(prompt: Prompt, response: ai.ModelResponse) -> Exchange:
 def _has_whole_design(reply: Reply) -> bool:
     """Whether a reply that was cut off lost only the prose after its modules."""
     found = reply.blocks
-    return not reply.calls and any("endmodule" in each.text for each in found) and found[-1].is_closed
+    return not reply.calls and any("endmodule" in block.text for block in found) and found[-1].is_closed
 
 
 def _storable(part: ai.ModelResponsePart) -> ai.ModelResponsePart:

@@ -1,4 +1,4 @@
-"""Which build of each program is in use."""
+"""The version of each EDA tool in use, which is recorded with every attempt."""
 
 import functools
 import re
