@@ -1,12 +1,12 @@
 """Verilog source, read with pyslang: ports, diagnostics, and making a design safe to run."""
 
+from .assertions import without_remarks
 from .clocking import Basis, Clock, Clocking, Reset, is_clock_name, table_clocks
 from .declare import declare_first
 from .design import Design, Source, is_header, is_verilog
 from .expansion import expand, is_same_code, macros
 from .naming import Names, escaped, names, onlookers, roots
-from .parsing import Diagnostic, elaborate, errors, parse, splice, syntax_errors
-from .passive_assertions import without_remarks
+from .parsing import Diagnostic, elaborate, errors, parse, syntax_errors
 from .ports import Direction, Interface, Port, check_clocking, interface, unread_inputs
 from .sealing import ENDED, RESERVED, Refusal, seal
 from .wiring import Placement, contested_ports, driven_inputs, driving_lines, driving_roots, placements, together
@@ -16,5 +16,5 @@ __all__ = [
     "Placement", "Port", "Refusal", "Reset", "Source", "check_clocking", "contested_ports", "declare_first",
     "driven_inputs", "driving_lines", "driving_roots", "elaborate", "errors", "escaped", "expand", "interface",
     "is_clock_name", "is_header", "is_same_code", "is_verilog", "macros", "names", "onlookers", "parse", "placements",
-    "roots", "seal", "splice", "syntax_errors", "table_clocks", "together", "unread_inputs", "without_remarks",
+    "roots", "seal", "syntax_errors", "table_clocks", "together", "unread_inputs", "without_remarks",
 ]  # fmt: skip

@@ -1,9 +1,11 @@
-"""Walking the part of a design that its parameters and instances keep."""
+"""Walking an elaborated design: its live instances, its event lists, and the signals that it assigns."""
+
+from collections.abc import Collection
 
 from pyslang import ast
 
-from . import Design, elaborate
-from .parsing import Node
+from .design import Design
+from .parsing import Node, elaborate, nodes
 
 NAMES = (ast.ExpressionKind.NamedValue, ast.ExpressionKind.HierarchicalValue)
 
@@ -30,3 +32,41 @@ def signal_of(name: Node) -> Node:
     """The symbol that a name stands for, looking through a modport."""
     symbol = name.symbol
     return symbol.internalSymbol or symbol if symbol.kind == ast.SymbolKind.ModportPort else symbol
+
+
+def event_list(block: Node) -> list[Node]:
+    """The events in the `@(...)` that a procedural block starts with."""
+    is_timed = block.body.kind == ast.StatementKind.Timed
+    return nodes(block.body.timing, ast.TimingControlKind.SignalEvent) if is_timed else []
+
+
+def is_clocked(block: Node) -> bool:
+    return any(event.edge.value for event in event_list(block))
+
+
+def is_level_sensitive(block: Node) -> bool:
+    """Whether it is an `always @*`, or an `always @(...)` with no edge."""
+    is_timed = block.procedureKind.name == "Always" and block.body.kind == ast.StatementKind.Timed
+    return is_timed and not is_clocked(block)
+
+
+def targets(assignment: Node) -> list[Node]:
+    """The names that an assignment sets."""
+    return names_set(assignment.left, (ast.ExpressionKind.NamedValue,))
+
+
+def names_set(left: Node, kinds: Collection[Node]) -> list[Node]:
+    """The names of these kinds on the left of an assignment, without those in its indices."""
+    pending, found = [left], []
+    for each in pending:
+        if each.kind in kinds:
+            found.append(each)
+        elif each.kind == ast.ExpressionKind.Concatenation:
+            pending += each.operands
+        elif each.kind in (
+            ast.ExpressionKind.ElementSelect,
+            ast.ExpressionKind.RangeSelect,
+            ast.ExpressionKind.MemberAccess,
+        ):
+            pending.append(each.value)
+    return found

@@ -25,26 +25,25 @@ def audible(bench: Design) -> Design:
     """It also prints the verdicts that it writes to a log file or to standard error."""
     if not any(re.search(rb"\$f(display|write)", data) for data in bench.files.values()) or parse(bench).errors:
         return bench
-    changes, is_changed = Rewriter(expanded(bench)), False
-    for statement in nodes(changes.parsed.root, Kind.ExpressionStatement):
+    rewriter, is_changed = Rewriter(expanded(bench)), False
+    for statement in nodes(rewriter.parsed.root, Kind.ExpressionStatement):
         call = statement.expr
         if call.getFirstToken().rawText in ("$fdisplay", "$fwrite") and _VERDICT.search(words(call)):
-            rest = ", ".join(map(changes.text, list(call.arguments.parameters)[2::2]))
-            changes.surround(statement, "begin ", f" $display({rest}); end")
+            rest = ", ".join(map(rewriter.text, list(call.arguments.parameters)[2::2]))
+            rewriter.surround(statement, "begin ", f" $display({rest}); end")
             is_changed = True
-    return changes.applied() if is_changed else bench
+    return rewriter.applied() if is_changed else bench
 
 
 def telling_waits(bench: Design) -> Design | None:
     """It says when its test starts and stops waiting for a signal. None if it never does."""
-    changes = Rewriter(expanded(bench))
-    waits = list(_waits(changes.parsed.root))
+    rewriter = Rewriter(expanded(bench))
+    waits = list(_waits(rewriter.parsed.root))
     for wait in waits:
-        place = changes.parsed.at(wait.sourceRange.start, "")
-        name = re.sub(r'[\\"%]', "_", f"{place.path}:{place.line}")
+        name = re.sub(r'[\\"%]', "_", rewriter.parsed.where(wait.sourceRange.start))
         begins, ends = (f'$display("{RESERVED}{word} {name}");' for word in ("waits", "goes"))
-        changes.surround(wait, f"begin {begins} ", f" {ends} end")
-    return changes.applied() if waits else None
+        rewriter.surround(wait, f"begin {begins} ", f" {ends} end")
+    return rewriter.applied() if waits else None
 
 
 def still_waiting(printed: str) -> str:

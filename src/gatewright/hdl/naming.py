@@ -12,6 +12,7 @@ from .design import Design
 from .parsing import Node, nodes, parse
 
 UNITS = (Kind.ModuleDeclaration, Kind.InterfaceDeclaration, Kind.ProgramDeclaration, Kind.PackageDeclaration)
+NAME_USES = (Kind.IdentifierName, Kind.IdentifierSelectName)
 _ROUTINES = (Kind.FunctionDeclaration, Kind.TaskDeclaration)
 _BLOCKS = (Kind.SequentialBlockStatement, Kind.ParallelBlockStatement, Kind.GenerateBlock, Kind.ForLoopStatement)
 # A name declared directly in one of these is not in view of the rest of it.
@@ -116,7 +117,7 @@ def upward_references(root: Node) -> Iterator[Reference]:
         else:
             field = {Kind.InvocationExpression: "left", Kind.ExpressionStatement: "expr", Kind.DisableStatement: "name"}
             parts, head = [], getattr(node, field[node.kind])
-        if head.kind in (Kind.IdentifierName, Kind.IdentifierSelectName):
+        if head.kind in NAME_USES:
             name = head.identifier
             if not view.has(name, is_dotted=bool(parts)):
                 yield Reference((name.valueText, *parts), name.location)

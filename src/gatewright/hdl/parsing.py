@@ -94,6 +94,11 @@ class Parsed:
         excerpt = Source("", b"".join(source.data[start : start + 400].splitlines()[:1])).text.strip()[:160]
         return Diagnostic(source.path, line, message, code, location.offset, excerpt)
 
+    def where(self, location: Node) -> str:
+        """A location as `path:line`."""
+        place = self.at(location, "")
+        return f"{place.path}:{place.line}"
+
     def describe(self, diagnostics: Iterable[Node]) -> tuple[Diagnostic, ...]:
         engine = pyslang.DiagnosticEngine(self.manager)
         found = (
@@ -171,6 +176,10 @@ class Elaborated:
         manager.analyze(self.compilation)
         return manager
 
+    def below_tops(self, *kinds: Node) -> list[Node]:
+        """The nodes of these kinds in all the top instances."""
+        return [node for top in self.tops for node in nodes(top, *kinds)]
+
     def drivers(self, symbol: Node) -> list[Node]:
         return list(self.analysis.getDrivers(symbol))
 
@@ -214,17 +223,12 @@ def tokens(root: Node) -> list[Node]:
     return [each for each in found if isinstance(each, parsing.Token)]
 
 
+def first_token(node: Node) -> Node:
+    """The token itself, or a syntax node's first."""
+    return node if isinstance(node, parsing.Token) else node.getFirstToken()
+
+
 def holds(outer: Node, location: Node) -> bool:
     """Whether a location is inside a syntax node, in source with no macros."""
     start, end = outer.sourceRange.start, outer.sourceRange.end
     return bool(start.buffer == location.buffer and start.offset <= location.offset < end.offset)
-
-
-def splice(data: bytes, changes: Iterable[tuple[int, int, bytes]]) -> bytes:
-    """Replace byte ranges. A change that starts inside an earlier one is dropped."""
-    pieces, position = [], 0
-    for start, end, new in sorted(changes, key=lambda change: (change[0], change[0] != change[1], -change[1])):
-        if start >= position:
-            pieces += [data[position:start], new]
-            position = end
-    return b"".join([*pieces, data[position:]])

@@ -39,8 +39,7 @@ def delay_only_block(design: Design) -> str:
     events = (Kind.EventControl, Kind.EventControlWithExpression, Kind.ImplicitEventControl)
     for block in nodes(parsed.root, Kind.AlwaysBlock, Kind.ForeverStatement):
         if nodes(block, Kind.DelayControl) and not nodes(block, *events):
-            place = parsed.at(block.getFirstToken().location, "")
-            return f"{place.path}:{place.line}"
+            return parsed.where(block.getFirstToken().location)
     return ""
 
 

@@ -1,9 +1,16 @@
 """The one way to change Verilog source: collect replacements and insertions, then apply them together."""
 
+import functools
 from collections import defaultdict
+from collections.abc import Iterable
 
 from .design import Design
-from .parsing import Node, parse, splice
+from .parsing import Node, Parsed, parse
+
+Change = tuple[int, int, bytes]
+"""Start, end and the bytes that go there."""
+Replacement = tuple[Node, str]
+"""A node or token, and the text that goes in its place."""
 
 
 class Rewriter:
@@ -14,9 +21,12 @@ class Rewriter:
     """
 
     def __init__(self, design: Design) -> None:
-        self.parsed = parse(design)
         self._design, self._files = design, design.files
-        self._changes: dict[str, list[tuple[int, int, bytes]]] = defaultdict(list)
+        self._changes: dict[str, list[Change]] = defaultdict(list)
+
+    @functools.cached_property
+    def parsed(self) -> Parsed:
+        return parse(self._design)
 
     def can_edit(self, node: Node) -> bool:
         """False if a macro or an include supplies either end of the node."""
@@ -32,10 +42,15 @@ class Rewriter:
         if node is None:
             return ""
         path, start, end = self.span(node)
-        return self._files[path][start:end].decode().replace("\r", " ").replace("\n", " ") + " "
+        return self._files[path][start:end].decode(errors="replace").replace("\r", " ").replace("\n", " ") + " "
 
     def replace(self, node: Node, new: str) -> None:
         self.put(*self.span(node), new)
+
+    def replace_all(self, replacements: Iterable[Replacement]) -> None:
+        """Leaves alone what a macro supplies. Several instances may give one node several texts: the least wins."""
+        for span, new in sorted((self.span(node), new) for node, new in replacements if self.can_edit(node)):
+            self.put(*span, new)
 
     def insert_before(self, node: Node, new: str) -> None:
         path, start, _ = self.span(node)
@@ -52,8 +67,32 @@ class Rewriter:
     def put(self, path: str, start: int, end: int, new: str) -> None:
         """Replace a range of bytes."""
         lines = b"\n" * self._files[path].count(b"\n", start, end)
-        self._changes[path].append((start, end, new.encode() + lines))
+        self.put_bytes(path, start, end, new.encode() + lines)
+
+    def put_bytes(self, path: str, start: int, end: int, new: bytes) -> None:
+        """Replace a range with exactly these bytes, even if the lines after it then move."""
+        self._changes[path].append((start, end, new))
 
     def applied(self) -> Design:
-        """The changed design. Of two changes that overlap, the one that starts first, or else the longer, is made."""
+        """The design with the changes made, as `splice` makes them."""
         return self._design.with_files({path: splice(self._files[path], own) for path, own in self._changes.items()})
+
+
+def splice(data: bytes, changes: Iterable[Change]) -> bytes:
+    """Replace byte ranges. A change that starts inside an earlier one is dropped.
+
+    At one offset, insertions come first, in the order given, and then the longest replacement.
+    """
+    pieces, position = [], 0
+    for start, end, new in sorted(changes, key=lambda change: (change[0], change[0] != change[1], -change[1])):
+        if start >= position:
+            pieces += [data[position:start], new]
+            position = end
+    return b"".join([*pieces, data[position:]])
+
+
+def replaced(design: Design, replacements: Iterable[Replacement]) -> Design:
+    """The design after `Rewriter.replace_all`."""
+    rewriter = Rewriter(design)
+    rewriter.replace_all(replacements)
+    return rewriter.applied()

@@ -9,14 +9,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct, structs
+from msgspec import Struct
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
-from .design import Design, Source
+from .design import Design
 from .expansion import expand
-from .naming import Names, names, upward_references
-from .parsing import Diagnostic, Node, Parsed, nodes, parse, splice, tokens
+from .naming import NAME_USES, Names, names, upward_references
+from .parsing import Diagnostic, Node, Parsed, first_token, nodes, parse, tokens
+from .rewriter import Rewriter
 
 RESERVED = "gatewright_"
 """Generated testbenches start every name with this, and no design may."""
@@ -46,10 +47,7 @@ _REFUSED = {
     Kind.DPIExport: "DPI calls code outside the design",
 }
 
-_USES = (Kind.IdentifierName, Kind.IdentifierSelectName)
 _PREFIXED = (Kind.ScopedName, Kind.PackageImportItem)
-
-_Change = tuple[int, int, bytes]
 
 
 class Refusal(Struct, frozen=True):
@@ -86,20 +84,24 @@ def seal(
     screen.may_end = may_end
     if refusals := screen.parsed.errors or tuple(dict.fromkeys(screen.refusals())):
         return Refusal(refusals)
-    sources = (Source(each.path, splice(each.data, screen.changes.get(each.path, ()))) for each in expanded.sources)
-    return structs.replace(expanded, sources=tuple(sources))
+    return screen.rewriter.applied()
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a name is Gatewright's own, or is an escaped one that a simulator could read as something else."""
+    return name.startswith(("$", RESERVED)) or bool(re.search(r'[`"]|/[/*]', name))
 
 
 class _Screen:
     def __init__(self, design: Design, outside: Names | None, trusted: frozenset[str], messages: bool) -> None:
         self.parsed: Parsed = parse(design)
-        self.changes: dict[str, list[_Change]] = {}
+        self.rewriter = Rewriter(design)
         self.secret_data, self.may_end = False, True
         self._design, self._outside, self._trusted, self._messages = design, outside, trusted, messages
 
     def refusals(self) -> Iterator[Diagnostic]:
         for node in nodes(self.parsed.root, *_REFUSED):
-            first = node if isinstance(node.kind, TokenKind) else node.getFirstToken()
+            first = first_token(node)
             if not self._is_trusted(first):
                 yield self.parsed.at(first.location, f"{_REFUSED[node.kind]}, so a design may not use it.")
         yield from self._system_calls()
@@ -108,13 +110,6 @@ class _Screen:
     def _is_trusted(self, token: Node) -> bool:
         source = self.parsed.source(token.location)
         return source is not None and source.path in self._trusted
-
-    def _replace(self, node: Node, new: str) -> None:
-        span = self.parsed.span(node)
-        assert span, "expanded source has no macros"
-        source, start, end = span
-        lines = b"\n" * source.data.count(b"\n", start, end)
-        self.changes.setdefault(source.path, []).append((start, end, new.encode() + lines))
 
     def _system_calls(self) -> Iterator[Diagnostic]:
         root = self.parsed.root
@@ -154,22 +149,24 @@ class _Screen:
             # A name such as a parameter's is known only later, so each file that it may stand for gets a call.
             rest = " ".join(each.rawText for each in tokens(arguments)[2:])
             calls = (f'if ({parameter} == "{path}") {name}("{path}" {rest}; else ' for path in sorted(known))
-            self._replace(node, f"begin {''.join(calls)}{self._ending(' by reading what is not its `data`')} end")
+            self.rewriter.replace(
+                node, f"begin {''.join(calls)}{self._ending(' by reading what is not its `data`')} end"
+            )
             return True
         if name == "$fopen":
-            self._replace(node, "begin end" if is_statement else "0")
+            self.rewriter.replace(node, "begin end" if is_statement else "0")
         elif not is_statement:
             return False
         elif name == "$error" and self._is_trusted(token):
             pass
         elif name in ENDS:
-            self._replace(node, self._ending())
+            self.rewriter.replace(node, self._ending())
         elif PRINTS.fullmatch(name) and self._messages and arguments and arguments.parameters:
             task = "$fdisplay" if name in ("$info", "$warning", "$error") else f"$f{name[1:]}"
-            self._replace(token, task)
-            self._replace(arguments.openParen, "(32'h8000_0002, ")
+            self.rewriter.replace(token, task)
+            self.rewriter.replace(arguments.openParen, "(32'h8000_0002, ")
         elif PRINTS.fullmatch(name) or LOGS.fullmatch(name):
-            self._replace(node, "begin end")
+            self.rewriter.replace(node, "begin end")
         else:
             return False
         return True
@@ -182,13 +179,13 @@ class _Screen:
         own, outside = names(self._design), self._outside
         clashing = outside.public & own.words if outside else frozenset()
         clashing -= self._fixed_names() if clashing else set()
-        odd = {word for word in own.words if word.startswith(("$", RESERVED)) or re.search(r'[`"]|/[/*]', word)}
+        odd = set(filter(is_reserved, own.words))
         for token in nodes(self.parsed.root, TokenKind.Identifier) if clashing or odd else ():
             name = token.valueText
             if name in odd:
                 yield self.parsed.at(token.location, f"the name `{name}` is reserved. Choose another.")
             elif name in clashing and name in own.declared:
-                self._replace(token, f"\\{RESERVED}{name} " if token.rawText != name else RESERVED + name)
+                self.rewriter.replace(token, f"\\{RESERVED}{name} " if token.rawText != name else RESERVED + name)
             elif name in clashing:
                 yield self.parsed.at(token.location, f"`{name}` belongs to the testbench. A design may not use it.")
         for reference in upward_references(self.parsed.root) if outside else ():
@@ -206,7 +203,7 @@ class _Screen:
         ports = (each for header in headers for each in nodes(header, Kind.Declarator, Kind.PortReference))
         fixed = {each.name.valueText for each in ports} - names(self._design).instantiated
         for unit in self.parsed.root.members:  # unless one is also used where it could mean the testbench's
-            used = {each.getFirstToken().valueText for each in nodes(unit, *_USES)}
+            used = {each.getFirstToken().valueText for each in nodes(unit, *NAME_USES)}
             fixed -= used - {each.name.valueText for each in nodes(unit, Kind.Declarator)}
             fixed -= {each.getFirstToken().valueText for each in nodes(unit, *_PREFIXED) if "::" in str(each)}
         return {self._design.top, *fixed}

@@ -11,9 +11,9 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
 from .naming import names, onlookers
-from .parsing import Diagnostic, Node, elaborate, nodes, parse
+from .parsing import Diagnostic, Node, elaborate, first_token, nodes, parse
 from .rewriter import Rewriter
-from .sealing import ENDS, LOGS, PRINTS, PURE, RESERVED, Refusal
+from .sealing import ENDS, LOGS, PRINTS, PURE, RESERVED, Refusal, is_reserved
 from .wiring import together
 
 _Expression, _Symbol = ast.ExpressionKind, ast.SymbolKind
@@ -43,7 +43,7 @@ def seal_testbench(
     """
     guard = _Guard(bench, design, untrusted, fixed_parameters)
     refusals = tuple(dict.fromkeys(guard.refusals()))
-    return Refusal(refusals) if refusals else guard.changes.applied()
+    return Refusal(refusals) if refusals else guard.rewriter.applied()
 
 
 def unattached_monitors(bench: Design) -> list[Diagnostic]:
@@ -73,7 +73,7 @@ def host_accesses(expanded: Design) -> list[Diagnostic]:
 
 class _Guard:
     def __init__(self, bench: Design, design: Design, suspects: Collection[str], fixed: Collection[str]) -> None:
-        self.changes = Rewriter(bench)
+        self.rewriter = Rewriter(bench)
         self._bench, self._design, self._suspects, self._fixed = bench, design, suspects, fixed
         self._whole = elaborate(together(bench, design))
         own_modules, self._declared = names(design).modules, names(design).declared
@@ -98,16 +98,15 @@ class _Guard:
         return self._whole.parsed.at(symbol.location, "").path in self._design.files
 
     def _words(self) -> Iterator[Diagnostic]:
-        parsed = self.changes.parsed
+        parsed = self.rewriter.parsed
         for node in nodes(parsed.root, *_REFUSED):
-            first = node if isinstance(node.kind, TokenKind) else node.getFirstToken()
-            yield parsed.at(first.location, f"{_REFUSED[node.kind]}, so a testbench may not use it.")
+            yield parsed.at(first_token(node).location, f"{_REFUSED[node.kind]}, so a testbench may not use it.")
         for token in nodes(parsed.root, TokenKind.Identifier):
-            if token.valueText.startswith(("$", RESERVED)) or re.search(r'[`"]|/[/*]', token.valueText):
+            if is_reserved(token.valueText):
                 yield parsed.at(token.location, f"the name `{token.valueText}` is reserved. Choose another.")
 
     def _calls(self) -> Iterator[Diagnostic]:
-        parsed = self.changes.parsed
+        parsed = self.rewriter.parsed
         calls = (each for each in nodes(parsed.root, Kind.InvocationExpression) if each.left.kind == Kind.SystemName)
         by_place = {each.left.systemIdentifier.location: each for each in calls if each.arguments}
         data = {each.path for each in (*self._bench.data, *self._design.data)}
@@ -119,7 +118,7 @@ class _Guard:
             if parsed.at(token.location, "").path not in self._suspects:
                 continue
             if arguments and (writes or name.startswith("$writemem") or name == "$dumpfile"):
-                self.changes.replace(arguments[0], '"/dev/null"')  # or it could forge the simulator's own records
+                self.rewriter.replace(arguments[0], '"/dev/null"')  # or it could forge the simulator's own records
             elif name == "$fopen" or name.startswith("$readmem"):
                 is_read = name != "$fopen" or (second and second[1] in ("r", "rb"))
                 if not (is_read and first and posixpath.normpath(first[1]) in data):
@@ -236,7 +235,7 @@ class _Guard:
                 if len(seen) > 1 or not each.type.isIntegral or source.data[end:].lstrip().startswith(b"["):
                     yield self._at(each, f"copy the value of `{each.symbol.name}`, in place of reading the design's.")
         for place, seen in values.items():
-            self.changes.put(*place, f"({min(seen)})")
+            self.rewriter.put(*place, f"({min(seen)})")
 
 
 def _stored_in(target: Node) -> list[Node]:

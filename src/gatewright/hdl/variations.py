@@ -8,7 +8,8 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
-from .modelling.semantics import targets, tidied, wire_name
+from .hierarchy import targets
+from .modelling.semantics import tidied, wire_name
 from .naming import escaped, modules, roots
 from .parsing import Node, elaborate, errors, nodes, parse
 from .rewriter import Rewriter

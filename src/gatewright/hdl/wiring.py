@@ -36,7 +36,7 @@ def together(bench: Design, design: Design) -> Design:
 def placements(bench: Design, design: Design) -> tuple[Placement, ...]:
     """Where the testbench instantiates the design's top module."""
     elaborated = Elaborated(together(bench, design), ignore_unknown=True)
-    instances = [each for top in elaborated.tops for each in nodes(top, ast.SymbolKind.Instance)]
+    instances = elaborated.below_tops(ast.SymbolKind.Instance)
 
     def wires(instance: Node, direction: str) -> dict[str, list[str]]:
         return {
@@ -77,7 +77,7 @@ def contested_ports(bench: Design, face: Interface) -> tuple[str, ...]:
     elaborated = Elaborated(together(bench, listener), ignore_unknown=True)
     suspects = {port.name for port in face.outputs}
     contested = []
-    for instance in (each for top in elaborated.tops for each in nodes(top, ast.SymbolKind.Instance)):
+    for instance in elaborated.below_tops(ast.SymbolKind.Instance):
         for connection in instance.portConnections if instance.body.name == face.top else ():
             wire = connection.expression
             while wire is not None and wire.kind == ast.ExpressionKind.Conversion:
@@ -113,7 +113,7 @@ def _may_float(elaborated: Elaborated, net: Node) -> bool:
 def contended_nets(design: Design) -> Iterator[Diagnostic]:
     """Where a second continuous assignment drives bits of a net that is no tri-state bus."""
     elaborated = elaborate(design)
-    for net in (each for top in elaborated.tops for each in nodes(top, ast.SymbolKind.Net)):
+    for net in elaborated.below_tops(ast.SymbolKind.Net):
         drivers = [each for each in elaborated.drivers(net) if not each.isInputPort]
         for first, second in itertools.pairwise(sorted(drivers, key=lambda each: each.bounds)):
             if second.bounds[0] <= first.bounds[1] and not _may_float(elaborated, net):

@@ -7,10 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ..design import Design
-from ..parsing import splice
-
-Change = tuple[int, int, bytes]
-"""Start, end and the bytes that go there."""
+from ..rewriter import Change, Rewriter, splice
 
 
 class Kind(enum.StrEnum):
@@ -102,8 +99,8 @@ def compatible(edits: Iterable[Edit]) -> bool:
 
 def apply(design: Design, edits: Iterable[Edit]) -> Design:
     """The design with edits that were listed for it, and are compatible."""
-    changes: dict[str, list[Change]] = {}
+    rewriter = Rewriter(design)
     for edit in edits:
-        changes.setdefault(edit.path, []).extend(edit.changes)
-    files = design.files
-    return design.with_files({path: splice(files[path], each) for path, each in changes.items()})
+        for change in edit.changes:
+            rewriter.put_bytes(edit.path, *change)
+    return rewriter.applied()

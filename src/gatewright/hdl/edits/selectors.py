@@ -3,15 +3,17 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
 from pyslang.syntax import SyntaxKind
 
-from .. import RESERVED, Design, Refusal, names, parse, splice
-from ..parsing import nodes
-from . import Edit, Form, Site
+from ..design import Design
+from ..naming import modules, names
+from ..rewriter import Rewriter
+from ..sealing import RESERVED, Refusal
+from .edit import Edit, Form, Site
 
 SELECT: str = f"{RESERVED}select"
 """The input whose bit i turns edit i on."""
@@ -76,7 +78,15 @@ class Guarded:
         for number, edit in edits.items():
             if guard := guard_of(edit, self._files):
                 grouped[edit.path][guard].append(number)
-        self.design = design.with_files({path: self._written(path, guards) for path, guards in grouped.items()})
+        rewriter = Rewriter(design)
+        for path, guards in grouped.items():
+            inserted = 0
+            for offset, text, arm_of in self._insertions(path, guards):
+                rewriter.put_bytes(path, offset, offset, text)
+                if arm_of is not None:
+                    self._arms[path].append((offset + inserted, offset + inserted + len(text) - 1, arm_of))
+                inserted += len(text)
+        self.design = rewriter.applied()
 
     def sealed(self, scope: str = "") -> Design | Refusal:
         """As tools may be given it, with `scope` in front of each selector."""
@@ -98,33 +108,22 @@ class Guarded:
         guards = ((number, guard_of(edit, self._files)) for number, edit in self._edits.items())
         return {number for number, guard in guards if guard and guard.overlaps(here)}
 
-    def _written(self, path: str, guards: Mapping[Guard, Sequence[int]]) -> bytes:
-        data, text, position = self._files[path], bytearray(), 0
-        closings: list[tuple[int, bytes]] = []
-
-        def advance(to: int) -> None:
-            nonlocal position
-            while closings and closings[-1][0] <= to:
-                end, closing = closings.pop()
-                text.extend(data[position:end] + closing)
-                position = end
-            text.extend(data[position:to])
-            position = to
-
+    def _insertions(self, path: str, guards: Mapping[Guard, Sequence[int]]) -> Iterator[tuple[int, bytes, int | None]]:
+        """In the file's order: an offset, the text that goes there, and the number of the edit if it is one's arm."""
+        closings: list[tuple[int, bytes, None]] = []
         for guard in sorted(guards, key=lambda guard: (guard.start, -guard.end, _NESTING[guard.form])):
-            advance(guard.start)
+            while closings and closings[-1][0] <= guard.start:
+                yield closings.pop()
             opening, arm, otherwise, closing = _syntax(guard)
-            text.extend(opening)
+            yield guard.start, opening, None
             for number in guards[guard]:
-                edit, start = self._edits[number], len(text)
-                new = _one_line(edit.within(data, min(guard.start, edit.changes[0][0]), guard.end))
+                edit = self._edits[number]
+                new = _one_line(edit.within(self._files[path], min(guard.start, edit.changes[0][0]), guard.end))
                 new = new.replace(FREE.encode(), self._mask + b"free")
-                text.extend(arm % (b"%bselect[%d]" % (self._mask, number), new))
-                self._arms[path].append((start, len(text) - 1, number))
-            text.extend(otherwise)
-            closings.append((guard.end, closing))
-        advance(len(data))
-        return bytes(text)
+                yield guard.start, arm % (b"%bselect[%d]" % (self._mask, number), new), number
+            yield guard.start, otherwise, None
+            closings.append((guard.end, closing, None))
+        yield from reversed(closings)
 
 
 def _syntax(guard: Guard) -> tuple[bytes, bytes, bytes, bytes]:
@@ -145,17 +144,15 @@ def _one_line(text: bytes) -> bytes:
 
 def with_inputs(design: Design, widths: Mapping[str, int]) -> Design:
     """A design with no macros, with more inputs on its top module."""
-    parsed = parse(design)
-    headers = (each.header for each in nodes(parsed.root, SyntaxKind.ModuleDeclaration))
-    header = next((each for each in headers if each.name.valueText == design.top), None)
-    if header is None or not header.ports or not header.ports.ports:
+    top = modules(design).get(design.top)
+    if top is None or not top.header.ports or not top.header.ports.ports:
         return design
-    span, semicolon = parsed.span(header.ports.closeParen), parsed.span(header.semi)
-    assert span and semicolon, "sealed source has no macros"
-    source, at, _ = span
-    declarations = [f"input wire [{width - 1}:0] {name}" for name, width in widths.items()]
-    if header.ports.kind == SyntaxKind.AnsiPortList:
-        changes = [(at, "".join(f", {each}" for each in declarations))]
-    else:
-        changes = [(at, "".join(f", {name}" for name in widths)), (semicolon[2], "; ".join([*declarations, ""]))]
-    return design.with_files({source.path: splice(source.data, [(at, at, new.encode()) for at, new in changes])})
+    rewriter, ports = Rewriter(design), top.header.ports
+    for name, width in widths.items():
+        declaration = f"input wire [{width - 1}:0] {name}"
+        if ports.kind == SyntaxKind.AnsiPortList:
+            rewriter.insert_before(ports.closeParen, f", {declaration}")
+        else:
+            rewriter.insert_before(ports.closeParen, f", {name}")
+            rewriter.insert_after(top.header.semi, f"{declaration}; ")
+    return rewriter.applied()

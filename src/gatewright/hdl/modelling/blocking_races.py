@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pyslang import ast
 
-from ..hierarchy import NAMES, live, signal_of
+from ..hierarchy import NAMES, event_list, is_clocked, live, names_set, signal_of
 from ..parsing import Node, holds, nodes
-from .semantics import names_set, ordering
+from .semantics import ordering
 
 _Expression, _Symbol = ast.ExpressionKind, ast.SymbolKind
 _Key = tuple[str, int]
@@ -18,13 +18,13 @@ _Flow = dict[_Key, set[_Key]]
 def racing_reads(body: Node) -> Iterator[tuple[Node, str]]:
     """Each name that is read in a race, and why. Signals are taken whole, so two halves of a vector can race."""
     blocks = live(body, _Symbol.ProceduralBlock)
-    clocked = [(_Access(each.body), edges) for each in blocks if (edges := _edges(each))]
+    clocked = [(_Access(block.body), event_list(block)) for block in blocks if is_clocked(block)]
     if not any(access.blocking for access, _ in clocked):
         return
     wires, sources = _wiring(body)
     logic = defaultdict(set, {key: set(each) for key, each in wires.items()})
     for block in blocks:
-        if block.procedureKind.name not in ("Initial", "Final") and not _edges(block):
+        if block.procedureKind.name not in ("Initial", "Final") and not is_clocked(block):
             _Access(block.body).add_to(logic)
     for writer, edges in clocked:
         for key, names in writer.blocking.items():
@@ -99,12 +99,6 @@ def _key(symbol: Node) -> _Key:
 
 def _called(root: Node) -> list[Node]:
     return [*dict.fromkeys(call.subroutine for call in nodes(root, _Expression.Call) if not call.isSystemCall)]
-
-
-def _edges(block: Node) -> list[Node]:
-    timed = block.body.kind == ast.StatementKind.Timed
-    events = nodes(block.body.timing, ast.TimingControlKind.SignalEvent) if timed else []
-    return events if any(each.edge.value for each in events) else []
 
 
 def _wiring(body: Node) -> tuple[_Flow, dict[_Key, _Key]]:

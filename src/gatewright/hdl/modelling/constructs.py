@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
-from .. import RESERVED, Design, elaborate, parse
+from ..design import Design
 from ..hierarchy import everywhere
-from ..parsing import Node, nodes
+from ..parsing import Node, elaborate, nodes, parse
+from ..rewriter import Replacement
+from ..sealing import RESERVED
 
-Change = tuple[Node, str]
 _Symbol = ast.SymbolKind
 _PACKAGE = f"{RESERVED}bits"
 _COUNTS = {"$countones": "", "$onehot": " == 1", "$onehot0": " <= 1"}
@@ -23,11 +24,11 @@ class UnmodelledError(Exception):
     """The design does something that a netlist cannot show."""
 
 
-def _refusal(design: Design, location: Node, construct: str) -> UnmodelledError:
+def unmodelled(design: Design, location: Node, construct: str) -> UnmodelledError:
     return UnmodelledError(str(parse(design).at(location, f"a netlist cannot model {construct}.")))
 
 
-def respelt(design: Design) -> tuple[bytes, list[Change]]:
+def respelt(design: Design) -> tuple[bytes, list[Replacement]]:
     """Text to put before a sealed design's first line, and changes to the rest. Raises UnmodelledError."""
     _refuse_strengths(design)
     prelude, counts = _bit_counts(design)
@@ -38,16 +39,16 @@ def _refuse_strengths(design: Design) -> None:
     """In a netlist, all drivers are equally strong."""
     for each in everywhere(design, _Symbol.Net, _Symbol.ContinuousAssign, _Symbol.PrimitiveInstance):
         if each.kind == _Symbol.PrimitiveInstance and each.primitiveType.name in _WEAK_PRIMITIVES:
-            raise _refusal(design, each.location, f"the drive strength of `{each.primitiveType.name}`")
+            raise unmodelled(design, each.location, f"the drive strength of `{each.primitiveType.name}`")
         if each.kind == _Symbol.Net and each.netType.name in ("tri0", "tri1", "trireg"):
-            raise _refusal(design, each.location, f"a `{each.netType.name}` net")
+            raise unmodelled(design, each.location, f"a `{each.netType.name}` net")
     for strength in nodes(parse(design).root, Kind.DriveStrength):
         words = (strength.strength0.rawText, strength.strength1.rawText)
         if not all(word.startswith("strong") for word in words):
-            raise _refusal(design, strength.sourceRange.start, f"the drive strengths `({', '.join(words)})`")
+            raise unmodelled(design, strength.sourceRange.start, f"the drive strengths `({', '.join(words)})`")
 
 
-def _supplies(design: Design) -> Iterator[Change]:
+def _supplies(design: Design) -> Iterator[Replacement]:
     """A supply net that nothing else drives is a constant."""
     nets = [each for each in everywhere(design, _Symbol.Net) if each.netType.name in _SUPPLIES]
     plain = set()
@@ -60,10 +61,10 @@ def _supplies(design: Design) -> Iterator[Change]:
                     yield each.name, f"{each.name.rawText} = {level}"
     for net in nets:
         if net.location not in plain or elaborate(design).drivers(net):
-            raise _refusal(design, net.location, f"a `{net.netType.name}` net that is driven, an array or a port")
+            raise unmodelled(design, net.location, f"a `{net.netType.name}` net that is driven, an array or a port")
 
 
-def _guards(design: Design) -> Iterator[Change]:
+def _guards(design: Design) -> Iterator[Replacement]:
     """`always @(posedge clock iff enable)` becomes `always @(posedge clock) if (enable)`."""
     for block in everywhere(design, _Symbol.ProceduralBlock):
         if block.body.kind != ast.StatementKind.Timed:
@@ -71,11 +72,11 @@ def _guards(design: Design) -> Iterator[Change]:
         timing = block.body.timing
         for clause in nodes(timing.syntax, Kind.IffEventClause):
             if timing.kind != ast.TimingControlKind.SignalEvent or timing.edge.name not in ("PosEdge", "NegEdge"):
-                raise _refusal(design, clause.iff.location, "`iff` in an event list that is not one edge")
+                raise unmodelled(design, clause.iff.location, "`iff` in an event list that is not one edge")
             yield clause.iff, ") if ("
 
 
-def _bit_counts(design: Design) -> tuple[str, list[Change]]:
+def _bit_counts(design: Design) -> tuple[str, list[Replacement]]:
     """Yosys has only `$countones`, and makes it X if any bit is. A function first clears each bit that is not 1."""
     if not any(re.search(rb"\$(countones|onehot|isunknown)", each.data) for each in design.sources):
         return "", []
@@ -88,7 +89,7 @@ def _bit_counts(design: Design) -> tuple[str, list[Change]]:
     sites = [(each, nodes(each.syntax, Kind.InvocationExpression)[0]) for each in calls]
     for call, syntax in sites:  # instances of one module can differ in width
         widths[syntax.sourceRange.start] = max(widths[syntax.sourceRange.start], call.arguments[0].type.bitWidth)
-    changes: list[Change] = []
+    changes: list[Replacement] = []
     for call, syntax in sites:
         before, after = "(^", ") === 1'bx)"
         if call.subroutineName in _COUNTS:
@@ -103,7 +104,7 @@ def _bit_counts(design: Design) -> tuple[str, list[Change]]:
     return f"package {_PACKAGE}; {functions}endpackage ", changes
 
 
-def _delays(design: Design) -> Iterator[Change]:
+def _delays(design: Design) -> Iterator[Replacement]:
     """The customary unit delay does not change the value that a signal settles at. Any other may."""
     root = parse(design).root
     delays = {each.getFirstToken().location for each in nodes(root, Kind.DelayControl, Kind.Delay3)}
@@ -118,7 +119,7 @@ def _delays(design: Design) -> Iterator[Change]:
             delays.remove(place)
             yield delay, ""
     if delays:
-        raise _refusal(design, min(delays, key=lambda location: location.offset), "this delay")
+        raise unmodelled(design, min(delays, key=lambda location: location.offset), "this delay")
 
 
 def _is_short(design: Design, timing: Node) -> bool:

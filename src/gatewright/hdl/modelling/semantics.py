@@ -8,21 +8,15 @@ from msgspec import Struct
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
-from .. import RESERVED, Design, elaborate, parse, splice
-from ..parsing import Node, Parsed, nodes
-from .constructs import Change, UnmodelledError, respelt
+from ..assertions import ASSERTIONS, has_side_effects, without_assertions
+from ..design import Design
+from ..hierarchy import is_level_sensitive, targets
+from ..parsing import Node, elaborate, nodes, parse
+from ..rewriter import Replacement, Rewriter, replaced
+from ..sealing import RESERVED
+from .constructs import respelt, unmodelled
 
 EVENTS_MARK = "x01x10xx0x"
-PROPERTY_DECLARATIONS = (
-    Kind.PropertyDeclaration, Kind.SequenceDeclaration, Kind.ClockingDeclaration, Kind.DefaultClockingReference,
-    Kind.DefaultDisableDeclaration,
-)  # fmt: skip
-ASSERTION_MEMBERS = (Kind.ConcurrentAssertionMember, Kind.ImmediateAssertionMember)
-ASSERTIONS = (
-    Kind.AssertPropertyStatement, Kind.AssumePropertyStatement, Kind.RestrictPropertyStatement,
-    Kind.CoverPropertyStatement, Kind.CoverSequenceStatement, Kind.ImmediateAssertStatement,
-    Kind.ImmediateAssumeStatement, Kind.ImmediateCoverStatement,
-)  # fmt: skip
 _FLOATING = f"{RESERVED}floating"
 _Expression, _Statement, _Symbol = ast.ExpressionKind, ast.StatementKind, ast.SymbolKind
 _Span = tuple[int, int]
@@ -32,62 +26,34 @@ def rewritten(design: Design, constants: Collection[str]) -> list[bytes]:
     """A sealed design's sources, line for line. `constants` are signals that no event list needs."""
     body, parsed = elaborate(design).tops[0].body, parse(design)
     blocks = [each for each in nodes(body, _Symbol.ProceduralBlock) if each.procedureKind.name != "Initial"]
-    if acting := next(filter(acts, nodes(parsed.root, *ASSERTIONS)), None):
-        raise UnmodelledError(
-            str(parsed.at(acting.sourceRange.start, "a netlist cannot model what this assertion does."))
-        )
+    for assertion in filter(has_side_effects, nodes(parsed.root, *ASSERTIONS)):
+        raise unmodelled(design, assertion.sourceRange.start, "what this assertion does")
     prelude, found = respelt(design)
     found += _unknown_literals(design, body, blocks)
     found += [
         each
         for block in blocks
         if block.body.kind == _Statement.Timed
-        for each in _event_list(parsed, block.body, constants)
+        for each in _event_list(design, block.body, constants)
     ]
     first, *rest = tidied(design, found)
     return [prelude + first, *rest]
 
 
-def tidied(design: Design, more: Iterable[Change] = ()) -> list[bytes]:
+def tidied(design: Design, more: Iterable[Replacement] = ()) -> list[bytes]:
     """The sources without attributes, and without the harmless mixing of `=` and `<=` that Yosys refuses."""
     parsed = parse(design)
     found = [*more, *((each, "") for each in nodes(parsed.root, Kind.AttributeInstance))]
     for block in nodes(elaborate(design).tops[0].body, _Symbol.ProceduralBlock):
         found += _mixed_assignments(block.body)
-    return _spliced(design, found)
-
-
-def _spliced(design: Design, found: Iterable[Change]) -> list[bytes]:
-    parsed, changes = parse(design), defaultdict(set)
-    for node, new in found:
-        if span := parsed.span(node):
-            source, start, end = span
-            changes[source.path].add((start, end, new.encode() + b"\n" * source.data.count(b"\n", start, end)))
-    return [splice(each.clean, sorted(changes[each.path])) for each in design.sources]
-
-
-def unchecked(design: Design) -> Design:
-    """A sealed design without the assertions that only report. They are not behaviour, and can stop a simulator."""
-    if not any(re.search(rb"\b(assert|assume|cover|restrict)\b", each.data) for each in design.sources):
-        return design
-    parsed = parse(design)
-    found = [(each, "") for each in nodes(parsed.root, *PROPERTY_DECLARATIONS)]
-    found += [(each, "initial begin end") for each in nodes(parsed.root, *ASSERTION_MEMBERS) if not acts(each)]
-    found += [(each, "begin end") for each in nodes(parsed.root, *ASSERTIONS) if not acts(each)]
-    return design.with_files(dict(zip((each.path for each in design.sources), _spliced(design, found), strict=True)))
-
-
-def acts(assertion: Node) -> bool:
-    """Whether its action block does more than report."""
-    calls = (each.expr.getFirstToken().rawText for each in nodes(assertion, Kind.ExpressionStatement))
-    return any(name not in ("$error", "$warning", "$info", "$fatal", "$fdisplay") for name in calls)
+    return [source.clean for source in replaced(design, found).sources]
 
 
 def wire_name(symbol: Node) -> str:
     return "\\" + str(symbol.hierarchicalPath).partition(".")[2]
 
 
-def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iterator[Change]:
+def _event_list(design: Design, timed: Node, constants: Collection[str]) -> Iterator[Replacement]:
     """Yosys takes only the event lists that match a flip-flop, and completes those that are incomplete.
 
     So each becomes one rising edge of a marked expression that lists the events, which `lower` takes apart again.
@@ -102,30 +68,13 @@ def _event_list(parsed: Parsed, timed: Node, constants: Collection[str]) -> Iter
         return
     rising = []
     for event, edge in zip(events, edges, strict=True):
-        span = parsed.span(event.expr)
-        assert span, "sealed source has no macros"
-        signal = " ".join(span[0].clean[span[1] : span[2]].decode().split())
+        signal = " ".join(Rewriter(design).text(event.expr).split())
         signal = f"1'({signal} )" if event.edge.value else f"({signal} )"
-        rising += [signal] * (edge != "NegEdge") + [f"~{signal}"] * (edge != "PosEdge")
+        if edge != "NegEdge":
+            rising.append(signal)
+        if edge != "PosEdge":
+            rising.append(f"~{signal}")
     yield timed.syntax.timingControl, f"@(posedge (^{{{len(EVENTS_MARK)}'b{EVENTS_MARK}, {', '.join(rising)}}}))"
-
-
-def targets(assignment: Node) -> list[Node]:
-    """The names that an assignment sets."""
-    return names_set(assignment.left, (_Expression.NamedValue,))
-
-
-def names_set(left: Node, kinds: Collection[Node]) -> list[Node]:
-    """The names of these kinds on the left of an assignment, without those in its indices."""
-    pending, found = [left], []
-    for each in pending:
-        if each.kind in kinds:
-            found.append(each)
-        elif each.kind == _Expression.Concatenation:
-            pending += each.operands
-        elif each.kind in (_Expression.ElementSelect, _Expression.RangeSelect, _Expression.MemberAccess):
-            pending.append(each.value)
-    return found
 
 
 def _set_by(statement: Node) -> set[str]:
@@ -158,8 +107,7 @@ def sensitivity_lists(design: Design, constants: Collection[str]) -> dict[str, t
     """For each wire that one `always @*` or its like sets, the wires that wake it. Until one changes, it never runs."""
     found = defaultdict(list)
     for block in nodes(elaborate(design).tops[0].body, _Symbol.ProceduralBlock):
-        timed = block.body.kind == _Statement.Timed and block.procedureKind.name == "Always"
-        if timed and not any(each.edge.value for each in nodes(block.body.timing, ast.TimingControlKind.SignalEvent)):
+        if is_level_sensitive(block):
             wakers = inputs_of(block.body, constants)
             for wire in _set_by(block.body):
                 found[wire].append(wakers)
@@ -186,7 +134,7 @@ def ordering(statement: Node) -> Callable[[int, int], bool]:
     return may_precede
 
 
-def _mixed_assignments(statement: Node) -> Iterator[Change]:
+def _mixed_assignments(statement: Node) -> Iterator[Replacement]:
     """Yosys refuses `=` and `<=` to one variable. Where nothing could tell them apart, one becomes the other."""
     written = [(each, targets(each)) for each in nodes(statement, _Expression.Assignment)]
     assignments = [(each, {wire_name(name.symbol) for name in names}) for each, names in written]
@@ -216,7 +164,7 @@ def _mixed_assignments(statement: Node) -> Iterator[Change]:
                 break
 
 
-def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterator[Change]:
+def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterator[Replacement]:
     """Yosys reads Z as X, and pads an unsized X with zeros. An undriven wire stands in for Z."""
     if not any(re.search(rb"(?i)'(s?[bodh]\s*[\w?]*?)?[xz?]", each.data) for each in design.sources):
         return
@@ -255,3 +203,6 @@ def _patterns(root: Node) -> Iterator[Node]:
             yield from (each for item in case.items for each in item.expressions)
     yield from (each for inside in nodes(root, _Expression.Inside) for each in inside.rangeList)
     yield from (each.right for each in nodes(root, _Expression.BinaryOp) if each.op.name.startswith("Wildcard"))
+
+
+unchecked = without_assertions  # OLD NAME

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pyslang import ast
 
 from .. import Design, Diagnostic, elaborate, parse
+from ..hierarchy import is_level_sensitive, targets
 from ..parsing import Node, nodes
 from .blocking_races import racing_reads
-from .semantics import inputs_of, targets, wire_name
+from .semantics import inputs_of, wire_name
 
 _Expression = ast.ExpressionKind
 _OF_TYPES = ("$bits", "$size", "$left", "$right", "$low", "$high")
@@ -25,13 +26,11 @@ def _stale_reads(body: Node) -> Iterator[tuple[Node, str]]:
     for net in (each for each in nodes(body, ast.SymbolKind.Net) if each.initializer):
         yield from _inside_functions(net.initializer)
     for block in nodes(body, ast.SymbolKind.ProceduralBlock):
-        kind, statement = block.procedureKind.name, block.body
-        is_timed = kind == "Always" and statement.kind == ast.StatementKind.Timed
-        if is_timed and not any(each.edge.value for each in nodes(statement.timing, ast.TimingControlKind.SignalEvent)):
-            yield from _inside_functions(statement)
-            yield from _before_written(statement.stmt)
-        elif kind in ("AlwaysComb", "AlwaysLatch"):
-            yield from _before_written(statement)
+        if is_level_sensitive(block):
+            yield from _inside_functions(block.body)
+            yield from _before_written(block.body.stmt)
+        elif block.procedureKind.name in ("AlwaysComb", "AlwaysLatch"):
+            yield from _before_written(block.body)
     yield from racing_reads(body)
 
 

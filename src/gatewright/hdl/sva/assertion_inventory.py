@@ -6,8 +6,8 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from .. import Design, parse
+from ..assertions import ASSERTIONS, has_side_effects
 from ..hierarchy import everywhere
-from ..modelling.semantics import ASSERTIONS, acts
 from ..parsing import Node, holds, nodes
 from .sequences import unsupported
 
@@ -34,7 +34,7 @@ def refuse_misplaced(design: Design) -> None:
             continue
         if each.kind == Kind.ExpectPropertyStatement:
             raise unsupported(design, start, "`expect`")
-        if acts(each):
+        if has_side_effects(each):
             raise unsupported(design, start, "an action block that does more than report")
         if each.kind not in _COVERS and (place := next((place for place in places if holds(place, start)), None)):
             raise unsupported(design, start, f"an assertion or assumption in {_BAD_PLACES[place.kind]}")
@@ -54,8 +54,7 @@ def left_out(design: Design, checked: Collection[Node]) -> Iterator[str]:
         if each.kind not in _COVERS and (start := each.sourceRange.start) not in checked:
             if not any(holds(scope, start) for scope in optional):
                 raise unsupported(design, start, "an assertion or assumption in this place")
-            place = parsed.at(start, "")
-            yield f"{place.path}:{place.line}"
+            yield parsed.where(start)
 
 
 def _unused_units(design: Design) -> list[Node]:

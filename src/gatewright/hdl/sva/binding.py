@@ -9,6 +9,7 @@ from pyslang.syntax import SyntaxKind as Kind
 from ...tools import InputError
 from .. import Design, Diagnostic, elaborate, escaped, expand, interface, names, parse, roots
 from ..hierarchy import everywhere
+from ..naming import modules
 from ..parsing import Node, nodes
 from ..rewriter import Rewriter
 from .sequences import unsupported
@@ -31,16 +32,16 @@ def attached(design: Design, properties: Design, parameters: _Parameters) -> Des
         own = _parameters_of(design, expand(properties), top)
         properties = structs.replace(properties, parameters=tuple(each for each in parameters if each[0] in own))
     properties = expand(properties)
-    changes = Rewriter(properties)
+    rewriter = Rewriter(properties)
     shared = {each.name for each in elaborate(design).tops[0].body.parameters}
-    for module in nodes(changes.parsed.root, Kind.ModuleDeclaration):
-        if (name := module.header.name.valueText) in tops:
+    for name, module in modules(properties).items():
+        if name in tops:
             passed = [escaped(each) for each in _parameters_of(design, properties, name) if each in shared]
-            values = f"#({', '.join(f'.{each}({each})' for each in passed)})" * bool(passed)
+            values = f"#({', '.join(f'.{each}({each})' for each in passed)})" if passed else ""
             # On the module's own line, so that a port that does not fit is reported there.
             bind = f"bind {escaped(top)} {escaped(name)} {values} {escaped(f'{name}_bound')} (.*); "
-            changes.surround(module, bind, "")
-    return _joined(design, changes.applied(), top)
+            rewriter.insert_before(module, bind)
+    return _joined(design, rewriter.applied(), top)
 
 
 def _joined(design: Design, properties: Design, top: str) -> Design:
@@ -90,13 +91,12 @@ def _value(parameter: Node) -> str:
 
 def bound(design: Design) -> Design:
     """Expanded source with each `bind` moved into its target module. Icarus has no `bind`."""
-    changes = Rewriter(design)
-    root = changes.parsed.root
-    ends = {each.header.name.valueText: each.endmodule for each in nodes(root, Kind.ModuleDeclaration)}
-    for directive in nodes(root, Kind.BindDirective):
+    rewriter = Rewriter(design)
+    declared = modules(design)
+    for directive in nodes(rewriter.parsed.root, Kind.BindDirective):
         target = str(directive.target).strip().removeprefix("\\")
-        if directive.targetInstances or target not in ends:
+        if directive.targetInstances or target not in declared:
             raise unsupported(design, directive.sourceRange.start, "`bind` to an instance")
-        changes.replace(directive, "")
-        changes.surround(ends[target], changes.text(directive.instantiation), "")
-    return changes.applied()
+        rewriter.replace(directive, "")
+        rewriter.insert_before(declared[target].endmodule, rewriter.text(directive.instantiation))
+    return rewriter.applied()

@@ -2,21 +2,24 @@
 
 import itertools
 import re
-from collections import defaultdict
 from collections.abc import Callable
 
 from msgspec import Struct
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
-from .. import RESERVED, Design, elaborate, parse, splice
-from ..hierarchy import live
-from ..modelling.semantics import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS
-from ..parsing import Node, holds, nodes
+from ..assertions import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS, empty_stand_in
+from ..design import Design
+from ..hierarchy import event_list, live
+from ..parsing import Node, elaborate, holds, nodes, parse
+from ..rewriter import Rewriter
+from ..sealing import RESERVED
 from .assertion_inventory import left_out, refuse_misplaced
 from .sequences import Match, Obligation, Property, UnsupportedError, split_arguments, unsupported
 
 _SAMPLED = re.compile(r"\$(past|rose|fell|stable|changed|sampled)\s*\(")
+_PLACEHOLDER = re.compile(r"\0(\d+)\0")
+"""Stands for the check of the assertion with this number."""
 _SCOPES = (
     Kind.ModuleDeclaration, Kind.InterfaceDeclaration, Kind.GenerateBlock, Kind.IfGenerate, Kind.CaseGenerate,
     Kind.LoopGenerate,
@@ -31,7 +34,8 @@ class Assertion(Struct, frozen=True):
     is_assumption: bool
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.line}" + f" (`{self.label}`)" * bool(self.label)
+        place = f"{self.path}:{self.line}"
+        return f"{place} (`{self.label}`)" if self.label else place
 
 
 Writer = Callable[[int, str], str]
@@ -42,7 +46,7 @@ class Monitors:
     """The assertions of expanded source. Raises UnsupportedError, with the place and the construct."""
 
     def __init__(self, design: Design) -> None:
-        self.design, self._parsed = design, parse(design)
+        self.design, self._parsed, self._source = design, parse(design), Rewriter(design)
         self.assertions: list[Assertion] = []
         self._changes: dict[tuple[str, int, int], str] = {}
         self._conditions: list[str] = []
@@ -69,34 +73,22 @@ class Monitors:
         self.left_out = list(left_out(design, done))
         """The places of the assertions in modules and generate branches that the design does not use."""
         for node in nodes(self._parsed.root, *PROPERTY_DECLARATIONS, *ASSERTION_MEMBERS, *ASSERTIONS):
-            self._changes.setdefault(
-                self._place(node),
-                ""
-                if node.kind in PROPERTY_DECLARATIONS
-                else "initial begin end"
-                if node.kind in ASSERTION_MEMBERS
-                else "begin end",
-            )
+            self._changes.setdefault(self._source.span(node), empty_stand_in(node))
 
     def written(self, write: Writer) -> Design:
+        """The design with a monitor for each assertion, whose check is the statement that `write` gives."""
+
         def statement(found: re.Match[str]) -> str:
             return write(int(found[1]), self._conditions[int(found[1])])
 
-        changes = defaultdict(list)
-        for (path, start, end), text in self._changes.items():
-            lines = "\n" * self.design.files[path].count(b"\n", start, end)
-            changes[path].append((start, end, (" " + re.sub(r"\0(\d+)\0", statement, text) + " " + lines).encode()))
-        return self.design.with_files({path: splice(self.design.files[path], each) for path, each in changes.items()})
-
-    def _place(self, node: Node) -> tuple[str, int, int]:
-        span = self._parsed.span(node)
-        assert span, "expanded source has no macros"
-        return span[0].path, span[1], span[2]
+        rewriter = Rewriter(self.design)
+        for span, text in self._changes.items():
+            rewriter.put(*span, f" {_PLACEHOLDER.sub(statement, text)} ")
+        return rewriter.applied()
 
     def _text(self, node: Node) -> str:
-        path, start, end = self._place(node)
-        text = " ".join(self.design.files[path][start:end].decode(errors="replace").split())
-        return text + " " * ("\\" in text)
+        text = " ".join(self._source.text(node).split())
+        return f"{text} " if "\\" in text else text
 
     def _add(self, block: Node, statement: Node, meaning: Property | None) -> None:
         syntax, declarations = statement.syntax, list[str]()
@@ -105,30 +97,25 @@ class Monitors:
         if meaning:
             if not is_member:
                 raise UnsupportedError("a concurrent assertion inside a procedure")
-            clock, disable = (
-                meaning.clock or self._default_clock(syntax),
-                meaning.disable or self._default_disable(syntax),
-            )
+            clock = meaning.clock or self._default_clock(syntax)
+            disable = meaning.disable or self._default_disable(syntax)
             guard, condition = self._monitor(meaning.obligations, clock, disable, declarations)
             text = f"always @({clock}) if ({guard}) {mark}"
         else:
-            timing = block.body.timing if block.body.kind == ast.StatementKind.Timed else None
-            events = nodes(timing, ast.TimingControlKind.SignalEvent) if timing else []
-            edges = (each for each in events if each.edge.value and not each.iffCondition)
+            edges = (event for event in event_list(block) if event.edge.value and not event.iffCondition)
             clock = next((f"{each.edge.name.lower()} {self._text(each.expr)}" for each in edges), "")
             condition, text = self._sampled(self._text(statement.cond), clock, declarations), mark
             text = f"always_comb {text}" if is_member else text
             for call in nodes(block.body, ast.ExpressionKind.Call):  # as in `if ($past(valid)) assert ...`
-                if _SAMPLED.match(self._text(call)) and self._place(call) not in self._changes:
-                    self._changes[self._place(call)] = self._sampled(self._text(call), clock, declarations)
-        path, start, _ = self._place(block.syntax)
+                if _SAMPLED.match(self._text(call)) and self._source.span(call) not in self._changes:
+                    self._changes[self._source.span(call)] = self._sampled(self._text(call), clock, declarations)
+        path, start, _ = self._source.span(block.syntax)
         if is_member:
-            self._changes[self._place(block.syntax)] = f"if (1) begin {' '.join(declarations)} {text} end"
+            self._changes[self._source.span(block.syntax)] = f"if (1) begin {' '.join(declarations)} {text} end"
         else:
-            self._changes[self._place(syntax)] = text
-            self._changes[path, start, start] = self._changes.get((path, start, start), "") + " ".join(
-                [*declarations, ""]
-            )
+            self._changes[self._source.span(syntax)] = text
+            earlier = self._changes.get((path, start, start), "")
+            self._changes[path, start, start] = earlier + " ".join([*declarations, ""])
         self._conditions.append(condition)
         line = self._parsed.at(syntax.sourceRange.start, "").line
         label = syntax.label.name.valueText if syntax.label else ""
@@ -215,7 +202,8 @@ class Monitors:
 
         def began(trigger: Match, age: int) -> str:
             start = age + len(trigger) - 1
-            return f"({f'{running}[{start}] && ' * bool(start)}{so_far(trigger, start)})"
+            was_enabled = f"{running}[{start}] && " if start else ""
+            return f"({was_enabled}{so_far(trigger, start)})"
 
         triggered, failing = ["0"], ["0"]
         for each in obligations:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from pyslang import ast
 
 from .. import Design, parse
-from ..parsing import Node
+from ..parsing import Node, holds
 
 Match = tuple[tuple[str, ...], ...]
 """One way for a sequence to match: for each cycle, the expressions that must hold in it."""
@@ -21,8 +21,7 @@ class UnsupportedError(Exception):
 
 
 def unsupported(design: Design, location: Node, construct: str) -> UnsupportedError:
-    place = parse(design).at(location, "")
-    return UnsupportedError(f"{place.path}:{place.line}: `prove` does not support {construct}.")
+    return UnsupportedError(f"{parse(design).where(location)}: `prove` does not support {construct}.")
 
 
 class Obligation(Struct, frozen=True):
@@ -46,8 +45,7 @@ class Property:
         """With actual arguments in place of the formal ones."""
         text, start = self._source(node), node.sourceRange.start
         for declaration, values in reversed(self._arguments):
-            whole = declaration.sourceRange
-            if whole.start.buffer == start.buffer and whole.start.offset <= start.offset < whole.end.offset:
+            if holds(declaration, start):
                 return "".join(values.get(part, part) for part in re.split(r"((?<![\w$.'])[A-Za-z_][\w$]*)", text))
         return text
 
@@ -127,7 +125,7 @@ class Property:
         if operator not in ("Or", "And", "Intersect", "Throughout"):
             words = re.sub(r"(?<=.)(?=[A-Z])", "_", operator).lower()
             raise UnsupportedError(
-                f"`{_SPELLINGS.get(operator, words)}`" + " inside a sequence" * (operator in _SPELLINGS)
+                f"`{_SPELLINGS[operator]}` inside a sequence" if operator in _SPELLINGS else f"`{words}`"
             )
         left, right = self._sequence(node.left), self._sequence(node.right)
         if operator == "Or":

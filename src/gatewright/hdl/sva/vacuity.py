@@ -27,10 +27,10 @@ def watched(design: Design, tag: str) -> tuple[Design, list[Assertion]]:
 
     `tag` keeps the labels apart from those of other source.
     """
-    changes = Rewriter(design)
-    root, found = changes.parsed.root, list[Assertion]()
+    rewriter = Rewriter(design)
+    root, found = rewriter.parsed.root, list[Assertion]()
     properties = {each.name.valueText: each for each in nodes(root, Kind.PropertyDeclaration)}
-    triggers = _Triggers(changes, properties)
+    triggers = _Triggers(rewriter, properties)
     members = {each.statement.getFirstToken().location for each in nodes(root, Kind.ConcurrentAssertionMember)}
     deferred = {each.statement.getFirstToken().location for each in nodes(root, Kind.ImmediateAssertionMember)}
     branches = [each.block for each in nodes(root, Kind.IfGenerate, Kind.LoopGenerate)]
@@ -39,7 +39,7 @@ def watched(design: Design, tag: str) -> tuple[Design, list[Assertion]]:
     for statement in nodes(root, Kind.AssertPropertyStatement, Kind.ImmediateAssertStatement):
         start, label = statement.getFirstToken().location, f"{RESERVED}{tag}{len(found)}"
         if otherwise := statement.action.elseClause:
-            changes.surround(otherwise.clause, f" begin {_FAILED} ", " end ")
+            rewriter.surround(otherwise.clause, f" begin {_FAILED} ", " end ")
         if statement.kind == Kind.AssertPropertyStatement:
             spec = statement.propertySpec
             cover, claim = f"{label}: cover property ({triggers.of_spec(spec)});", triggers.claim(spec.expr)
@@ -47,29 +47,29 @@ def watched(design: Design, tag: str) -> tuple[Design, list[Assertion]]:
             cover, claim = f"{label}: cover (1);", statement.expr.expression
         constant = not nodes(claim, TokenKind.Identifier)
         # `assert (0)` marks what must never be reached, and one outside any block is always checked.
-        if changes.text(claim).strip() in ("0", "1'b0", "'0") or (start in deferred and not constant):
+        if rewriter.text(claim).strip() in ("0", "1'b0", "'0") or (start in deferred and not constant):
             continue
         if start in members and start not in alone:
-            changes.surround(statement, f" {cover} ", "")
+            rewriter.insert_before(statement, f" {cover} ")
         elif start not in deferred:
-            changes.surround(statement, f" begin {cover} ", " end ")
-        place = changes.parsed.at(start, "")
+            rewriter.surround(statement, f" begin {cover} ", " end ")
+        place = rewriter.parsed.at(start, "")
         found.append(Assertion(place.path, place.line, label, constant))
     for name in triggers.used:  # the list grows
         each = properties[name]
-        head = f"property \\{RESERVED}{name} {changes.text(each.portList)};"
-        variables = "".join(map(changes.text, each.variables))
-        changes.surround(each, "", f" {head} {variables}{triggers.of_spec(each.propertySpec)}; endproperty ")
-    return changes.applied(), found
+        head = f"property \\{RESERVED}{name} {rewriter.text(each.portList)};"
+        variables = "".join(map(rewriter.text, each.variables))
+        rewriter.insert_after(each, f" {head} {variables}{triggers.of_spec(each.propertySpec)}; endproperty ")
+    return rewriter.applied(), found
 
 
 class _Triggers:
     """A property's trigger is the sequence that must match before it demands anything."""
 
-    def __init__(self, changes: Rewriter, properties: dict[str, Node]) -> None:
+    def __init__(self, rewriter: Rewriter, properties: dict[str, Node]) -> None:
         self.used: list[str] = []
         """The named properties whose triggers must be declared."""
-        self._text, self._properties = changes.text, properties
+        self._text, self._properties = rewriter.text, properties
 
     def of_spec(self, spec: Node) -> str:
         return self._text(spec.clocking) + self._text(spec.disable) + self._of(spec.expr)
@@ -82,7 +82,8 @@ class _Triggers:
             gap = int(expr.op.rawText == "|=>")
             return self._text(expr.left) if rest == "1'b1" else f"({self._text(expr.left)}) ##{gap} ({rest})"
         if name := self._named(expr):
-            self.used += [name] * (name not in self.used)
+            if name not in self.used:
+                self.used.append(name)
             return self._text(expr).replace(expr.getFirstToken().rawText, f"\\{RESERVED}{name} ", 1)
         return "1'b1"
 
