@@ -1,20 +1,61 @@
-"""Verilog source, read with pyslang: ports, diagnostics, and making a design safe to run."""
+"""Verilog source: parsing and elaboration, ports and clocks, sealing, and edits. Only this package uses slang."""
 
-from .assertions import without_remarks
+from .assertions import without_passive_assertions
 from .clocking import Basis, Clock, Clocking, Reset, is_clock_name, table_clocks
-from .declare import declare_first
+from .declaration_order import declare_first
 from .design import Design, Source, is_header, is_verilog
 from .expansion import expand, is_same_code, macros
-from .naming import Names, escaped, names, onlookers, roots
+from .naming import Names, escaped, monitor_modules, names, roots
 from .parsing import Diagnostic, elaborate, errors, parse, syntax_errors
 from .ports import Direction, Interface, Port, check_clocking, interface, unread_inputs
 from .sealing import ENDED, RESERVED, Refusal, seal
 from .wiring import Placement, contested_ports, driven_inputs, driving_lines, driving_roots, placements, together
 
 __all__ = [
-    "ENDED", "RESERVED", "Basis", "Clock", "Clocking", "Design", "Diagnostic", "Direction", "Interface", "Names",
-    "Placement", "Port", "Refusal", "Reset", "Source", "check_clocking", "contested_ports", "declare_first",
-    "driven_inputs", "driving_lines", "driving_roots", "elaborate", "errors", "escaped", "expand", "interface",
-    "is_clock_name", "is_header", "is_same_code", "is_verilog", "macros", "names", "onlookers", "parse", "placements",
-    "roots", "seal", "syntax_errors", "table_clocks", "together", "unread_inputs", "without_remarks",
+    "ENDED",
+    "RESERVED",
+    "Basis",
+    "Clock",
+    "Clocking",
+    "Design",
+    "Diagnostic",
+    "Direction",
+    "Interface",
+    "Names",
+    "Placement",
+    "Port",
+    "Refusal",
+    "Reset",
+    "Source",
+    "check_clocking",
+    "contested_ports",
+    "declare_first",
+    "driven_inputs",
+    "driving_lines",
+    "driving_roots",
+    "elaborate",
+    "errors",
+    "escaped",
+    "expand",
+    "interface",
+    "is_clock_name",
+    "is_header",
+    "is_same_code",
+    "is_verilog",
+    "macros",
+    "monitor_modules",
+    "names",
+    "parse",
+    "placements",
+    "roots",
+    "seal",
+    "syntax_errors",
+    "table_clocks",
+    "together",
+    "unread_inputs",
+    "without_passive_assertions",
 ]  # fmt: skip
+
+
+onlookers = monitor_modules  # OLD NAME
+without_remarks = without_passive_assertions  # OLD NAME

@@ -33,7 +33,7 @@ def without_assertions(sealed: Design) -> Design:
 
 
 @functools.lru_cache(maxsize=32)
-def without_remarks(sealed: Design) -> Design:
+def without_passive_assertions(sealed: Design) -> Design:
     """Without the concurrent assertions that can only print, since Icarus refuses them all.
 
     An assertion that can fail the run, or that sets anything, stays.
@@ -62,3 +62,6 @@ def _only_prints(assertion: Node) -> bool:
 def _first_words(assertion: Node) -> set[str]:
     """The task that each statement of its action block calls, or the name that it assigns."""
     return {statement.expr.getFirstToken().rawText for statement in nodes(assertion, Kind.ExpressionStatement)}
+
+
+without_remarks = without_passive_assertions  # OLD NAME

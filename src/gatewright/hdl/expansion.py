@@ -1,4 +1,4 @@
-"""Preprocessing once, so that every tool reads the very tokens that were screened."""
+"""The preprocessor: macros, includes and conditionals are expanded once, so every tool reads the same tokens."""
 
 import functools
 import re
@@ -52,7 +52,7 @@ def is_same_code(first: Design, second: Design) -> bool:
     """Whether two expanded designs differ only in their spacing, and in how they are cut into files."""
 
     def dense(design: Design) -> tuple[object, ...]:  # with the directives, which are not tokens
-        return design.top, design.data, b"".join(word for each in design.sources for word in each.data.split())
+        return design.top, design.data, b"".join(word for source in design.sources for word in source.data.split())
 
     def words(design: Design) -> list[str]:
         return [token.rawText for token in tokens(parse(design).root)]
@@ -91,8 +91,10 @@ def _joins(left: bytes, right: bytes) -> bool:
 
 def _directives(token: Node, lines: int) -> bytes:
     """The directives in front of a token that a simulator must still see, padded to `lines` line ends."""
-    found = (each.syntax() for each in token.trivia if each.kind == TriviaKind.Directive)
-    kept = [" ".join(part.rawText for part in tokens(each)) + "\n" for each in found if each.kind in _KEPT]
+    found = (trivia.syntax() for trivia in token.trivia if trivia.kind == TriviaKind.Directive)
+    kept = [
+        " ".join(part.rawText for part in tokens(directive)) + "\n" for directive in found if directive.kind in _KEPT
+    ]
     return ("\n" * (lines - len(kept)) + "".join(kept)).encode()
 
 
@@ -103,10 +105,10 @@ def _overrides(design: Design, parsed: Parsed) -> dict[Node, tuple[str, Node]]:
     for module in nodes(parsed.root, SyntaxKind.ModuleDeclaration) if values else ():
         if module.header.name.valueText == design.top:
             for declaration in nodes(module, SyntaxKind.ParameterDeclaration):
-                for each in nodes(declaration, SyntaxKind.Declarator):
-                    if each.name.valueText in values and each.initializer:
-                        default = each.initializer.expr
-                        value = values.pop(each.name.valueText)
+                for declarator in nodes(declaration, SyntaxKind.Declarator):
+                    if declarator.name.valueText in values and declarator.initializer:
+                        default = declarator.initializer.expr
+                        value = values.pop(declarator.name.valueText)
                         found[default.getFirstToken().location] = (value, default.getLastToken().location)
     return found
 
@@ -118,7 +120,7 @@ def macros(design: Design) -> str:
         return ""
     defined = {}
     for token in tokens(parse(design).root):
-        for directive in (each.syntax() for each in token.trivia if each.kind == TriviaKind.Directive):
+        for directive in (trivia.syntax() for trivia in token.trivia if trivia.kind == TriviaKind.Directive):
             if directive.kind == SyntaxKind.DefineDirective:
                 text = str(directive)
                 defined[directive.name.valueText] = text[text.rindex("`define") :].rstrip() + "\n"

@@ -8,9 +8,10 @@ from .design import Design
 from .parsing import Node, elaborate, nodes
 
 NAMES = (ast.ExpressionKind.NamedValue, ast.ExpressionKind.HierarchicalValue)
+SELECTS = (ast.ExpressionKind.ElementSelect, ast.ExpressionKind.RangeSelect, ast.ExpressionKind.MemberAccess)
 
 
-def live(root: Node, *kinds: Node) -> list[Node]:
+def live_nodes(root: Node, *kinds: Node) -> list[Node]:
     """As `nodes`, without the generate branches that are not taken."""
     found: list[Node] = []
 
@@ -21,11 +22,11 @@ def live(root: Node, *kinds: Node) -> list[Node]:
     return found
 
 
-def everywhere(design: Design, *kinds: Node) -> list[Node]:
+def design_nodes(design: Design, *kinds: Node) -> list[Node]:
     """The live nodes of the top instance, of packages, and of what stands outside any module."""
     elaborated = elaborate(design)
     roots = (elaborated.tops[0], *elaborated.compilation.getCompilationUnits())
-    return [each for root in roots for each in live(root, *kinds)]
+    return [node for root in roots for node in live_nodes(root, *kinds)]
 
 
 def signal_of(name: Node) -> Node:
@@ -52,21 +53,17 @@ def is_level_sensitive(block: Node) -> bool:
 
 def targets(assignment: Node) -> list[Node]:
     """The names that an assignment sets."""
-    return names_set(assignment.left, (ast.ExpressionKind.NamedValue,))
+    return assigned_names(assignment.left, (ast.ExpressionKind.NamedValue,))
 
 
-def names_set(left: Node, kinds: Collection[Node]) -> list[Node]:
+def assigned_names(left: Node, kinds: Collection[Node]) -> list[Node]:
     """The names of these kinds on the left of an assignment, without those in its indices."""
     pending, found = [left], []
-    for each in pending:
-        if each.kind in kinds:
-            found.append(each)
-        elif each.kind == ast.ExpressionKind.Concatenation:
-            pending += each.operands
-        elif each.kind in (
-            ast.ExpressionKind.ElementSelect,
-            ast.ExpressionKind.RangeSelect,
-            ast.ExpressionKind.MemberAccess,
-        ):
-            pending.append(each.value)
+    for expression in pending:
+        if expression.kind in kinds:
+            found.append(expression)
+        elif expression.kind == ast.ExpressionKind.Concatenation:
+            pending += expression.operands
+        elif expression.kind in SELECTS:
+            pending.append(expression.value)
     return found

@@ -1,4 +1,4 @@
-"""Changes to a testbench that bring to its output what it would keep to itself."""
+"""Instrumenting a testbench to print what its log would not show: verdicts sent to files, and unfinished waits."""
 
 import functools
 import re
@@ -9,9 +9,9 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from . import RESERVED, Design, parse
-from .parsing import Node, holds, nodes
+from .parsing import Node, contains, nodes
 from .rewriter import Rewriter
-from .testbench_analysis import PROCESSES, TICK, expanded, reports_failure, words
+from .testbench_analysis import CLOCK_OR_RESET, PROCESSES, expanded_if_needed, reports_failure, token_text
 
 _VERDICT = re.compile(r'(?i)"[^"]*(fail|err|mismatch|wrong|incorrect|time ?out|pass)')
 _MARK = re.compile(rf"(?m){RESERVED}(waits|goes) (.*)$")
@@ -21,23 +21,23 @@ _BLOCKS = (Kind.SequentialBlockStatement, Kind.TaskDeclaration)
 
 
 @functools.lru_cache(maxsize=32)
-def audible(bench: Design) -> Design:
-    """It also prints the verdicts that it writes to a log file or to standard error."""
+def with_verdicts_echoed(bench: Design) -> Design:
+    """The testbench, changed to also print the verdicts that it writes to a log file or to standard error."""
     if not any(re.search(rb"\$f(display|write)", data) for data in bench.files.values()) or parse(bench).errors:
         return bench
-    rewriter, is_changed = Rewriter(expanded(bench)), False
+    rewriter, is_changed = Rewriter(expanded_if_needed(bench)), False
     for statement in nodes(rewriter.parsed.root, Kind.ExpressionStatement):
         call = statement.expr
-        if call.getFirstToken().rawText in ("$fdisplay", "$fwrite") and _VERDICT.search(words(call)):
+        if call.getFirstToken().rawText in ("$fdisplay", "$fwrite") and _VERDICT.search(token_text(call)):
             rest = ", ".join(map(rewriter.text, list(call.arguments.parameters)[2::2]))
             rewriter.surround(statement, "begin ", f" $display({rest}); end")
             is_changed = True
     return rewriter.applied() if is_changed else bench
 
 
-def telling_waits(bench: Design) -> Design | None:
-    """It says when its test starts and stops waiting for a signal. None if it never does."""
-    rewriter = Rewriter(expanded(bench))
+def with_wait_markers(bench: Design) -> Design | None:
+    """The testbench, changed to print a marker before and after each wait for a signal. None if it has no such wait."""
+    rewriter = Rewriter(expanded_if_needed(bench))
     waits = list(_waits(rewriter.parsed.root))
     for wait in waits:
         name = re.sub(r'[\\"%]', "_", rewriter.parsed.where(wait.sourceRange.start))
@@ -46,35 +46,50 @@ def telling_waits(bench: Design) -> Design | None:
     return rewriter.applied() if waits else None
 
 
-def still_waiting(printed: str) -> str:
-    """Where a testbench from `telling_waits` was waiting when the simulation ended."""
+def unfinished_wait(printed: str) -> str:
+    """Where a testbench from `with_wait_markers` was waiting when the simulation ended."""
     marks = Counter(_MARK.findall(printed))
     return next((place for (_, place) in marks if marks["waits", place] > marks["goes", place]), "")
 
 
 def _waits(root: Node) -> Iterator[Node]:
-    """Those that a test must get past. Monitors and traps for failures wait for ever, and a mere race may be lost."""
-    excused = nodes(root, *PROCESSES[1:], Kind.ForeverStatement)
-    loops = [each for each in nodes(root, Kind.LoopStatement) if each.repeatOrWhile.rawText == "while"]
+    """The waits that a test must get past: not those of monitors, failure handlers or the losing branch of a fork."""
+    exempt = nodes(root, *PROCESSES[1:], Kind.ForeverStatement)
+    loops = [loop for loop in nodes(root, Kind.LoopStatement) if loop.repeatOrWhile.rawText == "while"]
     loops += nodes(root, Kind.DoWhileStatement)
-    excused += [each for each in loops if not nodes(each.expr, TokenKind.Identifier)]
+    exempt += [loop for loop in loops if not nodes(loop.expr, TokenKind.Identifier)]
     for fork in nodes(root, Kind.ParallelBlockStatement):
-        excused += [each for each in fork.items if fork.end.rawText != "join" and not _CHECK.search(words(each))]
-    tasks = {each.prototype.name.getLastToken().valueText: each for each in nodes(root, Kind.TaskDeclaration)}
-    for region in excused:  # the list grows
-        excused += [
-            tasks.pop(each.valueText) for each in nodes(region, TokenKind.Identifier) if each.valueText in tasks
+        exempt += [
+            branch for branch in fork.items if fork.end.rawText != "join" and not _CHECK.search(token_text(branch))
+        ]
+    tasks = {task.prototype.name.getLastToken().valueText: task for task in nodes(root, Kind.TaskDeclaration)}
+    for region in exempt:  # the list grows
+        exempt += [
+            tasks.pop(token.valueText) for token in nodes(region, TokenKind.Identifier) if token.valueText in tasks
         ]
     following = {
-        each.sourceRange.start: after
+        statement.sourceRange.start: after
         for block in nodes(root, *_BLOCKS)
-        for each, after in zip(block.items, list(block.items)[1:], strict=False)
+        for statement, after in zip(block.items, list(block.items)[1:], strict=False)
     }
-    events = (each for each in nodes(root, Kind.TimingControlStatement) if words(each.timingControl).startswith("@"))
-    found = [each for each in events if not TICK.search(words(each.timingControl))] + nodes(root, Kind.WaitStatement)
-    found += [each for each in loops if nodes(each, Kind.TimingControlStatement) or tasks.keys() & words(each).split()]
+    events = (
+        statement
+        for statement in nodes(root, Kind.TimingControlStatement)
+        if token_text(statement.timingControl).startswith("@")
+    )
+    found = [event for event in events if not CLOCK_OR_RESET.search(token_text(event.timingControl))] + nodes(
+        root, Kind.WaitStatement
+    )
+    found += [
+        loop for loop in loops if nodes(loop, Kind.TimingControlStatement) or tasks.keys() & token_text(loop).split()
+    ]
     for wait in found:
         then = following.get(wait.sourceRange.start) if wait.statement.kind == Kind.EmptyStatement else wait.statement
-        is_excused = any(holds(each, wait.sourceRange.start) for each in excused)
-        if not is_excused and not (then and reports_failure(then)):
+        is_exempt = any(contains(region, wait.sourceRange.start) for region in exempt)
+        if not is_exempt and not (then and reports_failure(then)):
             yield wait
+
+
+audible = with_verdicts_echoed  # OLD NAME
+telling_waits = with_wait_markers  # OLD NAME
+still_waiting = unfinished_wait  # OLD NAME

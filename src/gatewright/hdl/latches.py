@@ -1,11 +1,11 @@
-"""Latches that Verilator's lint does not report."""
+"""Finding latches inferred by an incomplete `case`, which Verilator's lint does not report."""
 
 from pyslang import Diags
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
-from .parsing import Diagnostic, Elaborated, holds, nodes
+from .parsing import Diagnostic, Elaborated, contains, nodes
 from .rewriter import Rewriter
 
 
@@ -21,6 +21,10 @@ def case_latches(design: Design) -> tuple[Diagnostic, ...]:
             rewriter.replace(block.statement.timingControl, "")
     elaborated = Elaborated(rewriter.applied())
     statements = nodes(elaborated.parsed.root, Kind.CaseStatement)  # `unique` and `priority` promise a full one
-    cases = [each for each in statements if each.uniqueOrPriority.rawText not in ("unique", "priority")]
-    found = (each for each in elaborated.analysis.getDiagnostics() if each.code == Diags.InferredLatch)
-    return elaborated.parsed.describe(each for each in found if any(holds(case, each.location) for case in cases))
+    cases = [statement for statement in statements if statement.uniqueOrPriority.rawText not in ("unique", "priority")]
+    found = (
+        diagnostic for diagnostic in elaborated.analysis.getDiagnostics() if diagnostic.code == Diags.InferredLatch
+    )
+    return elaborated.parsed.describe(
+        diagnostic for diagnostic in found if any(contains(case, diagnostic.location) for case in cases)
+    )

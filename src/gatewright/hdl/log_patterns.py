@@ -1,4 +1,4 @@
-"""How testbenches say that they passed, that they failed, and how often."""
+"""Patterns for the lines of a simulation log that report a pass, a failure or a count of errors."""
 
 import re
 from collections.abc import Sequence
@@ -44,8 +44,8 @@ _RATE = re.compile(r"(?i)\b(?:pass|success)\w*(?: +rate)?\W+(\d+)(?:\.\d+)? *%")
 _NONE_PASSED = re.compile(r"(?i)^\W*(?:\w+:? )?pass(?:ed)? *[:=] *0\W*$")
 
 
-def plain(text: str) -> str:
-    """Without colours, as a terminal gets them or as source writes them."""
+def without_colour(text: str) -> str:
+    """Text without ANSI colour codes, whether raw or escaped as in a Verilog string."""
     return _COLOUR.sub("", text)
 
 
@@ -62,7 +62,7 @@ def last_ratio(lines: Sequence[str]) -> tuple[str, int, int] | None:
     """The last line like "3/5 passed", with its two numbers. Earlier ones may only be counting the tests."""
     for line in reversed(lines):
         if match := _RATIO.search(line):
-            passes, total = (int(each) for each in match.groups() if each)
+            passes, total = (int(group) for group in match.groups() if group)
             return line, passes, total
         if (match := _PASSED.search(line)) and (whole := _TOTAL.search(line)) and failures_in(line) is None:
             return line, int(match[1] or match[2]), int(whole[1])
@@ -79,3 +79,6 @@ def samples_in(summaries: Sequence[str]) -> int | None:
     clean = (line for line in summaries if failures_in(line) == 0)
     found += [int("".join(groups)) for line in clean for groups in _PASSED.findall(line)]
     return max(found, default=ratio[2] if (ratio := last_ratio(summaries)) else None)
+
+
+plain = without_colour  # OLD NAME

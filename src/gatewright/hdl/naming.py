@@ -1,4 +1,4 @@
-"""What a piece of source declares and uses, read from its syntax so that no generate branch is missed."""
+"""The names that source declares and uses. They are read from its syntax, so no generate branch is missed."""
 
 import functools
 import re
@@ -47,7 +47,9 @@ def names(design: Design) -> Names:
         words=frozenset(token.valueText for token in nodes(root, TokenKind.Identifier)),
         declared=frozenset(name.valueText for name in _declarations(root)) | public,
         public=frozenset(public),
-        instantiated=frozenset(each.type.valueText for each in nodes(root, Kind.HierarchyInstantiation)),
+        instantiated=frozenset(
+            instantiation.type.valueText for instantiation in nodes(root, Kind.HierarchyInstantiation)
+        ),
         modules=tuple(unit.header.name.valueText for unit in units if unit.kind == Kind.ModuleDeclaration),
         strings=frozenset(token.rawText[1:-1] for token in nodes(root, TokenKind.StringLiteral)),
     )
@@ -70,7 +72,7 @@ def roots(design: Design) -> tuple[str, ...]:
 
 
 @functools.lru_cache(maxsize=256)
-def onlookers(bench: Design) -> tuple[str, ...]:
+def monitor_modules(bench: Design) -> tuple[str, ...]:
     """The other root modules that watch the top one by its name, such as a checker. They must be simulated with it."""
     others = set(roots(bench)) - {bench.top}
     return tuple(
@@ -135,17 +137,21 @@ class _View:
             (_position(scope.getFirstToken()), _position(scope.getLastToken()), scope)
             for scope in nodes(root, *_SCOPES)
         ]
-        self._variables = [each.name for each in nodes(root, Kind.Declarator)]
-        self._callables = [each.prototype.name.getLastToken() for each in nodes(root, *_ROUTINES)]
-        self._labels = [each.name for each in nodes(root, Kind.NamedBlockClause)]
+        self._variables = [declarator.name for declarator in nodes(root, Kind.Declarator)]
+        self._callables = [routine.prototype.name.getLastToken() for routine in nodes(root, *_ROUTINES)]
+        self._labels = [label.name for label in nodes(root, Kind.NamedBlockClause)]
         self._imports = nodes(root, Kind.PackageImportItem)
 
     def has(self, use: Node, is_dotted: bool) -> bool:
         """Whether a declaration is surely in view. A variable must come first, or Icarus looks past it."""
         name, here = use.valueText, _position(use)
-        found = [(each, 0) for each in self._variables if each.valueText == name and _position(each) < here]
+        found = [
+            (variable, 0) for variable in self._variables if variable.valueText == name and _position(variable) < here
+        ]
         if not is_dotted:  # a routine's or block's name belongs to the scope around its own
-            found += [(each, 1) for each in (*self._callables, *self._labels) if each.valueText == name]
+            found += [
+                (scope_name, 1) for scope_name in (*self._callables, *self._labels) if scope_name.valueText == name
+            ]
         return any(self._reaches(declaration, skip, name, here) for declaration, skip in found)
 
     def _reaches(self, declaration: Node, skip: int, name: str, here: tuple[int, int]) -> bool:
@@ -156,9 +162,12 @@ class _View:
         if start <= here <= end:
             return scope.kind not in _OPAQUE
         return scope.kind == Kind.PackageDeclaration and any(
-            each.package.valueText == scope.header.name.valueText
-            and each.item.valueText in ("*", name)
-            and _position(each.package) < here
-            and self._reaches(each.package, 0, "", here)
-            for each in self._imports
+            imported.package.valueText == scope.header.name.valueText
+            and imported.item.valueText in ("*", name)
+            and _position(imported.package) < here
+            and self._reaches(imported.package, 0, "", here)
+            for imported in self._imports
         )
+
+
+onlookers = monitor_modules  # OLD NAME

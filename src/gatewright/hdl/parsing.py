@@ -102,8 +102,8 @@ class Parsed:
     def describe(self, diagnostics: Iterable[Node]) -> tuple[Diagnostic, ...]:
         engine = pyslang.DiagnosticEngine(self.manager)
         found = (
-            self.at(each.location, engine.formatMessage(each), str(each.code)[len("DiagCode(") : -1])
-            for each in diagnostics
+            self.at(diagnostic.location, engine.formatMessage(diagnostic), str(diagnostic.code)[len("DiagCode(") : -1])
+            for diagnostic in diagnostics
         )
         return tuple(dict.fromkeys(found))
 
@@ -117,7 +117,9 @@ class Parsed:
             if include.buffer and str(self.manager.getFullPath(include.buffer.id)) not in self._sources:
                 # Alone, because the other diagnostics could quote the file.
                 return (self.at(include.syntax.sourceRange.start, "this includes a file outside the design."),)
-        return tuple(map(_with_hint, self.describe(each for each in self.tree.diagnostics if each.isError())))
+        return tuple(
+            map(_with_hint, self.describe(diagnostic for diagnostic in self.tree.diagnostics if diagnostic.isError()))
+        )
 
 
 def _with_hint(fault: Diagnostic) -> Diagnostic:
@@ -163,9 +165,10 @@ class Elaborated:
     @functools.cached_property
     def errors(self) -> tuple[Diagnostic, ...]:
         return self.parsed.errors or self.parsed.describe(
-            each
-            for each in self.compilation.getAllDiagnostics()
-            if each.isError() or each.code == pyslang.Diags.DuplicateDefinition  # tools differ on which one counts
+            diagnostic
+            for diagnostic in self.compilation.getAllDiagnostics()
+            if diagnostic.isError()
+            or diagnostic.code == pyslang.Diags.DuplicateDefinition  # tools differ on which one counts
         )
 
     @functools.cached_property
@@ -214,13 +217,13 @@ def nodes(root: Node, *kinds: Node) -> list[Node]:
 
 def reads(node: Node) -> list[Node]:
     """The symbols that an expression or statement names."""
-    return [each.symbol for each in nodes(node, ast.ExpressionKind.NamedValue)]
+    return [name.symbol for name in nodes(node, ast.ExpressionKind.NamedValue)]
 
 
 def tokens(root: Node) -> list[Node]:
     found: list[Node] = []
     root.visit(found.append)
-    return [each for each in found if isinstance(each, parsing.Token)]
+    return [node for node in found if isinstance(node, parsing.Token)]
 
 
 def first_token(node: Node) -> Node:
@@ -228,7 +231,7 @@ def first_token(node: Node) -> Node:
     return node if isinstance(node, parsing.Token) else node.getFirstToken()
 
 
-def holds(outer: Node, location: Node) -> bool:
+def contains(outer: Node, location: Node) -> bool:
     """Whether a location is inside a syntax node, in source with no macros."""
     start, end = outer.sourceRange.start, outer.sourceRange.end
     return bool(start.buffer == location.buffer and start.offset <= location.offset < end.offset)

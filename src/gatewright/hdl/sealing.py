@@ -1,4 +1,4 @@
-"""Taking from a design every way to affect its testbench, other than through its outputs.
+"""Sealing a design: removing every way for it to affect its testbench, other than through its outputs.
 
 A simulator is never given a design's own text. It is given the preprocessed tokens, so a macro, an include or a
 conditional can hide nothing, and in those tokens everything that is not known to be harmless is rewritten or refused.
@@ -113,7 +113,7 @@ class _Screen:
 
     def _system_calls(self) -> Iterator[Diagnostic]:
         root = self.parsed.root
-        handled = {each.name.location for each in nodes(root, Kind.ElabSystemTask)}
+        handled = {task.name.location for task in nodes(root, Kind.ElabSystemTask)}
         for node in nodes(root, Kind.ExpressionStatement, Kind.InvocationExpression):
             is_statement = node.kind == Kind.ExpressionStatement
             call = node.expr if is_statement else node
@@ -139,19 +139,18 @@ class _Screen:
         """Make a call harmless. False if there is no way to."""
         name = token.rawText
         if name in ("$readmemh", "$readmemb") and arguments:
-            file = next((each for each in arguments.parameters if each.kind == Kind.OrderedArgument), None)
+            file = next((argument for argument in arguments.parameters if argument.kind == Kind.OrderedArgument), None)
             quoted = re.fullmatch(r'"([^"\\]*)"', str(file).strip())
-            known = {each.path for each in self._design.data}
+            known = {source.path for source in self._design.data}
             if quoted or not self.secret_data:
                 return not quoted or posixpath.normpath(quoted[1]) in known
             if not known or not is_statement or not re.fullmatch(r"\w+", parameter := str(file).strip()):
                 return False
             # A name such as a parameter's is known only later, so each file that it may stand for gets a call.
-            rest = " ".join(each.rawText for each in tokens(arguments)[2:])
+            rest = " ".join(part.rawText for part in tokens(arguments)[2:])
             calls = (f'if ({parameter} == "{path}") {name}("{path}" {rest}; else ' for path in sorted(known))
-            self.rewriter.replace(
-                node, f"begin {''.join(calls)}{self._ending(' by reading what is not its `data`')} end"
-            )
+            otherwise = self._ending(" by reading what is not its `data`")
+            self.rewriter.replace(node, f"begin {''.join(calls)}{otherwise} end")
             return True
         if name == "$fopen":
             self.rewriter.replace(node, "begin end" if is_statement else "0")
@@ -199,11 +198,13 @@ class _Screen:
     def _fixed_names(self) -> set[str]:
         """The names that the testbench connects to, which therefore cannot be changed."""
         modules = nodes(self.parsed.root, Kind.ModuleDeclaration)
-        headers = [each.header for each in modules if each.header.name.valueText == self._design.top]
-        ports = (each for header in headers for each in nodes(header, Kind.Declarator, Kind.PortReference))
-        fixed = {each.name.valueText for each in ports} - names(self._design).instantiated
+        headers = [module.header for module in modules if module.header.name.valueText == self._design.top]
+        ports = (port for header in headers for port in nodes(header, Kind.Declarator, Kind.PortReference))
+        fixed = {port.name.valueText for port in ports} - names(self._design).instantiated
         for unit in self.parsed.root.members:  # unless one is also used where it could mean the testbench's
-            used = {each.getFirstToken().valueText for each in nodes(unit, *NAME_USES)}
-            fixed -= used - {each.name.valueText for each in nodes(unit, Kind.Declarator)}
-            fixed -= {each.getFirstToken().valueText for each in nodes(unit, *_PREFIXED) if "::" in str(each)}
+            used = {use.getFirstToken().valueText for use in nodes(unit, *NAME_USES)}
+            fixed -= used - {declarator.name.valueText for declarator in nodes(unit, Kind.Declarator)}
+            fixed -= {
+                prefixed.getFirstToken().valueText for prefixed in nodes(unit, *_PREFIXED) if "::" in str(prefixed)
+            }
         return {self._design.top, *fixed}

@@ -1,4 +1,4 @@
-"""Variations that a right design must survive: another random seed, another power-up state, a synthesiser's reading."""
+"""Changes that a correct design must survive: another random seed, another power-up state, synthesis defines."""
 
 import random
 import re
@@ -9,7 +9,7 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
 from .hierarchy import targets
-from .modelling.semantics import tidied, wire_name
+from .modelling.semantics import sources_for_synthesis, wire_name
 from .naming import escaped, modules, roots
 from .parsing import Node, elaborate, errors, nodes, parse
 from .rewriter import Rewriter
@@ -96,4 +96,4 @@ def two_state_sources(design: Design) -> list[bytes]:
     for call in nodes(root, Kind.InvocationExpression):
         if str(call.left).strip() == "$isunknown":
             answers.append((call, "1'b0"))
-    return tidied(design, answers)
+    return sources_for_synthesis(design, answers)

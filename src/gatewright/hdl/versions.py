@@ -1,4 +1,4 @@
-"""Versions of a design: as a testbench uses it, with buggy modules put in, and with no behaviour at all."""
+"""Copies of a design: with its instance's parameters, with buggy modules swapped in, or as an empty shell."""
 
 from msgspec import structs
 from pyslang import ast
@@ -19,21 +19,21 @@ _BEHAVIOUR = (
 )  # fmt: skip
 
 
-def as_used(design: Design, bench: Design) -> Design:
+def as_instantiated(design: Design, bench: Design) -> Design:
     """A sealed design whose defaults are the parameters of its one instance, so that proofs are about that."""
-    face = interface(design)
-    if not face or not face.parameters:
+    design_interface = interface(design)
+    if not design_interface or not design_interface.parameters:
         return design
     elaborated = Elaborated(together(bench, design), ignore_unknown=True)
     bodies = [instance.body for instance in elaborated.below_tops(ast.SymbolKind.Instance)]
     bodies = [body for body in bodies if body.name == design.top]
     given = [
-        each
+        parameter
         for body in bodies
-        for each in body.parameters
-        if each.kind == ast.SymbolKind.Parameter and each.isOverridden
+        for parameter in body.parameters
+        if parameter.kind == ast.SymbolKind.Parameter and parameter.isOverridden
     ]
-    values = tuple((each.name, str(each.value)) for each in given if each.type.isIntegral)
+    values = tuple((parameter.name, str(parameter.value)) for parameter in given if parameter.type.isIntegral)
     return expand(structs.replace(design, parameters=values)) if values and len(bodies) == 1 else design
 
 
@@ -47,15 +47,15 @@ def with_variant(design: Design, variant: Source) -> Design:
     if new.isdisjoint(names(design).modules) and not parse(structs.replace(design, sources=(variant,))).errors:
         raise InputError(f"{variant.path} defines none of the design's modules, so it cannot be a version of it.")
     # A file that is replaced whole goes with whatever it declares outside its modules.
-    whole = [each for each in design.sources if (own := declared_in(each)) and own <= new]
-    design = structs.replace(design, sources=tuple(each for each in design.sources if each not in whole))
+    whole = [source for source in design.sources if (own := declared_in(source)) and own <= new]
+    design = structs.replace(design, sources=tuple(source for source in design.sources if source not in whole))
     found = nodes(parse(design).root, Kind.ModuleDeclaration)
     design = replaced(design, ((module, "") for module in found if module.header.name.valueText in new))
     path = f"variant/{variant.path}" if variant.path in design.files else variant.path
     return structs.replace(design, sources=(*design.sources, Source(path, variant.data)))
 
 
-def emptied(design: Design) -> Design:
+def without_behaviour(design: Design) -> Design:
     """A sealed design with its declarations and none of its behaviour."""
     return replaced(design, ((node, "initial begin end") for node in nodes(parse(design).root, *_BEHAVIOUR)))
 
@@ -66,3 +66,7 @@ def with_member(design: Design, member: str) -> Design:
     if top and rewriter.can_edit(top.endmodule):
         rewriter.insert_before(top.endmodule, member)
     return rewriter.applied()
+
+
+emptied = without_behaviour  # OLD NAME
+as_used = as_instantiated  # OLD NAME

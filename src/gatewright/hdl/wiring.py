@@ -1,4 +1,4 @@
-"""Who drives what: a design's place in its testbench, and the lines behind a signal."""
+"""Connectivity: where a testbench instantiates a design, and what drives each port and net."""
 
 import functools
 import itertools
@@ -40,13 +40,15 @@ def placements(bench: Design, design: Design) -> tuple[Placement, ...]:
 
     def wires(instance: Node, direction: str) -> dict[str, list[str]]:
         return {
-            each.port.name: [symbol.hierarchicalPath for symbol in reads(each.expression)]
-            for each in instance.portConnections
-            if each.expression and each.port.kind == ast.SymbolKind.Port and each.port.direction.name == direction
+            connection.port.name: [symbol.hierarchicalPath for symbol in reads(connection.expression)]
+            for connection in instance.portConnections
+            if connection.expression
+            and connection.port.kind == ast.SymbolKind.Port
+            and connection.port.direction.name == direction
         }
 
     found = []
-    for instance in (each for each in instances if each.body.name == design.top):
+    for instance in (instance for instance in instances if instance.body.name == design.top):
         inputs, outputs = wires(instance, "In"), wires(instance, "Out")
         twins = (
             other.hierarchicalPath
@@ -66,19 +68,19 @@ def driving_roots(bench: Design, design: Design) -> list[str]:
 
 
 @functools.lru_cache(maxsize=256)
-def contested_ports(bench: Design, face: Interface) -> tuple[str, ...]:
+def contested_ports(bench: Design, interface: Interface) -> tuple[str, ...]:
     """The outputs and inouts that the testbench drives, where it has no tri-state bus to share.
 
-    A design that declares its input as an output could turn the stimulus into X, and so blind a reference model.
+    A design that declares its input as an output could turn the stimulus into X for a reference model too.
     """
-    parameters = "".join(f"parameter {name} = 1; " for name in face.parameters)
-    ports = ", ".join(f"input \\{port.name} " for port in face.ports)
-    listener = Design.of(f"module \\{face.top} ({ports}); {parameters}endmodule", path="gatewright_listener.sv")
-    elaborated = Elaborated(together(bench, listener), ignore_unknown=True)
-    suspects = {port.name for port in face.outputs}
+    parameters = "".join(f"parameter {name} = 1; " for name in interface.parameters)
+    ports = ", ".join(f"input \\{port.name} " for port in interface.ports)
+    stub = Design.of(f"module \\{interface.top} ({ports}); {parameters}endmodule", path="gatewright_stub.sv")
+    elaborated = Elaborated(together(bench, stub), ignore_unknown=True)
+    suspects = {port.name for port in interface.outputs}
     contested = []
     for instance in elaborated.below_tops(ast.SymbolKind.Instance):
-        for connection in instance.portConnections if instance.body.name == face.top else ():
+        for connection in instance.portConnections if instance.body.name == interface.top else ():
             wire = connection.expression
             while wire is not None and wire.kind == ast.ExpressionKind.Conversion:
                 wire = wire.operand
@@ -88,25 +90,25 @@ def contested_ports(bench: Design, face: Interface) -> tuple[str, ...]:
             if wire.kind == ast.ExpressionKind.NamedValue:
                 driven = (is_net and symbol.initializer) or elaborated.drivers(symbol)
             else:  # the other bits of a net may well have other drivers
-                driven = not is_net and any(each.kind.name == "Procedural" for each in elaborated.drivers(symbol))
-            if driven and not (is_net and _may_float(elaborated, symbol)):
+                driven = not is_net and any(driver.kind.name == "Procedural" for driver in elaborated.drivers(symbol))
+            if driven and not (is_net and _is_tristate(elaborated, symbol)):
                 contested.append(connection.port.name)
     return tuple(dict.fromkeys(contested))
 
 
-def _may_float(elaborated: Elaborated, net: Node) -> bool:
+def _is_tristate(elaborated: Elaborated, net: Node) -> bool:
     """Whether a net is declared as a bus, or a Z can come to it from the statements behind it."""
     behind = [net]
     for symbol in behind:  # the list grows
-        holders = [each.containingSymbol for each in elaborated.drivers(symbol)]
-        drivers = [each.syntax for each in (symbol, *holders) if each.syntax is not None]
-        is_opaque = any(each.kind in _OPAQUE for each in holders)
+        holders = [driver.containingSymbol for driver in elaborated.drivers(symbol)]
+        drivers = [node.syntax for node in (symbol, *holders) if node.syntax is not None]
+        is_opaque = any(holder.kind in _OPAQUE for holder in holders)
         is_bus = symbol.kind == ast.SymbolKind.Net and symbol.netType.name != "wire"
-        if is_opaque or is_bus or any(_FLOATING.search(str(each)) for each in drivers):
+        if is_opaque or is_bus or any(_FLOATING.search(str(driver)) for driver in drivers):
             return True
-        values = [each.assignment for each in holders if each.kind == ast.SymbolKind.ContinuousAssign]
+        values = [holder.assignment for holder in holders if holder.kind == ast.SymbolKind.ContinuousAssign]
         values += [symbol.initializer] if symbol.initializer else []
-        behind += [each for value in values for each in reads(value) if each not in behind]
+        behind += [source for value in values for source in reads(value) if source not in behind]
     return False
 
 
@@ -114,9 +116,9 @@ def contended_nets(design: Design) -> Iterator[Diagnostic]:
     """Where a second continuous assignment drives bits of a net that is no tri-state bus."""
     elaborated = elaborate(design)
     for net in elaborated.below_tops(ast.SymbolKind.Net):
-        drivers = [each for each in elaborated.drivers(net) if not each.isInputPort]
-        for first, second in itertools.pairwise(sorted(drivers, key=lambda each: each.bounds)):
-            if second.bounds[0] <= first.bounds[1] and not _may_float(elaborated, net):
+        drivers = [driver for driver in elaborated.drivers(net) if not driver.isInputPort]
+        for first, second in itertools.pairwise(sorted(drivers, key=lambda driver: driver.bounds)):
+            if second.bounds[0] <= first.bounds[1] and not _is_tristate(elaborated, net):
                 yield elaborated.parsed.at(second.sourceRange.start, f"`{net.name}` has more than one driver")
 
 
@@ -131,9 +133,11 @@ def driven_inputs(design: Design) -> tuple[Diagnostic, ...]:
         if not driver.isInputPort
     ]
     for top in elaborated.tops:  # a switch conducts both ways, and up through any depth of input ports
-        inputs = [symbol for each in nodes(top, ast.SymbolKind.Instance) for symbol in _inputs(each)]
+        inputs = [symbol for instance in nodes(top, ast.SymbolKind.Instance) for symbol in _inputs(instance)]
         for switch in (
-            each for each in nodes(top, ast.SymbolKind.PrimitiveInstance) if "tran" in each.primitiveType.name
+            primitive
+            for primitive in nodes(top, ast.SymbolKind.PrimitiveInstance)
+            if "tran" in primitive.primitiveType.name
         ):
             joined = (symbol for terminal in list(switch.portConnections)[:2] for symbol in reads(terminal))
             places += [(switch.location, symbol.name) for symbol in joined if symbol in inputs]
@@ -141,8 +145,8 @@ def driven_inputs(design: Design) -> tuple[Diagnostic, ...]:
 
 
 def _inputs(instance: Node) -> list[Node]:
-    ports = (each for each in instance.body.portList if port_of(each).direction == Direction.INPUT)
-    return [each.internalSymbol for each in ports if each.internalSymbol is not None]
+    ports = (port for port in instance.body.portList if port_of(port).direction == Direction.INPUT)
+    return [port.internalSymbol for port in ports if port.internalSymbol is not None]
 
 
 def driving_lines(design: Design, signal: str) -> tuple[tuple[str, int, int], ...]:
@@ -160,9 +164,9 @@ def driving_lines(design: Design, signal: str) -> tuple[tuple[str, int, int], ..
         ]:
             if holder.kind == ast.SymbolKind.Instance:
                 links = (
-                    each for each in holder.portConnections if each.expression and symbol in reads(each.expression)
+                    link for link in holder.portConnections if link.expression and symbol in reads(link.expression)
                 )
-                pending += [getattr(each.port, "internalSymbol", None) for each in links]
+                pending += [getattr(link.port, "internalSymbol", None) for link in links]
             elif holder.syntax is not None and holder.kind != ast.SymbolKind.InstanceBody:
                 first, last = (
                     parsed.at(end, "") for end in (holder.syntax.sourceRange.start, holder.syntax.sourceRange.end)

@@ -1,12 +1,28 @@
-"""The small source edits that a design admits: mutants of a right design, and repairs of a wrong one."""
+"""Small edits to a design's source. They are mutants of a correct design, and candidate repairs of a faulty one."""
 
+from .compile_errors import compile_fixes
+from .drivers import bit_names, replace_drivers
 from .edit import Edit, Form, Kind, Site, apply, compatible
 from .literals import Hole, holes
-from .mend import mends
-from .redrive import bit_names, redriven
 from .space import mutants, repairs, repairs_at
 
 __all__ = [
-    "Edit", "Form", "Hole", "Kind", "Site", "apply", "bit_names", "compatible", "holes", "mends", "mutants", "redriven",
-    "repairs", "repairs_at",
+    "Edit",
+    "Form",
+    "Hole",
+    "Kind",
+    "Site",
+    "apply",
+    "bit_names",
+    "compatible",
+    "compile_fixes",
+    "holes",
+    "mutants",
+    "repairs",
+    "repairs_at",
+    "replace_drivers",
 ]  # fmt: skip
+
+
+mends = compile_fixes  # OLD NAME
+redriven = replace_drivers  # OLD NAME

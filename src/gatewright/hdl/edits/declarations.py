@@ -3,23 +3,31 @@
 import itertools
 from collections.abc import Iterator
 
+from .context import OperandPool, Proposal, TextChange
 from .edit import Kind
 from .number import sized
-from .scope import Proposal, Text, Vocabulary
 from .timing import redeclared
 from .tree import Module, Role, Shape, Signal, Timing
 
 
-def appended(module: Module, text: str) -> Text:
+def appended(module: Module, text: str) -> TextChange:
     """The change that adds an item at the end of a module, below any comment on its last line."""
-    anchor = max([0, *(each.start for each in module.processes), *(each.start for each in module.declarations)])
+    anchor = max(
+        [
+            0,
+            *(process.start for process in module.processes),
+            *(declaration.start for declaration in module.declarations),
+        ]
+    )
     return module.last, module.last, module.new_line(anchor) + text
 
 
-def widths(words: Vocabulary) -> Iterator[Proposal]:
-    module = words.module
+def widths(pool: OperandPool) -> Iterator[Proposal]:
+    module = pool.module
     known = sorted({signal.width for signal in module.signals.values() if signal.varies and signal.width > 1})
-    for declaration in (each for each in module.declarations if each.signals and not each.signals[0].enum):
+    for declaration in (
+        declaration for declaration in module.declarations if declaration.signals and not declaration.signals[0].enum
+    ):
         first = declaration.signals[0]
         extra = 2 * (first.role != Role.INTERNAL)
         after_keyword = declaration.type_start + len(declaration.keyword)
@@ -44,7 +52,7 @@ def widths(words: Vocabulary) -> Iterator[Proposal]:
             )
         else:
             for op, cost in (("+", 3.8), ("-", 3.5)):
-                yield Proposal(Kind.WIDTH, cost + extra, [(left.start, left.end, f"{left.bound(9)}{op}1")])
+                yield Proposal(Kind.WIDTH, cost + extra, [(left.start, left.end, f"{left.bracketed(9)}{op}1")])
         if right.value:
             yield Proposal(Kind.WIDTH, 3.5 + extra, [(right.start, right.end, "0")])
         yield Proposal(Kind.WIDTH, 5.5, [(left.start, left.end, right.text), (right.start, right.end, left.text)])
@@ -55,24 +63,30 @@ def widths(words: Vocabulary) -> Iterator[Proposal]:
             yield Proposal(Kind.WIDTH, 4, [(at, opening, "")])
 
 
-def directions(words: Vocabulary) -> Iterator[Proposal]:
-    for declaration in words.module.declarations:
+def directions(pool: OperandPool) -> Iterator[Proposal]:
+    for declaration in pool.module.declarations:
         for old, new in (("input", "output"), ("output", "input")):
-            if words.module.text.startswith(old, declaration.start) and declaration.keyword != "reg":
+            if pool.module.text.startswith(old, declaration.start) and declaration.keyword != "reg":
                 yield Proposal(Kind.DECLARATION, 9.5, [(declaration.start, declaration.start + len(old), new)])
 
 
-def initial_values(words: Vocabulary) -> Iterator[Proposal]:
-    module = words.module
+def initial_values(pool: OperandPool) -> Iterator[Proposal]:
+    module = pool.module
     given = {signal for signal, _ in module.constants}
-    given.update(signal for each in module.processes if each.timing == Timing.INITIAL for signal in each.body.targets())
-    registers = dict.fromkeys(
-        signal for each in module.processes if each.timing == Timing.CLOCKED for signal in each.body.targets()
+    given.update(
+        signal for process in module.processes if process.timing == Timing.INITIAL for signal in process.body.targets()
     )
-    bare = [each for each in registers if each not in given and each.varies and not each.is_array and each.name_end]
+    registers = dict.fromkeys(
+        signal for process in module.processes if process.timing == Timing.CLOCKED for signal in process.body.targets()
+    )
+    bare = [
+        register
+        for register in registers
+        if register not in given and register.varies and not register.is_array and register.name_end
+    ]
 
-    def start(signal: Signal, value: int) -> Text:
-        states = words.states(signal)
+    def start(signal: Signal, value: int) -> TextChange:
+        states = pool.states(signal)
         text = states[min(value, len(states) - 1)].name if signal.enum else sized(signal.width, value)
         return signal.name_end, signal.name_end, f" = {text}"
 
@@ -83,12 +97,12 @@ def initial_values(words: Vocabulary) -> Iterator[Proposal]:
         yield Proposal(Kind.INITIAL, 2.4 + extra + value + len(bare) / 10, [start(signal, value)])
 
 
-def missing_driver(words: Vocabulary) -> Iterator[Proposal]:
-    module = words.module
-    for signal in (each for each in module.undriven if each.width and not each.is_array and not each.enum):
+def missing_driver(pool: OperandPool) -> Iterator[Proposal]:
+    module = pool.module
+    for signal in (signal for signal in module.undriven if signal.width and not signal.is_array and not signal.enum):
         values = {sized(signal.width, 0): 1.0, sized(signal.width, 1): 1.2}
-        atoms = words.atoms(None, [signal], signal.width, 4)
-        values |= {atom.text: atom.cost for atom in atoms} | {f"~{atom.bound(12)}": atom.cost + 1 for atom in atoms}
+        atoms = pool.atoms(None, [signal], signal.width, 4)
+        values |= {atom.text: atom.cost for atom in atoms} | {f"~{atom.bracketed(12)}": atom.cost + 1 for atom in atoms}
         declared = redeclared(module, signal)
         for value, cost in values.items():
             yield Proposal(Kind.STATEMENT, 3 + cost, [appended(module, f"assign {signal.name} = {value};")])
@@ -97,8 +111,8 @@ def missing_driver(words: Vocabulary) -> Iterator[Proposal]:
                 yield Proposal(Kind.STATEMENT, 3.5 + cost + (edge == "negedge"), [*(declared or ()), block])
 
 
-def crossed_ports(words: Vocabulary) -> Iterator[Proposal]:
-    links = words.module.links
+def crossed_ports(pool: OperandPool) -> Iterator[Proposal]:
+    links = pool.module.links
     for index, first in enumerate(links):
         for second in links[index + 1 : index + 8]:
             if (first.module, first.is_input, first.width) == (second.module, second.is_input, second.width):

@@ -78,8 +78,10 @@ class Edit(Struct, frozen=True, cache_hash=True):
         first, last = self.changes[0][0], self.changes[-1][1]
         is_whole_line = (data[first : self.changes[0][1]] or self.changes[0][2]).startswith((b"\r", b"\n"))
         # A whole line is added or removed together with the line end before it, and the line above is as it was.
-        start = first if is_whole_line else max(data.rfind(each, 0, first) for each in (b"\n", b"\r")) + 1
-        end = min((found for each in (b"\n", b"\r") if (found := data.find(each, last)) >= 0), default=len(data))
+        start = first if is_whole_line else max(data.rfind(line_end, 0, first) for line_end in (b"\n", b"\r")) + 1
+        end = min(
+            (found for line_end in (b"\n", b"\r") if (found := data.find(line_end, last)) >= 0), default=len(data)
+        )
         before, after = (
             " ".join(text.decode("utf-8-sig", "replace").split())
             for text in (data[start:end], self.within(data, start, end))

@@ -1,4 +1,4 @@
-"""Literals and parameters left open, for a solver to fill with any value."""
+"""Literals and parameters turned into free inputs (holes), so that a solver can choose their values."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct, structs
 
 from ..design import Design
+from .context import ExpressionContext, Proposal
 from .edit import Edit, Kind
 from .number import Number, number
-from .scope import Proposal, Spot
-from .space import Listing, listings
+from .space import ModuleEdits, module_edits
 from .tree import Expr, Shape, Signal
 
 _NARROWEST = 4
@@ -33,27 +33,27 @@ class Hole(Struct, frozen=True):
 
 def holes(design: Design, vector: str, paths: Collection[str] | None = None, wrong: Collection[str] = ()) -> list[Hole]:
     """The values too wide to enumerate: each literal, each parameter, and each literal that is repeated."""
-    return [hole for listing in listings(design, paths, wrong) for hole in _holes(listing, vector)]
+    return [hole for listing in module_edits(design, paths, wrong) for hole in _holes(listing, vector)]
 
 
-def _holes(listing: Listing, vector: str) -> Iterator[Hole]:
+def _holes(listing: ModuleEdits, vector: str) -> Iterator[Hole]:
     defined = {signal: value for signal, value in listing.module.constants if signal and not signal.varies}
     groups: dict[Signal | str | Expr, list[tuple[Expr, int, Edit]]] = defaultdict(list)
     for place in listing.places():
-        spot = place.at
-        if not isinstance(spot, Spot) or not spot.is_live or not place.site or spot.is_enum:
+        here = place.at
+        if not isinstance(here, ExpressionContext) or not here.is_live or not place.site or here.is_enum:
             continue
-        expr, signal = spot.expr, spot.expr.signal
+        expr, signal = here.expr, here.expr.signal
         literal = defined.get(signal) if signal and expr.shape == Shape.NAME else expr
         if literal is None or literal.shape != Shape.NUMBER or literal.value is None or literal.text == "'0":
             continue
         own = expr.width or _UNSIZED
-        width = literal.width or min(own, max(spot.wanted, literal.value.bit_length() + 1))
+        width = literal.width or min(own, max(here.wanted, literal.value.bit_length() + 1))
         if width < _NARROWEST or width > own:
             continue
         text = f"{own}'({vector}[{width - 1}:0])"
         is_signed = signal.signed if signal else "'" not in expr.text or "s" in expr.text.lower()
-        use = listing.edit(spot.put(Kind.LITERAL, 0, f"$signed({text})" if is_signed else text, same=True), place.site)
+        use = listing.edit(here.put(Kind.LITERAL, 0, f"$signed({text})" if is_signed else text, same=True), place.site)
         for key in (signal,) if signal else (expr, expr.text):
             groups[key].append((literal, width, use))
     for key, found in groups.items():
@@ -62,6 +62,8 @@ def _holes(listing: Listing, vector: str) -> Iterator[Hole]:
             # A 0 or a 1 is seldom a wrong form of some large number.
             cost = 5 + 1.5 * (style.value < 2) + (len(literals) > 1)
             written = listing.edit(
-                Proposal(Kind.LITERAL, cost, [(each.start, each.end, "") for each in literals]), None
+                Proposal(Kind.LITERAL, cost, [(literal.start, literal.end, "") for literal in literals]), None
             )
-            yield Hole(max(each[1] for each in found), style.value, tuple(each[2] for each in found), written, style)
+            yield Hole(
+                max(entry[1] for entry in found), style.value, tuple(entry[2] for entry in found), written, style
+            )

@@ -1,4 +1,4 @@
-"""Integer literals, rewritten in the style that their author used."""
+"""Parsing integer literals, and writing new values in the same base and style."""
 
 import functools
 import re
@@ -37,7 +37,7 @@ class Number(Struct, frozen=True):
         if len(digits) != len(self.digits.replace("_", "")):
             return digits
         rest = iter(digits)
-        return "".join(each if each == "_" else next(rest) for each in self.digits)
+        return "".join(digit if digit == "_" else next(rest) for digit in self.digits)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""From slang's syntax to `Module`: the code of a design that its top really uses."""
+"""Building the `Module` trees that edits work on from slang's syntax, for the modules that the top uses."""
 
 import contextlib
 import functools
@@ -23,9 +23,9 @@ from .tree import (
     Event,
     Expr,
     If,
-    Link,
     Loop,
     Module,
+    PortConnection,
     Process,
     Role,
     Shape,
@@ -75,12 +75,12 @@ class _Reader(ExpressionReader):
         if kind in _BLOCKS:
             module.processes.append(self._process(node))
         elif kind == Kind.ContinuousAssign:
-            each = items(node.assignments)
-            for body in (self._assignment(one, one) for one in each):
-                keyword = "assign" if len(each) == 1 else ""
+            assignments = items(node.assignments)
+            for body in (self._assignment(one, one) for one in assignments):
+                keyword = "assign" if len(assignments) == 1 else ""
                 module.processes.append(Process(Timing.CONTINUOUS, *self.span(node), body, keyword))
         elif kind in (Kind.FunctionDeclaration, Kind.TaskDeclaration):
-            body = Block(*self.span(node), [self._statement(each) for each in node.items])
+            body = Block(*self.span(node), [self._statement(item) for item in node.items])
             module.processes.append(Process(Timing.ROUTINE, *self.span(node), body))
         elif kind in (Kind.NetDeclaration, Kind.DataDeclaration):
             self._declaration(node, items(node.declarators), node, node.type)
@@ -96,7 +96,7 @@ class _Reader(ExpressionReader):
                 self.member(member)
         elif kind == Kind.LoopGenerate:
             self._count_with(node.identifier.valueText)
-            module.constants += [(None, self.expr(each)) for each in (node.initialExpr, node.stopExpr)]
+            module.constants += [(None, self.expr(limit)) for limit in (node.initialExpr, node.stopExpr)]
             self.member(node.block)
         elif kind == Kind.IfGenerate:
             self._branches([node.block, *([node.elseClause.clause] if node.elseClause else [])])
@@ -113,9 +113,11 @@ class _Reader(ExpressionReader):
             signal.role, signal.value = Role.COUNTER, None
 
     def _values(self, node: Node) -> None:
-        for each in nodes(node, Kind.Declarator):
-            if each.initializer:
-                self.module.constants.append((self.unit.find(each.name.valueText), self.expr(each.initializer.expr)))
+        for declarator in nodes(node, Kind.Declarator):
+            if declarator.initializer:
+                self.module.constants.append(
+                    (self.unit.find(declarator.name.valueText), self.expr(declarator.initializer.expr))
+                )
 
     def _declaration(self, node: Node, declarators: list[Node], header: Node, data_type: Node) -> None:
         module = self.module
@@ -127,44 +129,49 @@ class _Reader(ExpressionReader):
         module.declarations.append(
             Declaration(
                 *self.span(node),
-                [signal for each in declarators if (signal := self.unit.find(each.name.valueText))],
+                [signal for declarator in declarators if (signal := self.unit.find(declarator.name.valueText))],
                 self.span(word or written)[0],
                 word.rawText if word else "",
                 (self.expr(ranges[0].left), self.expr(ranges[0].right)) if ranges else None,
-                any(each.initializer for each in declarators),
+                any(declarator.initializer for declarator in declarators),
                 is_shared=not header.getFirstToken().rawText,
             )
         )
         if node.kind != Kind.NetDeclaration:
             self._values(node)
-        for each in declarators:
-            if (signal := self.unit.find(each.name.valueText)) and self.is_written(each.name):
-                signal.name_end = 0 if each.name.rawText.startswith("\\") else self.span(each.name)[1]
-            for bounds in (one for dimension in each.dimensions for one in nodes(dimension, Kind.SimpleRangeSelect)):
+        for declarator in declarators:
+            if (signal := self.unit.find(declarator.name.valueText)) and self.is_written(declarator.name):
+                signal.name_end = 0 if declarator.name.rawText.startswith("\\") else self.span(declarator.name)[1]
+            for bounds in (
+                one for dimension in declarator.dimensions for one in nodes(dimension, Kind.SimpleRangeSelect)
+            ):
                 module.constants += [(None, self.expr(bounds.left)), (None, self.expr(bounds.right))]
-            if each.initializer and node.kind == Kind.NetDeclaration:
-                at, value = self.span(each.initializer.equals)[0], self.expr(each.initializer.expr)
-                body = Assign(*self.span(each), self._name(each.name), "=", at, value)
+            if declarator.initializer and node.kind == Kind.NetDeclaration:
+                at, value = self.span(declarator.initializer.equals)[0], self.expr(declarator.initializer.expr)
+                body = Assign(*self.span(declarator), self._name(declarator.name), "=", at, value)
                 module.processes.append(Process(Timing.CONTINUOUS, *self.span(node), body))
 
     def _instances(self, node: Node) -> None:
-        for each in items(node.parameters.parameters) if node.parameters else ():
-            if each.expr is not None:
-                self.module.constants.append((None, self.expr(each.expr)))
+        for override in items(node.parameters.parameters) if node.parameters else ():
+            if override.expr is not None:
+                self.module.constants.append((None, self.expr(override.expr)))
         for instance in items(node.instances):
             symbol = self.unit.instances.get(instance.decl.name.valueText) if instance.decl else None
-            ports = {each.name: each for each in symbol.body.portList} if symbol else {}
-            for position, each in zip(ports, items(instance.connections), strict=False):
-                port = ports.get(each.name.valueText if each.kind == Kind.NamedPortConnection else position)
-                if port is not None and port.kind == SymbolKind.Port and getattr(each, "expr", None) is not None:
-                    is_input, expr = port.direction.name == "In", self.expr(each.expr)
-                    self.module.links.append(Link(node.type.valueText, port.name, is_input, expr, port.type.bitWidth))
+            ports = {port.name: port for port in symbol.body.portList} if symbol else {}
+            for position, connection in zip(ports, items(instance.connections), strict=False):
+                port = ports.get(connection.name.valueText if connection.kind == Kind.NamedPortConnection else position)
+                if port is not None and port.kind == SymbolKind.Port and getattr(connection, "expr", None) is not None:
+                    is_input, expr = port.direction.name == "In", self.expr(connection.expr)
+                    self.module.links.append(
+                        PortConnection(node.type.valueText, port.name, is_input, expr, port.type.bitWidth)
+                    )
 
     def _process(self, node: Node) -> Process:
         body, events, header_end = node.statement, [], self.span(node.keyword)[1]
         if body.kind == Kind.TimingControlStatement and node.kind != Kind.InitialBlock:
-            for each in nodes(body.timingControl, Kind.SignalEventExpression):
-                events.append(Event(self.span(each)[0], each.edge.rawText if each.edge else "", self.expr(each.expr)))
+            for event in nodes(body.timingControl, Kind.SignalEventExpression):
+                edge = event.edge.rawText if event.edge else ""
+                events.append(Event(self.span(event)[0], edge, self.expr(event.expr)))
             body, header_end = body.statement, self.span(body.timingControl)[1]
         timing = Timing.CLOCKED if any(event.edge for event in events) else Timing.COMBINATIONAL
         timing = Timing.INITIAL if node.kind == Kind.InitialBlock else timing
@@ -182,32 +189,32 @@ class _Reader(ExpressionReader):
         if kind == Kind.ExpressionStatement:
             return self._assignment(node, node.expr)
         if kind == Kind.SequentialBlockStatement and self.is_written(node.begin):
-            return Block(*span, [self._statement(each) for each in node.items])
+            return Block(*span, [self._statement(item) for item in node.items])
         if kind == Kind.ConditionalStatement and self.is_written(node.ifKeyword):
             otherwise = self._statement(node.elseClause.clause) if node.elseClause else None
             return If(*span, self.expr(node.predicate.conditions[0].expr), self._statement(node.statement), otherwise)
         if kind == Kind.CaseStatement and self.is_written(node.caseKeyword):
             arms = [
-                Arm(self.span(each)[0], self._expressions(getattr(each, "expressions", ())), self._statement(clause))
-                for each in node.items
-                if (clause := getattr(each, "clause", None))
+                Arm(self.span(item)[0], self._expressions(getattr(item, "expressions", ())), self._statement(clause))
+                for item in node.items
+                if (clause := getattr(item, "clause", None))
             ]
             return Case(*span, self.span(node.caseKeyword), self.expr(node.expr), arms)
         if kind == Kind.ForLoopStatement and self.is_written(node.forKeyword):
             limits = [node.stopExpr] if node.stopExpr else []
-            for each in items(node.initializers):
-                self._count_with(nodes(getattr(each, "declarator", each), TokenKind.Identifier)[0].valueText)
-                if (
-                    first := each.declarator.initializer
-                    if hasattr(each, "declarator")
-                    else getattr(each, "right", None)
-                ):
+            for initialiser in items(node.initializers):
+                self._count_with(
+                    nodes(getattr(initialiser, "declarator", initialiser), TokenKind.Identifier)[0].valueText
+                )
+                is_declared = hasattr(initialiser, "declarator")
+                first = initialiser.declarator.initializer if is_declared else getattr(initialiser, "right", None)
+                if first:
                     limits.append(first.expr if first.kind == Kind.EqualsValueClause else first)
             return Loop(*span, self._expressions(limits), self._statement(node.statement))
         return Statement(*span)
 
     def _expressions(self, separated: Node) -> list[Expr]:
-        return [self.expr(each) for each in items(separated)]
+        return [self.expr(item) for item in items(separated)]
 
 
 def _find_clocks(module: Module, design: Design) -> None:
@@ -216,7 +223,7 @@ def _find_clocks(module: Module, design: Design) -> None:
     resets: dict[str, Reset] = {}
     for process in module.processes:
         edges = [event for event in process.events if event.edge and event.expr.shape == Shape.NAME]
-        first = next((each for each in process.body.walk() if isinstance(each, If)), None)
+        first = next((statement for statement in process.body.walk() if isinstance(statement, If)), None)
         tested = first.condition.signals() if first and len(edges) > 1 else []
         for event in edges:
             name, rising = event.expr.text, event.edge != "negedge"
@@ -224,7 +231,7 @@ def _find_clocks(module: Module, design: Design) -> None:
                 resets.setdefault(name, Reset(name, int(rising), asynchronous=True))
             else:
                 clocks.setdefault(name, Clock(name, rising, not rising))
-    if module.name == design.top and (face := interface(design)):
-        clocks = {clock.name: clock for clock in face.clocks} | clocks
-        resets = {reset.name: reset for reset in face.resets} | resets
+    if module.name == design.top and (top := interface(design)):
+        clocks = {clock.name: clock for clock in top.clocks} | clocks
+        resets = {reset.name: reset for reset in top.resets} | resets
     module.clocks, module.resets = list(clocks.values()), list(resets.values())

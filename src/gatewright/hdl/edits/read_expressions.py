@@ -1,4 +1,4 @@
-"""From slang's syntax to `Expr`. What a macro supplies is one opaque expression."""
+"""Building `Expr` trees from slang's syntax. What a macro supplies is one opaque expression."""
 
 import operator
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class Unreadable(Exception):
 
 
 def items(separated: Node) -> list[Node]:
-    return [each for each in separated if not isinstance(each, Token)]
+    return [item for item in separated if not isinstance(item, Token)]
 
 
 class ExpressionReader:
@@ -69,15 +69,15 @@ class ExpressionReader:
             made.width = made.parts[0].width if made.op in ("~", "-", "+") else 1
         elif kind == Kind.ConditionalExpression and self.is_written(node.question):
             made.parts = (self.expr(node.predicate.conditions[0].expr), self.expr(node.left), self.expr(node.right))
-            made.shape, made.width = Shape.CHOICE, max(each.width for each in made.parts[1:])
+            made.shape, made.width = Shape.CONDITIONAL, max(part.width for part in made.parts[1:])
         elif kind == Kind.ParenthesizedExpression and self.is_written(node.openParen):
             inner = self.expr(node.expression)
-            made.shape, made.parts, made.width, made.value = Shape.GROUP, (inner,), inner.width, inner.value
+            made.shape, made.parts, made.width, made.value = Shape.PARENS, (inner,), inner.width, inner.value
         elif kind == Kind.ConcatenationExpression and self.is_written(node.openBrace):
-            made.shape, made.parts = Shape.JOIN, tuple(map(self.expr, items(node.expressions)))
-            made.width = sum(each.width for each in made.parts) * all(each.width for each in made.parts)
+            made.shape, made.parts = Shape.CONCAT, tuple(map(self.expr, items(node.expressions)))
+            made.width = sum(part.width for part in made.parts) if all(part.width for part in made.parts) else 0
         elif kind == Kind.MultipleConcatenationExpression and self.is_written(node.openBrace):
-            made.shape, made.parts = Shape.REPEAT, (self.expr(node.expression), self.expr(node.concatenation))
+            made.shape, made.parts = Shape.REPLICATE, (self.expr(node.expression), self.expr(node.concatenation))
             made.width = max(made.parts[0].value or 0, 0) * made.parts[1].width
         elif kind == Kind.InvocationExpression and node.arguments and self.is_written(node.arguments.openParen):
             self._call(made, node)
@@ -129,7 +129,9 @@ class ExpressionReader:
 
     def _call(self, made: Expr, node: Node) -> None:
         name = node.left.getFirstToken().rawText
-        arguments = tuple(self.expr(each) for each in items(node.arguments.parameters) if each.kind in _WRAPPERS)
+        arguments = tuple(
+            self.expr(argument) for argument in items(node.arguments.parameters) if argument.kind in _WRAPPERS
+        )
         if name == "$bits" and arguments:
             made.value = arguments[0].width or None
         elif name in ("$signed", "$unsigned", "$clog2") or not name.startswith("$"):

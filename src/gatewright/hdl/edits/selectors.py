@@ -1,4 +1,4 @@
-"""One source that holds many edits, each behind its own bit of a selector."""
+"""Mutant schemata: one source that holds many edits, each turned on by its own bit of a selector input."""
 
 import itertools
 import re
@@ -55,7 +55,7 @@ def merged(edits: Iterable[Edit]) -> list[Edit]:
     """Compatible edits with sites, with those whose sites nest made into one, so that no two guards overlap."""
     found: list[tuple[Site, Edit]] = []
     sited = [(edit.site, edit) for edit in edits if edit.site]
-    for site, edit in sorted(sited, key=lambda each: (each[1].path, each[0].start, -each[0].end)):
+    for site, edit in sorted(sited, key=lambda pair: (pair[1].path, pair[0].start, -pair[0].end)):
         if found and found[-1][1].path == edit.path and site.start < found[-1][0].end:
             site, outer = found.pop()
             edit = structs.replace(outer, changes=tuple(sorted((*outer.changes, *edit.changes))), inner=None)
@@ -68,7 +68,7 @@ class Guarded:
 
     def __init__(self, design: Design, edits: Mapping[int, Edit], sealer: Sealer | None) -> None:
         self._sealer, self._files = sealer, design.files
-        # Sealing refuses reserved names, so until then they wear a prefix that no name in the design has.
+        # Sealing refuses reserved names, so until then they have a prefix that no name in the design has.
         words = names(design).words if sealer else ()
         masks = (RESERVED if sealer is None else f"guard{number}_" for number in itertools.count())
         self._mask = next(mask for mask in masks if not any(word.startswith(mask) for word in words)).encode()

@@ -1,4 +1,4 @@
-"""Listing a design's edits: every rule, at every place, with its cost and its site."""
+"""Listing a design's edits, by applying each rule to each expression, statement and module."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -8,20 +8,20 @@ from msgspec import Struct, structs
 from ..design import Design, Source
 from ..parsing import parse
 from . import declarations, operands, operators, statements, timing
+from .context import ExpressionContext, OperandPool, Proposal, Use
+from .dependencies import distances
 from .edit import Edit, Form, Site
-from .flow import distances
 from .read import modules
-from .scope import Proposal, Spot, Use, Vocabulary
-from .statements import Step
+from .statements import StatementContext
 from .tree import Assign, Case, Expr, If, Loop, Module, Process, Role, Shape, Signal, Statement, Timing
 
 _DIRECTIVE = re.compile(r"`(ifn?def|els(e|if)|endif|define|undef|include)\b")
-_MOST_HELD = 400
+_MAX_ENCLOSING_BYTES = 400
 CLASSICAL = 2.0
 """The cost up to which an edit is one of mutation testing's usual operators."""
 
 # Each rule stands with the least that its edits cost, so that a cheap listing never runs it.
-_EXPRESSION_RULES: Sequence[tuple[float, Callable[[Spot], Iterable[Proposal]]]] = (
+_EXPRESSION_RULES: Sequence[tuple[float, Callable[[ExpressionContext], Iterable[Proposal]]]] = (
     (1, operators.other_operator),
     (1, operators.negation),
     (1, operators.fewer_terms),
@@ -42,7 +42,7 @@ _EXPRESSION_RULES: Sequence[tuple[float, Callable[[Spot], Iterable[Proposal]]]] 
     (4, operators.regrouped),
     (3.5, operators.made_conditional),
 )
-_STATEMENT_RULES: Sequence[tuple[float, Callable[[Step], Iterable[Proposal]]]] = (
+_STATEMENT_RULES: Sequence[tuple[float, Callable[[StatementContext], Iterable[Proposal]]]] = (
     (1, statements.dropped),
     (2.4, statements.missing_update),
     (2.4, statements.missing_body),
@@ -54,7 +54,7 @@ _STATEMENT_RULES: Sequence[tuple[float, Callable[[Step], Iterable[Proposal]]]] =
     (3.5, statements.guarded),
     (4.5, statements.moved),
 )
-_MODULE_RULES: Sequence[Callable[[Vocabulary], Iterable[Proposal]]] = (
+_MODULE_RULES: Sequence[Callable[[OperandPool], Iterable[Proposal]]] = (
     timing.edges,
     timing.block_kinds,
     timing.missing_reset,
@@ -71,7 +71,7 @@ _MODULE_RULES: Sequence[Callable[[Vocabulary], Iterable[Proposal]]] = (
 class _Place(Struct, frozen=True):
     """Where rules are applied."""
 
-    at: Spot | Step
+    at: ExpressionContext | StatementContext
     site: Site | None
     writes: Sequence[Signal]
 
@@ -83,9 +83,9 @@ def mutants(design: Design, paths: Collection[str] | None = None) -> list[Edit]:
     and a test for equality that never holds.
     """
     found = []
-    for listing in listings(design, paths):
+    for listing in module_edits(design, paths):
         for place in listing.places():
-            if place.site and (isinstance(place.at, Step) or place.at.is_live):
+            if place.site and (isinstance(place.at, StatementContext) or place.at.is_live):
                 listing.apply_rules(place, CLASSICAL, 0)
         found += sorted(listing.edits.values(), key=lambda edit: edit.changes)
     return found
@@ -99,11 +99,11 @@ def repairs(
     Given the outputs that are `wrong`, code that cannot reach any is left alone, and distant code costs more.
     """
     found: list[Edit] = []
-    for listing in listings(design, paths, wrong):
+    for listing in module_edits(design, paths, wrong):
         for place in listing.places():
             listing.apply_rules(place, ceiling, listing.distance(place.writes) / 20)
         for rule in _MODULE_RULES:
-            listing.add(rule(listing.words), None, ceiling, 0)
+            listing.add(rule(listing.pool), None, ceiling, 0)
         found += listing.edits.values()
     return sorted(found, key=lambda edit: edit.cost)
 
@@ -111,28 +111,30 @@ def repairs(
 def repairs_at(design: Design, suspects: Collection[Edit], ceiling: float = 10) -> list[Edit]:
     """Every edit in the sites of these edits, and of the statements that hold them, cheapest first."""
     found: list[Edit] = []
-    for listing in listings(design, {edit.path for edit in suspects}):
+    for listing in module_edits(design, {edit.path for edit in suspects}):
         sites = [edit.site for edit in suspects if edit.site and edit.site.module == listing.module.name]
         for place in listing.places() if sites else ():
-            node = place.at.expr if isinstance(place.at, Spot) else place.at.node
+            node = place.at.expr if isinstance(place.at, ExpressionContext) else place.at.node
             is_inside = any(site.start <= node.start and node.end <= site.end for site in sites)
-            holds = isinstance(place.at, Step) and any(node.start < site.end <= node.end for site in sites)
-            if is_inside or (holds and node.end - node.start < _MOST_HELD):
+            encloses = isinstance(place.at, StatementContext) and any(
+                node.start < site.end <= node.end for site in sites
+            )
+            if is_inside or (encloses and node.end - node.start < _MAX_ENCLOSING_BYTES):
                 listing.apply_rules(place, ceiling, 0)
         found += listing.edits.values()
     return sorted(found, key=lambda edit: edit.cost)
 
 
-def listings(design: Design, paths: Collection[str] | None, wrong: Collection[str] = ()) -> list["Listing"]:
+def module_edits(design: Design, paths: Collection[str] | None, wrong: Collection[str] = ()) -> list["ModuleEdits"]:
     reach = distances(modules(design), design.top, wrong) if wrong else {}
-    return [Listing(design, module, reach) for module in modules(design) if paths is None or module.path in paths]
+    return [ModuleEdits(design, module, reach) for module in modules(design) if paths is None or module.path in paths]
 
 
-class Listing:
+class ModuleEdits:
     """The edits of one module. Of several that give the same text, it keeps the cheapest."""
 
     def __init__(self, design: Design, module: Module, reach: Mapping[Signal, int]) -> None:
-        self.module, self.words, self._reach = module, Vocabulary(module), reach
+        self.module, self.pool, self._reach = module, OperandPool(module), reach
         self.edits: dict[object, Edit] = {}
         self._parsed, self._source = parse(design), Source(module.path, design.files[module.path])
 
@@ -140,17 +142,17 @@ class Listing:
         return min((self._reach[signal] for signal in writes if signal in self._reach), default=0)
 
     def apply_rules(self, place: _Place, ceiling: float, extra: float) -> None:
-        extra += place.at.surcharge if isinstance(place.at, Spot) else 0
+        extra += place.at.surcharge if isinstance(place.at, ExpressionContext) else 0
         at = structs.replace(place.at, ceiling=ceiling - extra)
-        if isinstance(at, Spot):
-            proposals = (each for least, rule in _EXPRESSION_RULES if least <= at.ceiling for each in rule(at))
+        if isinstance(at, ExpressionContext):
+            proposals = (proposal for least, rule in _EXPRESSION_RULES if least <= at.ceiling for proposal in rule(at))
         else:
-            proposals = (each for least, rule in _STATEMENT_RULES if least <= at.ceiling for each in rule(at))
+            proposals = (proposal for least, rule in _STATEMENT_RULES if least <= at.ceiling for proposal in rule(at))
         self.add(proposals, place.site, ceiling, extra)
 
     def add(self, proposals: Iterable[Proposal], site: Site | None, ceiling: float, extra: float) -> None:
         text = self.module.text
-        for proposal in (each for each in proposals if each.cost + extra <= ceiling):
+        for proposal in (proposal for proposal in proposals if proposal.cost + extra <= ceiling):
             # A directive inside the bytes that are replaced could lose its other half.
             changed = [(start, end) for start, end, new in proposal.changes if text[start:end] != new]
             if changed and not any(_DIRECTIVE.search(text, start, end) for start, end in changed):
@@ -171,10 +173,12 @@ class Listing:
         return Edit(kind, self.module.path, line, changes, round(cost + extra, 3), site, inner if site else None)
 
     def places(self) -> Iterator[_Place]:
-        """Those that can reach a wrong output."""
+        """The places in the wrong outputs' cone of influence."""
         reach = self._reach
         return (
-            each for each in self._places() if not (reach and each.writes) or any(map(reach.__contains__, each.writes))
+            place
+            for place in self._places()
+            if not (reach and place.writes) or any(map(reach.__contains__, place.writes))
         )
 
     def _places(self) -> Iterator[_Place]:
@@ -183,27 +187,29 @@ class Listing:
             writes = [signal] if signal else []
             width = signal.width if signal and signal.width < 32 else 0
             peer = signal if signal and signal.varies else None
-            spot = Spot(self.words, None, writes, value, Use.CONSTANT, width, peer)
-            if signal and not signal.varies and len(states := self.words.family(signal)) > 2:
+            here = ExpressionContext(self.pool, None, writes, value, Use.CONSTANT, width, peer)
+            if signal and not signal.varies and len(states := self.pool.sibling_states(signal)) > 2:
                 # States may be numbered in any way, so long as no two are alike. Most are numbered in order.
-                codes = [each.value for each in states]
+                codes = [state.value for state in states]
                 is_in_order = signal.value == states.index(signal)
                 surcharge = 3 if codes.count(signal.value) == 1 else -0.8 if is_in_order else -1
-                spot = structs.replace(spot, taken=frozenset(codes), surcharge=surcharge)
-            yield from self._spots(spot, None, writes)
-        for link in (each for each in module.links if each.is_input):
+                here = structs.replace(here, taken=frozenset(codes), surcharge=surcharge)
+            yield from self._expressions(here, None, writes)
+        for link in (link for link in module.links if link.is_input):
             driven = [
                 one
-                for each in module.links
-                if not each.is_input and each.module == link.module
-                for one in each.expr.targets()
+                for other in module.links
+                if not other.is_input and other.module == link.module
+                for one in other.expr.targets()
             ]
-            yield from self._spots(Spot(self.words, None, driven, link.expr, Use.VALUE, link.width), None, driven)
+            yield from self._expressions(
+                ExpressionContext(self.pool, None, driven, link.expr, Use.VALUE, link.width), None, driven
+            )
         for process in module.processes:
             yield from self._statement(process, process.body, None)
 
-    def _spots(self, root: Spot, site: Site | None, writes: Sequence[Signal]) -> Iterator[_Place]:
-        return (_Place(spot, site, writes) for spot in root.walk())
+    def _expressions(self, root: ExpressionContext, site: Site | None, writes: Sequence[Signal]) -> Iterator[_Place]:
+        return (_Place(here, site, writes) for here in root.walk())
 
     def _statement(self, process: Process, node: Statement, parent: Statement | None) -> Iterator[_Place]:
         writes, is_continuous = node.targets(), process.timing == Timing.CONTINUOUS
@@ -215,38 +221,40 @@ class Listing:
             is_open = not is_fixed and not _DIRECTIVE.search(self.module.text, around.start, around.end)
             return Site(form, around.start, around.end, self.module.name, target) if is_open else None
 
-        def spots(expr: Expr, use: Use, where: Site | None, like: Expr | None = None) -> Iterator[_Place]:
+        def expressions(expr: Expr, use: Use, where: Site | None, like: Expr | None = None) -> Iterator[_Place]:
             peer = (
                 like.signal
                 if like and like.shape in (Shape.NAME, Shape.INDEX) and like.signal and like.width == like.signal.width
                 else None
             )
-            spot = Spot(self.words, process, writes, expr, use, like.width if like else int(use == Use.TRUTH), peer)
+            here = ExpressionContext(
+                self.pool, process, writes, expr, use, like.width if like else int(use == Use.BOOLEAN), peer
+            )
             if use == Use.LABEL:
-                spot = structs.replace(spot, taken=frozenset(each.value for each in node.tests[1:]))
-            return self._spots(spot, where, writes)
+                here = structs.replace(here, taken=frozenset(label.value for label in node.tests[1:]))
+            return self._expressions(here, where, writes)
 
         whole = None if is_continuous else site(Form.STATEMENT, node)
         if not is_continuous:
             # Any branch of a clocked block may be the one that should load a register that nothing does.
             lacking = self.module.undriven if process.timing == Timing.CLOCKED else ()
-            yield _Place(Step(self.words, process, node, parent), whole, [*writes, *lacking])
-        if isinstance(node, Assign) and not any(each.role == Role.COUNTER for each in writes):
-            is_plain = node.op in ("=", "<=") and not any(each.enum for each in writes) and node.target.width
+            yield _Place(StatementContext(self.pool, process, node, parent), whole, [*writes, *lacking])
+        if isinstance(node, Assign) and not any(signal.role == Role.COUNTER for signal in writes):
+            is_plain = node.op in ("=", "<=") and not any(signal.enum for signal in writes) and node.target.width
             value = site(Form.VALUE, node.value, node.target.text) if is_plain or is_continuous else whole
-            yield from spots(node.value, Use.VALUE, value, node.target)
+            yield from expressions(node.value, Use.VALUE, value, node.target)
             if process.keyword or not is_continuous:
-                yield from spots(node.target, Use.TARGET, whole)
+                yield from expressions(node.target, Use.TARGET, whole)
         elif isinstance(node, If):
-            yield from spots(node.condition, Use.TRUTH, site(Form.CONDITION, node.condition))
+            yield from expressions(node.condition, Use.BOOLEAN, site(Form.CONDITION, node.condition))
         elif isinstance(node, Case):
-            yield from spots(node.subject, Use.VALUE, whole, node.subject)
+            yield from expressions(node.subject, Use.VALUE, whole, node.subject)
             is_priority = node.subject.value is not None  # `case (1'b1)`, whose labels are conditions
             for label in node.tests[1:]:
-                yield from spots(label, Use.CONSTANT if is_priority else Use.LABEL, whole, node.subject)
+                yield from expressions(label, Use.CONSTANT if is_priority else Use.LABEL, whole, node.subject)
         elif isinstance(node, Loop):
             for limit in node.limits:
-                yield from spots(limit, Use.CONSTANT, None)
+                yield from expressions(limit, Use.CONSTANT, None)
         for child in node.children:
             yield from self._statement(process, child, node)
 
@@ -255,7 +263,7 @@ class Listing:
         if process.timing != Timing.ROUTINE:
             return False
         module = self.module
-        bounds = (bound for each in module.declarations for bound in each.bounds or ())
+        bounds = (bound for declaration in module.declarations for bound in declaration.bounds or ())
         fixed = (*bounds, *(value for _, value in module.constants))
-        is_called = any(each.shape == Shape.CALL and each.op[:1] != "$" for expr in fixed for each in expr.walk())
-        return is_called or all(each.timing == Timing.ROUTINE for each in module.processes)
+        is_called = any(node.shape == Shape.CALL and node.op[:1] != "$" for expr in fixed for node in expr.walk())
+        return is_called or all(process.timing == Timing.ROUTINE for process in module.processes)

@@ -45,7 +45,7 @@ class Unit(Struct, eq=False):
                 int(constant.value) if width and whole.isIntegral and constant and not constant.hasUnknown() else None
             )
         bounds = (whole.fixedRange.left, whole.fixedRange.right) if whole.hasFixedRange and not whole.isScalar else None
-        names = [each.name for each in element] if element.isEnum else [""]
+        names = [member.name for member in element] if element.isEnum else [""]
         is_net = symbol.kind == SymbolKind.Net
         self.signals[symbol.name] = Signal(
             symbol.name, role, width, bounds, scope, whole.isUnpackedArray, is_net, element.isSigned, value, names[0]

@@ -1,4 +1,4 @@
-"""The few shapes of Verilog that edits care about, with their byte ranges.
+"""A simplified syntax tree for edits: signals, expressions, statements and processes, with their byte ranges.
 
 Text is the file's bytes read as Latin-1, so that an index is an offset and every encoding comes back unchanged.
 """
@@ -57,10 +57,10 @@ class Shape(enum.Enum):
     NUMBER = enum.auto()
     UNARY = enum.auto()
     BINARY = enum.auto()
-    CHOICE = enum.auto()
-    GROUP = enum.auto()
-    JOIN = enum.auto()
-    REPEAT = enum.auto()
+    CONDITIONAL = enum.auto()
+    PARENS = enum.auto()
+    CONCAT = enum.auto()
+    REPLICATE = enum.auto()
     INDEX = enum.auto()
     RANGE = enum.auto()
     CALL = enum.auto()
@@ -87,13 +87,13 @@ class Expr(Struct, eq=False):
         """How tightly it binds."""
         if self.shape == Shape.BINARY:
             return PRECEDENCE[self.op]
-        return 0 if self.shape == Shape.CHOICE else UNARY if self.shape == Shape.UNARY else PRIMARY
+        return 0 if self.shape == Shape.CONDITIONAL else UNARY if self.shape == Shape.UNARY else PRIMARY
 
     @property
     def bare(self) -> "Expr":
-        return self.parts[0].bare if self.shape == Shape.GROUP else self
+        return self.parts[0].bare if self.shape == Shape.PARENS else self
 
-    def bound(self, level: int) -> str:
+    def bracketed(self, level: int) -> str:
         """The text, in brackets if it binds less tightly than `level`."""
         return self.text if self.level >= level else f"({self.text})"
 
@@ -104,11 +104,11 @@ class Expr(Struct, eq=False):
             pending += reversed(node.parts)
 
     def signals(self) -> list[Signal]:
-        return list(dict.fromkeys(each.signal for each in self.walk() if each.signal))
+        return list(dict.fromkeys(node.signal for node in self.walk() if node.signal))
 
     def targets(self) -> list[Signal]:
         """What it writes, as a left side."""
-        return [self.signal] if self.signal else [each for part in self.parts for each in part.targets()]
+        return [self.signal] if self.signal else [target for part in self.parts for target in part.targets()]
 
 
 class Statement(Struct, eq=False, dict=True):
@@ -132,21 +132,25 @@ class Statement(Struct, eq=False, dict=True):
 
     @functools.cached_property
     def assignments(self) -> list["Assign"]:
-        return [self] if isinstance(self, Assign) else [each for child in self.children for each in child.assignments]
+        return (
+            [self]
+            if isinstance(self, Assign)
+            else [assignment for child in self.children for assignment in child.assignments]
+        )
 
     @functools.cached_property
     def writers(self) -> dict[Signal, list["Assign"]]:
         """The assignments to each signal that it writes."""
         found: dict[Signal, list[Assign]] = {}
-        for each in self.assignments:
-            for signal in each.target.targets():
-                found.setdefault(signal, []).append(each)
+        for assignment in self.assignments:
+            for signal in assignment.target.targets():
+                found.setdefault(signal, []).append(assignment)
         return found
 
     @functools.cached_property
     def reads(self) -> set[Signal]:
         own = [self.value] if isinstance(self, Assign) else self.tests
-        return {signal for expr in own for signal in expr.signals()}.union(*(each.reads for each in self.children))
+        return {signal for expr in own for signal in expr.signals()}.union(*(child.reads for child in self.children))
 
     def targets(self) -> list[Signal]:
         return list(self.writers)
@@ -250,7 +254,7 @@ class Declaration(Struct, eq=False):
     """Whether the port after it takes its type from it."""
 
 
-class Link(Struct, eq=False):
+class PortConnection(Struct, eq=False):
     """What is connected to a port of an instance."""
 
     module: str
@@ -272,7 +276,7 @@ class Module(Struct, eq=False, dict=True):
     declarations: list[Declaration] = field(default_factory=list)
     constants: list[tuple[Signal | None, Expr]] = field(default_factory=list)
     """Values of parameters and enumerations, initial values, bounds of arrays and generate loops."""
-    links: list[Link] = field(default_factory=list)
+    links: list[PortConnection] = field(default_factory=list)
     clocks: list[Clock] = field(default_factory=list)
     resets: list[Reset] = field(default_factory=list)
     varied: bool = False
@@ -280,11 +284,15 @@ class Module(Struct, eq=False, dict=True):
 
     @functools.cached_property
     def undriven(self) -> list[Signal]:
-        driven = {signal for each in self.processes for signal in each.body.targets()}
-        driven.update(signal for each in self.links if not each.is_input for signal in each.expr.targets())
+        driven = {signal for process in self.processes for signal in process.body.targets()}
+        driven.update(signal for link in self.links if not link.is_input for signal in link.expr.targets())
         driven.update(signal for signal, _ in self.constants if signal)
-        own = (each for each in self.signals.values() if each.role in (Role.OUTPUT, Role.INTERNAL) and not each.scope)
-        return [each for each in own if each not in driven]
+        own = (
+            signal
+            for signal in self.signals.values()
+            if signal.role in (Role.OUTPUT, Role.INTERNAL) and not signal.scope
+        )
+        return [signal for signal in own if signal not in driven]
 
     def source(self, node: Statement) -> str:
         return self.text[node.start : node.end]

@@ -1,1 +1,1 @@
-"""Preparing source for a netlist that behaves as a simulator does."""
+"""Preparing source for Yosys, so that the netlist behaves as the source does in a simulator."""

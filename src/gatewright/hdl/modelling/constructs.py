@@ -1,4 +1,4 @@
-"""Constructs that Yosys refuses or misreads. Each is spelt another way, or refused by its name."""
+"""Constructs that Yosys refuses or misreads. Each is rewritten to an equivalent, or refused by name."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..design import Design
-from ..hierarchy import everywhere
+from ..hierarchy import design_nodes
 from ..parsing import Node, elaborate, nodes, parse
 from ..rewriter import Replacement
 from ..sealing import RESERVED
@@ -28,7 +28,7 @@ def unmodelled(design: Design, location: Node, construct: str) -> UnmodelledErro
     return UnmodelledError(str(parse(design).at(location, f"a netlist cannot model {construct}.")))
 
 
-def respelt(design: Design) -> tuple[bytes, list[Replacement]]:
+def construct_rewrites(design: Design) -> tuple[bytes, list[Replacement]]:
     """Text to put before a sealed design's first line, and changes to the rest. Raises UnmodelledError."""
     _refuse_strengths(design)
     prelude, counts = _bit_counts(design)
@@ -37,11 +37,11 @@ def respelt(design: Design) -> tuple[bytes, list[Replacement]]:
 
 def _refuse_strengths(design: Design) -> None:
     """In a netlist, all drivers are equally strong."""
-    for each in everywhere(design, _Symbol.Net, _Symbol.ContinuousAssign, _Symbol.PrimitiveInstance):
-        if each.kind == _Symbol.PrimitiveInstance and each.primitiveType.name in _WEAK_PRIMITIVES:
-            raise unmodelled(design, each.location, f"the drive strength of `{each.primitiveType.name}`")
-        if each.kind == _Symbol.Net and each.netType.name in ("tri0", "tri1", "trireg"):
-            raise unmodelled(design, each.location, f"a `{each.netType.name}` net")
+    for symbol in design_nodes(design, _Symbol.Net, _Symbol.ContinuousAssign, _Symbol.PrimitiveInstance):
+        if symbol.kind == _Symbol.PrimitiveInstance and symbol.primitiveType.name in _WEAK_PRIMITIVES:
+            raise unmodelled(design, symbol.location, f"the drive strength of `{symbol.primitiveType.name}`")
+        if symbol.kind == _Symbol.Net and symbol.netType.name in ("tri0", "tri1", "trireg"):
+            raise unmodelled(design, symbol.location, f"a `{symbol.netType.name}` net")
     for strength in nodes(parse(design).root, Kind.DriveStrength):
         words = (strength.strength0.rawText, strength.strength1.rawText)
         if not all(word.startswith("strong") for word in words):
@@ -50,15 +50,15 @@ def _refuse_strengths(design: Design) -> None:
 
 def _supplies(design: Design) -> Iterator[Replacement]:
     """A supply net that nothing else drives is a constant."""
-    nets = [each for each in everywhere(design, _Symbol.Net) if each.netType.name in _SUPPLIES]
+    nets = [net for net in design_nodes(design, _Symbol.Net) if net.netType.name in _SUPPLIES]
     plain = set()
     for declaration in nodes(parse(design).root, Kind.NetDeclaration) if nets else ():
         if level := _SUPPLIES.get(declaration.netType.rawText):
             yield declaration.netType, "wire"
-            for each in nodes(declaration, Kind.Declarator):
-                if not each.initializer and not len(each.dimensions):
-                    plain.add(each.name.location)
-                    yield each.name, f"{each.name.rawText} = {level}"
+            for declarator in nodes(declaration, Kind.Declarator):
+                if not declarator.initializer and not len(declarator.dimensions):
+                    plain.add(declarator.name.location)
+                    yield declarator.name, f"{declarator.name.rawText} = {level}"
     for net in nets:
         if net.location not in plain or elaborate(design).drivers(net):
             raise unmodelled(design, net.location, f"a `{net.netType.name}` net that is driven, an array or a port")
@@ -66,7 +66,7 @@ def _supplies(design: Design) -> Iterator[Replacement]:
 
 def _guards(design: Design) -> Iterator[Replacement]:
     """`always @(posedge clock iff enable)` becomes `always @(posedge clock) if (enable)`."""
-    for block in everywhere(design, _Symbol.ProceduralBlock):
+    for block in design_nodes(design, _Symbol.ProceduralBlock):
         if block.body.kind != ast.StatementKind.Timed:
             continue
         timing = block.body.timing
@@ -78,15 +78,15 @@ def _guards(design: Design) -> Iterator[Replacement]:
 
 def _bit_counts(design: Design) -> tuple[str, list[Replacement]]:
     """Yosys has only `$countones`, and makes it X if any bit is. A function first clears each bit that is not 1."""
-    if not any(re.search(rb"\$(countones|onehot|isunknown)", each.data) for each in design.sources):
+    if not any(re.search(rb"\$(countones|onehot|isunknown)", source.data) for source in design.sources):
         return "", []
     calls = [
-        each
-        for each in everywhere(design, ast.ExpressionKind.Call)
-        if each.subroutineName in (*_COUNTS, "$isunknown") and each.arguments[0].type.isIntegral
+        call
+        for call in design_nodes(design, ast.ExpressionKind.Call)
+        if call.subroutineName in (*_COUNTS, "$isunknown") and call.arguments[0].type.isIntegral
     ]
     widths: dict[Node, int] = defaultdict(int)
-    sites = [(each, nodes(each.syntax, Kind.InvocationExpression)[0]) for each in calls]
+    sites = [(call, nodes(call.syntax, Kind.InvocationExpression)[0]) for call in calls]
     for call, syntax in sites:  # instances of one module can differ in width
         widths[syntax.sourceRange.start] = max(widths[syntax.sourceRange.start], call.arguments[0].type.bitWidth)
     changes: list[Replacement] = []
@@ -107,12 +107,12 @@ def _bit_counts(design: Design) -> tuple[str, list[Replacement]]:
 def _delays(design: Design) -> Iterator[Replacement]:
     """The customary unit delay does not change the value that a signal settles at. Any other may."""
     root = parse(design).root
-    delays = {each.getFirstToken().location for each in nodes(root, Kind.DelayControl, Kind.Delay3)}
+    delays = {control.getFirstToken().location for control in nodes(root, Kind.DelayControl, Kind.Delay3)}
     if not delays:
         return
-    timings = [each.delay for each in everywhere(design, _Symbol.ContinuousAssign)]
-    timings += [each.timingControl for each in everywhere(design, ast.ExpressionKind.Assignment)]
-    long = {each.sourceRange.start for each in timings if each and not _is_short(design, each)}
+    timings = [assign.delay for assign in design_nodes(design, _Symbol.ContinuousAssign)]
+    timings += [assignment.timingControl for assignment in design_nodes(design, ast.ExpressionKind.Assignment)]
+    long = {timing.sourceRange.start for timing in timings if timing and not _is_short(design, timing)}
     for node in nodes(root, Kind.NonblockingAssignmentExpression, Kind.ContinuousAssign):
         delay = node.delay if node.kind == Kind.ContinuousAssign else getattr(node.right, "timing", None)
         if delay is not None and (place := delay.getFirstToken().location) in delays and place not in long:
@@ -126,5 +126,5 @@ def _is_short(design: Design, timing: Node) -> bool:
     """Whether it is a constant of at most one time unit."""
     context = ast.EvalContext(elaborate(design).tops[0].body)
     parts = (getattr(timing, name, None) for name in ("expr", "expr1", "expr2", "expr3"))
-    values = [each.eval(context).convertToReal().value for each in parts if each is not None]
-    return all(isinstance(each, float) and 0 <= each <= 1 for each in values)
+    values = [part.eval(context).convertToReal().value for part in parts if part is not None]
+    return all(isinstance(value, float) and 0 <= value <= 1 for value in values)

@@ -1,4 +1,4 @@
-"""Rewriting what Yosys would read as a synthesiser does, so that it keeps the meaning that it has in a simulator."""
+"""Rewriting event lists, X and Z literals and mixed assignments, so that Yosys keeps their simulation meaning."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ from ..hierarchy import is_level_sensitive, targets
 from ..parsing import Node, elaborate, nodes, parse
 from ..rewriter import Replacement, Rewriter, replaced
 from ..sealing import RESERVED
-from .constructs import respelt, unmodelled
+from .constructs import construct_rewrites, unmodelled
 
 EVENTS_MARK = "x01x10xx0x"
 _FLOATING = f"{RESERVED}floating"
@@ -22,28 +22,28 @@ _Expression, _Statement, _Symbol = ast.ExpressionKind, ast.StatementKind, ast.Sy
 _Span = tuple[int, int]
 
 
-def rewritten(design: Design, constants: Collection[str]) -> list[bytes]:
-    """A sealed design's sources, line for line. `constants` are signals that no event list needs."""
+def sources_for_netlist(design: Design, constants: Collection[str]) -> list[bytes]:
+    """A sealed design's sources for Yosys, with lines kept. `constants` are signals that no event list needs."""
     body, parsed = elaborate(design).tops[0].body, parse(design)
-    blocks = [each for each in nodes(body, _Symbol.ProceduralBlock) if each.procedureKind.name != "Initial"]
+    blocks = [block for block in nodes(body, _Symbol.ProceduralBlock) if block.procedureKind.name != "Initial"]
     for assertion in filter(has_side_effects, nodes(parsed.root, *ASSERTIONS)):
         raise unmodelled(design, assertion.sourceRange.start, "what this assertion does")
-    prelude, found = respelt(design)
+    prelude, found = construct_rewrites(design)
     found += _unknown_literals(design, body, blocks)
     found += [
-        each
+        replacement
         for block in blocks
         if block.body.kind == _Statement.Timed
-        for each in _event_list(design, block.body, constants)
+        for replacement in _event_list(design, block.body, constants)
     ]
-    first, *rest = tidied(design, found)
+    first, *rest = sources_for_synthesis(design, found)
     return [prelude + first, *rest]
 
 
-def tidied(design: Design, more: Iterable[Replacement] = ()) -> list[bytes]:
+def sources_for_synthesis(design: Design, more: Iterable[Replacement] = ()) -> list[bytes]:
     """The sources without attributes, and without the harmless mixing of `=` and `<=` that Yosys refuses."""
     parsed = parse(design)
-    found = [*more, *((each, "") for each in nodes(parsed.root, Kind.AttributeInstance))]
+    found = [*more, *((attribute, "") for attribute in nodes(parsed.root, Kind.AttributeInstance))]
     for block in nodes(elaborate(design).tops[0].body, _Symbol.ProceduralBlock):
         found += _mixed_assignments(block.body)
     return [source.clean for source in replaced(design, found).sources]
@@ -56,7 +56,7 @@ def wire_name(symbol: Node) -> str:
 def _event_list(design: Design, timed: Node, constants: Collection[str]) -> Iterator[Replacement]:
     """Yosys takes only the event lists that match a flip-flop, and completes those that are incomplete.
 
-    So each becomes one rising edge of a marked expression that lists the events, which `lower` takes apart again.
+    So each becomes one rising edge of a marked expression that lists the events, which netlist lowering splits again.
     """
     events = nodes(timed.timing, ast.TimingControlKind.SignalEvent)
     edges = [event.edge.name for event in events]
@@ -78,14 +78,18 @@ def _event_list(design: Design, timed: Node, constants: Collection[str]) -> Iter
 
 
 def _set_by(statement: Node) -> set[str]:
-    own = [each.symbol for assignment in nodes(statement, _Expression.Assignment) for each in targets(assignment)]
-    return set(map(wire_name, own + [each for loop in nodes(statement, _Statement.ForLoop) for each in loop.loopVars]))
+    own = [target.symbol for assignment in nodes(statement, _Expression.Assignment) for target in targets(assignment)]
+    return set(
+        map(wire_name, own + [variable for loop in nodes(statement, _Statement.ForLoop) for variable in loop.loopVars])
+    )
 
 
 def inputs_of(statement: Node, constants: Collection[str]) -> tuple[str, ...]:
     """The wires that a statement reads and does not itself set."""
-    symbols = (each.symbol for each in nodes(statement, _Expression.NamedValue))
-    signals = (each for each in symbols if each.kind in (_Symbol.Variable, _Symbol.Net) and each.name not in constants)
+    symbols = (name.symbol for name in nodes(statement, _Expression.NamedValue))
+    signals = (
+        symbol for symbol in symbols if symbol.kind in (_Symbol.Variable, _Symbol.Net) and symbol.name not in constants
+    )
     own = _set_by(statement)
     return tuple(name for name in dict.fromkeys(map(wire_name, signals)) if name not in own)
 
@@ -104,26 +108,29 @@ def variables(design: Design) -> list[Variable]:
 
 
 def sensitivity_lists(design: Design, constants: Collection[str]) -> dict[str, tuple[str, ...]]:
-    """For each wire that one `always @*` or its like sets, the wires that wake it. Until one changes, it never runs."""
+    """For each wire that one level-sensitive block sets, the wires that it is sensitive to.
+
+    A simulator does not run the block until one of them changes.
+    """
     found = defaultdict(list)
     for block in nodes(elaborate(design).tops[0].body, _Symbol.ProceduralBlock):
         if is_level_sensitive(block):
-            wakers = inputs_of(block.body, constants)
+            triggers = inputs_of(block.body, constants)
             for wire in _set_by(block.body):
-                found[wire].append(wakers)
-    return {wire: wakers[0] for wire, wakers in found.items() if len(wakers) == 1}
+                found[wire].append(triggers)
+    return {wire: triggers[0] for wire, triggers in found.items() if len(triggers) == 1}
 
 
 def _span(node: Node) -> _Span:
     return node.sourceRange.start.offset, node.sourceRange.end.offset
 
 
-def ordering(statement: Node) -> Callable[[int, int], bool]:
+def execution_order(statement: Node) -> Callable[[int, int], bool]:
     """Tells, for two offsets in a statement, whether one run of it can pass the first and then the second."""
-    forks = [[each.ifTrue, each.ifFalse] for each in nodes(statement, _Statement.Conditional) if each.ifFalse]
-    forks += [[*(item.stmt for item in each.items), each.defaultCase] for each in nodes(statement, _Statement.Case)]
+    forks = [[choice.ifTrue, choice.ifFalse] for choice in nodes(statement, _Statement.Conditional) if choice.ifFalse]
+    forks += [[*(item.stmt for item in case.items), case.defaultCase] for case in nodes(statement, _Statement.Case)]
     arms = [[_span(arm) for arm in fork if arm] for fork in forks]
-    loops = [_span(each) for each in nodes(statement, _Statement.ForLoop, _Statement.WhileLoop, _Statement.RepeatLoop)]
+    loops = [_span(loop) for loop in nodes(statement, _Statement.ForLoop, _Statement.WhileLoop, _Statement.RepeatLoop)]
 
     def may_precede(first: int, second: int) -> bool:
         if any(start <= first < end and start <= second < end for start, end in loops):
@@ -136,15 +143,15 @@ def ordering(statement: Node) -> Callable[[int, int], bool]:
 
 def _mixed_assignments(statement: Node) -> Iterator[Replacement]:
     """Yosys refuses `=` and `<=` to one variable. Where nothing could tell them apart, one becomes the other."""
-    written = [(each, targets(each)) for each in nodes(statement, _Expression.Assignment)]
-    assignments = [(each, {wire_name(name.symbol) for name in names}) for each, names in written]
-    kinds = {(symbol, each.isNonBlocking) for each, symbols in assignments for symbol in symbols}
+    written = [(assignment, targets(assignment)) for assignment in nodes(statement, _Expression.Assignment)]
+    assignments = [(assignment, {wire_name(name.symbol) for name in names}) for assignment, names in written]
+    kinds = {(symbol, assignment.isNonBlocking) for assignment, symbols in assignments for symbol in symbols}
     mixed = {symbol for symbol, deferred in kinds if deferred and (symbol, False) in kinds}
     if not mixed:
         return
-    may_precede = ordering(statement)
-    writes = {_span(name)[0]: each.isNonBlocking for each, names in written for name in names}
-    uses = [(wire_name(each.symbol), _span(each)[0]) for each in nodes(statement, _Expression.NamedValue)]
+    may_precede = execution_order(statement)
+    writes = {_span(name)[0]: assignment.isNonBlocking for assignment, names in written for name in names}
+    uses = [(wire_name(use.symbol), _span(use)[0]) for use in nodes(statement, _Expression.NamedValue)]
 
     def is_invisible(assignment: Node, symbols: set[str]) -> bool:
         """Whether no read comes after it, and no assignment of the other kind would change places with it."""
@@ -156,35 +163,38 @@ def _mixed_assignments(statement: Node) -> Iterator[Replacement]:
         return not is_read_later and not is_overruled and assignment.syntax.kind == Kind.AssignmentExpression
 
     for symbol in mixed:
-        own = [(each, symbols) for each, symbols in assignments if symbol in symbols]
+        own = [(assignment, symbols) for assignment, symbols in assignments if symbol in symbols]
         for deferred, operator in ((False, "<="), (True, "=")):
-            chosen = [(each, symbols) for each, symbols in own if each.isNonBlocking == deferred]
-            if all(is_invisible(*each) for each in chosen):
-                yield from ((each.syntax.operatorToken, operator) for each, _ in chosen)
+            chosen = [(assignment, symbols) for assignment, symbols in own if assignment.isNonBlocking == deferred]
+            if all(is_invisible(*pair) for pair in chosen):
+                yield from ((assignment.syntax.operatorToken, operator) for assignment, _ in chosen)
                 break
 
 
 def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterator[Replacement]:
     """Yosys reads Z as X, and pads an unsized X with zeros. An undriven wire stands in for Z."""
-    if not any(re.search(rb"(?i)'(s?[bodh]\s*[\w?]*?)?[xz?]", each.data) for each in design.sources):
+    if not any(re.search(rb"(?i)'(s?[bodh]\s*[\w?]*?)?[xz?]", source.data) for source in design.sources):
         return
     roots = [*blocks, *nodes(body, _Symbol.ContinuousAssign, _Symbol.Net)]
     found: dict[Node, tuple[Node, str]] = {}
     for root in roots:
-        patterns = {each.sourceRange.start for group in _patterns(root) for each in _constants(group)}
-        widths = {each.operand.sourceRange.start: each.type.bitWidth for each in nodes(root, _Expression.Conversion)}
-        for each in _constants(root):
-            value = each.symbol.value.value if each.kind == _Expression.NamedValue else each.value
-            place = each.sourceRange.start
-            if not getattr(value, "hasUnknown", False) or place in patterns or each.syntax is None:
+        patterns = {literal.sourceRange.start for group in _patterns(root) for literal in _constants(group)}
+        widths = {
+            conversion.operand.sourceRange.start: conversion.type.bitWidth
+            for conversion in nodes(root, _Expression.Conversion)
+        }
+        for constant in _constants(root):
+            value = constant.symbol.value.value if constant.kind == _Expression.NamedValue else constant.value
+            place = constant.sourceRange.start
+            if not getattr(value, "hasUnknown", False) or place in patterns or constant.syntax is None:
                 continue
             bits = "".join(str(value[index]) for index in reversed(range(value.bitWidth)))
-            if each.kind == _Expression.IntegerLiteral and each.isDeclaredUnsized and bits[0] in "xz":
+            if constant.kind == _Expression.IntegerLiteral and constant.isDeclaredUnsized and bits[0] in "xz":
                 bits = bits.rjust(widths.get(place, 0), bits[0])
             elif "z" not in bits:
                 continue
             if len(bits) > len(found.get(place, (None, ""))[1]):  # instances of one module can differ in width
-                found[place] = each.syntax, bits
+                found[place] = constant.syntax, bits
     for syntax, bits in found.values():
         yield syntax, "{" + ", ".join(_FLOATING if bit == "z" else f"1'b{bit}" for bit in bits) + "}"
     for module in nodes(parse(design).root, Kind.ModuleDeclaration, Kind.InterfaceDeclaration) if found else ():
@@ -193,16 +203,20 @@ def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterato
 
 def _constants(root: Node) -> list[Node]:
     found = nodes(root, _Expression.IntegerLiteral, _Expression.UnbasedUnsizedIntegerLiteral, _Expression.NamedValue)
-    return [each for each in found if each.kind != _Expression.NamedValue or each.symbol.kind == _Symbol.Parameter]
+    return [node for node in found if node.kind != _Expression.NamedValue or node.symbol.kind == _Symbol.Parameter]
 
 
 def _patterns(root: Node) -> Iterator[Node]:
     """The expressions in which Z is a wildcard."""
     for case in nodes(root, _Statement.Case):
         if case.condition.name != "Normal":
-            yield from (each for item in case.items for each in item.expressions)
-    yield from (each for inside in nodes(root, _Expression.Inside) for each in inside.rangeList)
-    yield from (each.right for each in nodes(root, _Expression.BinaryOp) if each.op.name.startswith("Wildcard"))
+            yield from (expression for item in case.items for expression in item.expressions)
+    yield from (pattern for inside in nodes(root, _Expression.Inside) for pattern in inside.rangeList)
+    yield from (binary.right for binary in nodes(root, _Expression.BinaryOp) if binary.op.name.startswith("Wildcard"))
 
 
 unchecked = without_assertions  # OLD NAME
+
+
+rewritten = sources_for_netlist  # OLD NAME
+tidied = sources_for_synthesis  # OLD NAME

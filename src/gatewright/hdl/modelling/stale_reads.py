@@ -1,4 +1,4 @@
-"""Reads for which a simulator may use another value than a netlist does."""
+"""Finding simulation-synthesis mismatches: reads for which a simulator may use another value than the netlist."""
 
 from collections.abc import Iterator
 
@@ -15,15 +15,15 @@ _OF_TYPES = ("$bits", "$size", "$left", "$right", "$low", "$high")
 
 
 def stale_read(design: Design) -> Diagnostic | None:
-    """The first place at which a sealed design reads a value that does not wake the reader, or that is in a race."""
+    """The first read in a sealed design of a signal that the reader is not sensitive to, or that is in a race."""
     found = next(_stale_reads(elaborate(design).tops[0].body), None)
     return found and parse(design).at(found[0].sourceRange.start, f"`{found[0].symbol.name}` {found[1]}")
 
 
 def _stale_reads(body: Node) -> Iterator[tuple[Node, str]]:
-    for each in nodes(body, ast.SymbolKind.ContinuousAssign):
-        yield from _inside_functions(each.assignment)
-    for net in (each for each in nodes(body, ast.SymbolKind.Net) if each.initializer):
+    for assign in nodes(body, ast.SymbolKind.ContinuousAssign):
+        yield from _inside_functions(assign.assignment)
+    for net in (net for net in nodes(body, ast.SymbolKind.Net) if net.initializer):
         yield from _inside_functions(net.initializer)
     for block in nodes(body, ast.SymbolKind.ProceduralBlock):
         if is_level_sensitive(block):
@@ -38,24 +38,26 @@ def _inside_functions(reader: Node) -> Iterator[tuple[Node, str]]:
     routines = {
         wire_name(call.subroutine): call.subroutine for call in nodes(reader, _Expression.Call) if not call.isSystemCall
     }
-    named = {wire_name(each.symbol) for each in nodes(reader, _Expression.NamedValue)} if routines else set()
+    named = {wire_name(name.symbol) for name in nodes(reader, _Expression.NamedValue)} if routines else set()
     for name, routine in routines.items():
         outside = {wire for wire in inputs_of(routine.body, ()) if not wire.startswith(f"{name}.")} - named
-        for each in nodes(routine.body, _Expression.NamedValue):
-            if wire_name(each.symbol) in outside and not routine.lexicalPath.count("::"):
-                yield each, "is read inside a function and is not passed to it, so a simulator does not follow it."
+        for read in nodes(routine.body, _Expression.NamedValue):
+            if wire_name(read.symbol) in outside and not routine.lexicalPath.count("::"):
+                yield read, "is read inside a function and is not passed to it, so a simulator does not follow it."
 
 
 def _before_written(statement: Node) -> Iterator[tuple[Node, str]]:
     first: dict[str, int] = {}
-    for assignment in (each for each in nodes(statement, _Expression.Assignment) if not each.isNonBlocking):
-        for wire in (wire_name(each.symbol) for each in targets(assignment)):
+    for assignment in (
+        assignment for assignment in nodes(statement, _Expression.Assignment) if not assignment.isNonBlocking
+    ):
+        for wire in (wire_name(target.symbol) for target in targets(assignment)):
             first[wire] = min(first.get(wire, 1 << 62), assignment.sourceRange.start.offset)
     for loop in nodes(statement, ast.StatementKind.ForLoop):
         first |= dict.fromkeys(map(wire_name, loop.loopVars), 0)
     sizes = (call for call in nodes(statement, _Expression.Call) if call.subroutineName in _OF_TYPES)
-    unread = {each.sourceRange.start for call in sizes for each in nodes(call, _Expression.NamedValue)}
-    for each in (each for each in nodes(statement, _Expression.NamedValue) if each.sourceRange.start not in unread):
-        is_local = statement.sourceRange.start.offset <= each.symbol.location.offset < each.sourceRange.start.offset
-        if not is_local and each.sourceRange.start.offset < first.get(wire_name(each.symbol), 0):
-            yield each, "is read before its block sets it, so a simulator uses its old value."
+    unread = {name.sourceRange.start for call in sizes for name in nodes(call, _Expression.NamedValue)}
+    for read in (name for name in nodes(statement, _Expression.NamedValue) if name.sourceRange.start not in unread):
+        is_local = statement.sourceRange.start.offset <= read.symbol.location.offset < read.sourceRange.start.offset
+        if not is_local and read.sourceRange.start.offset < first.get(wire_name(read.symbol), 0):
+            yield read, "is read before its block sets it, so a simulator uses its old value."

@@ -1,1 +1,1 @@
-"""The front end for SystemVerilog assertions."""
+"""Compiling SystemVerilog assertions (SVA) to plain Verilog monitors."""

@@ -7,8 +7,8 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from .. import Design, parse
 from ..assertions import ASSERTIONS, has_side_effects
-from ..hierarchy import everywhere
-from ..parsing import Node, holds, nodes
+from ..hierarchy import design_nodes
+from ..parsing import Node, contains, nodes
 from .sequences import unsupported
 
 _COVERS = (Kind.CoverPropertyStatement, Kind.CoverSequenceStatement, Kind.ImmediateCoverStatement)
@@ -28,35 +28,37 @@ def refuse_misplaced(design: Design) -> None:
     """Raise UnsupportedError for an assertion or assumption that a monitor cannot stand in for."""
     parsed, unused = parse(design), _unused_units(design)
     places = nodes(parsed.root, *_BAD_PLACES)
-    for each in nodes(parsed.root, *ASSERTIONS, Kind.ExpectPropertyStatement):
-        start = each.sourceRange.start
-        if any(holds(unit, start) for unit in unused):
+    for assertion in nodes(parsed.root, *ASSERTIONS, Kind.ExpectPropertyStatement):
+        start = assertion.sourceRange.start
+        if any(contains(unit, start) for unit in unused):
             continue
-        if each.kind == Kind.ExpectPropertyStatement:
+        if assertion.kind == Kind.ExpectPropertyStatement:
             raise unsupported(design, start, "`expect`")
-        if has_side_effects(each):
+        if has_side_effects(assertion):
             raise unsupported(design, start, "an action block that does more than report")
-        if each.kind not in _COVERS and (place := next((place for place in places if holds(place, start)), None)):
+        if assertion.kind not in _COVERS and (
+            place := next((place for place in places if contains(place, start)), None)
+        ):
             raise unsupported(design, start, f"an assertion or assumption in {_BAD_PLACES[place.kind]}")
     for block in nodes(parsed.root, Kind.ClockingDeclaration):
-        for each in nodes(block, Kind.PropertyDeclaration, Kind.SequenceDeclaration):
-            raise unsupported(design, each.sourceRange.start, "a property or sequence in a clocking block")
+        for declaration in nodes(block, Kind.PropertyDeclaration, Kind.SequenceDeclaration):
+            raise unsupported(design, declaration.sourceRange.start, "a property or sequence in a clocking block")
 
 
-def left_out(design: Design, checked: Collection[Node]) -> Iterator[str]:
-    """The places of those that no instance has. `checked` are where the monitored ones start.
+def uninstantiated(design: Design, checked: Collection[Node]) -> Iterator[str]:
+    """The places of the assertions that no instance has. `checked` are where the monitored ones start.
 
     Raises UnsupportedError if anything but an unused module or generate branch accounts for one.
     """
     parsed = parse(design)
     optional = [*_unused_units(design), *nodes(parsed.root, *_GENERATES)]
-    for each in nodes(parsed.root, *ASSERTIONS):
-        if each.kind not in _COVERS and (start := each.sourceRange.start) not in checked:
-            if not any(holds(scope, start) for scope in optional):
+    for assertion in nodes(parsed.root, *ASSERTIONS):
+        if assertion.kind not in _COVERS and (start := assertion.sourceRange.start) not in checked:
+            if not any(contains(scope, start) for scope in optional):
                 raise unsupported(design, start, "an assertion or assumption in this place")
             yield parsed.where(start)
 
 
 def _unused_units(design: Design) -> list[Node]:
-    used = {each.definition.name for each in everywhere(design, ast.SymbolKind.Instance)}
-    return [each for each in nodes(parse(design).root, *_UNITS) if each.header.name.valueText not in used]
+    used = {instance.definition.name for instance in design_nodes(design, ast.SymbolKind.Instance)}
+    return [unit for unit in nodes(parse(design).root, *_UNITS) if unit.header.name.valueText not in used]

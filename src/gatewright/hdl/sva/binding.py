@@ -1,4 +1,4 @@
-"""Joining a design and its properties into one design, with the parameters that the design is checked for."""
+"""Binding property modules to a design, with the parameters that the design is checked for."""
 
 from collections.abc import Collection, Iterator
 
@@ -8,7 +8,7 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ...tools import InputError
 from .. import Design, Diagnostic, elaborate, escaped, expand, interface, names, parse, roots
-from ..hierarchy import everywhere
+from ..hierarchy import design_nodes
 from ..naming import modules
 from ..parsing import Node, nodes
 from ..rewriter import Rewriter
@@ -17,7 +17,7 @@ from .sequences import unsupported
 _Parameters = Collection[tuple[str, str]]
 
 
-def attached(design: Design, properties: Design, parameters: _Parameters) -> Design:
+def with_properties(design: Design, properties: Design, parameters: _Parameters) -> Design:
     """A root module among the properties is the top if it holds the design, and is otherwise bound to it by name.
 
     A wrapper takes those of `parameters` that it declares, and a bound module takes the design's of the same names.
@@ -30,14 +30,18 @@ def attached(design: Design, properties: Design, parameters: _Parameters) -> Des
     properties = structs.replace(properties, top=top, parameters=())
     if top != design.top:
         own = _parameters_of(design, expand(properties), top)
-        properties = structs.replace(properties, parameters=tuple(each for each in parameters if each[0] in own))
+        properties = structs.replace(
+            properties, parameters=tuple(parameter for parameter in parameters if parameter[0] in own)
+        )
     properties = expand(properties)
     rewriter = Rewriter(properties)
-    shared = {each.name for each in elaborate(design).tops[0].body.parameters}
+    shared = {parameter.name for parameter in elaborate(design).tops[0].body.parameters}
     for name, module in modules(properties).items():
         if name in tops:
-            passed = [escaped(each) for each in _parameters_of(design, properties, name) if each in shared]
-            values = f"#({', '.join(f'.{each}({each})' for each in passed)})" if passed else ""
+            passed = [
+                escaped(parameter) for parameter in _parameters_of(design, properties, name) if parameter in shared
+            ]
+            values = f"#({', '.join(f'.{parameter}({parameter})' for parameter in passed)})" if passed else ""
             # On the module's own line, so that a port that does not fit is reported there.
             bind = f"bind {escaped(top)} {escaped(name)} {values} {escaped(f'{name}_bound')} (.*); "
             rewriter.insert_before(module, bind)
@@ -50,36 +54,39 @@ def _joined(design: Design, properties: Design, top: str) -> Design:
 
 
 def _parameters_of(design: Design, properties: Design, module: str) -> tuple[str, ...]:
-    face = interface(_joined(design, properties, module))
-    return face.parameters if face else ()
+    module_interface = interface(_joined(design, properties, module))
+    return module_interface.parameters if module_interface else ()
 
 
-def misfits(whole: Design, design: Design, parameters: _Parameters) -> Iterator[Diagnostic]:
-    """Where legal properties would not check the design as it is. `whole` is what `attached` gave."""
+def binding_errors(whole: Design, design: Design, parameters: _Parameters) -> Iterator[Diagnostic]:
+    """Where legal properties would not check the design as it is. `whole` is what `with_properties` gave."""
     elaborated, parsed = elaborate(whole), parse(whole)
     found = parsed.describe(elaborated.compilation.getAllDiagnostics())
     yield from (
-        each for each in found if each.code == "ImplicitNamedPortTypeMismatch" and each.path not in design.files
+        diagnostic
+        for diagnostic in found
+        if diagnostic.code == "ImplicitNamedPortTypeMismatch" and diagnostic.path not in design.files
     )
-    instances = everywhere(whole, ast.SymbolKind.Instance)
-    present = {each.definition.name for each in instances}
+    instances = design_nodes(whole, ast.SymbolKind.Instance)
+    present = {instance.definition.name for instance in instances}
     for directive in nodes(parsed.root, Kind.BindDirective):
         if (target := directive.target.getFirstToken().valueText) not in present:
             yield parsed.at(directive.sourceRange.start, f"the design has no instance of `{target}` to bind this to.")
     if design.top not in present:
         yield parsed.at(elaborated.tops[0].location, f"`{whole.top}` has no instance of `{design.top}`.")
     given = dict(parameters)
-    wanted = {each.name: _value(each) for each in elaborate(design).tops[0].body.parameters if each.name in given}
+    wanted = {own.name: _value(own) for own in elaborate(design).tops[0].body.parameters if own.name in given}
     for instance in instances:
         is_design = instance.definition.name == design.top
         if parsed.at(instance.location, "").path in design.files:
             continue
-        for each in (each for each in instance.body.parameters if each.name in wanted and not each.isLocalParam):
-            is_default = not getattr(each, "isOverridden", False)
-            is_rules = parsed.at(instance.definition.location, "").path not in design.files
-            if (is_design or (is_rules and is_default)) and _value(each) != wanted[each.name]:
-                sets = f"the harness sets `{each.name}` to {given[each.name]}, but `{instance.name}` has {_value(each)}"
-                yield parsed.at(instance.location, f"{sets}. Pass the parameter on to it.")
+        for parameter in (own for own in instance.body.parameters if own.name in wanted and not own.isLocalParam):
+            is_default = not getattr(parameter, "isOverridden", False)
+            is_checker = parsed.at(instance.definition.location, "").path not in design.files
+            if (is_design or (is_checker and is_default)) and _value(parameter) != wanted[parameter.name]:
+                sets = f"the harness sets `{parameter.name}` to {given[parameter.name]}"
+                has = f"`{instance.name}` has {_value(parameter)}"
+                yield parsed.at(instance.location, f"{sets}, but {has}. Pass the parameter on to it.")
 
 
 def _value(parameter: Node) -> str:
@@ -89,7 +96,7 @@ def _value(parameter: Node) -> str:
     return str(int(value) if parameter.type.isIntegral and not value.hasUnknown else parameter.value)
 
 
-def bound(design: Design) -> Design:
+def with_binds_inlined(design: Design) -> Design:
     """Expanded source with each `bind` moved into its target module. Icarus has no `bind`."""
     rewriter = Rewriter(design)
     declared = modules(design)
@@ -100,3 +107,8 @@ def bound(design: Design) -> Design:
         rewriter.replace(directive, "")
         rewriter.insert_before(declared[target].endmodule, rewriter.text(directive.instantiation))
     return rewriter.applied()
+
+
+attached = with_properties  # OLD NAME
+bound = with_binds_inlined  # OLD NAME
+misfits = binding_errors  # OLD NAME

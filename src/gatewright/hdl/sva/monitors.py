@@ -1,4 +1,4 @@
-"""Assertions rewritten as plain Verilog, which Yosys and Icarus both take, each on the line where it stood."""
+"""Rewriting each assertion as a monitor in plain Verilog, which Yosys and Icarus both take, on the same line."""
 
 import itertools
 import re
@@ -10,11 +10,11 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ..assertions import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS, empty_stand_in
 from ..design import Design
-from ..hierarchy import event_list, live
-from ..parsing import Node, elaborate, holds, nodes, parse
+from ..hierarchy import event_list, live_nodes
+from ..parsing import Node, contains, elaborate, nodes, parse
 from ..rewriter import Rewriter
 from ..sealing import RESERVED
-from .assertion_inventory import left_out, refuse_misplaced
+from .assertion_inventory import refuse_misplaced, uninstantiated
 from .sequences import Match, Obligation, Property, UnsupportedError, split_arguments, unsupported
 
 _SAMPLED = re.compile(r"\$(past|rose|fell|stable|changed|sampled)\s*\(")
@@ -53,24 +53,28 @@ class Monitors:
         self._names = (f"{RESERVED}monitor{number}" for number in itertools.count())
         done: dict[Node, object] = {}
         refuse_misplaced(design)
-        for block in live(elaborate(design).tops[0].body, ast.SymbolKind.ProceduralBlock):
+        for block in live_nodes(elaborate(design).tops[0].body, ast.SymbolKind.ProceduralBlock):
             kinds = (ast.StatementKind.ConcurrentAssertion, ast.StatementKind.ImmediateAssertion)
             for statement in (
-                each for each in nodes(block.body, *kinds) if not each.assertionKind.name.startswith("Cover")
+                statement
+                for statement in nodes(block.body, *kinds)
+                if not statement.assertionKind.name.startswith("Cover")
             ):
                 start = statement.syntax.sourceRange.start
                 try:
                     is_concurrent = statement.kind == kinds[0]
-                    meaning = Property(statement.propertySpec, self._text) if is_concurrent else None
+                    concurrent = Property(statement.propertySpec, self._text) if is_concurrent else None
                     if start not in done:
-                        self._add(block, statement, meaning)
-                    if done.setdefault(start, meaning and meaning.obligations) != (meaning and meaning.obligations):
+                        self._add(block, statement, concurrent)
+                    if done.setdefault(start, concurrent and concurrent.obligations) != (
+                        concurrent and concurrent.obligations
+                    ):
                         raise UnsupportedError(
                             "a delay or an argument's type that differs from one instance to another"
                         )
                 except UnsupportedError as error:
                     raise unsupported(design, start, str(error)) from None
-        self.left_out = list(left_out(design, done))
+        self.left_out = list(uninstantiated(design, done))
         """The places of the assertions in modules and generate branches that the design does not use."""
         for node in nodes(self._parsed.root, *PROPERTY_DECLARATIONS, *ASSERTION_MEMBERS, *ASSERTIONS):
             self._changes.setdefault(self._source.span(node), empty_stand_in(node))
@@ -90,20 +94,20 @@ class Monitors:
         text = " ".join(self._source.text(node).split())
         return f"{text} " if "\\" in text else text
 
-    def _add(self, block: Node, statement: Node, meaning: Property | None) -> None:
+    def _add(self, block: Node, statement: Node, concurrent: Property | None) -> None:
         syntax, declarations = statement.syntax, list[str]()
         is_member = block.syntax.kind in ASSERTION_MEMBERS
         mark = f"\0{len(self.assertions)}\0"
-        if meaning:
+        if concurrent:
             if not is_member:
                 raise UnsupportedError("a concurrent assertion inside a procedure")
-            clock = meaning.clock or self._default_clock(syntax)
-            disable = meaning.disable or self._default_disable(syntax)
-            guard, condition = self._monitor(meaning.obligations, clock, disable, declarations)
+            clock = concurrent.clock or self._default_clock(syntax)
+            disable = concurrent.disable or self._default_disable(syntax)
+            guard, condition = self._monitor(concurrent.obligations, clock, disable, declarations)
             text = f"always @({clock}) if ({guard}) {mark}"
         else:
             edges = (event for event in event_list(block) if event.edge.value and not event.iffCondition)
-            clock = next((f"{each.edge.name.lower()} {self._text(each.expr)}" for each in edges), "")
+            clock = next((f"{event.edge.name.lower()} {self._text(event.expr)}" for event in edges), "")
             condition, text = self._sampled(self._text(statement.cond), clock, declarations), mark
             text = f"always_comb {text}" if is_member else text
             for call in nodes(block.body, ast.ExpressionKind.Call):  # as in `if ($past(valid)) assert ...`
@@ -126,19 +130,21 @@ class Monitors:
     def _in_view(self, syntax: Node, *kinds: Kind) -> list[Node]:
         """The declarations of these kinds in the scopes around a node, from the innermost scope outwards."""
         scopes, found = nodes(self._parsed.root, *_SCOPES), []
-        for each in nodes(self._parsed.root, *kinds):
-            around = [scope for scope in scopes if holds(scope, each.sourceRange.start)]
-            if around and holds(around[-1], syntax.sourceRange.start):
-                found.append((len(around), each))
-        return [each for _, each in sorted(found, key=lambda pair: -pair[0])]
+        for declaration in nodes(self._parsed.root, *kinds):
+            around = [scope for scope in scopes if contains(scope, declaration.sourceRange.start)]
+            if around and contains(around[-1], syntax.sourceRange.start):
+                found.append((len(around), declaration))
+        return [node for _, node in sorted(found, key=lambda pair: -pair[0])]
 
     def _default_clock(self, syntax: Node) -> str:
-        for each in self._in_view(syntax, Kind.DefaultClockingReference, Kind.ClockingDeclaration):
-            if each.kind == Kind.DefaultClockingReference:
-                blocks = self._in_view(each, Kind.ClockingDeclaration)
-                event = next((one.event for one in blocks if one.blockName.valueText == each.name.valueText), None)
-            elif each.globalOrDefault.valueText == "default":
-                event = each.event
+        for declaration in self._in_view(syntax, Kind.DefaultClockingReference, Kind.ClockingDeclaration):
+            if declaration.kind == Kind.DefaultClockingReference:
+                blocks = self._in_view(declaration, Kind.ClockingDeclaration)
+                event = next(
+                    (one.event for one in blocks if one.blockName.valueText == declaration.name.valueText), None
+                )
+            elif declaration.globalOrDefault.valueText == "default":
+                event = declaration.event
             else:
                 continue
             if event is None or nodes(event, Kind.IffEventClause):
@@ -147,10 +153,12 @@ class Monitors:
         raise UnsupportedError("a property with no clock")
 
     def _default_disable(self, syntax: Node) -> str:
-        return next((self._text(each.expr) for each in self._in_view(syntax, Kind.DefaultDisableDeclaration)), "0")
+        return next(
+            (self._text(default.expr) for default in self._in_view(syntax, Kind.DefaultDisableDeclaration)), "0"
+        )
 
     def _sampled(self, text: str, clock: str, declarations: list[str]) -> str:
-        """An expression with registers in place of `$past` and its kin."""
+        """An expression with registers in place of `$past` and the other sampled-value functions."""
         while found := _SAMPLED.search(text):
             given = split_arguments(text[found.end() :])
             rest = text[found.end() + len(",".join(given)) + 1 :]
@@ -179,7 +187,7 @@ class Monitors:
         self, obligations: list[Obligation], clock: str, disable: str, declarations: list[str]
     ) -> tuple[str, str]:
         """Expressions for "an attempt is triggered or fails at this edge", and for "none fails"."""
-        depth = max((len(each.trigger) + max(map(len, each.outcomes), default=1) for each in obligations), default=1)
+        depth = max((len(rule.trigger) + max(map(len, rule.outcomes), default=1) for rule in obligations), default=1)
         off, running = next(self._names), next(self._names)
         declarations.append(f"wire {off} = |({disable}) === 1'b1; reg [{depth}:1] {running} = 0;")
         declarations.append(f"always @({clock} or posedge {off}) {running} <= {off} ? 0 : {{{running}, 1'b1}};")
@@ -197,7 +205,7 @@ class Monitors:
 
         def so_far(match: Match, age: int) -> str:
             """Whether nothing has gone against a match that began so many cycles ago."""
-            terms = [held(each, age - cycle) for cycle, group in enumerate(match[: age + 1]) for each in group]
+            terms = [held(term, age - cycle) for cycle, group in enumerate(match[: age + 1]) for term in group]
             return f"({' && '.join(terms) or 1})"
 
         def began(trigger: Match, age: int) -> str:
@@ -206,14 +214,15 @@ class Monitors:
             return f"({was_enabled}{so_far(trigger, start)})"
 
         triggered, failing = ["0"], ["0"]
-        for each in obligations:
-            triggered.append(began(each.trigger, 0))
-            if each.forbidden:
+        for obligation in obligations:
+            triggered.append(began(obligation.trigger, 0))
+            if obligation.forbidden:
                 failing += [
-                    f"{began(each.trigger, len(one) - 1)} && {so_far(one, len(one) - 1)}" for one in each.outcomes
+                    f"{began(obligation.trigger, len(one) - 1)} && {so_far(one, len(one) - 1)}"
+                    for one in obligation.outcomes
                 ]
                 continue
-            for age in range(max(map(len, each.outcomes), default=1)):
-                alive = " || ".join(so_far(one, age) for one in each.outcomes) or "0"
-                failing.append(f"{began(each.trigger, age)} && !({alive})")
+            for age in range(max(map(len, obligation.outcomes), default=1)):
+                alive = " || ".join(so_far(one, age) for one in obligation.outcomes) or "0"
+                failing.append(f"{began(obligation.trigger, age)} && !({alive})")
         return f"!{off} && ({' || '.join(triggered + failing)})", f"!({' || '.join(failing)})"

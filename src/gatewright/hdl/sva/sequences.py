@@ -1,4 +1,4 @@
-"""Concurrent assertions of bounded length, as tests on the last few clock cycles."""
+"""Unrolling bounded SVA sequences and properties into conditions on the last few clock cycles."""
 
 import itertools
 import re
@@ -8,7 +8,7 @@ from msgspec import Struct
 from pyslang import ast
 
 from .. import Design, parse
-from ..parsing import Node, holds
+from ..parsing import Node, contains
 
 Match = tuple[tuple[str, ...], ...]
 """One way for a sequence to match: for each cycle, the expressions that must hold in it."""
@@ -17,7 +17,7 @@ _Kind = ast.AssertionExprKind
 
 
 class UnsupportedError(Exception):
-    """Names a construct."""
+    """The properties use a construct that cannot be made into a monitor."""
 
 
 def unsupported(design: Design, location: Node, construct: str) -> UnsupportedError:
@@ -33,7 +33,10 @@ class Obligation(Struct, frozen=True):
 
 
 class Property:
-    """`text` gives a node's source. Raises UnsupportedError."""
+    """A concurrent assertion as its clock, `disable iff` and obligations. Raises UnsupportedError.
+
+    `text` gives a node's source.
+    """
 
     def __init__(self, expression: Node, text: Callable[[Node], str]) -> None:
         self.clock, self.disable = "", ""
@@ -45,7 +48,7 @@ class Property:
         """With actual arguments in place of the formal ones."""
         text, start = self._source(node), node.sourceRange.start
         for declaration, values in reversed(self._arguments):
-            if holds(declaration, start):
+            if contains(declaration, start):
                 return "".join(values.get(part, part) for part in re.split(r"((?<![\w$.'])[A-Za-z_][\w$]*)", text))
         return text
 
@@ -54,12 +57,12 @@ class Property:
         if node.kind == _Kind.Clocking:
             events = getattr(node.clocking, "events", [node.clocking])
             if any(
-                each.kind != ast.TimingControlKind.SignalEvent or each.iffCondition or not each.edge.value
-                for each in events
+                event.kind != ast.TimingControlKind.SignalEvent or event.iffCondition or not event.edge.value
+                for event in events
             ):
                 raise UnsupportedError("a clock that is not a plain edge")
             edges = {"PosEdge": "posedge", "NegEdge": "negedge", "BothEdges": "edge"}
-            clock = " or ".join(f"{edges[each.edge.name]} {self._text(each.expr)}" for each in events)
+            clock = " or ".join(f"{edges[event.edge.name]} {self._text(event.expr)}" for event in events)
             if self.clock not in ("", clock):
                 raise UnsupportedError("more than one clock in a property")
             self.clock = clock
@@ -74,9 +77,11 @@ class Property:
             raise UnsupportedError("a recursive property" if instance.isRecursiveProperty else "a local variable")
         names = [port.name for port in instance.symbol.ports]
         given = split_arguments(self._text(instance.syntax).partition("(")[2].rpartition(")")[0]) if names else []
-        if len(given) != len(names) or any(each.strip()[:1] in (".", "") for each in given):
+        if len(given) != len(names) or any(argument.strip()[:1] in (".", "") for argument in given):
             raise UnsupportedError("a named or default argument")
-        values = {port.name: _cast(each, port.type) for port, each in zip(instance.symbol.ports, given, strict=True)}
+        values = {
+            port.name: _cast(argument, port.type) for port, argument in zip(instance.symbol.ports, given, strict=True)
+        }
         self._arguments.append((instance.symbol.syntax, values))
         found = read(instance.body)
         self._arguments.pop()
@@ -89,9 +94,9 @@ class Property:
         if operator.endswith("Implication"):
             gap: Match = ((),) * (1 + operator.startswith("NonOverlapped"))
             return [
-                Obligation(_fused(_fused(first, gap), each.trigger), each.outcomes, each.forbidden)
+                Obligation(_fused(_fused(first, gap), obligation.trigger), obligation.outcomes, obligation.forbidden)
                 for first in self._sequence(node.left)
-                for each in self._property(node.right)
+                for obligation in self._property(node.right)
             ]
         if operator == "And":
             return self._property(node.left) + self._property(node.right)
@@ -107,7 +112,7 @@ class Property:
             if repetition.kind.name != "Consecutive" or not repetition.range.min:
                 raise UnsupportedError("the repetitions `[->n]`, `[=n]` and `[*0]`")
             counts, once = _counts(repetition.range), found
-            found = _few(sum(parts, ()) for count in counts for parts in itertools.product(once, repeat=count))
+            found = _limited(sum(parts, ()) for count in counts for parts in itertools.product(once, repeat=count))
         return found
 
     def _combined(self, node: Node) -> list[Match]:
@@ -119,18 +124,18 @@ class Property:
             found: list[Match] = [((),)]
             for element in node.elements:
                 ways = itertools.product(found, _counts(element.delay), self._sequence(element.sequence))
-                found = _few(_fused(first + ((),) * delay, second) for first, delay, second in ways)
+                found = _limited(_fused(first + ((),) * delay, second) for first, delay, second in ways)
             return found
         operator = node.op.name if node.kind in (_Kind.Binary, _Kind.Unary) else node.kind.name
         if operator not in ("Or", "And", "Intersect", "Throughout"):
-            words = re.sub(r"(?<=.)(?=[A-Z])", "_", operator).lower()
-            raise UnsupportedError(
-                f"`{_SPELLINGS[operator]}` inside a sequence" if operator in _SPELLINGS else f"`{words}`"
-            )
+            if operator in _SPELLINGS:
+                raise UnsupportedError(f"`{_SPELLINGS[operator]}` inside a sequence")
+            keyword = re.sub(r"(?<=.)(?=[A-Z])", "_", operator).lower()
+            raise UnsupportedError(f"`{keyword}`")
         left, right = self._sequence(node.left), self._sequence(node.right)
         if operator == "Or":
             return left + right
-        return _few(
+        return _limited(
             tuple(
                 a + b
                 for a, b in itertools.zip_longest(
@@ -163,9 +168,9 @@ def _counts(bounds: Node) -> range:
     return range(bounds.min, bounds.max + 1)
 
 
-def _few(matches: Iterable[Match]) -> list[Match]:
+def _limited(matches: Iterable[Match]) -> list[Match]:
     found = list(itertools.islice(matches, _MAX_MATCHES + 1))
-    if len(found) > _MAX_MATCHES or any(len(each) > _MAX_CYCLES for each in found):
+    if len(found) > _MAX_MATCHES or any(len(match) > _MAX_CYCLES for match in found):
         raise UnsupportedError(f"a sequence of over {_MAX_CYCLES} cycles, or with over {_MAX_MATCHES} ways to match")
     return found
 

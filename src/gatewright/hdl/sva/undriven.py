@@ -1,4 +1,4 @@
-"""Signals that are meant to be free. Only the top's inputs are: any other would keep one value, and narrow a proof."""
+"""Refusing undriven signals and `anyseq` in properties. They would hold one value, and so over-constrain a proof."""
 
 from collections.abc import Collection
 
@@ -7,8 +7,8 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from .. import Design, elaborate, parse
-from ..hierarchy import NAMES, everywhere, live, signal_of
-from ..parsing import Node, holds, nodes
+from ..hierarchy import NAMES, design_nodes, live_nodes, signal_of
+from ..parsing import Node, contains, nodes
 from .sequences import unsupported
 
 _Symbol = ast.SymbolKind
@@ -19,55 +19,61 @@ _DEFAULTS = (Kind.DefaultDisableDeclaration, Kind.ClockingDeclaration)
 
 
 def refuse_undriven(design: Design, paths: Collection[str]) -> None:
-    """Raise UnsupportedError for `anyseq` and its kin, and for what the files of properties leave undriven."""
+    """Raise UnsupportedError for `anyseq` and the like, and for what the files of properties leave undriven."""
     parsed = parse(design)
-    for each in nodes(parsed.root, Kind.AttributeSpec, TokenKind.SystemIdentifier):
-        token = each.name if each.kind == Kind.AttributeSpec else each
+    for node in nodes(parsed.root, Kind.AttributeSpec, TokenKind.SystemIdentifier):
+        token = node.name if node.kind == Kind.AttributeSpec else node
         if token.valueText.removeprefix("$") in _FREE:
             raise unsupported(design, token.location, f"`{token.valueText}`. {_FIX}")
 
-    def is_ours(symbol: Node) -> bool:
+    def in_properties(symbol: Node) -> bool:
         return parsed.at(symbol.location, "").path in paths
 
     top = elaborate(design).tops[0]
-    instances = live(top.body, _Symbol.Instance)
-    for instance in (each for each in instances if is_ours(each) or is_ours(each.definition)):
-        for port in (each.port for each in instance.portConnections if each.expression is None):
+    instances = live_nodes(top.body, _Symbol.Instance)
+    for instance in (
+        instance for instance in instances if in_properties(instance) or in_properties(instance.definition)
+    ):
+        for port in (connection.port for connection in instance.portConnections if connection.expression is None):
             if port.kind == _Symbol.Port and port.direction.name == "In":
-                place = instance.location if is_ours(instance) else port.location
+                place = instance.location if in_properties(instance) else port.location
                 raise unsupported(design, place, f"the unconnected input `{port.name}`. {_FIX}")
-    used = {signal_of(each).hierarchicalPath for each in everywhere(design, *NAMES)}
+    used = {signal_of(name).hierarchicalPath for name in design_nodes(design, *NAMES)}
     # A walk of the elaborated design does not enter named properties.
-    rules = [each for each in nodes(parsed.root, *_PROPERTIES, *_DEFAULTS) if is_ours(each.getFirstToken())]
-    words = {token.valueText for each in rules for token in nodes(each, TokenKind.Identifier)}
+    rules = [node for node in nodes(parsed.root, *_PROPERTIES, *_DEFAULTS) if in_properties(node.getFirstToken())]
+    words = {token.valueText for rule in rules for token in nodes(rule, TokenKind.Identifier)}
     for instance in (top, *instances):
-        if is_ours(instance.definition) or (instance.isInterface and is_ours(instance)):
+        if in_properties(instance.definition) or (instance.isInterface and in_properties(instance)):
             for signal in _signals(instance.body):
-                if (signal.hierarchicalPath in used or signal.name in words) and _has_gap(design, instance, signal):
-                    place = signal.location if is_ours(signal) else instance.location
+                if (signal.hierarchicalPath in used or signal.name in words) and _has_undriven_bits(
+                    design, instance, signal
+                ):
+                    place = signal.location if in_properties(signal) else instance.location
                     raise unsupported(design, place, f"`{signal.name}`, which has bits that nothing drives. {_FIX}")
 
 
 def _signals(scope: Node) -> list[Node]:
     """The nets and variables of a module and its generate blocks that have no value in their declarations."""
     found = []
-    for each in scope:
-        if each.kind in (_Symbol.Net, _Symbol.Variable) and not each.initializer:
-            found.append(each)
-        elif each.kind == _Symbol.GenerateBlockArray or (
-            each.kind == _Symbol.GenerateBlock and not each.isUninstantiated
+    for member in scope:
+        if member.kind in (_Symbol.Net, _Symbol.Variable) and not member.initializer:
+            found.append(member)
+        elif member.kind == _Symbol.GenerateBlockArray or (
+            member.kind == _Symbol.GenerateBlock and not member.isUninstantiated
         ):
-            found += _signals(each)
-    return [each for each in found if each.kind != _Symbol.Net or not each.netType.name.startswith("supply")]
+            found += _signals(member)
+    return [signal for signal in found if signal.kind != _Symbol.Net or not signal.netType.name.startswith("supply")]
 
 
-def _has_gap(design: Design, instance: Node, signal: Node) -> bool:
+def _has_undriven_bits(design: Design, instance: Node, signal: Node) -> bool:
     drivers = elaborate(design).drivers(signal)
     if shared := instance.canonicalBody:  # slang looks inside only the first of several like instances
         pairs = zip(_signals(instance.body), _signals(shared), strict=True)
         twin = next(theirs for ours, theirs in pairs if ours is signal)
-        drivers += [each for each in elaborate(design).drivers(twin) if holds(shared.syntax, each.sourceRange.start)]
+        drivers += [
+            driver for driver in elaborate(design).drivers(twin) if contains(shared.syntax, driver.sourceRange.start)
+        ]
     end = 0
-    for low, high in sorted(each.bounds for each in drivers):
+    for low, high in sorted(driver.bounds for driver in drivers):
         end = max(end, high + 1) if low <= end else end
     return bool(end < signal.type.selectableWidth)

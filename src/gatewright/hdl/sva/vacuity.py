@@ -1,4 +1,4 @@
-"""Giving each assertion a cover point that is hit only when the assertion has something to check."""
+"""Vacuity checking: each assertion gets a cover point that is hit only when its antecedent matches."""
 
 from msgspec import Struct
 from pyslang.parsing import TokenKind
@@ -17,25 +17,25 @@ class Assertion(Struct, frozen=True):
     path: str
     line: int
     label: str
-    """That of its cover point."""
+    """The label of its cover point."""
     constant: bool
     """What it claims names no signal, so no design can fail it."""
 
 
-def watched(design: Design, tag: str) -> tuple[Design, list[Assertion]]:
+def with_vacuity_covers(design: Design, tag: str) -> tuple[Design, list[Assertion]]:
     """Expanded source with the cover points, and with an error from every assertion that fails, whatever its `else`.
 
     `tag` keeps the labels apart from those of other source.
     """
     rewriter = Rewriter(design)
     root, found = rewriter.parsed.root, list[Assertion]()
-    properties = {each.name.valueText: each for each in nodes(root, Kind.PropertyDeclaration)}
+    properties = {node.name.valueText: node for node in nodes(root, Kind.PropertyDeclaration)}
     triggers = _Triggers(rewriter, properties)
-    members = {each.statement.getFirstToken().location for each in nodes(root, Kind.ConcurrentAssertionMember)}
-    deferred = {each.statement.getFirstToken().location for each in nodes(root, Kind.ImmediateAssertionMember)}
-    branches = [each.block for each in nodes(root, Kind.IfGenerate, Kind.LoopGenerate)]
-    branches += [each.clause for each in nodes(root, Kind.ElseClause, Kind.StandardCaseItem, Kind.DefaultCaseItem)]
-    alone = {each.getFirstToken().location for each in branches}
+    members = {member.statement.getFirstToken().location for member in nodes(root, Kind.ConcurrentAssertionMember)}
+    deferred = {member.statement.getFirstToken().location for member in nodes(root, Kind.ImmediateAssertionMember)}
+    branches = [generate.block for generate in nodes(root, Kind.IfGenerate, Kind.LoopGenerate)]
+    branches += [node.clause for node in nodes(root, Kind.ElseClause, Kind.StandardCaseItem, Kind.DefaultCaseItem)]
+    alone = {branch.getFirstToken().location for branch in branches}
     for statement in nodes(root, Kind.AssertPropertyStatement, Kind.ImmediateAssertStatement):
         start, label = statement.getFirstToken().location, f"{RESERVED}{tag}{len(found)}"
         if otherwise := statement.action.elseClause:
@@ -56,15 +56,17 @@ def watched(design: Design, tag: str) -> tuple[Design, list[Assertion]]:
         place = rewriter.parsed.at(start, "")
         found.append(Assertion(place.path, place.line, label, constant))
     for name in triggers.used:  # the list grows
-        each = properties[name]
-        head = f"property \\{RESERVED}{name} {rewriter.text(each.portList)};"
-        variables = "".join(map(rewriter.text, each.variables))
-        rewriter.insert_after(each, f" {head} {variables}{triggers.of_spec(each.propertySpec)}; endproperty ")
+        declaration = properties[name]
+        head = f"property \\{RESERVED}{name} {rewriter.text(declaration.portList)};"
+        variables = "".join(map(rewriter.text, declaration.variables))
+        rewriter.insert_after(
+            declaration, f" {head} {variables}{triggers.of_spec(declaration.propertySpec)}; endproperty "
+        )
     return rewriter.applied(), found
 
 
 class _Triggers:
-    """A property's trigger is the sequence that must match before it demands anything."""
+    """Writes each property's trigger, or antecedent: the sequence that must match before it demands anything."""
 
     def __init__(self, rewriter: Rewriter, properties: dict[str, Node]) -> None:
         self.used: list[str] = []
@@ -100,3 +102,6 @@ class _Triggers:
         if (name := self._named(expr)) and depth < len(self._properties):  # a property may be recursive
             return self.claim(self._properties[name].propertySpec.expr, depth + 1)
         return expr
+
+
+watched = with_vacuity_covers  # OLD NAME

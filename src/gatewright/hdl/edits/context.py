@@ -1,4 +1,4 @@
-"""Where an edit stands, and what it may mention there."""
+"""The context of an expression that is being edited, and the signals and constants that an edit may use there."""
 
 import enum
 import functools
@@ -9,18 +9,20 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
+from .dependencies import CombinationalOrder
 from .edit import Kind
-from .flow import Order
 from .tree import COMPARISONS, PRIMARY, SHIFTS, UNARY, Case, Expr, Module, Process, Role, Shape, Signal, Span, Timing
 
-Text = tuple[int, int, str]
+TextChange = tuple[int, int, str]
 """Start, end and the text that goes there."""
 
 
 class Proposal(NamedTuple):
+    """An edit as a rule gives it, before it has a site."""
+
     kind: Kind
     cost: float
-    changes: Sequence[Text]
+    changes: Sequence[TextChange]
     inner: Span | None = None
     selectable: bool = True
     inserts: bool = False
@@ -37,40 +39,40 @@ class Atom(NamedTuple):
     level: int = PRIMARY
     selectable: bool = True
 
-    def bound(self, level: int) -> str:
+    def bracketed(self, level: int) -> str:
         return self.text if self.level >= level else f"({self.text})"
 
 
-class Vocabulary:
-    """The names and phrases of one module."""
+class OperandPool:
+    """The signals, constants and small expressions of one module, for edits to choose from."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self._offers: dict[tuple[object, ...], list[Atom]] = {}
+        self._cached_atoms: dict[tuple[object, ...], list[Atom]] = {}
 
     @functools.cached_property
-    def _order(self) -> Order:
-        return Order(self.module)
+    def _order(self) -> CombinationalOrder:
+        return CombinationalOrder(self.module)
 
     @functools.cached_property
     def _expressions(self) -> list[Expr]:
-        statements = [each for process in self.module.processes for each in process.body.walk()]
-        roots = [test for each in statements for test in each.tests]
-        roots += [each.value for process in self.module.processes for each in process.body.assignments]
+        statements = [statement for process in self.module.processes for statement in process.body.walk()]
+        roots = [test for statement in statements for test in statement.tests]
+        roots += [assignment.value for process in self.module.processes for assignment in process.body.assignments]
         return [node for root in roots for node in root.walk()]
 
     @functools.cached_property
     def numbers(self) -> list[int]:
-        found = (each.value for each in self._expressions if each.shape == Shape.NUMBER)
+        found = (expr.value for expr in self._expressions if expr.shape == Shape.NUMBER)
         return [value for value in dict.fromkeys(found) if value is not None]
 
     @functools.cached_property
-    def _companions(self) -> dict[Signal, dict[Signal, None]]:
+    def _constants_by_signal(self) -> dict[Signal, dict[Signal, None]]:
         """The named constants that each signal is given or compared with."""
-        pairs = [(each.parts[0], each.parts[1]) for each in self._expressions if each.op in COMPARISONS]
+        pairs = [(expr.parts[0], expr.parts[1]) for expr in self._expressions if expr.op in COMPARISONS]
         for process in self.module.processes:
-            pairs += [(each.target, each.value) for each in process.body.assignments]
-            cases = (each for each in process.body.walk() if isinstance(each, Case))
+            pairs += [(assignment.target, assignment.value) for assignment in process.body.assignments]
+            cases = (statement for statement in process.body.walk() if isinstance(statement, Case))
             pairs += [(case.subject, label) for case in cases for label in case.tests[1:]]
         found: dict[Signal, dict[Signal, None]] = {}
         given = [
@@ -87,20 +89,20 @@ class Vocabulary:
     def states(self, signal: Signal | None) -> list[Signal]:
         """The named values that a signal takes."""
         if signal and signal.enum:
-            return [each for each in self.module.signals.values() if each.enum == signal.enum and not each.varies]
-        return list(self._companions.get(signal, ())) if signal else []
+            return [state for state in self.module.signals.values() if state.enum == signal.enum and not state.varies]
+        return list(self._constants_by_signal.get(signal, ())) if signal else []
 
-    def family(self, constant: Signal) -> list[Signal]:
+    def sibling_states(self, constant: Signal) -> list[Signal]:
         """The states of the machine that has this one."""
-        found = (each for each in self._companions.values() if constant in each)
+        found = (states for states in self._constants_by_signal.values() if constant in states)
         states = self.states(constant) if constant.enum else max(found, key=len, default={})
-        return [each for each in self.module.signals.values() if each in states]
+        return [signal for signal in self.module.signals.values() if signal in states]
 
     @functools.cached_property
     def _atoms(self) -> list[Atom]:
         module, found = self.module, {}
         penalty = {clock.name: 2.5 for clock in module.clocks} | {reset.name: 1.0 for reset in module.resets}
-        read = {each.signal for each in self._expressions}
+        read = {expr.signal for expr in self._expressions}
         for signal in module.signals.values():
             name = signal.name
             if not signal.varies or signal.is_array or not signal.width or not name.isidentifier():
@@ -113,18 +115,18 @@ class Vocabulary:
                 found |= {f"{name}[{bit}]": Atom(f"{name}[{bit}]", 1, 1.5, signal) for bit in bits}
             for state in self.states(signal):
                 found[f"{name}=={state.name}"] = Atom(f"{name} == {state.name}", 1, 1.5, signal, level=6)
-        for each in self._expressions:
-            if each.shape in (Shape.INDEX, Shape.RANGE) or each.op in COMPARISONS:
-                signals = [signal for signal in each.signals() if signal.role != Role.CONSTANT]
-                if len(signals) == 1 and signals[0].varies and each.width and len(each.text) < 40:
-                    found["".join(each.text.split())] = Atom(each.text, each.width, 1.0, signals[0], each.level)
+        for expr in self._expressions:
+            if expr.shape in (Shape.INDEX, Shape.RANGE) or expr.op in COMPARISONS:
+                signals = [signal for signal in expr.signals() if signal.role != Role.CONSTANT]
+                if len(signals) == 1 and signals[0].varies and expr.width and len(expr.text) < 40:
+                    found["".join(expr.text.split())] = Atom(expr.text, expr.width, 1.0, signals[0], expr.level)
         return list(found.values())
 
     def atoms(self, process: Process | None, targets: Sequence[Signal], width: int | None, most: float) -> list[Atom]:
-        """What code that writes `targets` may read, of one width or of any, up to a cost. Crowds cost more."""
+        """What code that writes `targets` may read, of one width or of any, up to a cost. More choices cost more."""
         is_clocked = process is not None and process.timing == Timing.CLOCKED
         key = (process, width, *(() if is_clocked else targets))
-        if key not in self._offers:
+        if key not in self._cached_atoms:
             start, end = (process.start, process.end) if process else (0, 0)
             listed = {signal for event in process.events for signal in event.expr.signals()} if process else set()
             near = process.body.reads if process else set()
@@ -136,26 +138,26 @@ class Vocabulary:
                 and (is_clocked or not self._order.loops(atom.signal, targets))
                 and (is_clocked or not listed or atom.signal in listed)
             ]
-            crowd = math.log2(1 + sum(atom.cost < 1 for atom in found) + len(found) / 4) / 2
-            self._offers[key] = [
+            choice_cost = math.log2(1 + sum(atom.cost < 1 for atom in found) + len(found) / 4) / 2
+            self._cached_atoms[key] = [
                 atom._replace(
-                    cost=atom.cost + crowd - 0.5 * (atom.signal in near),
+                    cost=atom.cost + choice_cost - 0.5 * (atom.signal in near),
                     selectable=is_clocked or self._order.is_earlier(atom.signal, targets),
                 )
                 for atom in found
             ]
-            self._offers[key].sort(key=lambda atom: atom.cost)
-        return list(itertools.takewhile(lambda atom: atom.cost <= most, self._offers[key]))
+            self._cached_atoms[key].sort(key=lambda atom: atom.cost)
+        return list(itertools.takewhile(lambda atom: atom.cost <= most, self._cached_atoms[key]))
 
 
 def _arms(expr: Expr) -> list[Expr]:
     expr = expr.bare
-    return [leaf for arm in expr.parts[1:] for leaf in _arms(arm)] if expr.shape == Shape.CHOICE else [expr]
+    return [leaf for arm in expr.parts[1:] for leaf in _arms(arm)] if expr.shape == Shape.CONDITIONAL else [expr]
 
 
 class Use(enum.Enum):
     VALUE = enum.auto()
-    TRUTH = enum.auto()
+    BOOLEAN = enum.auto()
     """Only whether it is zero matters."""
     INDEX = enum.auto()
     CONSTANT = enum.auto()
@@ -163,10 +165,10 @@ class Use(enum.Enum):
     TARGET = enum.auto()
 
 
-class Spot(Struct, frozen=True):
-    """An expression in its place."""
+class ExpressionContext(Struct, frozen=True):
+    """An expression, with what the code around it requires of a replacement."""
 
-    words: Vocabulary
+    pool: OperandPool
     process: Process | None
     targets: Sequence[Signal]
     expr: Expr
@@ -179,7 +181,7 @@ class Spot(Struct, frozen=True):
     level: int = 0
     """How tightly a replacement must bind."""
     taken: frozenset[int | None] = frozenset()
-    """For a label or a state's number, the values that its fellows have."""
+    """For a label or a state's number, the values that the other labels or states have."""
     surcharge: float = 0
     """Added to the cost of every edit here."""
     ceiling: float = 0
@@ -188,7 +190,7 @@ class Spot(Struct, frozen=True):
     @property
     def is_live(self) -> bool:
         """Whether any expression may stand here, and not only a constant, a label or a left side."""
-        return self.use in (Use.VALUE, Use.TRUTH, Use.INDEX)
+        return self.use in (Use.VALUE, Use.BOOLEAN, Use.INDEX)
 
     @property
     def is_enum(self) -> bool:
@@ -202,8 +204,8 @@ class Spot(Struct, frozen=True):
     def atoms(self, width: int | None, base: float) -> list[Atom]:
         """What may be read here, by an edit that costs at least `base` besides."""
         start = self.expr.start
-        found = self.words.atoms(self.process, self.targets, width, self.ceiling - base) if self.is_live else []
-        return [each for each in found if not (span := each.signal.scope) or span[0] <= start < span[1]]
+        found = self.pool.atoms(self.process, self.targets, width, self.ceiling - base) if self.is_live else []
+        return [atom for atom in found if not (span := atom.signal.scope) or span[0] <= start < span[1]]
 
     def is_like(self, signal: Signal) -> bool:
         """Whether the expression is a name of the same width and sign."""
@@ -216,54 +218,56 @@ class Spot(Struct, frozen=True):
         """Replace the expression. `same` says that the new one has the old one's width and sign."""
         expr = self.expr
         text = text if level >= self.level else f"({text})"
-        before = self.words.module.text[expr.start - 1 : expr.start]
+        before = self.pool.module.text[expr.start - 1 : expr.start]
         joins = (before in "~!&|^+-<" and text[0] in "&|^+-") or (before.isalnum() and text[0].isalnum())
-        changes = ((expr.start, expr.end, " " * joins + text),)
+        changes = ((expr.start, expr.end, f" {text}" if joins else text),)
         return Proposal(kind, cost, changes, self.inner if same else None, selectable)
 
     @property
     def inner(self) -> Span | None:
         is_open = (self.is_live and not self.is_enum) or (self.use == Use.LABEL and self.expr.value is not None)
-        is_exact = is_open and not self.words.module.varied and "`" not in self.expr.text
+        is_exact = is_open and not self.pool.module.varied and "`" not in self.expr.text
         return (self.expr.start, self.expr.end) if is_exact else None
 
-    def walk(self) -> Iterator["Spot"]:
+    def walk(self) -> Iterator["ExpressionContext"]:
         pending = [self]
         while pending:
-            yield (spot := pending.pop())
-            pending += spot._children()
+            yield (here := pending.pop())
+            pending += here._children()
 
-    def _children(self) -> list["Spot"]:
+    def _children(self) -> list["ExpressionContext"]:
         expr, parts = self.expr, self.expr.parts
 
-        def child(part: Expr, use: Use, wanted: int = 0, peer: Signal | None = None, level: int = 0) -> Spot:
+        def child(
+            part: Expr, use: Use, wanted: int = 0, peer: Signal | None = None, level: int = 0
+        ) -> ExpressionContext:
             use = use if self.is_live or self.use == Use.TARGET else Use.CONSTANT
             return structs.replace(self, expr=part, use=use, wanted=wanted, peer=peer, parent=expr, level=level)
 
         match expr.shape:
-            case Shape.GROUP:
+            case Shape.PARENS:
                 return [structs.replace(self, expr=parts[0], parent=expr, level=0)]
             case Shape.UNARY:
-                use, wanted = (Use.TRUTH, 1) if expr.op == "!" else (Use.VALUE, self.wanted * (expr.op == "~"))
+                use, wanted = (Use.BOOLEAN, 1) if expr.op == "!" else (Use.VALUE, self.wanted if expr.op == "~" else 0)
                 return [child(parts[0], use, wanted, level=UNARY + 1)]
-            case Shape.CHOICE:
+            case Shape.CONDITIONAL:
                 arms = [
                     child(parts[1], Use.VALUE, self.wanted, self.peer),
                     child(parts[2], Use.VALUE, self.wanted, self.peer),
                 ]
-                return [child(parts[0], Use.TRUTH, 1, level=1), *arms]
+                return [child(parts[0], Use.BOOLEAN, 1, level=1), *arms]
             case Shape.BINARY:
                 sides = ((parts[0], parts[1], expr.level), (parts[1], parts[0], expr.level + 1))
                 if expr.op in ("&&", "||"):
-                    return [child(part, Use.TRUTH, 1, level=level) for part, _, level in sides]
+                    return [child(part, Use.BOOLEAN, 1, level=level) for part, _, level in sides]
                 if expr.op in COMPARISONS:
                     return [child(part, Use.VALUE, other.width, _named(other), level) for part, other, level in sides]
                 use = Use.INDEX if self.use == Use.INDEX else Use.VALUE
                 width = 0 if expr.op in SHIFTS else expr.width or self.wanted
                 return [child(part, use, width, level=level) for part, _, level in sides]
-            case Shape.JOIN:
+            case Shape.CONCAT:
                 return [child(part, self.use if self.use == Use.TARGET else Use.VALUE) for part in parts]
-            case Shape.REPEAT:
+            case Shape.REPLICATE:
                 return [child(parts[0], Use.CONSTANT), *(structs.replace(self, expr=parts[1])._children())]
             case Shape.INDEX | Shape.RANGE:
                 uses = (Use.CONSTANT if expr.op == ":" else Use.INDEX, Use.CONSTANT)

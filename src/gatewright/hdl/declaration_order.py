@@ -45,10 +45,12 @@ def _split(member: Node, declared: list[Node]) -> tuple[str, str]:
     """A declaration on one line, and the assignments that stay behind if it is a net's."""
 
     def line(parts: list[Node]) -> str:
-        return "".join((" " if each.trivia else "") + each.rawText for each in parts)
+        return "".join((" " if part.trivia else "") + part.rawText for part in parts)
 
-    values = [each for each in declared if each.initializer and member.kind == Kind.NetDeclaration]
-    dropped = {part.location for each in values for part in tokens(each.initializer)}
+    values = [declarator for declarator in declared if declarator.initializer and member.kind == Kind.NetDeclaration]
+    dropped = {part.location for declarator in values for part in tokens(declarator.initializer)}
     moved = line([part for part in tokens(member) if part.location not in dropped])
-    left = "".join(f"assign {each.name.rawText} {line(tokens(each.initializer))}; " for each in values)
+    left = "".join(
+        f"assign {declarator.name.rawText} {line(tokens(declarator.initializer))}; " for declarator in values
+    )
     return f"{moved} ", left

@@ -1,4 +1,4 @@
-"""Which signals depend on which: for finding a fault, and for never closing a combinational loop."""
+"""Signal dependencies: cones of influence for fault localisation, and an order that avoids combinational loops."""
 
 import collections
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ def _dependencies(statement: Statement, guards: Sequence[Signal] = ()) -> Iterat
     """Each signal that is written, and what its value and the tests around it read."""
     if isinstance(statement, Assign):
         targets = statement.target.targets()
-        indices = [each for each in statement.target.signals() if each not in targets]
+        indices = [signal for signal in statement.target.signals() if signal not in targets]
         for target in targets:
             yield target, [*guards, *indices, *statement.value.signals()]
     tests = statement.limits if isinstance(statement, Loop) else statement.tests
@@ -26,14 +26,14 @@ def distances(modules: Sequence[Module], top: str, outputs: Iterable[str]) -> di
     by_name = {module.name: module for module in modules}
     sources: dict[Signal, list[Signal]] = collections.defaultdict(list)
     for module in modules:
-        routines = [each.body for each in module.processes if each.timing == Timing.ROUTINE]
+        routines = [process.body for process in module.processes if process.timing == Timing.ROUTINE]
         for process in module.processes:
             events = [signal for event in process.events if event.edge for signal in event.expr.signals()]
             for target, reads in _dependencies(process.body, events):
                 sources[target] += reads
             if routines and _calls(process):
                 for target in process.body.targets():
-                    sources[target] += [each for body in routines for each in body.targets()]
+                    sources[target] += [written for body in routines for written in body.targets()]
         for signal, value in module.constants:
             if signal:
                 sources[signal] += value.signals()
@@ -55,12 +55,12 @@ def distances(modules: Sequence[Module], top: str, outputs: Iterable[str]) -> di
 
 
 def _calls(process: Process) -> bool:
-    values = (each.value for each in process.body.assignments)
-    tests = (test for each in process.body.walk() for test in each.tests)
+    values = (assignment.value for assignment in process.body.assignments)
+    tests = (test for statement in process.body.walk() for test in statement.tests)
     return any(node.shape == Shape.CALL for expr in (*values, *tests) for node in expr.walk())
 
 
-class Order:
+class CombinationalOrder:
     """One order of a module's combinational signals. If every edit reads only earlier ones, no set of edits loops."""
 
     def __init__(self, module: Module) -> None:
@@ -70,16 +70,16 @@ class Order:
                 self._sources[target].update(reads)
         for link in module.links:
             for target in () if link.is_input else link.expr.targets():
-                beside = (each for each in module.links if each.is_input and each.module == link.module)
-                self._sources[target].update(signal for each in beside for signal in each.expr.signals())
+                beside = (other for other in module.links if other.is_input and other.module == link.module)
+                self._sources[target].update(signal for other in beside for signal in other.expr.signals())
         self._behind = {signal: self._closure(signal) for signal in self._sources}
         ranked = sorted(self._behind, key=lambda signal: len(self._behind[signal]))
         self._rank = {signal: rank for rank, signal in enumerate(ranked)}
 
     def _closure(self, signal: Signal) -> set[Signal]:
         found = {signal}
-        for each in (queue := [signal]):
-            queue += (new := self._sources.get(each, set()) - found)
+        for reached in (queue := [signal]):
+            queue += (new := self._sources.get(reached, set()) - found)
             found |= new
         return found
 
@@ -88,4 +88,4 @@ class Order:
         return read in self._behind and not self._behind[read].isdisjoint(targets)
 
     def is_earlier(self, read: Signal, targets: Sequence[Signal]) -> bool:
-        return read not in self._rank or all(self._rank[read] < self._rank.get(each, 1 << 30) for each in targets)
+        return read not in self._rank or all(self._rank[read] < self._rank.get(target, 1 << 30) for target in targets)
