@@ -194,3 +194,11 @@ def test_a_reference_uses_the_modules_beside_it(project):
     harness = project(files | {"harness.md": "---\nedit: rtl/\nchecks: [equivalent: golden/top.sv]\n---\n"})
     assert gatewright.check(harness).verdict == "fail"
     assert gatewright.equiv("golden/top.sv", "rtl/top.sv").verdict == "different"
+
+
+@pytest.mark.parametrize("name", ["rtl", "rtl/", "rtl/*.sv"])
+def test_a_folder_may_be_both_editable_and_among_a_checks_files(project, name):
+    text = f"---\nedit: {name}\nchecks: [simulate: [tb, {name}]]\n---\n"
+    evaluator = gatewright.compile_harness(project(counter_project() | {"harness.md": text})).evaluator
+    assert evaluator.sources == ("rtl/counter.sv",)
+    assert evaluator.checks[0].files == ("tb/model.sv", "tb/tb.sv")

@@ -32,7 +32,7 @@ def init(harness: StrPath = "harness.md", *, top: str = "") -> Path:
 def check(harness: StrPath, *, out: StrPath | None = None) -> Evidence:
     """The visible checks, once, on the files as they are. What they leave, such as LCOV data, goes in `out`."""
     pack = compile_harness(harness)
-    evidence = Gate(pack).evaluate(pack.start, dear=[each.name for each in pack.evaluator.checks])
+    evidence = Gate(pack).evaluate(pack.start, dear=[visible.name for visible in pack.evaluator.checks])
     if out is not None:
         stage(Path(out), evidence.artifacts)
     return evidence

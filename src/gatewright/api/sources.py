@@ -1,4 +1,4 @@
-"""The files that a command names, as designs."""
+"""Reads the design that a command names, with no harness."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -36,33 +36,33 @@ def read_design(
         if not name.is_dir():
             read_bytes(name)  # for its message
         found = collector.expand(str(name.absolute()), required=False)
-        return [each for each in found if hdl.is_verilog(each)] if name.is_dir() else found
+        return [file for file in found if hdl.is_verilog(file)] if name.is_dir() else found
 
     own = expand(path)
     if not own:
         raise InputError(f"{path}: there is no .v or .sv file in it.")
-    paths = list(dict.fromkeys([*(each for name in shared for each in expand(name)), *own]))
-    folders = [*(project.inside(each.resolve()) for each in includes), *collector.includes]
+    paths = list(dict.fromkeys([*(file for name in shared for file in expand(name)), *own]))
+    folders = [*(project.inside(include.resolve()) for include in includes), *collector.includes]
     macros = tuple({**collector.defines, **(defines or {})}.items())
     finder = Finder(project, folders, macros)
-    excluded = {each for name in apart for each in project.expand(str(name.absolute()), required=False)}
-    paths += finder.needed_with_data([*own, *(each for each in paths if each not in own)], excluded, known)
-    root = Path(os.path.commonpath([project.on_disk(each).parent for each in paths]))
+    excluded = {file for name in apart for file in project.expand(str(name.absolute()), required=False)}
+    paths += finder.needed_with_data([*own, *(file for file in paths if file not in own)], excluded, known)
+    root = Path(os.path.commonpath([project.on_disk(file).parent for file in paths]))
     root = home if root.is_relative_to(home) else root
 
-    def name(each: str) -> str:
+    def name(file: str) -> str:
         """As the user would write it. A source that they named is one, whatever its ending."""
-        suffix = ".sv" if each in own and not hdl.is_verilog(each) else ""
-        return os.path.relpath(project.on_disk(each), root) + suffix
+        suffix = ".sv" if file in own and not hdl.is_verilog(file) else ""
+        return os.path.relpath(project.on_disk(file), root) + suffix
 
-    design = arrange({name(each): project.read(each) for each in paths}, name(project.folder or "."))
-    inside = tuple(found for each in folders if not (found := name(each)).startswith(".."))
+    design = arrange({name(file): project.read(file) for file in paths}, name(project.folder or "."))
+    inside = tuple(found for folder in folders if not (found := name(folder)).startswith(".."))
     return structs.replace(design, includes=inside, defines=macros, parameters=tuple(collector.parameters.items()))
 
 
 def with_top(design: Design, path: Path, wanted: str = "") -> Design:
     """With `wanted` as its top if it has that module, and otherwise its one root."""
-    if faults := hdl.parse(design).errors:
+    if faults := hdl.syntax_errors(design):
         raise InputError(str(hdl.Refusal(faults)))
     roots = hdl.roots(design)
     if wanted in hdl.names(design).modules:

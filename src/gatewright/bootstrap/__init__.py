@@ -1,4 +1,4 @@
-"""A harness compiled into a pack: from the repository first, and then, with a model, from the prose."""
+"""Compiles a harness into a pack. A model is asked for checks only if the harness and the repository give none."""
 
 from ..agents import AgentOptions
 from ..models import Journal

@@ -1,4 +1,4 @@
-"""A harness compiled into a pack, from the repository alone."""
+"""Compiles a harness into a pack with no model: resolves its files, names its checks and fills in defaults."""
 
 import posixpath
 import re
@@ -64,7 +64,7 @@ def compile_pack(harness: Harness) -> Pack:
         ),
         acceptance=Acceptance(
             settings.accept or " and ".join(check.name for check in visible),
-            (*map(Objective, settings.minimize), *(Objective(each, maximize=True) for each in settings.maximize)),
+            (*map(Objective, settings.minimize), *(Objective(metric, maximize=True) for metric in settings.maximize)),
         ),
         artifacts=Artifacts(tuple(layout.edit), tuple(layout.private)),
         skills=tuple(Skill(Path(path).stem, read_text(Path(path), project.read(path))) for path in layout.skills),
@@ -88,7 +88,7 @@ def _named(harness: Harness, checks: Sequence[AnyCheck], taken: Sequence[str]) -
             raise harness.error(
                 check.name, f'"{check.name}" cannot name a check. Use one word of letters, digits and _.'
             )
-        if key(check.name) in map(key, (*taken, *(each.name for each in named))):
+        if key(check.name) in map(key, (*taken, *(other.name for other in named))):
             raise harness.error(check.name, f'two checks are named "{check.name}". Rename one.')
         named.append(check)
     return tuple(named)
@@ -103,15 +103,13 @@ def _frozen(project: Project, layout: Layout) -> dict[str, bytes]:
         *layout.data,
         *layout.private,
         *layout.manifests,
-        *layout.spared,
+        *layout.protected,
     ]
     paths += [project.origin, *(path for check in checks for path in check.paths)]
     if any(check.role is Role.FLOW and not check.files for check in checks):
         everything = [path for path in project.paths if project.exists(path) and not project.on_disk(path).is_symlink()]
-        if (
-            sum(project.on_disk(path).stat().st_size for path in everything if project.on_disk(path).exists())
-            > _MAX_PROJECT_BYTES
-        ):
+        size = sum(file.stat().st_size for file in map(project.on_disk, everything) if file.exists())
+        if size > _MAX_PROJECT_BYTES:
             raise project.error(
                 "command", f"the project is over {_MAX_PROJECT_BYTES >> 20} MiB. List the command's `files`."
             )
@@ -122,17 +120,17 @@ def _frozen(project: Project, layout: Layout) -> dict[str, bytes]:
 def _settled(harness: Harness, pack: Pack) -> Pack:
     """The pack with its clocks, resets and checks settled from the starting design."""
     settings, design = harness.settings, design_of(pack, pack.start)
-    face = hdl.interface(design) if design.top and not hdl.parse(design).errors else None
-    face = face if face and face.ports else None
-    if face:
-        validate.check_ports(harness, face)
-    low = {reset.name for reset in face.resets if not reset.active} if face else set()
-    resets = settings.reset or tuple(reset.name for reset in (face.resets if face else ()))
-    start = validate.StartingFiles(harness, pack, design, face)
+    interface = hdl.interface(design) if design.top and not hdl.syntax_errors(design) else None
+    interface = interface if interface and interface.ports else None
+    if interface:
+        validate.check_ports(harness, interface)
+    low = {reset.name for reset in interface.resets if not reset.active} if interface else set()
+    resets = settings.reset or tuple(reset.name for reset in (interface.resets if interface else ()))
+    start = validate.StartingFiles(harness, pack, design, interface)
     evaluator = structs.replace(
         pack.evaluator,
         clocks=settings.clock
-        or tuple(clock.name for clock in (face.clocks if face else ()) if hdl.is_clock_name(clock.name)),
+        or tuple(clock.name for clock in (interface.clocks if interface else ()) if hdl.is_clock_name(clock.name)),
         resets=tuple(f"!{name.lstrip('!~')}" if name in low or name[0] in "!~" else name for name in resets),
         given=(*(["clocks"] if settings.clock else []), *(["resets"] if settings.reset else [])) or UNSET,
         checks=tuple(check.settled(start) for check in pack.evaluator.checks),
@@ -140,7 +138,8 @@ def _settled(harness: Harness, pack: Pack) -> Pack:
     )
     pack = structs.replace(pack, evaluator=evaluator)
     # The automatic checks hold no secret, so by default their failures go back to the agent.
-    disclose = settings.disclose if settings.disclose is not None else 0 if evaluator.hidden else _DISCLOSE_AUTOMATIC
+    by_default = 0 if evaluator.hidden else _DISCLOSE_AUTOMATIC
+    disclose = by_default if settings.disclose is None else settings.disclose
     preserve = settings.preserve and bool(pack.acceptance.objectives and evaluator.top) and not pack.edits_testbench
     preserve = preserve and not any(check.role is Role.REFERENCE for check in pack.all_checks)
     return structs.replace(

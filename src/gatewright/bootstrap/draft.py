@@ -1,4 +1,4 @@
-"""A first harness for a repository that has none."""
+"""Drafts a harness for `gatewright init`, and tries each testbench that it finds."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Which file is what: the design, the checks' files, and those that are editable or private."""
+"""Resolves a harness's paths into the design's sources, each check's files, and the editable and private ones."""
 
 import posixpath
 from collections.abc import Iterable
@@ -10,8 +10,8 @@ from ..hdl import is_header, is_verilog
 from ..pack import AnyCheck, Harness, Role, Simulate
 from ..project import Collector, Finder, Project, is_external, is_glob, stem
 from ..tools import nearest, suggest
+from .fixed_design import FixedDesign, fixed_design
 from .roles import Roles, infer_top
-from .verification import Fixed, fixed_design
 
 
 class Layout:
@@ -23,36 +23,42 @@ class Layout:
         self._collector = collector = Collector(project)
         self.checks = [self._resolved(check) for check in settings.checks]
         self.hidden = [self._resolved(check) for check in settings.hidden or ()]
-        self.private = self._all(settings.private)
-        self.read, self.skills, self.data = map(self._all, (settings.read, settings.skills, settings.data))
-        self.edit = [each for name in settings.edit or () for each in self._editable(name)]
-        self.sources = [path for path in self._all(settings.sources) if is_verilog(path)]
+        self.private = self._expanded(settings.private)
+        self.read, self.skills, self.data = map(self._expanded, (settings.read, settings.skills, settings.data))
+        self.edit = [path for name in settings.edit or () for path in self._editable(name)]
+        self.sources = [path for path in self._expanded(settings.sources) if is_verilog(path)]
         self.includes = list(dict.fromkeys([*map(self._folder, settings.includes), *collector.includes]))
         self.defines = tuple(
             (collector.defines | {name: value or "1" for name, value in settings.defines.items()}).items()
         )
         self.parameters = tuple((collector.parameters | settings.parameters).items())
         self._finder = Finder(project, self.includes, self.defines)
-        self.spared: list[str] = []
+        self.protected: list[str] = []
         """What a glob in `edit` matches, but may not change."""
-        if fixed := fixed_design(settings.top, self._finder, self._all_checks, self.sources, self.edit, self._secret()):
-            self._grade(fixed)
+        if fixed := fixed_design(
+            settings.top, self._finder, self._all_checks, self.sources, self.edit, self._private_files()
+        ):
+            self._edit_testbench(fixed)
         else:
             self._separate()
             self.top: str = settings.top or infer_top(
-                self._finder, self._all_checks, self.sources, self.edit, self._secret()
+                self._finder, self._all_checks, self.sources, self.edit, self._private_files()
             )
         self._complete_design()
         if not self.checks:
             provided = [test.files for test in collector.tests]
-            tests = provided or [(path,) for path in self._finder.testbenches_of(self.top, self._secret())]
+            tests = provided or [(path,) for path in self._finder.testbenches_of(self.top, self._private_files())]
             self.checks = [Simulate(files=files) for files in tests]
-        self.checks = [self._completed(check, self._secret() - set(self.private)) for check in self.checks]
+        self.checks = [self._completed(check, self._private_files() - set(self.private)) for check in self.checks]
         self.hidden = [self._completed(check, ()) for check in self.hidden]
-        self.private = sorted(self._secret())
+        self.private = sorted(self._private_files())
         # What a testbench reads is the design's too only if `data` says so, for it may be the expected values.
-        theirs = {path for check in self._all_checks if check.is_test and check.runs_testbench for path in check.paths}
-        self.data = list(dict.fromkeys([*self.data, *self._finder.data(self._present(), {*self.private, *theirs})]))
+        read_by_tests = {
+            path for check in self._all_checks if check.is_test and check.runs_testbench for path in check.paths
+        }
+        self.data = list(
+            dict.fromkeys([*self.data, *self._finder.data(self._present(), {*self.private, *read_by_tests})])
+        )
         self.read = [path for path in self.read if path not in self.private]
 
     @property
@@ -63,7 +69,7 @@ class Layout:
     def _all_checks(self) -> list[AnyCheck]:
         return [*self.checks, *self.hidden]
 
-    def _all(self, names: Iterable[str]) -> list[str]:
+    def _expanded(self, names: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(path for name in names for path in self._collector.expand(name)))
 
     def _folder(self, name: str) -> str:
@@ -76,12 +82,12 @@ class Layout:
         if is_external(pattern) or pattern.startswith(".git/") or pattern == self._project.origin:
             raise self._harness.error(name, f'"{name}" cannot be edited: it is the harness, or outside the project.')
         found = self._collector.expand(name, required=False)
-        if (
-            not found
-            and not is_glob(pattern)
-            and (twin := next((each for each in self._project.paths if each.lower() == pattern.lower()), None))
-        ):
-            raise self._harness.error(name, f'there is no file "{name}". Did you mean "{posixpath.basename(twin)}"?')
+        if not found and not is_glob(pattern):
+            for path in self._project.paths:
+                if path.lower() == pattern.lower():
+                    raise self._harness.error(
+                        name, f'there is no file "{name}". Did you mean "{posixpath.basename(path)}"?'
+                    )
         if not found and "," in name:
             raise self._harness.error(name, f'there is no file "{name}".{self._project.hint(name)}')
         return [*found, pattern] if is_glob(pattern) else found or [pattern]
@@ -91,29 +97,24 @@ class Layout:
         written = {project.locate(name) for name in self._harness.settings.edit or ()}
 
         def expand(name: str) -> list[str]:
-            return (
-                [project.locate(name)]
-                if project.locate(name) in written and not is_glob(name)
-                else self._collector.expand(name)
-            )
+            # An editable file need not exist yet.
+            is_editable_file = project.locate(name) in written and not is_glob(project.pattern(name))
+            return [project.locate(name)] if is_editable_file else self._collector.expand(name)
 
         fields: dict[str, Any] = {}
         for field in check.path_fields:
             value = getattr(check, field)
-            paths = tuple(
-                dict.fromkeys(
-                    path for name in ([value] if isinstance(value, str) else value) if name for path in expand(name)
-                )
-            )
+            names = [value] if isinstance(value, str) else value
+            paths = tuple(dict.fromkeys(path for name in names if name for path in expand(name)))
             fields[field] = "".join(paths[:1]) if isinstance(value, str) else paths
         return structs.replace(check, **fields).relative_to(project.home)
 
-    def _secret(self) -> set[str]:
+    def _private_files(self) -> set[str]:
         """The private files, and those that only hidden checks use."""
         visible = {path for check in self.checks for path in check.paths} | {*self.sources, *self.edit}
         return {*self.private, *(path for check in self.hidden for path in check.paths if path not in visible)}
 
-    def _grade(self, fixed: Fixed) -> None:
+    def _edit_testbench(self, fixed: FixedDesign) -> None:
         """Give the editable files to each check that runs a testbench or, if none has one yet, that grades it."""
         self.top, self.edit = fixed.top, fixed.written
         benches = {path for check in self._all_checks for path in check.paths} - set(fixed.design)
@@ -138,10 +139,12 @@ class Layout:
         if clash := next((roles.named[path] for path in self.private if path in roles.named), None):
             raise self._harness.error(clash, f'"{clash}" is private, so it cannot be part of the design.')
         design = roles.design - set(self.private)
-        self.checks, self.hidden = ([_without(check, design) for check in each] for each in (self.checks, self.hidden))
+        self.checks, self.hidden = (
+            [_without(check, design) for check in checks] for checks in (self.checks, self.hidden)
+        )
         others = roles.benches | {*self.private, project.origin, *self.manifests}
-        self.spared = [path for path in self.edit if path in others and path not in roles.written]
-        self.edit = list(dict.fromkeys(path for path in self.edit if path not in self.spared))
+        self.protected = [path for path in self.edit if path in others and path not in roles.written]
+        self.edit = list(dict.fromkeys(path for path in self.edit if path not in self.protected))
         paths = [
             *self.sources,
             *sorted(design),
@@ -154,7 +157,7 @@ class Layout:
 
     def _complete_design(self) -> None:
         finder, settings = self._finder, self._harness.settings
-        excluded = self._secret() | {
+        excluded = self._private_files() | {
             path for check in self._all_checks if check.role is not Role.FLOW for path in check.paths
         }
         unwritten = any(
@@ -163,7 +166,7 @@ class Layout:
         if self.top and self.top not in finder.defined(self._present()) and not unwritten:
             if home := finder.definition(self.top, (self.sources or [self._project.folder])[0], excluded):
                 self.sources.append(home)
-            elif not self.edit or all(self._is_whole(path) for path in self.sources):
+            elif not self.edit or all(self._is_written(path) for path in self.sources):
                 modules = finder.defined(self._present() or finder.verilog)
                 if not self.edit or (nearest(self.top, modules) and self.top not in self._harness.goal):
                     raise self._harness.error(self.top, f'there is no module "{self.top}".{suggest(self.top, modules)}')
@@ -177,7 +180,7 @@ class Layout:
                 path for path in own if self.top in finder.defined([path])
             ]
 
-    def _is_whole(self, path: str) -> bool:
+    def _is_written(self, path: str) -> bool:
         return is_header(path) or bool(self._finder.defined([path]))
 
     def _completed(self, check: AnyCheck, excluded: Iterable[str]) -> AnyCheck:

@@ -1,4 +1,4 @@
-"""The checks that a harness describes only in words, read by a model and tried before they are trusted."""
+"""Has a model read the checks from a harness that describes them in words, and tries them on an empty design."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,6 @@ from ..hdl.scanning import units
 from ..models import Client, Journal, Limit, OverBudget, render
 from ..pack import Harness, Pack, Role, Settings, design_of, read_harness
 from ..project import Project, is_external, is_glob
-from ..sim import escaped
 from ..tools import InputError
 from .compile import Incomplete, compile_pack
 
@@ -57,7 +56,7 @@ def read(harness: Harness, options: AgentOptions, journal: Journal) -> Harness |
                 return None
             break  # the author named a check, so one that a model writes must not take its place unasked
         try:
-            return _tried(_combined(harness, project, block or reply.text))
+            return _validated(_merged(harness, project, block or reply.text))
         except InputError as error:
             text = render(_TEMPLATE, part="again", problem=error)
             problem = str(error) if block else problem
@@ -68,8 +67,8 @@ def read(harness: Harness, options: AgentOptions, journal: Journal) -> Harness |
     )
 
 
-def _combined(harness: Harness, project: Project, block: str) -> Harness:
-    """What a model infers gets the sandbox's defaults, and no file that is not the project's."""
+def _merged(harness: Harness, project: Project, block: str) -> Harness:
+    """The harness with the model's answer added, which may reach nothing outside the sandbox or the project."""
     front = re.sub(r"(?m)^---+\s*$", "", block)
     inferred, own = read_harness(Path("answer"), f"---\n{front}\n---\n").settings, harness.settings
     if other := [
@@ -92,7 +91,7 @@ def _combined(harness: Harness, project: Project, block: str) -> Harness:
         *inferred.sources,
         *inferred.read,
         *inferred.private,
-        *(path for each in checks for path in each.paths),
+        *(path for check in checks for path in check.paths),
     ):
         is_outside = "$" in name or is_external(project.locate(name))
         if is_outside or not listed.issuperset(project.expand(name, required=False)):
@@ -105,7 +104,7 @@ def _combined(harness: Harness, project: Project, block: str) -> Harness:
     return structs.replace(harness, settings=structs.replace(own, **given, notes=(*own.notes, note)))
 
 
-def _tried(harness: Harness) -> Harness:
+def _validated(harness: Harness) -> Harness:
     """The checks must run, and must fail a design that does nothing."""
     try:
         pack = compile_pack(harness)
@@ -113,11 +112,13 @@ def _tried(harness: Harness) -> Harness:
         raise InputError("There are no checks.") from None
     if not pack.artifacts.edit:
         raise InputError("Name the design's files under `edit`.")
-    gate, hollow = Gate(pack), _hollow(pack)
-    for candidate in (pack.start, hollow):
+    gate, stub = Gate(pack), _stubbed(pack)
+    for candidate in (pack.start, stub):
         evidence = gate.evaluate(candidate)
         held_back = gate.confirm(candidate) if pack.evaluator.hidden and evidence.verdict == Verdict.PASS else None
-        if broken := next((each for each in (evidence, held_back) if each and each.verdict == Verdict.ERROR), None):
+        if broken := next(
+            (result for result in (evidence, held_back) if result and result.verdict == Verdict.ERROR), None
+        ):
             raise InputError(broken.feedback)
     judges_behaviour = any(check.is_test or check.role is Role.REFERENCE for check in pack.evaluator.checks)
     if (held_back or evidence).verdict == Verdict.PASS and (judges_behaviour or pack.evaluator.hidden):
@@ -125,16 +126,17 @@ def _tried(harness: Harness) -> Harness:
     return harness
 
 
-def _hollow(pack: Pack) -> dict[str, bytes]:
+def _stubbed(pack: Pack) -> dict[str, bytes]:
     """The starting files with a top module that has its ports and drives nothing."""
     design, top = design_of(pack, pack.start), pack.evaluator.top
-    face = hdl.interface(design) if top and design.sources and not hdl.parse(design).errors else None
+    interface = hdl.interface(design) if top and design.sources and not hdl.syntax_errors(design) else None
     homes = [path for path, data in pack.start.items() if top in units(data)]
-    homes += [path for path in pack.artifacts.edit if hdl.is_verilog(path) and not is_glob(path) and not face]
+    homes += [path for path in pack.artifacts.edit if hdl.is_verilog(path) and not is_glob(path) and not interface]
     if not top or not homes:
         return dict.fromkeys(pack.start, b"")
     ports = ", ".join(
-        f"{each.direction} [{each.width - 1}:0] {escaped(each.name)}" for each in (face.ports if face else ())
+        f"{port.direction} [{port.width - 1}:0] {hdl.escaped(port.name)}"
+        for port in (interface.ports if interface else ())
     )
-    parameters = " ".join(f"parameter {name} = 1;" for name in (face.parameters if face else ()))
+    parameters = " ".join(f"parameter {name} = 1;" for name in (interface.parameters if interface else ()))
     return pack.start | {homes[0]: f"module {top}({ports}); {parameters} endmodule\n".encode()}

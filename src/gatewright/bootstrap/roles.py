@@ -1,4 +1,4 @@
-"""Telling the design's files from the checks', where a glob, a list or a habit has put one file under both."""
+"""Separates design files from testbench files, where a glob or a file list names both."""
 
 import posixpath
 from collections.abc import Collection, Sequence
@@ -64,27 +64,33 @@ class Roles:
     def _used_by_design(self, listed: Collection[str], others: Collection[str]) -> set[str]:
         """The checks' files that the starting design needs. A module that a testbench uses for itself is never one."""
         project, finder, settings = self._project, self._finder, self._settings
-        closed = {path for name in settings.private for path in project.expand(name)} | self._references
+        never_design = {path for name in settings.private for path in project.expand(name)} | self._references
         benches = [path for path in listed if self._is_testbench(path)]
-        offered = {path for path in listed if is_verilog(path) and project.exists(path)} - {*benches, *self.design}
-        if not offered:
+        candidates = {path for path in listed if is_verilog(path) and project.exists(path)} - {*benches, *self.design}
+        if not candidates:
             return set()
         own = [path for path in {*self.design, *others} if project.exists(path) and not self._is_testbench(path)]
         if not own and settings.edit is None and not settings.top:
             driven = finder.instantiated(benches) - finder.defined(benches)
-            homes = [path for path in offered - closed if finder.defined([path]) & driven and not is_model(stem(path))]
-            own = homes if len(homes) == 1 and driven <= finder.defined(offered) else []
-        theirs = finder.needed(sorted(benches), among=sorted(offered - set(own)))
+            homes = [
+                path
+                for path in candidates - never_design
+                if finder.defined([path]) & driven and not is_model(stem(path))
+            ]
+            own = homes if len(homes) == 1 and driven <= finder.defined(candidates) else []
+        used_by_benches = finder.needed(sorted(benches), among=sorted(candidates - set(own)))
         visible = {path for check in self._checks[: len(settings.checks)] for path in check.paths}
         folders = set(map(posixpath.dirname, own))
-        is_whole = all(map(project.exists, self._edit))  # or else an agent may be meant to write the module
+        is_written = all(map(project.exists, self._edit))  # or else an agent may be meant to write the module
 
         def may_be_design(path: str) -> bool:
             is_open = path in visible or path in self._edit or posixpath.dirname(path) in folders
-            return is_open and (not finder.modules(path) or (path not in theirs and (is_whole or path in self._edit)))
+            return is_open and (
+                not finder.modules(path) or (path not in used_by_benches and (is_written or path in self._edit))
+            )
 
-        needed = finder.needed(sorted(own), among=sorted(filter(may_be_design, offered - closed)))
-        return {*own, *needed} & offered
+        needed = finder.needed(sorted(own), among=sorted(filter(may_be_design, candidates - never_design)))
+        return {*own, *needed} & candidates
 
     def _has_top(self, path: str) -> bool:
         if path in self._references or not self._project.exists(path):
@@ -106,7 +112,9 @@ class Roles:
 
     def _is_driven(self, path: str) -> bool:
         """Whether a file is all the design that there is for the listed testbenches to drive."""
-        others = [each for each in self._edit if each != path and not is_glob(each) and not self._is_testbench(each)]
-        listed = [each for check in self._checks for each in check.paths if self._is_testbench(each)]
+        others = [
+            other for other in self._edit if other != path and not is_glob(other) and not self._is_testbench(other)
+        ]
+        listed = [file for check in self._checks for file in check.paths if self._is_testbench(file)]
         alone = not others and not self._settings.sources and path not in self._references
         return alone and self._project.exists(path) and bool(self._finder.defined([path]) & self._finder.used(listed))

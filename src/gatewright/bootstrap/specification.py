@@ -1,4 +1,4 @@
-"""A gate for a harness that has only a specification, written and validated before any design is."""
+"""Has a model write the testbenches for a harness that has only a specification, before any design is written."""
 
 from pathlib import Path
 
@@ -37,7 +37,9 @@ def write_gate(harness: Harness, options: AgentOptions, journal: Journal) -> Har
     made = from_specification(_brief(harness, project), client, seconds)
     report = made.testbench.report
     if not report.trusted:
-        why = "\n".join([*report.notes, *(f"{each.question}\n{each.table}" for each in report.ambiguities)])
+        why = "\n".join(
+            [*report.notes, *(f"{ambiguity.question}\n{ambiguity.table}" for ambiguity in report.ambiguities)]
+        )
         raise harness.error("checks", f"no gate could be validated. Say more exactly what the design must do.\n{why}")
     files = made.testbench.files | {"held_back.sv": made.held_back, "report.json": msgspec.json.encode(report)}
     written = {f"{_FOLDER}/{name}": data for name, data in files.items()}
@@ -76,6 +78,6 @@ def _notes(report: Report) -> list[str]:
     return [
         f"The gate is model-written, from the specification alone: {len(report.scenarios)} scenarios and "
         f"{report.samples} checked values. {report.votes}. {summary(report.mutants or Counts())}",
-        *(f"Ambiguous, and not checked: {each.question}\n{each.table}" for each in report.ambiguities),
+        *(f"Ambiguous, and not checked: {ambiguity.question}\n{ambiguity.table}" for ambiguity in report.ambiguities),
         *report.notes,
     ]

@@ -1,4 +1,4 @@
-"""The mistakes in a harness that show only once its files are read."""
+"""Validates a harness against its files: the metrics, parameters and ports that it names must exist."""
 
 import re
 from collections.abc import Sequence
@@ -40,15 +40,17 @@ def check_names(harness: Harness, pack: Pack) -> None:
                 raise harness.error(written, f'"{name}" has no metric "{metric}".{checks[name].metric_hint(metric)}')
 
 
-def check_ports(harness: Harness, face: Interface) -> None:
+def check_ports(harness: Harness, interface: Interface) -> None:
     settings = harness.settings
     for name in settings.parameters:
-        if name not in face.parameters:
-            raise harness.error(name, f'`{face.top}` has no parameter "{name}".{suggest(name, face.parameters)}')
-    ports = [port.name for port in face.inputs]
+        if name not in interface.parameters:
+            raise harness.error(
+                name, f'`{interface.top}` has no parameter "{name}".{suggest(name, interface.parameters)}'
+            )
+    ports = [port.name for port in interface.inputs]
     for name in (*settings.clock, *settings.reset):
         if name.lstrip("!~") not in ports and not re.search(rf"\b{re.escape(name.lstrip('!~'))}\b", harness.goal):
-            raise harness.error(name, f'`{face.top}` has no input "{name}".{suggest(name, ports)}')
+            raise harness.error(name, f'`{interface.top}` has no input "{name}".{suggest(name, ports)}')
 
 
 class StartingFiles:

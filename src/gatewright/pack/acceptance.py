@@ -55,14 +55,14 @@ class Predicate:
             if isinstance(node, ast.UnaryOp):
                 return truth(node.operand, not wanted)
             if isinstance(node, ast.BoolOp):
-                values = [truth(each, wanted) for each in node.values]
+                values = [truth(operand, wanted) for operand in node.values]
                 decisive = isinstance(node.op, ast.Or) == wanted
                 return decisive if decisive in values else None if None in values else not decisive
             assert isinstance(node, ast.Compare)
             if any(name not in passed for name, _ in _condition(node)):
                 return None
-            numbers = [number(each) for each in (node.left, *node.comparators)]
-            known = [each for each in numbers if each is not None]
+            numbers = [number(operand) for operand in (node.left, *node.comparators)]
+            known = [value for value in numbers if value is not None]
             steps = zip(node.ops, known, known[1:], strict=False)
             return known == numbers and all(_COMPARE[type(op)](a, b) for op, a, b in steps) == wanted
 
@@ -83,12 +83,12 @@ def _condition(node: ast.expr) -> Iterator[tuple[str, str]]:
     if isinstance(node, ast.Name):
         yield node.id, ""
     elif isinstance(node, ast.BoolOp):
-        for each in node.values:
-            yield from _condition(each)
+        for operand in node.values:
+            yield from _condition(operand)
     elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         yield from _condition(node.operand)
     elif isinstance(node, ast.Compare) and all(type(op) in _COMPARE for op in node.ops):
-        if not (uses := [use for each in (node.left, *node.comparators) for use in _number(each)]):
+        if not (uses := [use for side in (node.left, *node.comparators) for use in _number(side)]):
             raise ValueError(f"`{ast.unparse(node)}` names no metric")
         yield from uses
     else:

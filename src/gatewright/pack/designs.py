@@ -1,4 +1,4 @@
-"""A pack's files as designs and testbenches that can be compiled."""
+"""Builds the design and the testbenches to compile from a pack's files and a candidate's."""
 
 import posixpath
 from collections.abc import Sequence
@@ -55,6 +55,8 @@ def bench_of(pack: Pack, paths: Sequence[str], candidate: Files, top: str = "") 
     bench = assemble(pack, files | {path: pack.files[path] for path in pack.evaluator.data if path in pack.files}, top)
     prelude = [Source("gatewright_macros.sv", defined.encode())] if (defined := macros(start)) else []
     bench = structs.replace(bench, sources=(*prelude, *bench.sources), headers=(*bench.headers, *start.headers))
-    face = interface(bench) if pack.evaluator.parameters else None
-    shared = tuple(pair for pair in pack.evaluator.parameters if face and pair[0] in face.parameters)
+    bench_interface = interface(bench) if pack.evaluator.parameters else None
+    shared = tuple(
+        pair for pair in pack.evaluator.parameters if bench_interface and pair[0] in bench_interface.parameters
+    )
     return structs.replace(bench, parameters=shared)

@@ -1,4 +1,4 @@
-"""A harness as its author wrote it: YAML front matter, then Markdown."""
+"""Parses a harness file: YAML front matter for the settings, then Markdown for the goal."""
 
 import re
 from pathlib import Path
@@ -155,7 +155,7 @@ class _Reader:
             if node.value in ("", "~", "null") and not getattr(node, "style", None):
                 continue
             if struct is Settings and name in ("checks", "hidden"):
-                values[name] = tuple(self._check(each) for each in _items(node))
+                values[name] = tuple(self._check(item) for item in _items(node))
             else:
                 values[fields[name].name] = self._convert(node, inspect.type_info(fields[name].type), name)
         return values
@@ -186,13 +186,13 @@ class _Reader:
         if isinstance(kind, inspect.Metadata):
             kind, title = kind.type, (kind.extra_json_schema or {}).get("title", "")
         if isinstance(kind, inspect.VarTupleType):
-            return tuple(self._convert(each, kind.item_type, name) for each in _items(node))
+            return tuple(self._convert(item, kind.item_type, name) for item in _items(node))
         if isinstance(kind, inspect.StructType):
             return kind.cls(**self._fields(kind.cls, self._pairs(node, f'"{name}"'), f"{name} key"))
         if isinstance(kind, inspect.DictType):
             if isinstance(node, yaml.MappingNode):
-                return {self._text(key, name): self._convert(each, kind.value_type, name) for key, each in node.value}
-            return {key: value for key, _, value in (self._text(each, name).partition("=") for each in _items(node))}
+                return {self._text(key, name): self._convert(item, kind.value_type, name) for key, item in node.value}
+            return {key: value for key, _, value in (self._text(item, name).partition("=") for item in _items(node))}
         text = self._text(node, name)
         try:
             return _scalar(text, kind, title)
@@ -227,9 +227,9 @@ def _scalar(text: str, kind: Any, title: str) -> Any:
     if isinstance(kind, inspect.BoolType):
         choices = _BOOLEANS
     elif isinstance(kind, inspect.EnumType):
-        choices = {each.value: each for each in kind.cls}
+        choices = {member.value: member for member in kind.cls}
     elif isinstance(kind, inspect.LiteralType):
-        choices = {str(each): each for each in kind.values}
+        choices = {str(value): value for value in kind.values}
     if choices and word not in choices:
         raise ValueError(f"it is not one of the choices.{suggest(word, choices)}")
     return choices.get(word, text)

@@ -88,7 +88,7 @@ class Pack(Struct, frozen=True):
     artifacts: Artifacts
     skills: tuple[Skill, ...] = ()
     notes: tuple[str, ...] = ()
-    """What whoever reads the result should know of this gate."""
+    """Caveats about the checks, shown with the result."""
     files: dict[str, bytes] = {}
     """The pack's own copy of every file that it names, as it was at the start."""
     version: int = VERSION
@@ -113,7 +113,7 @@ class Pack(Struct, frozen=True):
 
     @property
     def edits_testbench(self) -> bool:
-        """Whether the artifact is verification, with the design fixed."""
+        """Whether the agent writes the testbench, with the design fixed."""
         return any(self.is_testbench(path) for check in self.all_checks for path in check.paths)
 
     def is_testbench(self, path: str) -> bool:

@@ -1,4 +1,4 @@
-"""A vectors table: a column for each port, and a row for each clock cycle."""
+"""Parses a table of test vectors: a column for each port, and a row for each clock cycle."""
 
 import csv
 import functools
@@ -133,7 +133,7 @@ def _value(cell: str) -> int | str | None:
             bits = digits if digits in ("x", "z") else f"{int(digits):b}"
         else:
             step = _DIGIT_BITS[base]
-            bits = "".join(each * step if each in "xz" else f"{int(each, 1 << step):0{step}b}" for each in digits)
+            bits = "".join(digit * step if digit in "xz" else f"{int(digit, 1 << step):0{step}b}" for digit in digits)
     except ValueError:
         return None
     if size and "1" in bits[: -int(size)]:

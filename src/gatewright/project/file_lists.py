@@ -1,4 +1,4 @@
-"""`.f` file lists, as simulators read them."""
+"""Reads `.f` file lists, as simulators do."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""The table of check kinds. Each is run by the module of its name in `gate.checks`."""
+"""The kinds of check that a harness can name: their options, defaults and validation. `gate.checks` runs them."""
 
 from typing import get_args
 

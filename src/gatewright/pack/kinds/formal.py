@@ -1,4 +1,4 @@
-"""The checks that prove, and those that hold out a variation of a visible check."""
+"""The equivalence and property checks, and `holdout`, which reruns the visible tests under other conditions."""
 
 import enum
 from typing import ClassVar

@@ -45,7 +45,7 @@ class Simulate(Check, frozen=True, kw_only=True):
             raise start.error(
                 self.kind, f"the testbench's files define `{top}` themselves, so the design would not be tested."
             )
-        if not hdl.parse(bench).errors and not found.instantiated & {top, *design_modules}:
+        if not hdl.syntax_errors(bench) and not found.instantiated & {top, *design_modules}:
             undefined = found.instantiated - set(found.modules)
             meant = nearest(top, undefined)
             fix = f' Is `top` "{meant}"?' if meant else suggest(top, undefined)

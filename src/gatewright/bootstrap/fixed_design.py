@@ -1,4 +1,4 @@
-"""Recognising a harness whose editable files are the testbench, and whose design is fixed."""
+"""Recognises a verification task: the editable files are the testbench, and the design is fixed."""
 
 from collections.abc import Collection, Sequence
 
@@ -11,10 +11,11 @@ from ..tools import InputError
 from .roles import infer_top
 
 
-class Fixed(Struct, frozen=True):
+class FixedDesign(Struct, frozen=True):
     top: str
     design: list[str]
     written: list[str]
+    """The testbench's files, which the agent writes."""
 
 
 def fixed_design(
@@ -24,7 +25,7 @@ def fixed_design(
     sources: Sequence[str],
     edit: Sequence[str],
     secret: Collection[str],
-) -> Fixed | None:
+) -> FixedDesign | None:
     """The design's files, if a check grades testbenches and no editable file is part of the design."""
     written = [path for path in edit if not is_glob(path)]
     if not written or not any(check.verifies_testbench for check in checks):
@@ -52,4 +53,4 @@ def fixed_design(
         return None
     design = [home, *finder.needed([home], secret)]
     used = finder.used(design)
-    return None if any(path in design or stem(path) in used for path in written) else Fixed(top, design, written)
+    return None if any(path in design or stem(path) in used for path in written) else FixedDesign(top, design, written)
