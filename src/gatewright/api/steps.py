@@ -61,7 +61,7 @@ def submit(run: str, files: Mapping[str, str] | None = None, summary: str = "", 
             turn.worktree.write(path, read_bytes(root / path) if is_own else None)
         proposal = Proposal(summary or summarised("", given, turn.worktree.candidate), notes=(UNGUARDED,))
         attempt = session.submit(turn, proposal, AGENT)
-        session.promote()
+        session.run_expensive_checks()
         return structs.replace(_next(session), decision=attempt.decision if attempt else None)
 
 
@@ -100,10 +100,10 @@ def _next(session: Session, whole: bool = False) -> Step:
 def _ended(session: Session) -> Step:
     """The result, with nothing of the hidden checks but their verdicts."""
     if not (result := session.trace.result):
-        session.promote(final=True)
+        session.run_expensive_checks(final=True)
         result = conclude(session)
-    hidden = tuple(Finding(name=each.name, verdict=each.verdict) for each in result.hidden_checks)
-    is_hidden_fault = result.status == Status.ERROR and any(each.verdict == Verdict.ERROR for each in hidden)
+    hidden = tuple(Finding(name=check.name, verdict=check.verdict) for check in result.hidden_checks)
+    is_hidden_fault = result.status == Status.ERROR and any(check.verdict == Verdict.ERROR for check in hidden)
     reason = "A hidden check could not run. `gatewright resume` says why." if is_hidden_fault else result.reason
     notes = tuple(dict.fromkeys((*result.notes, UNGUARDED)))
     return Step(result.run, result=structs.replace(result, hidden_checks=hidden, reason=reason, notes=notes))

@@ -1,9 +1,9 @@
-"""Propose, evaluate, review, commit or reject."""
+"""The loop of a run: an agent proposes a change, the gate checks it, and it is committed or rejected."""
 
 from .apply import apply_attempt
-from .conclusion import conclude
-from .evolution import AgentFactory, evolve, new_trace, opened
+from .main_loop import AgentFactory, evolve, new_trace, opened
 from .replay import Replayed, replay_attempt
+from .result import conclude
 from .session import Session, Watcher
 
 __all__ = [

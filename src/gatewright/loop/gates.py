@@ -1,4 +1,4 @@
-"""The gate as it stood at some point of a run."""
+"""Building the gate for one point in a run, with the hidden failures that had been disclosed by then."""
 
 from collections.abc import Sequence
 
@@ -18,10 +18,10 @@ def gate_of(trace: Trace, disclosed: Sequence[Waves | str], held_to: int | None,
     extra = [check for check in pack.evaluator.automatic if check.name in disclosed]
     if held_to is not None:
         reference = hdl.expand(design_of(pack, trace.candidate(trace.attempts[held_to])))
-        files = {f"{hdl.RESERVED}start/{each.path}": each.data for each in reference.sources}
+        files = {f"{hdl.RESERVED}start/{source.path}": source.data for source in reference.sources}
         pack = structs.replace(pack, files=pack.files | files)
         extra.append(Equivalent(name="same_behaviour", files=tuple(files)))
-    return Gate(pack, [each for each in disclosed if isinstance(each, Waves)], extra, cached)
+    return Gate(pack, [test for test in disclosed if isinstance(test, Waves)], extra, cached)
 
 
 class VisibleGate:

@@ -17,11 +17,13 @@ class Replayed(Struct, frozen=True):
 
 def replay_attempt(trace: Trace, attempt: Attempt) -> Replayed:
     """Run, with no cache, the checks that the attempt's note records, and compare verdicts and metrics."""
-    disclosed = [each.disclosed for each in trace.attempts if each.disclosed is not None][: attempt.disclosures]
+    disclosed = [attempt.disclosed for attempt in trace.attempts if attempt.disclosed is not None][
+        : attempt.disclosures
+    ]
     gate, candidate = gate_of(trace, disclosed, attempt.held_to, cached=False), trace.candidate(attempt)
     differences: list[str] = []
     if attempt.evidence.checks:  # otherwise the review rejected it before any check ran
-        ran = [each.name for each in attempt.evidence.checks if not each.skipped]
+        ran = [check.name for check in attempt.evidence.checks if not check.skipped]
         differences += _differences(attempt.evidence, gate.evaluate(candidate, explain=False, dear=ran))
     if attempt.hidden:
         differences += _differences(attempt.hidden, gate.confirm(candidate, explain=False) or Evidence(Verdict.UNKNOWN))
@@ -31,8 +33,8 @@ def replay_attempt(trace: Trace, attempt: Attempt) -> Replayed:
 def _differences(then: Evidence, now: Evidence) -> Iterator[str]:
     if then.verdict != now.verdict:
         yield f"the verdict was {then.verdict}, and is now {now.verdict}"
-    found = {each.name: each for each in now.checks}
-    for old in (each for each in then.checks if not each.skipped):
+    found = {check.name: check for check in now.checks}
+    for old in (check for check in then.checks if not check.skipped):
         new = found.get(old.name)
         if new is None or new.verdict != old.verdict:
             yield f"{old.name} was {old.verdict}, and is now {new.verdict if new else 'not run'}"

@@ -1,4 +1,4 @@
-"""The rules that a diff must keep, whatever the checks say of it."""
+"""Rules for an attempt's diff, whatever the checks say: only editable files, no deletion, no new lint waiver."""
 
 from collections import Counter
 from collections.abc import Mapping

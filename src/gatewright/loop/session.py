@@ -1,4 +1,4 @@
-"""A run in progress: it hands out turns, and judges what comes back. Branches share one, from their own threads."""
+"""A run in progress: it gives agents their turns, and checks and records their attempts. It is thread-safe."""
 
 import functools
 import logging
@@ -15,9 +15,10 @@ from ..models import Entry, Limit, Purse, Usage
 from ..sim import Waves
 from ..tools import Files, digest, versions
 from ..trace import Attempt, Decision, Status, Trace
-from . import outcome, review
+from . import feedback, review
 from .gates import VisibleGate, gate_of
-from .standing import Standing
+from .reward import reward
+from .state import RunState
 
 Watcher = Callable[[Attempt], None]
 _log = logging.getLogger(__name__)
@@ -34,37 +35,37 @@ class BranchJournal:
         self._trace.spend(self._branch, entry)
 
     def entries(self) -> Sequence[Entry]:
-        return [each.entry for each in self._trace.journal if each.branch == self._branch]
+        return [spending.entry for spending in self._trace.journal if spending.branch == self._branch]
 
 
 class Session:
     def __init__(self, trace: Trace, watch: Watcher | None = None) -> None:
-        self.trace, self.pack, self.standing = trace, trace.pack, Standing(trace.pack)
+        self.trace, self.pack, self.state = trace, trace.pack, RunState(trace.pack)
         self.options = msgspec.convert(trace.setup.options, AgentOptions)
         self._watch, self._lock = watch, threading.RLock()
-        self._sparing = threading.Lock()
+        self._expensive_lock = threading.Lock()
         self._in_flight: dict[int, float] = {}
-        self._gate = functools.lru_cache(4)(lambda count, held: gate_of(trace, self.standing.disclosed[:count], held))
+        self._gate = functools.lru_cache(4)(lambda count, held: gate_of(trace, self.state.disclosed[:count], held))
         self._files: dict[int, Files] = {}
         for attempt in trace.attempts:
-            self.standing.add(attempt)
+            self.state.add(attempt)
         self._last: dict[int, Files] = {
-            branch: trace.candidate(own[-1]) for branch, own in self.standing.by_branch.items()
+            branch: trace.candidate(own[-1]) for branch, own in self.state.by_branch.items()
         }
-        self._began = time.monotonic() - max((each.elapsed for each in trace.attempts), default=0)
+        self._began = time.monotonic() - max((attempt.elapsed for attempt in trace.attempts), default=0)
         self._spent, self._counted = Usage(), 0
         budget = self.pack.policy.budget
         limit = Limit(budget.tokens, budget.cost, None if budget.time is None else budget.time - self.elapsed)
-        self.purse = Purse(lambda: [each.entry for each in trace.journal], limit)
+        self.purse = Purse(lambda: [spending.entry for spending in trace.journal], limit)
 
     def begin(self) -> None:
         """Judge the user's own files, or, after a stop on a broken tool, the attempt that it broke on."""
         last = self.trace.attempts[-1] if self.trace.attempts else None
         if last is None:
             self._judge(self.pack.start, self._draft("The files as they were"))
-        elif _is_broken(last) and not self.standing.front:
+        elif _is_broken(last) and not self.state.pareto_front:
             self._judge(self.trace.candidate(last), self._draft(last.summary, last))
-        self.promote()
+        self.run_expensive_checks()
 
     @property
     def elapsed(self) -> float:
@@ -74,38 +75,37 @@ class Session:
     def spent(self) -> Usage:
         with self._lock:
             fresh = self.trace.journal[self._counted :]
-            self._spent, self._counted = (
-                sum((each.entry.usage for each in fresh), self._spent),
-                self._counted + len(fresh),
-            )
+            self._spent = sum((spending.entry.usage for spending in fresh), self._spent)
+            self._counted += len(fresh)
             return self._spent
 
-    def shares(self) -> dict[str, float]:
+    def budget_used(self) -> dict[str, float]:
         """How much of each budget is spent, from 0 to 1."""
         budget, spent = self.pack.policy.budget, self.spent
         used = {
-            "iterations": self.standing.iterations + len(self._in_flight),
+            "iterations": self.state.iterations + len(self._in_flight),
             "tokens": spent.total,
             "time": self.elapsed,
             "cost": spent.cost,
         }
         limits = {name: getattr(budget, name) for name in used if name in ("iterations", "time") or spent.requests}
         shares = {name: used[name] / limit if limit else 1.0 for name, limit in limits.items() if limit is not None}
-        return shares | ({"runs": 1.0} if self.standing.runs_left <= 0 else {})
+        return shares | ({"runs": 1.0} if self.state.runs_left <= 0 else {})
 
     def turn(self, branch: int = 0) -> Turn | None:
         """The next turn, or None if the run has ended or a budget is spent."""
-        standing, budget = self.standing, self.pack.policy.budget
+        state, budget = self.state, self.pack.policy.budget
         with self._lock:
             self._in_flight.pop(branch, None)
-            if standing.ending or max(self.shares().values()) >= 1:
+            if state.ending or max(self.budget_used().values()) >= 1:
                 return None
             self._in_flight[branch] = time.monotonic()
             if self.options.model or self.options.command:
                 self.trace.reserve()
-            start, (gate, disclosures, _) = standing.best, self._current_gate()
-            history, stalled, spent = standing.by_branch[branch][-50:], standing.is_stalled(branch), self.spent
-            self._files = {start.number: (files := self._files.get(start.number) or self.trace.candidate(start))}
+            start, (gate, disclosures, _) = state.best, self._current_gate()
+            history, stalled, spent = state.by_branch[branch][-50:], state.is_stalled(branch), self.spent
+            files = self._files.get(start.number) or self.trace.candidate(start)
+            self._files = {start.number: files}
         evidence = (
             start.evidence if start.disclosures == disclosures and start.evidence.checks else gate.evaluate(files)
         )
@@ -113,17 +113,17 @@ class Session:
             budget.tokens - spent.total,
             None if budget.time is None else budget.time - self.elapsed,
             None if budget.cost is None else budget.cost - spent.cost,
-            budget.iterations - standing.iterations - len(self._in_flight) + 1,
+            budget.iterations - state.iterations - len(self._in_flight) + 1,
         )
-        aside = outcome.set_aside(history[-1], start) if history and history[-1] is not start else ""
+        aside = feedback.set_aside(history[-1], start) if history and history[-1] is not start else ""
         return Turn(
             pack=self.pack.public(),
             worktree=self.trace.worktree(files),
             gate=VisibleGate(gate),
             evidence=evidence,
-            feedback=outcome.feedback(self.pack, start, evidence, aside),
+            feedback=feedback.for_next_turn(self.pack, start, evidence, aside),
             outcome=aside,
-            history=[structs.replace(each, hidden=None) for each in history],
+            history=[structs.replace(attempt, hidden=None) for attempt in history],
             start=start.number,
             stalled=stalled,
             journal=BranchJournal(self.trace, branch),
@@ -155,26 +155,28 @@ class Session:
         finally:
             self._in_flight.pop(turn.branch, None)
 
-    def promote(self, final: bool = False) -> None:
-        """Put waiting attempts to the checks that run sparingly. While one branch does, the others go on."""
-        while self.standing.waiting and self._sparing.acquire(blocking=final):
+    def run_expensive_checks(self, final: bool = False) -> None:
+        """Run the expensive checks on the waiting attempts that are due. While one branch does, the others go on."""
+        while self.state.waiting and self._expensive_lock.acquire(blocking=final):
             try:
                 with self._lock:
-                    due = self.standing.due(1 if final else min(0.999, max(self.shares().values())))
-                if due is None or self.standing.ending:
+                    due = self.state.next_for_expensive_checks(
+                        1 if final else min(0.999, max(self.budget_used().values()))
+                    )
+                if due is None or self.state.ending:
                     return
                 self._judge(
                     self.trace.candidate(due),
                     self._draft(due.summary, due),
-                    [each.name for each in self.standing.sparing],
+                    [check.name for check in self.state.expensive_checks],
                 )
             finally:
-                self._sparing.release()
+                self._expensive_lock.release()
 
     def _current_gate(self) -> tuple[Gate, int, int | None]:
         with self._lock:
-            state = len(self.standing.disclosed), self.standing.held_to
-            return self._gate(*state), *state
+            disclosures, held_to = len(self.state.disclosed), self.state.held_to
+            return self._gate(disclosures, held_to), disclosures, held_to
 
     def _draft(self, summary: str, parent: Attempt | None = None) -> Attempt:
         notes = parent.notes if parent else ()
@@ -187,30 +189,30 @@ class Session:
             notes=notes,
         )
 
-    def _judge(self, candidate: Files, attempt: Attempt, dear: Sequence[str] = ()) -> Attempt:
+    def _judge(self, candidate: Files, attempt: Attempt, expensive: Sequence[str] = ()) -> Attempt:
         """Visible checks, then whether it is an improvement, then the review, then the hidden checks."""
         gate, disclosures, held_to = self._current_gate()
-        evidence = gate.evaluate(candidate, dear=dear)
+        evidence = gate.evaluate(candidate, dear=expensive)
         attempt = structs.replace(attempt, evidence=evidence, disclosures=disclosures, held_to=held_to)
-        undecided = [each for each in evidence.checks if each.verdict == Verdict.UNKNOWN]
+        undecided = [check for check in evidence.checks if check.verdict == Verdict.UNKNOWN]
         waits = (
             evidence.verdict in (Verdict.PASS, Verdict.UNKNOWN)
             and undecided
-            and all(each.skipped for each in undecided)
-            and not dear
+            and all(check.skipped for check in undecided)
+            and not expensive
         )
-        earlier = self.standing.seen.get(digest(dict(candidate))) if attempt.agent else None
+        earlier = self.state.seen.get(digest(dict(candidate))) if attempt.agent else None
         if earlier is not None:
-            attempt = structs.replace(attempt, reason=f"It is the same as {outcome.named(earlier)}.")
+            attempt = structs.replace(attempt, reason=f"It is the same as {feedback.attempt_name(earlier)}.")
         elif waits:
             attempt = structs.replace(attempt, decision=Decision.WAITING)
         elif evidence.verdict == Verdict.PASS:
-            reason = self._outdone(evidence) or self._reviewed(candidate, attempt)
+            reason = self._why_no_improvement(evidence) or self._model_objection(candidate, attempt)
             hidden = None if reason else gate.confirm(candidate)
             if hidden and hidden.verdict != Verdict.PASS:
                 reason = "It passes the visible checks, but the hidden ones do not confirm it."
             with self._lock:  # another branch may have got there first
-                reason = reason or self._outdone(evidence)
+                reason = reason or self._why_no_improvement(evidence)
                 decision = Decision.REJECTED if reason else Decision.ACCEPTED
                 attempt = structs.replace(
                     attempt, decision=decision, reason=reason, hidden=hidden, disclosed=self._disclosure(hidden)
@@ -218,16 +220,18 @@ class Session:
                 return self._record(attempt, candidate)
         return self._record(attempt, candidate)
 
-    def _outdone(self, evidence: Evidence) -> str:
-        if self.standing.ending:
+    def _why_no_improvement(self, evidence: Evidence) -> str:
+        if self.state.ending:
             return "The run had ended."
         if unmeasured := [
-            each.metric for each in self.pack.acceptance.objectives if evidence.metric(each.metric) is None
+            objective.metric
+            for objective in self.pack.acceptance.objectives
+            if evidence.metric(objective.metric) is None
         ]:
             return f"{unmeasured[0]} could not be measured."
-        return "" if self.standing.improves(evidence) else "It passes, but is no better than the best so far."
+        return "" if self.state.improves(evidence) else "It passes, but is no better than the best so far."
 
-    def _reviewed(self, candidate: Files, attempt: Attempt) -> str:
+    def _model_objection(self, candidate: Files, attempt: Attempt) -> str:
         if self.pack.policy.review != "model" or candidate == self.pack.start:
             return ""
         from ..agents.review import objection
@@ -236,7 +240,7 @@ class Session:
         return objection(self.pack.public(), candidate, self.options, journal, self.purse)
 
     def _disclosure(self, hidden: Evidence | None) -> Waves | str | None:
-        if not hidden or hidden.verdict != Verdict.FAIL or len(self.standing.disclosed) >= self.pack.policy.disclose:
+        if not hidden or hidden.verdict != Verdict.FAIL or len(self.state.disclosed) >= self.pack.policy.disclose:
             return None
         finding = hidden.checks[-1]
         is_automatic = any(check.name == finding.name for check in self.pack.evaluator.automatic)
@@ -244,27 +248,32 @@ class Session:
 
     def _record(self, attempt: Attempt, candidate: Files, strays: Mapping[str, bytes | None] | None = None) -> Attempt:
         with self._lock:
-            earlier = self.standing.by_branch[attempt.branch][-1:]
+            earlier = self.state.by_branch[attempt.branch][-1:]
             since = earlier[0].number if earlier else -1
-            mine = (each for each in self.trace.journal if each.branch == attempt.branch and each.after > since)
-            usage = sum((each.entry.usage for each in mine), Usage()) if attempt.agent else Usage()
+            mine = (
+                spending
+                for spending in self.trace.journal
+                if spending.branch == attempt.branch and spending.after > since
+            )
+            usage = sum((spending.entry.usage for spending in mine), Usage()) if attempt.agent else Usage()
             began = self._in_flight.pop(attempt.branch, None) if attempt.agent else None
             seconds = round(
-                time.monotonic() - began if began else sum(each.seconds for each in attempt.evidence.checks), 3
+                time.monotonic() - began if began else sum(check.seconds for check in attempt.evidence.checks), 3
             )
             content = digest(dict(candidate), *([dict(strays)] if strays else []))
             attempt = structs.replace(
                 attempt, usage=usage, seconds=seconds, elapsed=round(self.elapsed, 3), content=content, tools=versions()
             )
             before = (self.trace.attempts[attempt.parent] if self.trace.attempts else attempt).evidence
-            attempt = structs.replace(attempt, reward=outcome.reward(self.pack, attempt, before))
+            attempt = structs.replace(attempt, reward=reward(self.pack, attempt, before))
             attempt = self.trace.record(attempt, candidate, strays)
             self._files[attempt.number] = candidate
-            self._last |= {attempt.branch: candidate} if attempt.agent else {}
-            self.standing.add(attempt)
-            if _is_broken(attempt) and not self.standing.front and (not attempt.agent or attempt.hidden):
-                self.standing.ending = Status.ERROR, (attempt.hidden or attempt.evidence).feedback
-            if self.standing.ending:
+            if attempt.agent:
+                self._last[attempt.branch] = candidate
+            self.state.add(attempt)
+            if _is_broken(attempt) and not self.state.pareto_front and (not attempt.agent or attempt.hidden):
+                self.state.ending = Status.ERROR, (attempt.hidden or attempt.evidence).feedback
+            if self.state.ending:
                 self.purse.closed.set()
         _log.info("attempt %d, %s: %s", attempt.number, attempt.agent or "no agent", attempt.decision)
         if self._watch:

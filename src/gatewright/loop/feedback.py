@@ -1,25 +1,11 @@
-"""What an attempt came to: in numbers for the trace, and in words for the agent."""
+"""What an agent is told about its last attempt, and about the files that it starts from next."""
 
 from ..gate import Evidence
 from ..pack import Pack
-from ..trace import Attempt, Decision, Reward
+from ..trace import Attempt, Decision
 
 
-def reward(pack: Pack, attempt: Attempt, before: Evidence) -> Reward:
-    now = attempt.evidence
-    pairs = [(each, before.metric(each.metric), now.metric(each.metric)) for each in pack.acceptance.objectives]
-    quality = sum(
-        (new - old if each.maximize else old - new) / abs(old) for each, old, new in pairs if old and new is not None
-    )
-    old_line, new_line = (
-        max((each.metrics.get("line", 0) for each in found.checks), default=0) for found in (before, now)
-    )
-    return Reward(
-        now.passes - before.passes, new_line - old_line, round(quality, 6), -attempt.usage.total, -attempt.seconds
-    )
-
-
-def named(number: int) -> str:
+def attempt_name(number: int) -> str:
     return f"attempt {number}" if number else "the starting files"
 
 
@@ -27,10 +13,10 @@ def set_aside(last: Attempt, start: Attempt) -> str:
     """What became of an attempt that the next one does not start from."""
     verdict = "waits for a slow check" if last.decision == Decision.WAITING else f"was {last.decision}"
     lines = [f"Your last attempt {verdict}. {last.reason}".strip(), last.evidence.feedback]
-    return "\n".join(filter(None, [*lines, f"The files are back to {named(start.number)}, the best so far."]))
+    return "\n".join(filter(None, [*lines, f"The files are back to {attempt_name(start.number)}, the best so far."]))
 
 
-def feedback(pack: Pack, start: Attempt, evidence: Evidence, outcome: str) -> str:
+def for_next_turn(pack: Pack, start: Attempt, evidence: Evidence, outcome: str) -> str:
     """After `outcome`, what is wrong with the files of `start`, or could be better."""
     lines = [outcome]
     if start.disclosed is not None:

@@ -1,4 +1,4 @@
-"""The loop: propose, evaluate, review, and commit or reject, until the gate passes or a budget is spent."""
+"""Starting or resuming a run, and giving agents turns until the gate passes or a budget is spent."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,7 @@ from ..bootstrap import bootstrap
 from ..pack import Pack, read_harness
 from ..tools import ToolError, stop_all
 from ..trace import Result, Status, Trace
-from .conclusion import conclude
+from .result import conclude
 from .session import BranchJournal, Session, Watcher
 
 AgentFactory = Callable[[], Agent]
@@ -30,36 +30,36 @@ def evolve(
             return trace.result
         try:
             session.begin()
-            if not session.standing.ending:
-                _explore(session, agent or (lambda: create_agent(session.options, session.pack)))
-            session.promote(final=True)
+            if not session.state.ending:
+                _run_branches(session, agent or (lambda: create_agent(session.options, session.pack)))
+            session.run_expensive_checks(final=True)
         except (ToolError, OSError) as error:
             return conclude(session, str(error))
         return conclude(session, score=score)
 
 
-def _branch(session: Session, agent: Agent, number: int) -> None:
+def _run_branch(session: Session, agent: Agent, number: int) -> None:
     while turn := session.turn(number):
         if not session.submit(turn, agent.propose(turn), agent.name):
             return
-        session.promote()
+        session.run_expensive_checks()
 
 
-def _explore(session: Session, create: AgentFactory) -> None:
+def _run_branches(session: Session, create: AgentFactory) -> None:
     first = create()
     # The agents that need no model are deterministic, and already use every core.
     count = 1 if first.name in ("repair", "stimulus") else session.options.branches
     if count == 1:
-        return _branch(session, first, 0)
+        return _run_branch(session, first, 0)
     with ThreadPoolExecutor(count) as pool:
-        branches = [pool.submit(_branch, session, create() if number else first, number) for number in range(count)]
+        branches = [pool.submit(_run_branch, session, create() if number else first, number) for number in range(count)]
         try:
-            faults = [fault for each in branches if (fault := each.exception())]
+            faults = [fault for branch in branches if (fault := branch.exception())]
         except KeyboardInterrupt:
-            session.standing.ending = Status.ERROR, "Interrupted."
+            session.state.ending = Status.ERROR, "Interrupted."
             stop_all()
             raise
-    if faults and not (session.standing.ending and isinstance(faults[0], ToolError)):
+    if faults and not (session.state.ending and isinstance(faults[0], ToolError)):
         raise faults[0]
 
 

@@ -1,4 +1,4 @@
-"""A run's result."""
+"""The final result of a run: its status, its best attempt, and what the verdict rests on."""
 
 from ..gate import Verdict
 from ..trace import Attempt, Result, Status
@@ -9,10 +9,10 @@ _SCORING_SECONDS = 3
 
 def conclude(session: Session, fault: str = "", *, score: bool = False) -> Result:
     """The result as the run stands. It is stored, unless a fault stopped the run and `resume` could go on."""
-    trace, standing, pack = session.trace, session.standing, session.pack
-    status, reason = (Status.ERROR, fault) if fault else standing.ending or (Status.EXHAUSTED, _exhaustion(session))
-    judged = next((each for each in reversed(trace.attempts) if each.hidden), None)
-    if standing.front and not fault:
+    trace, state, pack = session.trace, session.state, session.pack
+    status, reason = (Status.ERROR, fault) if fault else state.ending or (Status.EXHAUSTED, _why_exhausted(session))
+    judged = next((attempt for attempt in reversed(trace.attempts) if attempt.hidden), None)
+    if state.pareto_front and not fault:
         status, reason = Status.ACCEPTED, ""
     elif status == Status.EXHAUSTED and judged and judged.hidden and judged.hidden.verdict == Verdict.FAIL:
         status, reason = Status.REJECTED, f"A design passed the visible checks, but failed a hidden one. {reason}"
@@ -21,28 +21,33 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
         return Result(
             run=trace.run, status=status, reason=reason, tokens=session.spent, notes=advice, trace=trace.prefix
         )
-    best = standing.front[-1] if standing.front else judged if judged and status != Status.EXHAUSTED else standing.best
+    if state.pareto_front:
+        best = state.pareto_front[-1]
+    else:
+        best = judged if judged and status != Status.EXHAUSTED else state.best
     accepted = status == Status.ACCEPTED
     confirmed = best.hidden and (pack.evaluator.hidden or best.hidden.verdict == Verdict.FAIL)
     first = next(
-        each for each in reversed(trace.attempts) if each.content == trace.attempts[0].content and not each.agent
+        attempt
+        for attempt in reversed(trace.attempts)
+        if attempt.content == trace.attempts[0].content and not attempt.agent
     )
     result = Result(
         run=trace.run,
         status=status,
         reason=reason,
         commit=best.commit if accepted else None,
-        branch=trace.branch if standing.front else None,
-        iterations=standing.iterations,
+        branch=trace.branch if state.pareto_front else None,
+        iterations=state.iterations,
         hidden=best.hidden.verdict.value if best.hidden and confirmed else "none",
-        disclosed=len(standing.disclosed),
+        disclosed=len(state.disclosed),
         tokens=session.spent,
         seconds=round(session.elapsed, 3),
         attempt=best.number,
-        front=tuple(each.number for each in standing.front) if pack.acceptance.objectives else (),
+        front=tuple(attempt.number for attempt in state.pareto_front) if pack.acceptance.objectives else (),
         objectives={
-            each.metric: (first.evidence.metric(each.metric), best.evidence.metric(each.metric))
-            for each in pack.acceptance.objectives
+            objective.metric: (first.evidence.metric(objective.metric), best.evidence.metric(objective.metric))
+            for objective in pack.acceptance.objectives
         },
         checks=best.evidence.brief,
         hidden_checks=best.hidden.brief if best.hidden else (),
@@ -62,8 +67,8 @@ def _mutation_score(session: Session, best: Attempt) -> float | None:
     return gate_score(session.pack, session.trace.candidate(best), _SCORING_SECONDS)
 
 
-def _exhaustion(session: Session) -> str:
-    spent = [name for name, share in session.shares().items() if share >= 1]
+def _why_exhausted(session: Session) -> str:
+    spent = [name for name, share in session.budget_used().items() if share >= 1]
     if spent:
         return f"The budget of {spent[0]} is spent."
     return session.purse.refusal or "The agent has nothing more to try."
