@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..hdl import is_verilog
+from ..hdl.scanning import code, units
 from ..models import estimate, render
 from ..pack import Pack
-from ..pack.designs import code, units
-from ..pack.schema import glob_pattern, is_glob
+from ..project import glob_pattern, is_glob
 from ..trace import Attempt, Decision
 from .base import Turn
 from .skills import relevant

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, structs
 
-from ..project import glob_pattern as glob_pattern
-from ..project import is_glob as is_glob
+from ..project import glob_pattern, is_glob
 from ..tools import Files, InputError, digest
 from .kinds import AnyCheck, Check, Count, Seconds
 

@@ -22,7 +22,7 @@ _NOT_A_PORT = re.compile(r"(?i)time\s*([(\[].*)?|#|")
 _MAYBE_A_PORT = re.compile(r"(?i:comments?|notes?|remarks?|description)|Time|TIME")
 
 
-class Table(Struct, frozen=True):
+class VectorTable(Struct, frozen=True):
     path: str
     header_line: int
     columns: dict[str, list[int | str]]
@@ -44,7 +44,7 @@ def is_aside(heading: str) -> bool:
 
 
 @functools.lru_cache(maxsize=16)
-def read_table(path: str, data: bytes) -> Table:
+def read_table(path: str, data: bytes) -> VectorTable:
     """Commas, semicolons, tabs or bars separate the cells. Titles, comments and empty rows are passed over."""
     text = _NOT_A_ROW.sub("", read_text(Path(path), data))
     text = re.sub(r"(?m)^[ \t]*\|[-:| ]*-[-:| ]*$", lambda rule: "" if "--" in rule[0] else rule[0], text)
@@ -99,7 +99,7 @@ def read_table(path: str, data: bytes) -> Table:
             columns[name].append(value)
     for name, index in ((name, index) for index, name in names.items()):
         _refuse_unmarked_binary(path, name, [(line, row[index]) for line, row in rows[first:]])
-    return Table(path, header_line, columns, [line for line, _ in rows[first:]], widths)
+    return VectorTable(path, header_line, columns, [line for line, _ in rows[first:]], widths)
 
 
 def _has_values(row: Sequence[str]) -> bool:

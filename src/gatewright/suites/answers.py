@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..agents.model.replies import is_source, joined, offered, versions
 from ..hdl import Source, is_verilog
-from ..pack.designs import units
+from ..hdl.scanning import units
 from ..tools import Files, InputError, read_bytes
 from .patches import is_patch, patched
 from .reading import lines, row

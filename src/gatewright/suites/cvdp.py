@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..hdl import is_header, is_verilog
-from ..pack.designs import units
+from ..hdl.scanning import units
 from ..testing.cocotb.compose import PROJECT, Service, services
 from ..tools import InputError
 from .cvdp_record import Line, Record, record

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from ..pack.designs import code, units
+from ..hdl.scanning import code, units
 from ..tools import read_text
 from .errata import Published, mended
 from .reading import Entry

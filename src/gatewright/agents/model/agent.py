@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ...gate import Verdict
 from ...models import Client, ContextFull, Conversation, Entry, OverBudget, Reply, render
-from ...pack.schema import is_glob
+from ...project import is_glob
 from ...tools import InputError
 from ..base import AgentOptions, Proposal, Turn
 from ..briefing import attempts_left, briefing

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from msgspec import structs
 
 from ...hdl import is_header, is_verilog
+from ...hdl.scanning import code, units
 from ...models import Block
 from ...pack import Pack
-from ...pack.designs import code, units
-from ...pack.schema import is_glob
+from ...project import is_glob
 from ...tools import Files, InputError
 from ...trace.worktree import normal
 from ..briefing import text_of

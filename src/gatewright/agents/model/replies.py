@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
+from ...hdl.scanning import code
 from ...models import Block, last_line, sections
-from ...pack.designs import code
 
 _VERILOG = ("", "verilog", "systemverilog", "system", "system_verilog", "sv", "v")
 _DIFFS = ("diff", "patch")

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ...gate import Verdict
 from ...hdl import is_verilog
 from ...models import Call, Tool
-from ...pack.schema import glob_pattern
+from ...project import glob_pattern
 from ...tools import InputError, suggest
 from ...trace.worktree import normal
 from ..base import Turn
