@@ -173,3 +173,11 @@ def test_mistakes_are_named_before_any_work(suite, out, tmp_path, cli):
         bench("verilog-eval", suite, out, answers="start", samples=2)
     done = cli("bench", "verilog-eval", suite, "--out", out, "--tokens", "lots")
     assert (done.returncode, "write a number like 20 or 200k" in done.stderr) == (2, True)
+
+
+def test_worker_processes_log_and_keep_their_work(suite, out, tmp_path, cli):
+    given = answers(tmp_path / "a", (AND, gate("&")), ("Prob002_or", gate("|")))
+    done = cli("bench", "verilog-eval", suite, "--out", out, "--answers", given, "-v", "--keep-work", tmp_path / "kept")
+    numbers = [int(folder.name[:4]) for folder in sorted((tmp_path / "kept").iterdir())]
+    assert numbers == list(range(1, max(2, len(numbers)) + 1))
+    assert "kept as" in done.stderr

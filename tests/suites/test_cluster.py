@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gatewright import InputError
+from gatewright import InputError, debugging
 from gatewright.api.campaigns import bench
 from tests.models.server import ModelServer
 from tests.suites.samples import answers, gate, results
@@ -45,7 +45,9 @@ def test_the_results_are_a_local_run_s_though_a_worker_is_killed(suite, tmp_path
         if 0 < done < total:
             workers[0].kill()
 
-    bench("verilog-eval", suite, tmp_path / "far", answers=path, cluster=address, progress=kill)
+    with debugging(keep_work=tmp_path / "kept"):
+        bench("verilog-eval", suite, tmp_path / "far", answers=path, cluster=address, progress=kill)
+    assert list((tmp_path / "kept").glob("*/*.sh"))
     bench("verilog-eval", suite, tmp_path / "near", answers=path)
     assert workers[0].wait() == -signal.SIGKILL
     assert outcome(tmp_path / "far") == outcome(tmp_path / "near")

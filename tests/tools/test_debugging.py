@@ -1,5 +1,6 @@
 """`-v` and `--keep-work`. The kept scripts are really run, from a folder that has been moved."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 import gatewright
 from gatewright.tools import Access, InputError, run, scratch
+from tests.models.server import ModelServer, code
 from tests.support import BROKEN, COUNTER, commit_all, counter_project
 
 SECRET = "open-sesame-4711"
@@ -127,3 +129,13 @@ def test_the_log(project, cli, capsys):
     assert "check simulate: pass, from the cache" in capsys.readouterr().err
     gatewright.check(harness)
     assert not capsys.readouterr().err
+
+
+def test_model_requests_are_logged_without_the_key(project, cli, monkeypatch):
+    monkeypatch.setenv("GATEWRIGHT_API_KEY", SECRET)
+    project(counter_project(BROKEN))
+    with ModelServer(code(COUNTER)) as server:
+        done = cli("run", "-v", "--agent=model", "--model=m", f"--base-url={server.url}")
+    assert done.returncode == 0
+    assert re.search(r"request to m for \S+: about \d+ tokens\n.* reply for \S+: complete", done.stderr)
+    assert SECRET not in done.stderr
