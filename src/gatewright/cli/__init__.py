@@ -1,4 +1,4 @@
-"""Arguments in, text or JSON out.
+"""The command line: it parses arguments, calls `api`, and prints text or JSON.
 
 A command is a function `NAME(arguments) -> Exit` and a function `NAME_arguments(parser)`, in the module that the
 table gives. Only the module of the command that is asked for is imported.

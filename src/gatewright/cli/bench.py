@@ -1,4 +1,4 @@
-"""`bench`."""
+"""The `bench` command, which scores an agent or recorded answers on a public suite."""
 
 import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace

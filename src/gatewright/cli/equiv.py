@@ -1,4 +1,4 @@
-"""`equiv`."""
+"""The `equiv` command, which checks two designs for equivalence."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -42,6 +42,6 @@ def equiv(arguments: Namespace) -> Exit:
             seconds=arguments.timeout,
             out=arguments.out or api.DEFAULT_OUT,
         )
-    saved = f"\nSaved {' and '.join(map(str, found.files))}." * bool(found.files)
+    saved = f"\nSaved {' and '.join(map(str, found.files))}." if found.files else ""
     show(arguments, found, f"{found.verdict}. {found.feedback}{saved}")
     return _EXITS.get(found.verdict, Exit.UNDECIDED)

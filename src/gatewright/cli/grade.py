@@ -1,4 +1,4 @@
-"""`grade`."""
+"""The `grade` command, which measures a testbench by the mutants that it kills."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace

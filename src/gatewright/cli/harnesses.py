@@ -1,4 +1,4 @@
-"""`init`, `check` and `pack`."""
+"""The commands that read or draft a harness: `init`, `check` and `pack`."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`mcp`."""
+"""The `mcp` command, which serves Gatewright to an outside agent."""
 
 from argparse import Namespace
 

@@ -1,4 +1,4 @@
-"""`run`, `resume` and `apply`."""
+"""The commands that drive a run and take its result: `run`, `resume` and `apply`."""
 
 from argparse import ArgumentParser, Namespace
 

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import jinja2
 
+from ..models import fence
 from . import charts
 from .page import Block, Page, Text, TextTable
 
@@ -47,8 +48,7 @@ def _markdown(block: Block) -> Iterator[str]:
         yield from _cut(block.rows)
     elif isinstance(block, Text):
         lines = block.text.splitlines()
-        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", block.text)), default=0))
-        yield "\n".join([f"{fence}diff" if block.is_diff else fence, *lines[:_MAX_MARKDOWN_LINES], fence])
+        yield fence("\n".join(lines[:_MAX_MARKDOWN_LINES]), "diff" if block.is_diff else "")
         yield from _cut(lines)
 
 

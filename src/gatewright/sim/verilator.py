@@ -57,7 +57,7 @@ def command(folder: Path) -> list[str | Path]:
 
 @functools.cache
 def _compiler() -> list[str | Path]:
-    with scratch() as folder:
+    with scratch(keep=False) as folder:
         include = run([program("verilator_bin"), "--getenv", "VERILATOR_ROOT"], folder).out.strip() + "/include"
     options = ["-std=gnu++20", "-w", "-DVL_TIME_CONTEXT", "-DVM_COVERAGE=1", f"-I{include}", f"-I{include}/vltstd"]
     compiler = program("g++")
