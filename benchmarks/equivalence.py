@@ -17,8 +17,8 @@ import pythondata_cpu_picorv32
 
 from benchmarks.cpu import cpu_seconds
 from gatewright.formal import Comparison, Equivalence, compare
-from gatewright.hdl import Design, Refusal, parse, seal
-from gatewright.hdl.parsing import tokens
+from gatewright.hdl import Design, Refusal, seal
+from gatewright.hdl.expansion import token_texts
 
 
 def rows(path):
@@ -31,7 +31,7 @@ def pairs(data):
     distinct = {}
     for row in (row for path in sorted(data.glob("answers_*.jsonl")) for row in rows(path)):
         if row["golden_verdict"] in ("pass", "fail"):
-            words = tuple(token.rawText for token in tokens(parse(Design.of(row["answer"])).root))
+            words = token_texts(Design.of(row["answer"]))
             distinct.setdefault((row["task_id"], words), row)
     return [
         row | {"number": number, "reference": references[row["task_id"]]}

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from gatewright.hdl import Design, Source, errors, parse
-from gatewright.hdl.edits import Kind, apply, compatible, holes, mends, mutants, repairs
+from gatewright.hdl import Design, Source, errors, syntax_errors
+from gatewright.hdl.edits import Kind, apply, compatible, compile_fixes, holes, mutants, repairs
 
 RICH = """\
 `define LAST 4'd9
@@ -111,7 +111,7 @@ def test_compatible_edits_apply_in_any_order():
     assert 20 < len(groups) < 60
     for group in groups:
         assert apply(design, group) == apply(design, group[::-1])
-        assert not parse(apply(design, group)).errors
+        assert not syntax_errors(apply(design, group))
 
 
 def test_most_mutants_can_be_undone():
@@ -223,5 +223,5 @@ def test_a_hole_keeps_the_style_of_its_literal():
 )
 def test_the_likeliest_cure_for_a_compile_error(wrong, right):
     design = module(wrong)
-    cured = (apply(design, [edit]) for edit in mends(design))
+    cured = (apply(design, [edit]) for edit in compile_fixes(design))
     assert words(next(each for each in cured if not errors(each))) == words(module(right))

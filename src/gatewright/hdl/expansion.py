@@ -54,10 +54,11 @@ def is_same_code(first: Design, second: Design) -> bool:
     def dense(design: Design) -> tuple[object, ...]:  # with the directives, which are not tokens
         return design.top, design.data, b"".join(word for source in design.sources for word in source.data.split())
 
-    def words(design: Design) -> list[str]:
-        return [token.rawText for token in tokens(parse(design).root)]
+    return dense(first) == dense(second) and token_texts(first) == token_texts(second)
 
-    return dense(first) == dense(second) and words(first) == words(second)
+
+def token_texts(design: Design) -> tuple[str, ...]:
+    return tuple(token.rawText for token in tokens(parse(design).root))
 
 
 class _Writer:

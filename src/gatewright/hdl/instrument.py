@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
-from . import RESERVED, Design, parse
-from .parsing import Node, contains, nodes
+from .design import Design
+from .parsing import Node, contains, nodes, parse
 from .rewriter import Rewriter
+from .sealing import RESERVED
 from .testbench_analysis import CLOCK_OR_RESET, PROCESSES, expanded_if_needed, reports_failure, token_text
 
 _VERDICT = re.compile(r'(?i)"[^"]*(fail|err|mismatch|wrong|incorrect|time ?out|pass)')

@@ -9,9 +9,11 @@ from msgspec import Struct
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
-from . import Design, expand, names, parse
+from .design import Design
+from .expansion import expand
 from .log_patterns import ANY_FAILURE, says_pass, without_colour
-from .parsing import Node, contains, nodes, tokens
+from .naming import names
+from .parsing import Node, contains, nodes, parse, tokens
 
 PROCESSES = (Kind.InitialBlock, Kind.AlwaysBlock, Kind.AlwaysFFBlock, Kind.AlwaysCombBlock)
 CLOCK_OR_RESET = re.compile(r"(?i)cl(oc)?k|rst|reset")

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from ...gate import Evidence, Verdict
 from ...hdl import Design, errors
-from ...hdl.edits import Edit, Kind, mends, repairs, repairs_at
+from ...hdl.edits import Edit, Kind, compile_fixes, repairs, repairs_at
 from ...sim import Waves
 from ...tools import cores
 from . import black_box_search, solve, tables
@@ -75,7 +75,9 @@ class Search:
         evidence = evidence or self.oracle.evaluate(draft.design)
         if passes(evidence):
             self._found = draft
-        elif any(each.unbuilt for each in evidence.checks) and (cures := mends(draft.design, self.oracle.paths)):
+        elif any(each.unbuilt for each in evidence.checks) and (
+            cures := compile_fixes(draft.design, self.oracle.paths)
+        ):
             self._mend(draft, cures, place)
         elif evidence.verdict != Verdict.ERROR:
             self.later(place, partial(self._study, draft, evidence, place))
@@ -92,7 +94,7 @@ class Search:
                 self.later(later + 0.2, partial(self._mend_more, cured, later + 0.2))
 
     def _mend_more(self, draft: Draft, place: float) -> None:
-        self._mend(draft, mends(draft.design, self.oracle.paths), place)
+        self._mend(draft, compile_fixes(draft.design, self.oracle.paths), place)
 
     def _study(self, draft: Draft, evidence: Evidence, place: float) -> None:
         watched = dict(self.oracle.watch(draft.design, evidence))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 
-from ...hdl.edits import bit_names, redriven
+from ...hdl.edits import bit_names, replace_drivers
 from .oracle import Draft, Oracle
 from .trials import Outcome
 
@@ -47,7 +47,7 @@ def refitted(oracle: Oracle, draft: Draft, wrong: Collection[str]) -> list[Outco
         if not all(sums):
             return []
         values[name] = sums[0] if len(sums) == 1 else f"{{{', '.join(sums)}}}"
-    edit = redriven(draft.design, oracle.paths, values, _COST)
+    edit = replace_drivers(draft.design, oracle.paths, values, _COST)
     return [Outcome((edit,), _COST, 1, 0)] if edit else []
 
 

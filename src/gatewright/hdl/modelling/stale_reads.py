@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from pyslang import ast
 
-from .. import Design, Diagnostic, elaborate, parse
+from ..design import Design
 from ..hierarchy import is_level_sensitive, targets
-from ..parsing import Node, nodes
+from ..parsing import Diagnostic, Node, elaborate, nodes, parse
 from .blocking_races import racing_reads
 from .semantics import inputs_of, wire_name
 

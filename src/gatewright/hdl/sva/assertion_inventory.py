@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
-from .. import Design, parse
 from ..assertions import ASSERTIONS, has_side_effects
+from ..design import Design
 from ..hierarchy import design_nodes
-from ..parsing import Node, contains, nodes
+from ..parsing import Node, contains, nodes, parse
 from .sequences import unsupported
 
 _COVERS = (Kind.CoverPropertyStatement, Kind.CoverSequenceStatement, Kind.ImmediateCoverStatement)

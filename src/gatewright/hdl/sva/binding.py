@@ -7,10 +7,12 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from ...tools import InputError
-from .. import Design, Diagnostic, elaborate, escaped, expand, interface, names, parse, roots
+from ..design import Design
+from ..expansion import expand
 from ..hierarchy import design_nodes
-from ..naming import modules
-from ..parsing import Node, nodes
+from ..naming import escaped, modules, names, roots
+from ..parsing import Diagnostic, Node, elaborate, nodes, parse
+from ..ports import interface
 from ..rewriter import Rewriter
 from .sequences import unsupported
 

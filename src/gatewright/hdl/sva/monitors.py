@@ -17,6 +17,7 @@ from ..sealing import RESERVED
 from .assertion_inventory import refuse_misplaced, uninstantiated
 from .sequences import Match, Obligation, Property, UnsupportedError, split_arguments, unsupported
 
+_Statement = ast.StatementKind
 _SAMPLED = re.compile(r"\$(past|rose|fell|stable|changed|sampled)\s*\(")
 _PLACEHOLDER = re.compile(r"\0(\d+)\0")
 """Stands for the check of the assertion with this number."""
@@ -51,30 +52,16 @@ class Monitors:
         self._changes: dict[tuple[str, int, int], str] = {}
         self._conditions: list[str] = []
         self._names = (f"{RESERVED}monitor{number}" for number in itertools.count())
-        done: dict[Node, object] = {}
+        self._obligations: dict[Node, list[Obligation] | None] = {}
+        """By where each assertion starts. None for an immediate one."""
         refuse_misplaced(design)
         for block in live_nodes(elaborate(design).tops[0].body, ast.SymbolKind.ProceduralBlock):
-            kinds = (ast.StatementKind.ConcurrentAssertion, ast.StatementKind.ImmediateAssertion)
-            for statement in (
-                statement
-                for statement in nodes(block.body, *kinds)
-                if not statement.assertionKind.name.startswith("Cover")
-            ):
-                start = statement.syntax.sourceRange.start
+            for statement in nodes(block.body, _Statement.ConcurrentAssertion, _Statement.ImmediateAssertion):
                 try:
-                    is_concurrent = statement.kind == kinds[0]
-                    concurrent = Property(statement.propertySpec, self._text) if is_concurrent else None
-                    if start not in done:
-                        self._add(block, statement, concurrent)
-                    if done.setdefault(start, concurrent and concurrent.obligations) != (
-                        concurrent and concurrent.obligations
-                    ):
-                        raise UnsupportedError(
-                            "a delay or an argument's type that differs from one instance to another"
-                        )
+                    self._visit(block, statement)
                 except UnsupportedError as error:
-                    raise unsupported(design, start, str(error)) from None
-        self.left_out = list(uninstantiated(design, done))
+                    raise unsupported(design, statement.syntax.sourceRange.start, str(error)) from None
+        self.left_out = list(uninstantiated(design, self._obligations))
         """The places of the assertions in modules and generate branches that the design does not use."""
         for node in nodes(self._parsed.root, *PROPERTY_DECLARATIONS, *ASSERTION_MEMBERS, *ASSERTIONS):
             self._changes.setdefault(self._source.span(node), empty_stand_in(node))
@@ -93,6 +80,18 @@ class Monitors:
     def _text(self, node: Node) -> str:
         text = " ".join(self._source.text(node).split())
         return f"{text} " if "\\" in text else text
+
+    def _visit(self, block: Node, statement: Node) -> None:
+        """All the instances of an assertion share one monitor."""
+        if statement.assertionKind.name.startswith("Cover"):
+            return
+        is_concurrent = statement.kind == _Statement.ConcurrentAssertion
+        concurrent = Property(statement.propertySpec, self._text) if is_concurrent else None
+        start, obligations = statement.syntax.sourceRange.start, concurrent.obligations if concurrent else None
+        if start not in self._obligations:
+            self._add(block, statement, concurrent)
+        if self._obligations.setdefault(start, obligations) != obligations:
+            raise UnsupportedError("a delay or an argument's type that differs from one instance to another")
 
     def _add(self, block: Node, statement: Node, concurrent: Property | None) -> None:
         syntax, declarations = statement.syntax, list[str]()

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec import Struct
 from pyslang import ast
 
-from .. import Design, parse
-from ..parsing import Node, contains
+from ..design import Design
+from ..parsing import Node, contains, parse
 
 Match = tuple[tuple[str, ...], ...]
 """One way for a sequence to match: for each cycle, the expressions that must hold in it."""

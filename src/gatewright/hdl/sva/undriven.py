@@ -6,9 +6,9 @@ from pyslang import ast
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
-from .. import Design, elaborate, parse
+from ..design import Design
 from ..hierarchy import NAMES, design_nodes, live_nodes, signal_of
-from ..parsing import Node, contains, nodes
+from ..parsing import Node, contains, elaborate, nodes, parse
 from .sequences import unsupported
 
 _Symbol = ast.SymbolKind

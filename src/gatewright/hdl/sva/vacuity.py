@@ -4,9 +4,10 @@ from msgspec import Struct
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
-from .. import RESERVED, Design
+from ..design import Design
 from ..parsing import Node, nodes
 from ..rewriter import Rewriter
+from ..sealing import RESERVED
 
 _WRAPPERS = (Kind.ParenthesizedPropertyExpr, Kind.ClockingPropertyExpr)
 # No test that passes can run a failure's branch, so it is left out of the design's coverage.
