@@ -10,7 +10,7 @@ import pytest
 from gatewright import InputError
 from gatewright.api.campaigns import bench
 from gatewright.suites import scoring
-from gatewright.suites.answers import essence
+from gatewright.suites.answers import normalised
 from tests.suites.samples import answers, gate, results, verdicts, write_task
 
 AND = "Prob001_and"
@@ -123,7 +123,7 @@ def test_equal_answers_are_scored_once_and_never_again(suite, out, tmp_path, sco
     ],
 )
 def test_what_differs_is_kept_apart(one, other):
-    assert essence(one) != essence(other)
+    assert normalised(one) != normalised(other)
 
 
 def test_neither_a_broken_task_nor_a_dying_process_stops_the_rest(suite, out, tmp_path, scored):

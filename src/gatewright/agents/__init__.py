@@ -1,4 +1,7 @@
-"""Whatever edits a worktree. Each agent is a module of its name, with `create(options) -> Agent`."""
+"""The agents that edit a design: repair search, stimulus search, a language model, or an outside program.
+
+Each is a module of its own name, with `create(options) -> Agent`.
+"""
 
 import importlib
 
@@ -23,7 +26,7 @@ AGENTS = ("repair", "model", "command", "stimulus")
 
 
 def check_options(options: AgentOptions) -> AgentOptions:
-    """Raises InputError if they do not go together."""
+    """Raises InputError if the options contradict each other."""
     if options.agent and options.agent not in AGENTS:
         raise InputError(f'unknown agent "{options.agent}".{suggest(options.agent, AGENTS)}')
     if not options.model and (options.agent == "model" or options.base_url):

@@ -1,4 +1,4 @@
-"""What the loop gives an agent, and what it takes back."""
+"""The agent interface: the `Turn` that the loop gives an agent, and the `Proposal` that it returns."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,7 +35,7 @@ class Allowance(Struct, frozen=True):
     seconds: float | None = None
     cost: float | None = None
     attempts: int | None = None
-    """This one included."""
+    """Counting the current attempt."""
 
 
 class Visible(Protocol):
@@ -56,7 +56,7 @@ class Turn(Struct, frozen=True):
     """At the best attempt so far. What the agent leaves in it is its attempt."""
     gate: Visible
     evidence: Evidence
-    """Of the worktree as it is handed over."""
+    """The checks' results on the worktree as the agent receives it."""
     feedback: str
     """For the agent: what became of its last attempt, and what is wrong with the worktree or could be better."""
     history: Sequence[Attempt]
@@ -66,7 +66,7 @@ class Turn(Struct, frozen=True):
     stalled: bool
     """The last attempt repeated an earlier one, or several in a row were no better: start afresh."""
     journal: Journal
-    """This branch's own. Append each paid reply before acting on it."""
+    """This branch's record of model requests. Append each paid reply before acting on it."""
     allowance: Allowance
     purse: Purse
     """The budget that all branches pay from. It closes when the run ends."""
@@ -76,7 +76,7 @@ class Turn(Struct, frozen=True):
     root: Path | None = None
     """The user's project on disk, which a program that edits must be kept out of."""
     outcome: str = ""
-    """The start of `feedback` that is about a last attempt which was set aside."""
+    """The first part of `feedback`: what became of the last attempt, if the worktree does not continue from it."""
 
 
 class Proposal(Struct, frozen=True):
@@ -94,4 +94,4 @@ class Agent(Protocol):
     name: str
 
     def propose(self, turn: Turn) -> Proposal | None:
-        """Edit the worktree. None if there is nothing more to try, or to spend."""
+        """Edit the worktree. None if there is nothing more to try, or the budget is spent."""

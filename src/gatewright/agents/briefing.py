@@ -1,4 +1,7 @@
-"""A task as an agent is first told it. What never changes comes first, so that a provider can cache it."""
+"""Builds an agent's first prompt: the goal, the files that fit, and the failing checks' feedback.
+
+The parts that never change come first, so that a provider can cache them.
+"""
 
 import posixpath
 import re
@@ -28,14 +31,14 @@ def text_of(data: bytes) -> str:
 
 
 def briefing(turn: Turn, room: int) -> str:
-    """The task, its files and what has failed so far. At most `room` tokens of files are shown, and the rest mapped."""
+    """The task, its files and what has failed so far. Files beyond `room` tokens are only outlined."""
     pack, editable = turn.pack, turn.worktree.candidate
     feedback = turn.feedback.removeprefix(turn.outcome).strip()
-    benches = _held(pack, [path for check in pack.evaluator.checks for path in check.files])
-    sources = _held(pack, pack.evaluator.sources)
+    benches = _read_only(pack, [path for check in pack.evaluator.checks for path in check.files])
+    sources = _read_only(pack, pack.evaluator.sources)
     # With no design and no ports in the goal, only the checks say what the interface is.
     lacks_ports = not any(pack.start.values()) and not re.search(r"(?i)\b(inputs?|outputs?|ports?)\b", pack.policy.goal)
-    context = _held(pack, pack.policy.read) | (benches if lacks_ports or pack.edits_testbench else {})
+    context = _read_only(pack, pack.policy.read) | (benches if lacks_ports or pack.edits_testbench else {})
     shown = _fitting(context, room // 2)
     subject = f"{pack.policy.goal} {pack.evaluator.top}"
     shown |= _chosen(sources, subject, room // (2 if pack.edits_testbench else 4))
@@ -44,9 +47,11 @@ def briefing(turn: Turn, room: int) -> str:
     changed = {path: data for path, data in pack.start.items() if data != editable.get(path) and path in written}
     original = _fitting(changed, room - _size(shown | written)) if pack.acceptance.objectives else {}
     everything, edit = editable | context | sources, pack.artifacts.edit
-    globs = [glob_pattern(each) for each in edit if is_glob(each)]
-    rejected = (each for each in turn.history if each.decision == Decision.REJECTED and each.summary != NO_CHANGE)
-    failures = dict.fromkeys(map(_recalled, rejected))
+    globs = [glob_pattern(pattern) for pattern in edit if is_glob(pattern)]
+    rejected = (
+        attempt for attempt in turn.history if attempt.decision == Decision.REJECTED and attempt.summary != NO_CHANGE
+    )
+    failures = dict.fromkeys(map(_one_line, rejected))
     return render(
         Path(__file__).with_name("briefing.md"),
         pack=pack,
@@ -55,7 +60,7 @@ def briefing(turn: Turn, room: int) -> str:
         original={path: text_of(data) for path, data in original.items() if data.strip()},
         attempts=attempts_left(turn),
         written={path: text_of(data) for path, data in sorted(written.items()) if data.strip()},
-        edit=[each for each in edit if is_glob(each) or not any(glob.fullmatch(each) for glob in globs)],
+        edit=[pattern for pattern in edit if is_glob(pattern) or not any(glob.fullmatch(pattern) for glob in globs)],
         benches=[path for path in benches if path not in shown][:8],
         outline=_outline(everything, [path for path in everything if path not in shown and path not in written]),
         failures=list(failures)[-_RECALLED_ATTEMPTS:],
@@ -64,12 +69,12 @@ def briefing(turn: Turn, room: int) -> str:
 
 
 def attempts_left(turn: Turn) -> int | None:
-    """Only where it could change what an agent does."""
+    """The attempts that remain, if knowing that could change what an agent does."""
     left = turn.allowance.attempts
     return left if left and (turn.pack.acceptance.objectives or left <= _FEW_ATTEMPTS) else None
 
 
-def _held(pack: Pack, paths: Sequence[str]) -> dict[str, bytes]:
+def _read_only(pack: Pack, paths: Sequence[str]) -> dict[str, bytes]:
     return {path: pack.files[path] for path in paths if path in pack.files and not pack.may_edit(path)}
 
 
@@ -102,11 +107,13 @@ def _outline(files: dict[str, bytes], paths: list[str]) -> list[str]:
     for path in sorted(paths[:_MAPPED_FILES]):
         own = list(defined.get(path, ()))
         used = sorted(set(re.findall(r"\w+", text_of(code(files[path])))) & known - set(own)) if own else []
-        parts = [f"{path} ({len(files[path].splitlines())} lines)", *own[:12], *["->"] * bool(used), *used[:20]]
+        parts = [f"{path} ({len(files[path].splitlines())} lines)", *own[:12]]
+        if used:
+            parts += ["->", *used[:20]]
         lines.append(" ".join(parts))
     return lines + ([f"... and {len(paths) - _MAPPED_FILES} more."] if len(paths) > _MAPPED_FILES else [])
 
 
-def _recalled(attempt: Attempt) -> str:
+def _one_line(attempt: Attempt) -> str:
     outcome = " ".join((attempt.reason or attempt.evidence.feedback.partition("\n")[0]).split())
     return f"{attempt.summary[:160]} -> {outcome[:200]}"

@@ -1,4 +1,4 @@
-"""A second opinion on a passing change, from a conversation that has seen nothing of how it was made."""
+"""Code review of a passing change, by a fresh model conversation that has not seen how it was made."""
 
 import re
 from pathlib import Path
@@ -30,7 +30,8 @@ def objection(pack: Pack, candidate: Files, options: AgentOptions, journal: Jour
     }
     parts = [""]
     for line in differences(pack.start, candidate, _CONTEXT_LINES).split("\n"):
-        parts += [""] * (len(parts[-1]) > most)
+        if len(parts[-1]) > most:
+            parts.append("")
         parts[-1] += f"{line}\n"
     for number, diff in enumerate(parts, 1):
         conversation = client.conversation("review", render(_TEMPLATE, part="instructions"))

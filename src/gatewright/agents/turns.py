@@ -1,4 +1,4 @@
-"""What the agents that write in their own words do alike: where they start from, and how they name an attempt."""
+"""Shared by the model and command agents: which files a turn starts from, and an attempt's one-line summary."""
 
 import difflib
 import re
@@ -13,19 +13,19 @@ from .briefing import NO_CHANGE, text_of
 
 
 def last_number(turn: Turn) -> int:
-    """The branch's last attempt. What was paid for after it has not been acted on."""
+    """The number of the branch's last attempt. Replies stored after it have not been used yet."""
     return turn.history[-1].number if turn.history else 0
 
 
 def with_own_work(turn: Turn, agent: str) -> Turn:
-    """The turn at the agent's last attempt, if that was set aside for a fault that it can mend in place.
+    """Restore the agent's last attempt to the worktree, if it was rejected for a fault that can be fixed in place.
 
     One typo makes a large change score below the files that it began from, and writing it again would cost as much.
     """
     last = turn.history[-1] if turn.history else None
     if not last or turn.last is None or last.number <= turn.start or last.agent != agent:
         return turn
-    is_unfinished = not last.reason and any(each.unbuilt for each in last.evidence.checks)
+    is_unfinished = not last.reason and any(check.unbuilt for check in last.evidence.checks)
     if last.evidence.verdict != Verdict.FAIL or (turn.stalled and not is_unfinished):
         return turn
     for path in {*turn.worktree.candidate, *turn.last}:

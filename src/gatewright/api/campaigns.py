@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..agents import Agent, AgentOptions, check_options
 from ..models import check_model
-from ..suites import REFERENCE, START, Allowed, Plan, Progress, Summary, Written, run_campaign, write_tasks
+from ..suites import REFERENCE, START, CampaignBudget, Plan, Progress, Summary, Written, run_campaign, write_tasks
 from ..tools import InputError, cores
 from .harnesses import StrPath
 
@@ -62,7 +62,7 @@ def bench(
         direct=direct,
         samples=samples,
         iterations=iterations,
-        budget=Allowed(tokens, cost, seconds),
+        budget=CampaignBudget(tokens, cost, seconds),
         jobs=jobs or cores(),
         requests=requests,
         cluster=cluster,

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from ..agents import AgentOptions, Proposal, Turn, check_options
 from ..agents.briefing import briefing
-from ..agents.model.answers import encoded
+from ..agents.model.file_changes import encoded
 from ..agents.turns import summary as summarised
 from ..agents.turns import with_own_work
 from ..gate import Finding, Verdict

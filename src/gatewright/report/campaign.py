@@ -6,8 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ..gate import Verdict
-from ..suites import Row, Summary, TaskScore, read_results
-from ..suites import Table as Scores
+from ..suites import Row, Scores, Summary, TaskScore, read_results
 from ..tools import InputError, read_bytes
 from . import text
 from .charts import Series, chart

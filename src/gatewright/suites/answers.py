@@ -1,4 +1,4 @@
-"""Recorded answers: reading them, telling which are the same, and putting one into a task's files."""
+"""Reads recorded answers, detects duplicates, and puts an answer into a task's files."""
 
 import re
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..agents.model.replies import is_source, joined, offered, versions
+from ..agents.model.replies import code_blocks, is_source, joined, module_texts
 from ..hdl import Source, is_verilog
 from ..hdl.scanning import units
 from ..tools import Files, InputError, read_bytes
 from .patches import is_patch, patched
 from .reading import lines, row
-from .simulated import PROVIDED
 from .task import Task, without_modules
+from .testbench_task import PROVIDED
 
 Answer = str | dict[str, str]
 """The text of a task's one file, or the texts of several by path. A text may be a unified diff."""
@@ -39,10 +39,10 @@ def read_answers(path: Path) -> Iterator[Recorded]:
 
 def source(answer: str, start: str) -> str:
     """The modules of an answer, read as a run reads a reply. `start` is the file that it is to replace."""
-    return joined([each.text for each in offered(answer) if is_source(each)], versions([start])) or answer
+    return joined([block.text for block in code_blocks(answer) if is_source(block)], module_texts([start])) or answer
 
 
-def essence(text: str) -> str:
+def normalised(text: str) -> str:
     """Equal for two sources that differ only in comments and spacing. Line ends matter to directives."""
     if re.search(r"`(?!timescale|default_nettype)", text):
         return text

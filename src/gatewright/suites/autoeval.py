@@ -35,7 +35,7 @@ def autoeval(path: Path) -> Iterator[reading.Entry]:
     file = data_file(path)
     beside = reading.lines(file.with_name(f"{file.stem}_mutants.jsonl"))
     rows = (reading.row(where, line, _Mutants, "with task_id, mutants") for where, line in beside)
-    return reading.entries(file, Problem, "task_id", partial(_task, {each.task_id: each.mutants for each in rows}))
+    return reading.entries(file, Problem, "task_id", partial(_task, {row.task_id: row.mutants for row in rows}))
 
 
 def _task(published: dict[str, tuple[str, ...]], problem: Problem) -> Task:
@@ -114,7 +114,7 @@ class _Replies:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.Lock()
-        self._entries = [msgspec.json.decode(each.read_bytes(), type=Entry) for each in sorted(folder.glob("[0-9]*"))]
+        self._entries = [msgspec.json.decode(path.read_bytes(), type=Entry) for path in sorted(folder.glob("[0-9]*"))]
 
     def append(self, entry: Entry) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""A campaign: every sample of every task to a verdict, with equal answers scored once."""
+"""Runs a campaign: schedules every sample of every task, scores equal answers once, and writes the results."""
 
 import itertools
 import time
@@ -14,7 +14,7 @@ from ..agents import Agent
 from ..gate import Verdict
 from ..tools import InputError, digest, sandbox_name, suggest, versions, write_atomic
 from . import catalogue, reading, store
-from .answers import answered, essence, read_answers
+from .answers import answered, normalised, read_answers
 from .jobs import Job, Results
 from .ledger import Ledger
 from .pools import pool
@@ -26,6 +26,7 @@ Progress = Callable[[int, int], None]
 """Told how many samples are finished, and how many there are."""
 
 _BATCH = 6
+_MOST_SUGGESTIONS = 999
 
 
 def run_campaign(plan: Plan, factory: Callable[[], Agent] | None = None, progress: Progress | None = None) -> Summary:
@@ -34,12 +35,12 @@ def run_campaign(plan: Plan, factory: Callable[[], Agent] | None = None, progres
     tasks = {name: catalogue.made(name, listing[name]) for name in catalogue.chosen(listing, plan.only)}
     sandbox_name()  # installs the tools, or fails, once and not for each task
     with store.opened(plan.out) as state:
-        going = _Campaign(plan, tasks, state, factory, progress or (lambda done, total: None))
-        going.enter(list(listing))
+        campaign = _Campaign(plan, tasks, state, factory, progress or (lambda done, total: None))
+        campaign.enter(list(listing))
         try:
-            going.work()
+            campaign.work()
         finally:
-            summary = going.write()
+            summary = campaign.write()
     return summary
 
 
@@ -96,7 +97,9 @@ class _Campaign:
             counts[name] += 1
             sample = counts[name] - 1
             if len(found) != 1:
-                hint = f" Choose from: {', '.join(found)}." if found else suggest(given, names) * (len(counts) < 999)
+                hint = f" Choose from: {', '.join(found)}." if found else ""
+                if not found and len(counts) < _MOST_SUGGESTIONS:
+                    hint = suggest(given, names)
                 problem = f'{len(found) or "No"} tasks are named "{given}".{hint}'
                 self._settle(name, given, sample, scored(Verdict.ERROR, problem))
                 continue
@@ -106,10 +109,11 @@ class _Campaign:
             except InputError as error:
                 self._settle(name, given, sample, scored(Verdict.FAIL, str(error)))
                 continue
-            same = {path: essence(data.decode()) for path, data in files.items()} if task.simulated else files
+            same = {path: normalised(data.decode()) for path, data in files.items()} if task.simulated else files
             self._add(task, given, sample, digest(self._keys[name], same), files)
         if not counts:
-            raise InputError(f"{path}: there is no answer here{' to the chosen tasks' * bool(self._unchosen)}.")
+            scope = " to the chosen tasks" if self._unchosen else ""
+            raise InputError(f"{path}: there is no answer here{scope}.")
 
     def _add(self, task: Task, name: str, sample: int, key: str, work: object) -> None:
         if task.fault:
@@ -126,7 +130,7 @@ class _Campaign:
         self._progress(self._done, self._total)
         jobs = self._jobs()
         while suspects := self._drain(jobs):
-            singles = deque(structs.replace(job, work=[each]) for job in suspects for each in job.work)
+            singles = deque(structs.replace(job, work=[item]) for job in suspects for item in job.work)
             while singles:
                 for job in self._drain(iter([singles.popleft()])):
                     self._keep(_failure(job, "The process that was working on this died."))
@@ -221,5 +225,7 @@ def _agent(plan: Plan) -> str:
     options = plan.options
     given = {"agent": options.agent, "model": options.model, "command": options.command, "iterations": plan.iterations}
     given["branches"] = options.branches if options.branches > 1 else None
-    words = [f"--{name} {value}" for name, value in given.items() if value] + ["--direct"] * plan.direct
+    words = [f"--{name} {value}" for name, value in given.items() if value]
+    if plan.direct:
+        words.append("--direct")
     return " ".join(words) or "the default agent"

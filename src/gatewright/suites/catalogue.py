@@ -1,4 +1,4 @@
-"""The table of suites, and loading one."""
+"""The list of supported suites, and how their tasks are found, selected and loaded."""
 
 import importlib
 import re
@@ -104,7 +104,7 @@ def folder_of(name: str) -> str:
 
 
 def run_folder(task: Task, sample: int) -> str:
-    """Below the campaign's."""
+    """The folder of a sample's run, relative to the campaign's folder."""
     return f"runs/{folder_of(task.id)}/{sample}"
 
 

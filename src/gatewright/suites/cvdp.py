@@ -1,4 +1,4 @@
-"""CVDP: JSON Lines of tasks that each bring a Docker Compose harness."""
+"""Adapter for CVDP, whose tasks are JSON Lines that each include a Docker Compose test flow."""
 
 import posixpath
 import re
@@ -12,7 +12,7 @@ from ..hdl.scanning import units
 from ..testing.cocotb.compose import PROJECT, Service, services
 from ..tools import InputError
 from .cvdp_record import Line, Record, record
-from .errata import Published, mended
+from .errata import Published, with_errata
 from .reading import Entry, entries
 from .task import HARNESS, Task, harness
 
@@ -74,7 +74,7 @@ def _composed(given: Record, scripts: str, licensed: list[str]) -> Task:
     }
     left = [path for path in given.targets if path not in targets]
     notes = [f"The harness does not run {', '.join(left)}, so that is not asked for."] if left else []
-    marked = mended("cvdp", given.id, Published(given.prompt, "", ""))
+    marked = with_errata("cvdp", given.id, Published(given.prompt, "", ""))
     return Task(
         id=given.id,
         errata=marked.errata,
@@ -89,7 +89,7 @@ def _composed(given: Record, scripts: str, licensed: list[str]) -> Task:
 
 def _compiled(jobs: list[Service], paths: list[str]) -> list[str]:
     """The design's files in the order in which the services compile them. Where they do not say, all of rtl/."""
-    globs = [posixpath.normpath(each) for job in jobs for each in job.env.get("VERILOG_SOURCES", "").split()]
+    globs = [posixpath.normpath(source) for job in jobs for source in job.env.get("VERILOG_SOURCES", "").split()]
     named = [path for glob in globs for path in paths if fnmatchcase(f"{PROJECT}/{path}", glob)]
     rest = [path for path in paths if path.startswith("rtl/") and (is_header(path) if named else is_verilog(path))]
     return list(dict.fromkeys([*named, *rest]))
@@ -116,5 +116,6 @@ def _requirements(given: Record, scripts: str) -> list[str]:
     listed = " ".join(re.findall(r"(?m)^RUN .*?pip3? install ([^&;\n]*)", recipes)).split()
     imported = set(re.findall(r"(?m)^\s*(?:from|import)\s+(\w+)", scripts))
     imported -= {"cocotb", "pytest", *(Path(path).stem for path in given.harness)}
-    by_module = {re.split("[=<>~]", each)[0].replace("-", "_"): each for each in listed} | _PINS
-    return [*(by_module[name] for name in sorted(imported) if name in by_module), *[_YOSYS] * ("yosys" in scripts)]
+    by_module = {re.split("[=<>~]", requirement)[0].replace("-", "_"): requirement for requirement in listed} | _PINS
+    required = [by_module[name] for name in sorted(imported) if name in by_module]
+    return [*required, _YOSYS] if "yosys" in scripts else required

@@ -62,7 +62,7 @@ def record(line: Line) -> Record:
     solution = {
         path: text if line.input else patched(context.get(path, ""), text) for path, text in outputs.items() if text
     }
-    category = next((each for each in line.categories if each.startswith("cid")), "")
+    category = next((category for category in line.categories if category.startswith("cid")), "")
     return Record(line.id, category, given.prompt, context, tuple(outputs), solution, harness)
 
 

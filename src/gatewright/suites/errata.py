@@ -1,4 +1,4 @@
-"""The known faults of the published suites, and the rules that mend them. The table is errata.toml."""
+"""Patches the known faults of the published suites, by the rules in errata.toml."""
 
 import functools
 import re
@@ -37,7 +37,7 @@ def _table() -> dict[str, list[_Erratum]]:
     return msgspec.toml.decode(Path(__file__).with_name("errata.toml").read_bytes(), type=dict[str, list[_Erratum]])
 
 
-def mended(suite: str, name: str, task: Published) -> Published:
+def with_errata(suite: str, name: str, task: Published) -> Published:
     """The task with its errata applied. One whose rules find nothing to mend, as in a later release, is not listed."""
     for erratum in _table().get(suite, ()):
         if not any(fnmatchcase(name, pattern) for pattern in erratum.tasks):

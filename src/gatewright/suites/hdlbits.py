@@ -1,14 +1,14 @@
-"""AutoBench's problems, from HDLBits_data.jsonl, as design tasks."""
+"""Adapter for AutoBench's HDLBits problems, from HDLBits_data.jsonl, as design tasks."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from .errata import Published, mended
+from .errata import Published, with_errata
 from .reading import Entry, entries
-from .simulated import MISMATCHES, simulated_task
 from .task import Task
+from .testbench_task import MISMATCHES, simulated_task
 
 TOP = "top_module"
 
@@ -35,4 +35,4 @@ def hdlbits(path: Path) -> Iterator[Entry]:
 
 def design_task(problem: Problem) -> Task:
     published = Published(problem.specification, problem.testbench, problem.module_code)
-    return simulated_task(problem.task_id, "", mended("hdlbits", problem.task_id, published), TOP, MISMATCHES)
+    return simulated_task(problem.task_id, "", with_errata("hdlbits", problem.task_id, published), TOP, MISMATCHES)

@@ -1,4 +1,4 @@
-"""The piece of a campaign that is sent to a thread, a process or a cluster's worker."""
+"""A job: the batch of a campaign's samples that is sent to one thread, process or cluster worker."""
 
 import functools
 import time
@@ -33,7 +33,7 @@ class Job(Struct, frozen=True):
 
 
 def perform(job: Job) -> Results:
-    """Doing it again, after a worker died, repeats nothing that was paid for. A fault becomes a row."""
+    """Run a job. A fault becomes an `error` row. Running it again after a worker died repeats no paid request."""
     job.debug.install()
     prepared = functools.cache(lambda: _prepare(job))
     results = []
@@ -64,6 +64,6 @@ def _prepare(job: Job) -> Callable[[Any], Row]:
         return lambda sample: autoeval.write_sample(plan, task, sample, job.ledger)
     if plan.answers is not None:
         return Scorer(task, plan.hidden)
-    from .running import run_sample
+    from .agent_runs import run_sample
 
     return lambda sample: run_sample(plan, task, sample, job.ledger, job.factory)

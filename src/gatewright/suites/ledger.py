@@ -1,4 +1,4 @@
-"""The budget of a whole campaign, in a file that its runs share across threads, processes and machines."""
+"""Tracks a campaign's spending against its budget, in a file shared across threads, processes and machines."""
 
 import time
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..models import Entry, Journal, Usage
 from ..tools import locked, write_atomic
-from .records import Allowed
+from .records import CampaignBudget
 
 
 class Paused(Exception):
@@ -22,11 +22,11 @@ class Halted(Exception):
 
 class Ledger(Struct, frozen=True):
     out: Path
-    allowed: Allowed
+    budget: CampaignBudget
     began: float
 
     def note(self, run: str, total: Usage) -> None:
-        """Set all that a run has spent, so that one that is taken up again is not counted twice."""
+        """Set all that a run has spent, so that one that is resumed is not counted twice."""
         with locked(self.out / ".spent.lock"):
             write_atomic(self.out / "spent.json", msgspec.json.encode(self._runs() | {run: total}))
 
@@ -35,14 +35,14 @@ class Ledger(Struct, frozen=True):
 
     def exhausted(self) -> str:
         """Which budget is spent, if any."""
-        allowed = self.allowed
-        spent = Usage() if allowed.tokens is None and allowed.cost is None else self.total()
-        if allowed.cost is not None and spent.unpriced:
+        budget = self.budget
+        spent = Usage() if budget.tokens is None and budget.cost is None else self.total()
+        if budget.cost is not None and spent.unpriced:
             return "The model's price is not known, so a budget of cost cannot be kept. Give one of tokens."
         uses = {
-            "tokens": (spent.total, allowed.tokens),
-            "cost": (spent.cost, allowed.cost),
-            "time": (time.time() - self.began, allowed.seconds),
+            "tokens": (spent.total, budget.tokens),
+            "cost": (spent.cost, budget.cost),
+            "time": (time.time() - self.began, budget.seconds),
         }
         over = (name for name, (used, limit) in uses.items() if limit is not None and used >= limit)
         return next((f"The campaign's budget of {name} is spent." for name in over), "")
@@ -64,7 +64,7 @@ class Metered:
 
     def append(self, entry: Entry) -> None:
         self._journal.append(entry)
-        self._ledger.note(self._name, sum((each.usage for each in self.entries()), Usage()))
+        self._ledger.note(self._name, sum((entry.usage for entry in self.entries()), Usage()))
         self._ledger.check()
 
     def entries(self) -> Sequence[Entry]:

@@ -1,4 +1,4 @@
-"""Unified diffs of one file, in which CVDP's agentic solutions and answers come."""
+"""Applies a unified diff to one file. CVDP's agentic solutions and answers come in that form."""
 
 import re
 

@@ -112,7 +112,7 @@ def _farm(plan: Plan) -> AbstractContextManager[object]:
     if not shutil.which(command := kind.job_cls.submit_command):
         raise InputError(f"--cluster {plan.cluster} needs {command} on PATH.")
     # The workers read their keys from a shared folder, whose path Dask writes into their script without quotes.
-    shared = next((str(each) for each in (plan.out, cache_dir()) if shlex.quote(str(each)) == str(each)), None)
+    shared = next((str(folder) for folder in (plan.out, cache_dir()) if shlex.quote(str(folder)) == str(folder)), None)
     if shared is None:
         raise InputError(f"{plan.out}: on a farm, the path of --out may have no spaces or special characters.")
     # A scheduler runs whatever it is sent, so it must not be open to the rest of the farm.

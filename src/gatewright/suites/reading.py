@@ -1,4 +1,4 @@
-"""Reading what a suite publishes, so that one bad task does not stop the rest."""
+"""Reads a suite's JSON Lines files, so that one bad task does not stop the rest."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -43,7 +43,7 @@ def row(where: str, line: bytes, kind: type[_Row], shape: str) -> _Row:
 
 def entries(path: Path, kind: type[_Row], name: str, make: Callable[[_Row], Task]) -> Iterator[Entry]:
     """An entry for each line of a suite's data file, named by the field `name`, or else by its place."""
-    shape = f"with {', '.join(each.name for each in msgspec.structs.fields(kind) if each.required)}"  # type: ignore[arg-type]
+    shape = f"with {', '.join(field.name for field in msgspec.structs.fields(kind) if field.required)}"  # type: ignore[arg-type]
     for where, line in lines(path):
         try:
             found = row(where, line, kind, shape)

@@ -1,4 +1,4 @@
-"""What a campaign is asked to do, and what it writes: results.jsonl and summary.json."""
+"""A campaign's options, and the records of its results.jsonl and summary.json."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from ..trace import Status
 REFERENCE, START = "reference", "start"
 
 
-class Allowed(Struct, frozen=True):
+class CampaignBudget(Struct, frozen=True):
     """The budget of a whole campaign. Tokens and cost count over all its starts, and time from the latest."""
 
     tokens: int | None = None
@@ -28,14 +28,14 @@ class Plan(Struct, frozen=True, kw_only=True):
     answers: Path | str | None = None
     """A file or folder of recorded answers, `reference`, `start`, or None to run an agent."""
     hidden: bool = False
-    """Put recorded answers that pass to the hidden checks too. An agent's designs always are."""
+    """Also run the hidden checks on recorded answers that pass. They always run on an agent's designs."""
     options: AgentOptions = AgentOptions()
     direct: bool = False
     """For autoeval: ask for each testbench in one prompt, as the paper's baseline does."""
     samples: int = 1
     iterations: int | None = None
     """For each run, in place of the harness's."""
-    budget: Allowed = Allowed()
+    budget: CampaignBudget = CampaignBudget()
     jobs: int = 1
     requests: int = 16
     cluster: str = ""
@@ -78,7 +78,7 @@ class Row(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def scored(verdict: Verdict, detail: str = "") -> Row:
-    """A row that the campaign has yet to name."""
+    """A row with only a verdict. The campaign fills in its task and sample."""
     return Row(task_id="", sample=0, verdict=verdict, detail=detail)
 
 
@@ -90,7 +90,7 @@ class PassAt(Struct, frozen=True):
     """A 95% Wilson interval, with the tasks as the trials."""
 
 
-class Table(Struct, frozen=True, kw_only=True):
+class Scores(Struct, frozen=True, kw_only=True):
     """The scores of a group of tasks. Rates go from 0 to 1, and are means over tasks."""
 
     name: str
@@ -144,8 +144,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     """Samples that are left for the next start."""
     seconds: float
     """Of this start."""
-    total: Table
-    groups: tuple[Table, ...]
+    total: Scores
+    groups: tuple[Scores, ...]
     """Empty for a suite that has no categories."""
     tasks: tuple[TaskScore, ...]
     unanswered: tuple[str, ...]

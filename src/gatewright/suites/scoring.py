@@ -1,4 +1,4 @@
-"""A verdict for a recorded answer."""
+"""Scores a recorded answer with its task's checks."""
 
 import re
 from collections.abc import Iterable
@@ -8,8 +8,8 @@ from msgspec import structs
 from ..gate import Evidence, Finding, Gate, Verdict
 from .answers import candidate
 from .records import Row, scored
-from .simulated import hasty
 from .task import Task
+from .testbench_task import stopping_at_first_mismatch
 
 _DETAIL = 600
 _PRINTS = re.compile(rb"\$f?(display|write|strobe|monitor|info)")
@@ -17,7 +17,7 @@ _PRINTS = re.compile(rb"\$f?(display|write|strobe|monitor|info)")
 
 class Scorer:
     def __init__(self, task: Task, hidden: bool) -> None:
-        pack = hasty(task).pack()
+        pack = stopping_at_first_mismatch(task).pack()
         # The campaign's own store already keeps each result.
         self._gate, self._start = Gate(pack, cached=False), pack.start
         self._hidden, self._weak = hidden, task.weak
@@ -42,9 +42,9 @@ def visible(evidence: Evidence) -> Row:
     checks = evidence.checks
     return structs.replace(
         scored(evidence.verdict, "" if evidence.verdict == Verdict.PASS else evidence.feedback[:_DETAIL]),
-        unbuilt=any(each.unbuilt for each in checks),
+        unbuilt=any(check.unbuilt for check in checks),
         coverage=_coverage(checks),
-        seeds=tuple(dict.fromkeys(seed for each in checks for seed in each.seeds)),
+        seeds=tuple(dict.fromkeys(seed for check in checks for seed in check.seeds)),
     )
 
 
@@ -57,4 +57,6 @@ def confirmed(row: Row, hidden: Evidence | None) -> Row:
 
 
 def _coverage(checks: Iterable[Finding]) -> float | None:
-    return next((each.metrics[name] for each in checks for name in ("overall", "line") if name in each.metrics), None)
+    return next(
+        (check.metrics[name] for check in checks for name in ("overall", "line") if name in check.metrics), None
+    )

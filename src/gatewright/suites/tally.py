@@ -1,4 +1,4 @@
-"""A campaign's tables, summed from its rows one at a time."""
+"""Computes a campaign's pass rates, pass@k and token counts from its result rows."""
 
 import math
 from collections import Counter, defaultdict
@@ -10,14 +10,14 @@ from msgspec import structs
 from ..gate import Verdict
 from ..models import Usage
 from ..mutation.autoeval import pass_at_k
-from .records import PassAt, Row, Table, TaskScore
+from .records import PassAt, Row, Scores, TaskScore
 
 _KS = (1, 5, 10, 20, 50, 100)
 _Z = 1.959964
 
 
 class _Sums:
-    """Of one task."""
+    """The totals over one task's samples."""
 
     def __init__(self) -> None:
         self.samples = 0
@@ -71,13 +71,13 @@ class Tally:
             if (row := self._first.get(name)) and (sums := self._sums[name])
         )  # fmt: skip
 
-    def groups(self, known: Collection[str]) -> tuple[Table, ...]:
+    def groups(self, known: Collection[str]) -> tuple[Scores, ...]:
         members = defaultdict(list)
         for name in filter(self.has, known):
             members[self._first[name].group].append(name)
         return tuple(self._table(group, names, names) for group, names in sorted(members.items()) if group)
 
-    def table(self, title: str, known: Collection[str], spent: Usage) -> Table:
+    def table(self, title: str, known: Collection[str], spent: Usage) -> Scores:
         """`spent` is what the ledger has, which includes the runs that have not finished."""
         table = self._table(title, list(filter(self.has, known)), list(self._sums))
         return structs.replace(table, tokens=spent) if spent.total > table.tokens.total else table
@@ -93,27 +93,27 @@ class Tally:
         }
         return [f"{text}: {count}." for text, count in counts.items() if count]
 
-    def _table(self, title: str, rated: Sequence[str], counted: Sequence[str]) -> Table:
+    def _table(self, title: str, rated: Sequence[str], counted: Sequence[str]) -> Scores:
         tasks = [self._sums[name] for name in rated]
         verdicts = sum((self._sums[name].verdicts for name in counted), Counter[Verdict]())
-        hidden = sum((each.hidden for each in tasks), Counter[Verdict]())
-        tokens = sum((each.tokens for each in tasks), Usage())
+        hidden = sum((task.hidden for task in tasks), Counter[Verdict]())
+        tokens = sum((task.tokens for task in tasks), Usage())
         plain = [self._sums[name] for name in rated if not self._first[name].errata]
-        last = max((iteration for each in tasks for iteration in each.passed_at), default=0)
-        iterated, graded = any(each.iterated for each in tasks), any(self._first[n].eval0 is not None for n in rated)
-        covered = [each.coverage / each.covered for each in tasks if each.covered]
-        fewest = min((each.samples for each in tasks), default=0)
+        last = max((iteration for task in tasks for iteration in task.passed_at), default=0)
+        iterated, graded = any(task.iterated for task in tasks), any(self._first[n].eval0 is not None for n in rated)
+        covered = [task.coverage / task.covered for task in tasks if task.covered]
+        fewest = min((task.samples for task in tasks), default=0)
 
         def rate(count: Callable[[_Sums], int], among: Sequence[_Sums] = tasks) -> float:
-            return fmean(count(each) / each.samples for each in among)
+            return fmean(count(task) / task.samples for task in among)
 
         def so_far(iteration: int) -> float:
-            return rate(lambda each: sum(count for at, count in each.passed_at.items() if at <= iteration))
+            return rate(lambda task: sum(count for at, count in task.passed_at.items() if at <= iteration))
 
         def level(number: int) -> float:
-            return rate(lambda each: each.evals[number])
+            return rate(lambda task: task.evals[number])
 
-        return Table(
+        return Scores(
             name=title,
             tasks=len(tasks),
             samples=verdicts.total(),
@@ -122,13 +122,13 @@ class Tally:
             unknown=verdicts[Verdict.UNKNOWN],
             errors=verdicts[Verdict.ERROR],
             pass_at=tuple(_pass_at(tasks, k) for k in _KS if k <= fewest),
-            unaffected=rate(lambda each: each.verdicts[Verdict.PASS], plain) if plain else None,
-            confirmed=rate(lambda each: each.hidden[Verdict.PASS]) if hidden else None,
+            unaffected=rate(lambda task: task.verdicts[Verdict.PASS], plain) if plain else None,
+            confirmed=rate(lambda task: task.hidden[Verdict.PASS]) if hidden else None,
             differs=hidden[Verdict.FAIL],
             undecided=hidden[Verdict.UNKNOWN] + hidden[Verdict.ERROR],
             by_iteration=tuple(map(so_far, range(last + 1))) if iterated else (),
             last_iteration=last if iterated else None,
-            tokens_to_best=sum(count for each in tasks for at, count in each.spent.items() if at <= last),
+            tokens_to_best=sum(count for task in tasks for at, count in task.spent.items() if at <= last),
             tokens=tokens,
             cached_share=tokens.cached / tokens.total if tokens.total else None,
             coverage=fmean(covered) if covered else None,
@@ -137,7 +137,7 @@ class Tally:
 
 
 def _pass_at(tasks: Sequence[_Sums], k: int) -> PassAt:
-    outcomes = ([number < each.verdicts[Verdict.PASS] for number in range(each.samples)] for each in tasks)
+    outcomes = ([number < task.verdicts[Verdict.PASS] for number in range(task.samples)] for task in tasks)
     value = pass_at_k(outcomes, k) or 0
     weight = _Z**2 / len(tasks)
     middle = (value + weight / 2) / (1 + weight)

@@ -1,4 +1,4 @@
-"""A published task as an ordinary harness with its files."""
+"""A benchmark task, held as an ordinary harness with its files."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -9,10 +9,10 @@ from msgspec import structs
 
 from ..hdl.scanning import code, units
 from ..tools import read_text
-from .errata import Published, mended
+from .errata import Published, with_errata
 from .reading import Entry
-from .simulated import MISMATCHES, simulated_task
 from .task import Task, renamed, without_modules
+from .testbench_task import MISMATCHES, simulated_task
 
 _TOP, _MODEL = "TopModule", "RefModule"
 _PARTS = ("_prompt.txt", "_test.sv", "_ref.sv")
@@ -32,7 +32,7 @@ def chipbench(path: Path) -> Iterator[Entry]:
 
 def _entries(suite: str, path: Path) -> Iterator[Entry]:
     """The folders are listed, since problems.txt is incomplete. With several, names start with the folder."""
-    stems = {each.with_name(each.name.removesuffix(part)) for part in _PARTS for each in path.rglob(f"[!.]*{part}")}
+    stems = {file.with_name(file.name.removesuffix(part)) for part in _PARTS for file in path.rglob(f"[!.]*{part}")}
     several = len({stem.parent for stem in stems}) > 1
     for stem in sorted(stems):
         name = f"{stem.parent.name}/{stem.name}" if several else stem.name
@@ -41,7 +41,7 @@ def _entries(suite: str, path: Path) -> Iterator[Entry]:
 
 def _task(suite: str, name: str, group: str, stem: Path) -> Task:
     prompt, testbench, model = (read_text(stem.with_name(stem.name + part)) for part in _PARTS)
-    published = mended(suite, stem.name, Published(prompt, testbench, model))
+    published = with_errata(suite, stem.name, Published(prompt, testbench, model))
     prompt, start, provided = _take_code(published.prompt)
     model, errata = published.reference, published.errata
     if borrowed := _borrowed(model, provided) or _borrowed(model, without_modules(start, [_TOP])):

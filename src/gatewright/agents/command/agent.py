@@ -1,4 +1,4 @@
-"""One attempt by an outside program, in a sandbox, on a copy of the worktree."""
+"""Runs an outside program in a sandbox, on a copy of the worktree, and takes its edits as one attempt."""
 
 import os
 import re
@@ -13,18 +13,18 @@ from ...tools import Access, Files, Limits, Stop, ToolError, redact, run, scratc
 from ..base import MAX_EDIT_BYTES, Proposal, Turn
 from ..briefing import briefing
 from ..turns import last_number, may_stop, summary, with_own_work
+from .permissions import launch, logged_in, split_command
 from .presets import report
-from .rights import launch, logged_in, words_of
 
 _SECONDS = 3600
-_LITTER = re.compile(
+_TEMPORARY_FILE = re.compile(
     r"(^|/)(\.[^/]*|__pycache__|obj_dir|sim_build|node_modules|nohup\.out|results\.xml)(/|$)"
     r"|(\.(log|out|vvp|vcd|fst|orig|rej|bak|tmp|swp|o|pyc)|~)$"
 )
 
 
-class _Work(Struct, frozen=True):
-    """What a run of the program came to."""
+class _ProgramResult(Struct, frozen=True):
+    """The program's final message, and the files that it changed."""
 
     said: str
     changes: dict[str, bytes | None]
@@ -34,14 +34,14 @@ class CommandAgent:
     name = "command"
 
     def __init__(self, command: str) -> None:
-        self._words = words_of(command)
+        self._words = split_command(command)
 
     def propose(self, turn: Turn) -> Proposal | None:
         is_optional = may_stop(turn)
         turn, entries = with_own_work(turn, self.name), turn.journal.entries()
         given, name = turn.worktree.candidate, f"{self.name}-{last_number(turn)}"
-        if state := next((each.state for each in entries if each.conversation == name and each.state), ""):
-            work = msgspec.json.decode(state, type=_Work)
+        if state := next((entry.state for entry in entries if entry.conversation == name and entry.state), ""):
+            work = msgspec.json.decode(state, type=_ProgramResult)
         else:
             try:
                 turn.purse.room()
@@ -59,15 +59,15 @@ class CommandAgent:
             summary(work.said, given, {**given, **{path: data or b"" for path, data in work.changes.items()}})
         )
 
-    def _run(self, turn: Turn, name: str) -> _Work:
+    def _run(self, turn: Turn, name: str) -> _ProgramResult:
         plan, keys = launch(self._words, turn), secrets_in(os.environ)
-        before = {path: _without(data, keys) for path, data in turn.worktree.read_all(turn.worktree.paths()).items()}
+        before = {path: _redacted(data, keys) for path, data in turn.worktree.read_all(turn.worktree.paths()).items()}
         prompt = redact(render(Path(__file__).with_name("prompt.md"), briefing=briefing(turn, 0), outcome=turn.outcome))
         seconds = min(_SECONDS, turn.allowance.seconds or _SECONDS)
         with scratch({"prompt.md": prompt.encode()}, keep=False) as base:  # it holds a copy of the login
             folder, home, temporary, file = base / "work", base / "home", base / "tmp", base / "prompt.md"
-            for each in (folder, home, temporary):
-                each.mkdir()
+            for directory in (folder, home, temporary):
+                directory.mkdir()
             stage(folder, before)
             argv = [prompt if word == "{prompt}" else word.replace("{prompt_file}", str(file)) for word in plan.argv]
             with logged_in(plan.preset, home) as secrets:
@@ -81,11 +81,11 @@ class CommandAgent:
                     cancel=turn.purse.closed,
                 )
             secrets += secrets_in(plan.variables)
-            changes = {path: data and _without(data, secrets) for path, data in _changes(folder, before, turn).items()}
+            changes = {path: data and _redacted(data, secrets) for path, data in _changes(folder, before, turn).items()}
         told = report(outcome.out)
-        work = _Work(redact(told.text, secrets)[-8000:], changes)
-        is_late = turn.purse.closed.is_set() or (outcome.stopped == Stop.TIME and seconds < _SECONDS)
-        has_failed = not changes and not is_late and (told.failed or not outcome.ok)
+        work = _ProgramResult(redact(told.text, secrets)[-8000:], changes)
+        is_out_of_time = turn.purse.closed.is_set() or (outcome.stopped == Stop.TIME and seconds < _SECONDS)
+        has_failed = not changes and not is_out_of_time and (told.failed or not outcome.ok)
         messages = Message("user", prompt), Message("assistant", work.said)
         state = "" if has_failed else msgspec.json.encode(work).decode()
         turn.journal.append(Entry(name, told.usage, messages, state, last_number(turn)))
@@ -100,7 +100,7 @@ class CommandAgent:
         return work
 
 
-def _without(data: bytes, secrets: list[str]) -> bytes:
+def _redacted(data: bytes, secrets: list[str]) -> bytes:
     return redact(data.decode(errors="surrogateescape"), secrets).encode(errors="surrogateescape")
 
 
@@ -111,7 +111,7 @@ def _changes(folder: Path, before: Files, turn: Turn) -> dict[str, bytes | None]
     changes: dict[str, bytes | None] = dict.fromkeys(before.keys() - found.keys())
     for name, path in found.items():
         is_expected = name in before or name in turn.pack.artifacts.edit
-        if not is_expected and (_LITTER.search(name) or not name.isprintable() or "\\" in name):
+        if not is_expected and (_TEMPORARY_FILE.search(name) or not name.isprintable() or "\\" in name):
             continue
         try:
             with path.open("rb") as file:  # one byte too many is enough for the loop to reject an edit

@@ -1,4 +1,4 @@
-"""The coding agents that have a preset, as their vendors document them, and what they print."""
+"""Command lines of the supported coding agents, and a parser for the messages and token usage in their JSON output."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,7 @@ from ...models import Usage
 
 
 class Preset(Struct, frozen=True):
-    """The prompt goes on standard input."""
+    """How to start one coding agent, as its vendor documents it. The prompt goes on standard input."""
 
     arguments: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
@@ -18,7 +18,7 @@ class Preset(Struct, frozen=True):
     folder: str = ""
     """Below the user's home. It also holds transcripts of other work, so only the files named here are given."""
     folder_variable: str = ""
-    """What moves that folder."""
+    """The environment variable that overrides that folder."""
     login: str = ""
     settings: tuple[str, ...] = ()
     fixed: dict[str, str] = {}
@@ -106,7 +106,7 @@ class _Event(Struct):
 
 
 def report(output: str) -> Report:
-    """The last words and the usage in a program's output. Output in no known format is all words."""
+    """The final message and token usage in a program's output. Output in no known format is all message."""
     text, usage, failed = output, Usage(), False
     for event in _events(output):
         message = event.item.text if event.item and event.item.type == "agent_message" else ""
@@ -117,8 +117,10 @@ def report(output: str) -> Report:
             read = counts.input_tokens + counts.cache_read_input_tokens + counts.cache_creation_input_tokens
             cached, cost = counts.cache_read_input_tokens + counts.cached_input_tokens, event.total_cost_usd
             usage += Usage(read, cached, counts.output_tokens, 1, cost or 0, int(cost is None))
-        for each in (model.tokens for model in event.stats.models.values()) if event.stats else ():
-            usage += Usage(each.prompt + each.tool, each.cached, each.candidates + each.thoughts, 1, unpriced=1)
+        for tokens in (model.tokens for model in event.stats.models.values()) if event.stats else ():
+            usage += Usage(
+                tokens.prompt + tokens.tool, tokens.cached, tokens.candidates + tokens.thoughts, 1, unpriced=1
+            )
     return Report(text.strip(), usage, failed)
 
 

@@ -1,6 +1,10 @@
-"""One attempt by a model. All that it remembers is in the journal, so a resumed run is like any other."""
+"""The model agent's conversation: ask, apply the reply's code and tool calls, and repeat until there is an attempt.
+
+All of its state is in the journal, so a resumed run behaves like any other.
+"""
 
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -12,9 +16,9 @@ from ...tools import InputError
 from ..base import AgentOptions, Proposal, Turn
 from ..briefing import attempts_left, briefing
 from ..turns import differences, last_number, may_stop, summary, with_own_work
-from .answers import files_in
-from .replies import parts, unused
-from .toolbox import DONE, TOOLS, Toolbox
+from .file_changes import files_in
+from .replies import format_hint, split_modules
+from .toolbox import TOOLS, Toolbox
 
 _NAME = "design"
 _HERE = Path(__file__).parent
@@ -35,7 +39,7 @@ class ModelAgent:
         self._client: Client | None = None
 
     def propose(self, turn: Turn) -> Proposal | None:
-        is_optional, turn = may_stop(turn), with_own_work(_with_patience(turn), self.name)
+        is_optional, turn = may_stop(turn), with_own_work(_ignoring_early_stall(turn), self.name)
         if not self._options.agent and (repaired := _repaired(turn)):
             return repaired
         client = Client(self._options.model, self._options.base_url, turn.journal, turn.purse)
@@ -45,30 +49,30 @@ class ModelAgent:
         return _Attempt(turn, client, is_optional).make()
 
 
-def _past(turn: Turn) -> list[Entry]:
+def _earlier_exchanges(turn: Turn) -> list[Entry]:
     """The exchanges that led to earlier attempts."""
     return [
-        each
-        for each in turn.journal.entries()
-        if each.conversation.startswith(_NAME) and each.after < last_number(turn)
+        entry
+        for entry in turn.journal.entries()
+        if entry.conversation.startswith(_NAME) and entry.after < last_number(turn)
     ]
 
 
-def _with_patience(turn: Turn) -> Turn:
-    """A new conversation is read at the full price, so a young one that is not repeating itself goes on."""
-    if not turn.stalled or turn.history[-1].reason or not (past := _past(turn)):
+def _ignoring_early_stall(turn: Turn) -> Turn:
+    """Ignore a stall in a short conversation that is not repeating itself: a restart loses the prompt cache."""
+    if not turn.stalled or turn.history[-1].reason or not (past := _earlier_exchanges(turn)):
         return turn
-    attempts = {each.after for each in past if each.conversation == past[-1].conversation}
+    attempts = {entry.after for entry in past if entry.conversation == past[-1].conversation}
     return structs.replace(turn, stalled=len(attempts) >= _FEWEST_ATTEMPTS)
 
 
 def _repaired(turn: Turn) -> Proposal | None:
     """Search for a small edit first, where the design runs and is wrong, and no paid reply waits to be used."""
     checks, last = turn.evidence.checks, turn.history[-1] if turn.history else None
-    runs = turn.evidence.verdict == Verdict.FAIL and checks and not any(each.unbuilt for each in checks)
+    runs = turn.evidence.verdict == Verdict.FAIL and checks and not any(check.unbuilt for check in checks)
     is_untried = not turn.stalled and last.agent == ModelAgent.name if last else turn.branch == 0
     is_waiting = any(
-        each.conversation.startswith(_NAME) and each.after == last_number(turn) for each in turn.journal.entries()
+        entry.conversation.startswith(_NAME) and entry.after == last_number(turn) for entry in turn.journal.entries()
     )
     if not runs or not is_untried or is_waiting or turn.pack.edits_testbench:
         return None
@@ -111,7 +115,7 @@ class _Attempt:
         return self._turn.worktree.candidate != self._given
 
     def _converse(self) -> None:
-        text, results = self._take_up()
+        text, results = self._reopen()
         was_nudged = False
         for _ in range(_MOST_REQUESTS):
             reply = self._ask(text, results)
@@ -121,7 +125,7 @@ class _Attempt:
             if self._toolbox.reported or (self._toolbox.is_complete and not problem):
                 return
             if not reply.calls:
-                hint = unused(reply.text)
+                hint = format_hint(reply.text)
                 self._declined = bool(reply.text) and not (wrote or problem or hint)
                 has_finished = self._declined and self._is_optional and self._turn.history
                 if wrote or (self._changed() and not problem) or has_finished or was_nudged:
@@ -138,20 +142,20 @@ class _Attempt:
         try:
             files = files_in(reply.text, self._turn.pack, self._turn.worktree.candidate, self._given)
             for path, text in files.items():
-                if not is_busy or (parts(text) and path not in edits):
+                if not is_busy or (split_modules(text) and path not in edits):
                     self._toolbox.write(path, text)
         except InputError as error:
             return False, "" if is_busy else str(error)
         return bool(files), ""
 
-    def _take_up(self) -> tuple[str, list[str]]:
-        """Go on with the last conversation, if it is fit to: what to say in it, and the results that it waits for."""
-        turn, earlier = self._turn, _past(self._turn)
+    def _reopen(self) -> tuple[str, Sequence[str | None]]:
+        """Reopen the last conversation, if it is still usable. Gives the next message, and the pending tool results."""
+        turn, earlier = self._turn, _earlier_exchanges(self._turn)
         if not earlier or turn.stalled or turn.history[-1].agent != ModelAgent.name:
             return "", []
-        began = min(each.after for each in earlier if each.conversation == earlier[-1].conversation)
+        began = min(entry.after for entry in earlier if entry.conversation == earlier[-1].conversation)
         is_known = turn.start <= began or any(
-            each.number == turn.start and each.agent == ModelAgent.name for each in turn.history
+            attempt.number == turn.start and attempt.agent == ModelAgent.name for attempt in turn.history
         )
         diff = "" if is_known else differences(turn.last or {}, self._given)
         if len(diff) > _LONGEST_DIFF:
@@ -167,7 +171,7 @@ class _Attempt:
             diff=diff,
             attempts=attempts_left(turn),
         )
-        return text, [DONE] * len(self._conversation.calls)
+        return text, [None] * len(self._conversation.calls)
 
     def _open(self, name: str) -> Conversation:
         edit = self._turn.pack.artifacts.edit
@@ -178,8 +182,9 @@ class _Attempt:
         conversation.go_on(last_number(self._turn))
         return conversation
 
-    def _ask(self, text: str, results: list[str]) -> Reply:
+    def _ask(self, text: str, outputs: Sequence[str | None]) -> Reply:
         """In the conversation while it has room, and otherwise in a new one that begins from the files as they are."""
+        results = ["Done." if output is None else output for output in outputs]
         if self._conversation and self._conversation.tokens_with(text, results) < self._longest:
             try:
                 return self._conversation.ask(text, results)
@@ -188,7 +193,7 @@ class _Attempt:
         turn = self._turn
         if self._changed():
             turn = structs.replace(turn, feedback=turn.gate.evaluate(turn.worktree.candidate).feedback)
-        found = [each for each in results if each != DONE]
+        found = [output for output in outputs if output is not None]
         while True:
             self._conversation = self._open(next(self._fresh))
             opening = briefing(turn, self._room)

@@ -1,4 +1,4 @@
-"""Any signal of the design, cycle by cycle, under a visible check's stimulus."""
+"""The model's `signals` tool: probes any signal of the design, cycle by cycle, under a visible check's stimulus."""
 
 from collections.abc import Sequence
 
@@ -21,20 +21,20 @@ _WRAPPER = f"{hdl.RESERVED}watch"
 def signal_table(turn: Turn, names: Sequence[str], first: int, last: int | None) -> str:
     """Under the first check that fails, or else the first that has waves. Raises InputError, worded for the model."""
     candidate = turn.worktree.candidate
-    findings = sorted(turn.gate.evaluate(candidate).checks, key=lambda each: each.verdict != Verdict.FAIL)
+    findings = sorted(turn.gate.evaluate(candidate).checks, key=lambda finding: finding.verdict != Verdict.FAIL)
     waves = next(
-        filter(None, (turn.gate.waves(each.name, candidate) or each.counterexample for each in findings)), None
+        filter(None, (turn.gate.waves(finding.name, candidate) or finding.counterexample for finding in findings)), None
     )
     sealed = Trial(turn.pack, candidate).sealed()
-    if waves is None or isinstance(sealed, Finding) or not (face := hdl.interface(sealed)):
+    if waves is None or isinstance(sealed, Finding) or not (interface := hdl.interface(sealed)):
         raise InputError("There are no waves: the design does not compile, or no visible check simulates it.")
-    sampled = cycles(waves, face)
+    sampled = cycles(waves, interface)
     if not 0 <= first < len(sampled):
         raise InputError(f"The cycles are 0 to {len(sampled) - 1}.")
     end = min(len(sampled), first + _MOST_CYCLES, first + 12 if last is None else max(first, last) + 1)
     wanted = [name for name in dict.fromkeys(names) if name not in waves.inputs][:_MOST_SIGNALS]
     if unseen := [name for name in wanted if name not in waves.outputs]:
-        watched = _watched(sealed, face, unseen, waves.window(0, sampled[end - 1] + 1))
+        watched = _probed(sealed, interface, unseen, waves.window(0, sampled[end - 1] + 1))
         waves = structs.replace(waves, outputs={**watched, **waves.outputs})
     asked = {name: column for name, column in waves.inputs.items() if name in names}
     waves = structs.replace(waves, inputs=asked | dict(waves.inputs))
@@ -42,11 +42,11 @@ def signal_table(turn: Turn, names: Sequence[str], first: int, last: int | None)
     return rows + (f"\n[cut at {_MOST_CYCLES} rows]" if end <= min(last or 0, len(sampled) - 1) else "")
 
 
-def _watched(sealed: Design, face: Interface, names: list[str], waves: Waves) -> dict[str, Sequence[str]]:
+def _probed(sealed: Design, interface: Interface, names: list[str], waves: Waves) -> dict[str, Sequence[str]]:
     """Simulate the design inside a module that brings the signals out as ports."""
     probes = {f"{_WRAPPER}{index}": name for index, name in enumerate(names)}
-    driven = [port for port in face.inputs if port.name in waves.inputs and not port.unpacked]
-    if any(port.direction == Direction.INPUT and port not in driven for port in face.ports):
+    driven = [port for port in interface.inputs if port.name in waves.inputs and not port.unpacked]
+    if any(port.direction == Direction.INPUT and port not in driven for port in interface.ports):
         raise InputError("Only the ports of this design can be shown.")
     ports = [f"input [{port.width - 1}:0] {escaped(port.name)}" for port in driven]
     # `signal_width` lets only a plain path into the wrapper, which is not sealed.
@@ -55,7 +55,7 @@ def _watched(sealed: Design, face: Interface, names: list[str], waves: Waves) ->
     connections = ", ".join(f".{escaped(port.name)}({escaped(port.name)})" for port in driven)
     lines = [
         f"module {_WRAPPER}({', '.join(ports)});",
-        f"{escaped(face.top)} {f'#({values})' if values else ''} {_WRAPPER}ed({connections});",
+        f"{escaped(interface.top)} {f'#({values})' if values else ''} {_WRAPPER}ed({connections});",
         *(f"assign {probe} = {_WRAPPER}ed.{name};" for probe, name in probes.items()),
         "endmodule",
     ]

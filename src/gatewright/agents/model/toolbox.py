@@ -1,4 +1,4 @@
-"""The model's tools. They work on the worktree alone, which holds no private file."""
+"""The tools that a model can call: read, search, edit, signals, check and conflict. None can reach a private file."""
 
 import difflib
 import re
@@ -15,11 +15,10 @@ from ...tools import InputError, suggest
 from ...trace.worktree import normal
 from ..base import Turn
 from ..briefing import text_of
-from .answers import encoded
+from .file_changes import encoded
 from .signals import signal_table
 
 TOOLS = msgspec.json.decode(Path(__file__).with_name("tools.json").read_bytes(), type=tuple[Tool, ...])
-DONE = "Done."
 
 _MOST_CHARACTERS = 12_000
 _MOST_MATCHES = 40
@@ -59,7 +58,7 @@ class Conflict(Struct):
     reason: str
 
 
-_ARGUMENTS = {each.__name__.lower(): each for each in (Read, Search, Edit, Signals, Check, Conflict)}
+_ARGUMENTS = {arguments.__name__.lower(): arguments for arguments in (Read, Search, Edit, Signals, Check, Conflict)}
 
 
 class Toolbox:
@@ -70,7 +69,8 @@ class Toolbox:
         self.is_complete = False
         """Whether the last calls made a whole attempt, so that no request need be spent on saying so."""
 
-    def run(self, calls: tuple[Call, ...]) -> list[str]:
+    def run(self, calls: tuple[Call, ...]) -> list[str | None]:
+        """Each call's output, which is None if it succeeded and has nothing to show."""
         results, goes_on = [], False
         for call in calls:
             try:
@@ -79,7 +79,7 @@ class Toolbox:
                 goes_on = isinstance(arguments, Edit) and bool(arguments.more)
             except InputError as error:
                 results.append(f"Error: {error}")
-        self.is_complete = set(results) == {DONE} and not goes_on
+        self.is_complete = set(results) == {None} and not goes_on
         return results
 
     def read(self, call: Read) -> str:
@@ -97,7 +97,7 @@ class Toolbox:
         return f"[lines {first}-{first + len(text.splitlines()) - 1} of {len(lines)}]\n{text}"
 
     def _listing(self, folder: str) -> str:
-        paths, prefix = self._worktree.paths(), f"{folder}/" * bool(folder)
+        paths, prefix = self._worktree.paths(), f"{folder}/" if folder else ""
         inside = (path.removeprefix(prefix).partition("/") for path in paths if path.startswith(prefix))
         names = sorted({name + slash for name, slash, _ in inside})
         if not names:
@@ -128,18 +128,17 @@ class Toolbox:
         ]
         return _bounded(found, _MOST_MATCHES) or "No match."
 
-    def edit(self, call: Edit) -> str:
+    def edit(self, call: Edit) -> None:
         path, pack = normal(call.path), self._turn.pack
         if not pack.may_edit(path):
             raise InputError(f"{path} is not editable.{suggest(path, pack.artifacts.edit)}")
         data = self._worktree.read(path)
         text = (data or b"").decode(errors="surrogateescape").replace("\r\n", "\n")
         self.write(path, _patched(text, call.old, call.new) if call.old else call.new)
-        return DONE
 
     def write(self, path: str, text: str) -> None:
         clash = (
-            each for each in self._worktree.candidate if each.startswith(f"{path}/") or path.startswith(f"{each}/")
+            other for other in self._worktree.candidate if other.startswith(f"{path}/") or path.startswith(f"{other}/")
         )
         if any(clash) or len(path.encode()) > _MOST_LINE:
             raise InputError(f"{path[:_MOST_LINE]} cannot be a file's path.")
@@ -149,16 +148,15 @@ class Toolbox:
         names = re.split(r"[\s,]+", call.names.strip()) if isinstance(call.names, str) else call.names
         return signal_table(self._turn, names, call.first, call.last)
 
-    def check(self, call: Check) -> str:
+    def check(self, call: Check) -> str | None:
         evidence = self._turn.gate.evaluate(self._worktree.candidate)
         is_ready = evidence.verdict == Verdict.PASS and not self._turn.pack.acceptance.objectives
-        return DONE if is_ready and self._worktree.changes() else f"{evidence.verdict}\n{evidence.feedback}".strip()
+        return None if is_ready and self._worktree.changes() else f"{evidence.verdict}\n{evidence.feedback}".strip()
 
-    def conflict(self, call: Conflict) -> str:
+    def conflict(self, call: Conflict) -> None:
         if not call.reason.strip():
             raise InputError("Say what the specification asks, and what the check expects instead.")
         self.reported = call.reason
-        return DONE
 
 
 def _parsed(call: Call) -> Struct:
@@ -177,16 +175,16 @@ def _bounded(lines: list[str], most: int) -> str:
 def _patched(text: str, old: str, new: str) -> str:
     """`old` must occur once: as it is, or else apart from its white space."""
     old = old.replace("\r\n", "\n")
-    spans = [each.span() for each in re.finditer(re.escape(old), text)]
+    spans = [match.span() for match in re.finditer(re.escape(old), text)]
     if not spans and old.strip():
         loose = r"\s+".join(map(re.escape, old.split())).replace("\ufffd", "[\udc80-\udcff\ufffd]+")
-        spans, new = [each.span() for each in re.finditer(loose, text)], new.strip()
+        spans, new = [match.span() for match in re.finditer(loose, text)], new.strip()
     if len(spans) > 1:
         lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in spans[:8])
         raise InputError(f"`old` occurs {len(spans)} times, at lines {lines}. Give more of its surroundings.")
     if not spans:
-        lines_now = [each.strip() for each in text_of(text.encode(errors="surrogateescape")).split("\n")]
-        missing = next((each.strip() for each in old.split("\n") if each.strip() not in lines_now), "")
+        lines_now = [line.strip() for line in text_of(text.encode(errors="surrogateescape")).split("\n")]
+        missing = next((line.strip() for line in old.split("\n") if line.strip() not in lines_now), "")
         near = difflib.get_close_matches(missing, lines_now, n=1) if missing else []
         hint = f" Line {lines_now.index(near[0]) + 1} is: {near[0]}" if near else ""
         raise InputError(f"`old` is not in the file.{hint}")

@@ -1,4 +1,4 @@
-"""Short notes for an agent, chosen by the goal. A packaged note's first line is the pattern that picks it."""
+"""Chooses the design notes (skills) for a prompt. A built-in note's first line is a pattern to match the goal."""
 
 import math
 import re
@@ -13,13 +13,13 @@ _OWN_TOKENS = 3000
 
 def relevant(pack: Pack) -> list[Skill]:
     """The best of the packaged notes, then the user's own. One of the user's replaces a packaged one of its name."""
-    own, goal = {each.name for each in pack.skills}, pack.policy.goal
+    own, goal = {skill.name for skill in pack.skills}, pack.policy.goal
     scored = []
     for path in sorted(Path(__file__).parent.glob("*.md")):
         pattern, _, text = path.read_text().partition("\n")
-        if path.stem not in own and (hits := {each[0].lower() for each in re.finditer(pattern, goal, re.IGNORECASE)}):
+        if path.stem not in own and (hits := {match[0].lower() for match in re.finditer(pattern, goal, re.IGNORECASE)}):
             scored.append((len(hits), Skill(path.stem, text.strip())))
-    packaged = [skill for _, skill in sorted(scored, key=lambda each: -each[0])[:_MOST_PACKAGED]]
+    packaged = [skill for _, skill in sorted(scored, key=lambda pair: -pair[0])[:_MOST_PACKAGED]]
     is_design = not pack.edits_testbench and not pack.acceptance.objectives
     return [*(packaged if is_design else []), *_fitting(pack.skills, goal)]
 
@@ -33,7 +33,7 @@ def _fitting(skills: tuple[Skill, ...], goal: str) -> list[Skill]:
 
     chosen: list[Skill] = []
     for skill in sorted(skills, key=shared, reverse=True):
-        if not chosen or sum(estimate(each.text) for each in (*chosen, skill)) <= _OWN_TOKENS:
+        if not chosen or sum(estimate(note.text) for note in (*chosen, skill)) <= _OWN_TOKENS:
             chosen.append(skill)
     return [skill for skill in skills if skill in chosen]
 
