@@ -1,4 +1,4 @@
-"""The agent that needs no model: it searches small edits for those that make the visible checks pass."""
+"""Automatic repair with no model: searches small source edits for ones that make the visible checks pass."""
 
 import textwrap
 import time
@@ -9,7 +9,7 @@ from functools import partial
 from ...gate import Verdict
 from ...tools import Files
 from ..base import AgentOptions, Proposal, Turn
-from .ambiguity import doubts
+from .ambiguity import ambiguity_notes
 from .oracle import Draft, Oracle
 from .search import Search
 from .trials import MOST_EDITS
@@ -40,18 +40,18 @@ def attempt(turn: Turn, seconds: float, clock: Callable[[], float] = time.monoto
     if evidence.verdict != Verdict.FAIL:
         return None
     search = Search(oracle)
-    if turn.history and all(each.agent == Repair.name for each in turn.history) and not turn.worktree.changes():
+    if turn.history and all(past.agent == Repair.name for past in turn.history) and not turn.worktree.changes():
         # A repair that a hidden check refuted may have been the first of two, or the wrong one.
         places = _changed_places(turn.pack.start, files)
         start = Draft(start.design, cost=2 * places, edits=min(places, MOST_EDITS - 1))
-        search.later(0, partial(search.judge, Draft(oracle.design(turn.pack.start)), 0))
-    search.later(0, partial(search.judge, start, start.cost / 2, evidence))
+        search.schedule(0, partial(search.judge, Draft(oracle.design(turn.pack.start)), 0))
+    search.schedule(0, partial(search.judge, start, start.cost / 2, evidence))
     found = search.run()
     if found is None:
         return None
     for path, data in oracle.files(found.design).items():
         turn.worktree.write(path, data)
-    return Proposal(_summary(found), Repair.name, notes=doubts(oracle, found, search.passing))
+    return Proposal(_summary(found), Repair.name, notes=ambiguity_notes(oracle, found, search.passing))
 
 
 def _summary(draft: Draft) -> str:
@@ -61,4 +61,4 @@ def _summary(draft: Draft) -> str:
 
 def _changed_places(before: Files, after: Files) -> int:
     matchers = (SequenceMatcher(None, before.get(path, b"").splitlines(), after[path].splitlines()) for path in after)
-    return sum(tag != "equal" for each in matchers for tag, *_ in each.get_opcodes())
+    return sum(tag != "equal" for matcher in matchers for tag, *_ in matcher.get_opcodes())

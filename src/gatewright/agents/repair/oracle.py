@@ -1,4 +1,4 @@
-"""All that repair knows of what a design should do: the visible checks' verdicts and waves."""
+"""The repair search's test oracle: the visible checks' verdicts, and the expected values in their waveforms."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,12 +19,12 @@ _POWER_UP = 4
 
 
 class Draft(Struct, frozen=True):
-    """A design, and how it was reached."""
+    """A candidate repair: the edited design, and the edits that led to it."""
 
     design: Design
     cost: float = 0
     edits: int = 0
-    """Cures for compile errors do not count."""
+    """How many edits it has. Fixes for compile errors do not count."""
     trail: tuple[tuple[Edit, Design], ...] = ()
     """Each edit, with the design that it was listed for."""
 
@@ -44,12 +44,12 @@ class Oracle:
         sources = turn.pack.evaluator.sources
         known = tuple(path for path in sources if path in turn.pack.files or turn.pack.may_edit(path))
         self._pack = structs.replace(turn.pack, evaluator=structs.replace(turn.pack.evaluator, sources=known))
-        self.is_whole = known == sources
+        self.can_simulate = known == sources
         """Whether no source of the design is private, so that it can be simulated here."""
         self.paths = frozenset(path for path in self._start if not turn.pack.is_testbench(path))
         self.tests: list[Waves] = []
         """Stimulus with expected values."""
-        self.patience = 1.0
+        self.hang_seconds = 1.0
         """Seconds after which a simulation is taken to hang: several times the longest that has not."""
 
     @property
@@ -71,21 +71,21 @@ class Oracle:
     def evaluate(self, design: Design) -> Evidence:
         return self._gate.evaluate(self.files(design), explain=False)
 
-    def replay(self, design: Design, waves: Waves, *, is_proven: bool = False) -> Waves | None:
-        """None if the design does not run. `is_proven` says that the gate has seen it run, so it may take its time."""
+    def replay(self, design: Design, waves: Waves, *, has_run: bool = False) -> Waves | None:
+        """None if the design does not run. `has_run` says that the gate has seen it run, so it may take its time."""
         sealed, started = self.seal(design), time.monotonic()
-        seconds = max(self.patience, self.left * is_proven)
+        seconds = max(self.hang_seconds, self.left * has_run)
         seen = replay(sealed, waves, seconds=seconds) if isinstance(sealed, Design) else None
         if not isinstance(seen, Waves):
             return None
-        self.patience = max(self.patience, 5 * (time.monotonic() - started))
+        self.hang_seconds = max(self.hang_seconds, 5 * (time.monotonic() - started))
         return seen
 
     def watch(self, design: Design, evidence: Evidence) -> Iterator[tuple[str, Waves]]:
         """The waves of each check that has any, those that fail first."""
-        for finding in sorted(evidence.checks, key=lambda each: each.verdict != Verdict.FAIL):
-            has_run = self.is_whole and not (finding.skipped or finding.unbuilt or finding.timed_out)
-            if has_run and (seen := self._gate.waves(finding.name, self.files(design)) or finding.counterexample):
+        for finding in sorted(evidence.checks, key=lambda check: check.verdict != Verdict.FAIL):
+            has_waves = self.can_simulate and not (finding.skipped or finding.unbuilt or finding.timed_out)
+            if has_waves and (seen := self._gate.waves(finding.name, self.files(design)) or finding.counterexample):
                 yield finding.name, seen
 
     def learn(self, design: Design, seen: Waves) -> Waves | None:
@@ -97,7 +97,7 @@ class Oracle:
         if not seen.expected:
             return None
         seen = shortened(seen)
-        again = self.replay(design, seen, is_proven=True) or seen
+        again = self.replay(design, seen, has_run=True) or seen
         unlike = list(structs.replace(again, expected=seen.outputs).mismatches())
         raced = {port for step, port in unlike if step >= _POWER_UP}
         if raced and raced.issuperset(port for _, port in seen.mismatches()):
@@ -108,19 +108,19 @@ class Oracle:
             for name, column in seen.expected.items()
         }
         test = Waves(seen.inputs, seen.clocks, expected)
-        if not any(_begins(each, test) for each in self.tests):
-            self.tests = [each for each in self.tests if not _begins(test, each)] + [test]
+        if not any(_begins(known, test) for known in self.tests):
+            self.tests = [known for known in self.tests if not _begins(test, known)] + [test]
         return structs.replace(test, outputs=again.outputs)
 
 
 def passes(evidence: Evidence) -> bool:
-    """A check that is run only sparingly is left to the loop."""
-    is_clean = all(each.verdict == Verdict.PASS or each.skipped for each in evidence.checks)
+    """Whether every check passes, apart from slow ones that are limited to a few runs. The loop runs those."""
+    is_clean = all(check.verdict == Verdict.PASS or check.skipped for check in evidence.checks)
     return evidence.verdict == Verdict.PASS or (evidence.verdict == Verdict.UNKNOWN and is_clean)
 
 
 def shortened(seen: Waves) -> Waves:
-    """The start of long waves, to well past the first mismatch. The gate judges what comes later."""
+    """The start of long waves, to well past the first mismatch. The real checks cover the rest."""
     return seen.window(0, max(_LEAST_STEPS, 2 * next(seen.mismatches(), (0, ""))[0] + 2))
 
 

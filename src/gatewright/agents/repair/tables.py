@@ -1,4 +1,4 @@
-"""A truth table that was copied wrongly in too many places: its logic is derived again from the expected values."""
+"""Repairs a truth table with many wrong entries, by resynthesising its logic from the tests' expected values."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -79,7 +79,7 @@ def _expression(ones: set[int], zeros: set[int], names: Mapping[int, str]) -> tu
         return parity if next(iter(ones)).bit_count() % 2 else f"~({parity})", len(names)
     cubes = _cover(ones, zeros, sum(names))
     text = " | ".join(_product(cube, names, len(cubes) > 1) for cube in cubes)
-    return text * (len(cubes) <= _MOST_TERMS), sum(mask.bit_count() for mask, _ in cubes)
+    return text if len(cubes) <= _MOST_TERMS else "", sum(mask.bit_count() for mask, _ in cubes)
 
 
 def _support(ones: set[int], zeros: set[int], count: int) -> int:
@@ -106,5 +106,6 @@ def _cover(ones: set[int], zeros: set[int], support: int) -> list[Cube]:
 
 
 def _product(cube: Cube, names: Mapping[int, str], in_sum: bool) -> str:
-    factors = ["~" * (not cube[1] & bit) + name for bit, name in reversed(list(names.items())) if cube[0] & bit]
+    used, values = cube
+    factors = [name if values & bit else f"~{name}" for bit, name in reversed(list(names.items())) if used & bit]
     return f"({' & '.join(factors)})" if in_sum and len(factors) > 1 else " & ".join(factors)

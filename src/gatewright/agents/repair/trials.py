@@ -1,4 +1,4 @@
-"""Trying edits of one draft against the tests, alone and together."""
+"""Scores candidate edits against expected values, singly and in combination, and ranks suspects for fault localisation."""
 
 import itertools
 import math
@@ -14,7 +14,7 @@ from ...sim import Waves
 from ...tools import in_parallel
 from .oracle import Draft, Oracle
 
-# For each round in lanes: its place in the queue, the dearest edit, and the bytes of source that it may compile.
+# For each bit-parallel round: its priority, the highest edit cost, and the bytes of source that it may compile.
 ROUNDS = ((2.1, 3.2, 8_000), (3.2, 4.6, 16_000), (4.8, 6.5, 40_000), (7.5, 9.0, 100_000))
 CROWDED = 8000
 """A round that lists more edits than this is the last, since the next would list ten times as many."""
@@ -60,8 +60,8 @@ def first_wrong_bit(seen: Waves) -> Waves:
     step, port = next(seen.mismatches())
     pairs = list(zip(seen.expected[port][step], seen.outputs[port][step], strict=False))
     bit = max((index for index, (want, got) in enumerate(pairs) if want not in ("x", got)), default=0)
-    column = ["x" * bit + each[bit] + "x" * (len(each) - bit - 1) for each in seen.expected[port]]
-    actual = ["x" * bit + each[bit : bit + 1] + "x" * (len(each) - bit - 1) for each in seen.outputs[port]]
+    column = ["x" * bit + value[bit] + "x" * (len(value) - bit - 1) for value in seen.expected[port]]
+    actual = ["x" * bit + value[bit : bit + 1] + "x" * (len(value) - bit - 1) for value in seen.outputs[port]]
     return structs.replace(seen, expected={port: column}, outputs={port: actual})
 
 
@@ -69,12 +69,14 @@ def gain(before: int, after: int) -> float:
     """Fewer mismatches count, and so does a later first one."""
     if not before:
         return 0
-    first, later = ((each & -each).bit_length() for each in (before, after))
+    first, later = ((steps & -steps).bit_length() for steps in (before, after))
     delay = 1.5 if not after else min(1.5, 0.4 + math.log2(later / first) / 2) if later > first else 0
     return math.log2((before.bit_count() + 1) / (after.bit_count() + 1)) + delay - 0.5 * (0 < later < first)
 
 
-class Trials:
+class EditScorer:
+    """Simulates edits of one draft, bit-parallel where it can, and counts their mismatches."""
+
     def __init__(self, oracle: Oracle, draft: Draft, edits: Sequence[Edit], focus: Waves) -> None:
         self.variants = Variants(draft.design, edits, oracle.seal)
         self._oracle, self._edits, self._focus = oracle, edits, focus
@@ -89,7 +91,7 @@ class Trials:
     def _wrong(self, choices: Sequence[Choice], in_lanes: bool = True) -> list[int]:
         found, offset = [0] * len(choices), 0
         for test in self._tests:
-            simulated = partial(self.variants.simulated, test, seconds=self._oracle.patience)
+            simulated = partial(self.variants.simulated, test, seconds=self._oracle.hang_seconds)
             masks = self.variants.mismatches(test, choices) if in_lanes else in_parallel(simulated, choices)
             found = [before | mask << offset for before, mask in zip(found, masks, strict=True)]
             offset += len(test)
@@ -118,7 +120,7 @@ class Trials:
     def _scored(self, choices: Sequence[Choice], count: int) -> list[Outcome]:
         before, *masks = self._wrong([(), *choices])
         gains = [gain(before, wrong) for wrong in masks]
-        if 0 not in masks and sum(len(each[0]) for test in self._tests for each in test.expected.values()) > 1:
+        if 0 not in masks and sum(len(column[0]) for test in self._tests for column in test.expected.values()) > 1:
             narrow, *others = self.variants.mismatches(self._focus, [(), *choices])
             for index, wrong in enumerate(others if narrow else ()):
                 gains[index] += min(3, gain(narrow, wrong)) / 2
@@ -145,9 +147,11 @@ class Trials:
         wrong = sum(1 << step for step, _ in focus.mismatches())
         singles = [(choice, outcome) for choice, outcome in self._ranked if len(choice) == 1]
         changes = self.variants.mismatches(
-            structs.replace(focus, expected=focus.outputs), [each for each, _ in singles]
+            structs.replace(focus, expected=focus.outputs), [choice for choice, _ in singles]
         )
-        harms = self.variants.mismatches(right, [each for each, _ in singles]) if right.expected else [1] * len(singles)
+        harms = (
+            self.variants.mismatches(right, [choice for choice, _ in singles]) if right.expected else [1] * len(singles)
+        )
         scores: dict[object, tuple[float, Edit]] = {}
         for (_, outcome), changed, harm in zip(singles, changes, harms, strict=True):
             edit, first = outcome.edits[0], wrong & -wrong
@@ -158,7 +162,7 @@ class Trials:
             score += 0.6 * (changed & wrong != 0 and not harm)
             if edit.site and score > scores.get(key := (edit.path, edit.site.end), (0, edit))[0]:
                 scores[key] = score, edit
-        return [edit for _, edit in sorted(scores.values(), key=lambda each: -each[0])]
+        return [edit for _, edit in sorted(scores.values(), key=lambda pair: -pair[0])]
 
     def _repeated(self, numbers: Sequence[int]) -> Iterator[Choice]:
         files = self.variants.design.files
@@ -185,13 +189,15 @@ class Trials:
             return []
         lanes = min(12_000, _LANE_STEPS // sum(map(len, self._tests)))
         hopeful = promising([outcome for _, outcome in self._ranked], max(4, lanes // 2 // len(self._active)))
-        starts = [choice for choice, outcome in self._ranked if any(outcome is each for each in hopeful)]
+        starts = [choice for choice, outcome in self._ranked if any(outcome is best for best in hopeful)]
         found = [(*start, number) for start in starts for number in self._active if number not in start]
         if count == 2:  # neither of two edits need help alone
             found += itertools.islice(
                 ((a, b) for b in self._active for a in self._active[: self._active.index(b)]), lanes // 2
             )
-        choices = [each for each in dict.fromkeys(tuple(sorted(each)) for each in found) if self._fits(each)]
+        choices = [
+            choice for choice in dict.fromkeys(tuple(sorted(numbers)) for numbers in found) if self._fits(choice)
+        ]
         return self._scored(choices, count) if choices else []
 
 
@@ -199,11 +205,11 @@ def promising(outcomes: Sequence[Outcome], most: int) -> list[Outcome]:
     """Those that gain the most for their cost, no two that fail alike, and few on any one line."""
     found: dict[int, Outcome] = {}
     lines: dict[object, int] = defaultdict(int)
-    for each in sorted(
+    for outcome in sorted(
         (each for each in outcomes if each.gain > 0 and each.wrong), key=lambda each: each.cost / 3 - each.gain
     ):
-        line = tuple((edit.path, edit.line) for edit in each.edits)
-        if each.wrong not in found and lines[line] <= most // 3 and len(found) < most:
-            found[each.wrong] = each
+        line = tuple((edit.path, edit.line) for edit in outcome.edits)
+        if outcome.wrong not in found and lines[line] <= most // 3 and len(found) < most:
+            found[outcome.wrong] = outcome
             lines[line] += 1
     return list(found.values())
