@@ -147,7 +147,7 @@ class Search:
             self.schedule(priority + 4.1, node.refit)
 
     def offer(self, draft: Draft, outcomes: Sequence[Outcome], priority: float) -> None:
-        """Queue the edits that match the expected values for the real checks, and those that get closer for more edits."""
+        """Queue edits that match the expected values for the real checks, and those that get closer for more edits."""
 
         def made(outcome: Outcome) -> Draft:
             return draft.then(outcome.edits, outcome.cost + ANOTHER_EDIT * bool(draft.edits), outcome.count)

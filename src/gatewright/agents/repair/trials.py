@@ -1,4 +1,4 @@
-"""Scores candidate edits against expected values, singly and in combination, and ranks suspects for fault localisation."""
+"""Scores edits against expected values, singly and in combination, and ranks suspects for fault localisation."""
 
 import itertools
 import math
@@ -205,9 +205,8 @@ def promising(outcomes: Sequence[Outcome], most: int) -> list[Outcome]:
     """Those that gain the most for their cost, no two that fail alike, and few on any one line."""
     found: dict[int, Outcome] = {}
     lines: dict[object, int] = defaultdict(int)
-    for outcome in sorted(
-        (each for each in outcomes if each.gain > 0 and each.wrong), key=lambda each: each.cost / 3 - each.gain
-    ):
+    improving = (outcome for outcome in outcomes if outcome.gain > 0 and outcome.wrong)
+    for outcome in sorted(improving, key=lambda outcome: outcome.cost / 3 - outcome.gain):
         line = tuple((edit.path, edit.line) for edit in outcome.edits)
         if outcome.wrong not in found and lines[line] <= most // 3 and len(found) < most:
             found[outcome.wrong] = outcome
