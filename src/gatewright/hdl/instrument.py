@@ -73,11 +73,8 @@ def _waits(root: Node) -> Iterator[Node]:
         for block in nodes(root, *_BLOCKS)
         for statement, after in zip(block.items, list(block.items)[1:], strict=False)
     }
-    events = (
-        statement
-        for statement in nodes(root, Kind.TimingControlStatement)
-        if token_text(statement.timingControl).startswith("@")
-    )
+    timed = nodes(root, Kind.TimingControlStatement)
+    events = (statement for statement in timed if token_text(statement.timingControl).startswith("@"))
     found = [event for event in events if not CLOCK_OR_RESET.search(token_text(event.timingControl))] + nodes(
         root, Kind.WaitStatement
     )

@@ -145,13 +145,9 @@ class _View:
     def has(self, use: Node, is_dotted: bool) -> bool:
         """Whether a declaration is surely in view. A variable must come first, or Icarus looks past it."""
         name, here = use.valueText, _position(use)
-        found = [
-            (variable, 0) for variable in self._variables if variable.valueText == name and _position(variable) < here
-        ]
+        found = [(token, 0) for token in self._variables if token.valueText == name and _position(token) < here]
         if not is_dotted:  # a routine's or block's name belongs to the scope around its own
-            found += [
-                (scope_name, 1) for scope_name in (*self._callables, *self._labels) if scope_name.valueText == name
-            ]
+            found += [(token, 1) for token in (*self._callables, *self._labels) if token.valueText == name]
         return any(self._reaches(declaration, skip, name, here) for declaration, skip in found)
 
     def _reaches(self, declaration: Node, skip: int, name: str, here: tuple[int, int]) -> bool:

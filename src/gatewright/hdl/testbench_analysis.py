@@ -96,9 +96,8 @@ def token_text(node: Node) -> str:
 def reports_failure(statement: Node) -> bool:
     """Whether a statement reports a failure whenever it runs."""
     is_worded = any(ANY_FAILURE.search(without_colour(string)) for string in _strings(statement))
-    return not nodes(statement, Kind.ConditionalStatement) and (
-        is_worded or bool(_calls(statement, "$error", "$fatal"))
-    )
+    is_report = is_worded or bool(_calls(statement, "$error", "$fatal"))
+    return is_report and not nodes(statement, Kind.ConditionalStatement)
 
 
 def _strings(node: Node) -> list[str]:
@@ -106,11 +105,7 @@ def _strings(node: Node) -> list[str]:
 
 
 def _calls(node: Node, *tasks: str) -> list[Node]:
-    return [
-        statement
-        for statement in nodes(node, Kind.ExpressionStatement)
-        if statement.expr.getFirstToken().rawText in tasks
-    ]
+    return [call for call in nodes(node, Kind.ExpressionStatement) if call.expr.getFirstToken().rawText in tasks]
 
 
 def _arms(choice: Node) -> list[Node]:

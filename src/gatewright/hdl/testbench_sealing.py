@@ -84,14 +84,7 @@ class _BenchScreen:
         self._inside = tuple(f"{instance.hierarchicalPath}." for instance in self._instances)
 
     def refusals(self) -> Iterator[Diagnostic]:
-        rules = (
-            self._keywords_and_names,
-            self._calls,
-            self._structure,
-            self._unresolved,
-            self._writes,
-            self._constants,
-        )
+        rules = (self._tokens, self._calls, self._structure, self._unresolved, self._writes, self._constants)
         return (refusal for rule in rules for refusal in rule() if refusal.path in self._untrusted)
 
     def _nodes(self, *kinds: Node) -> list[Node]:
@@ -107,7 +100,7 @@ class _BenchScreen:
     def _is_design(self, symbol: Node) -> bool:
         return self._whole.parsed.at(symbol.location, "").path in self._design.files
 
-    def _keywords_and_names(self) -> Iterator[Diagnostic]:
+    def _tokens(self) -> Iterator[Diagnostic]:
         parsed = self.rewriter.parsed
         for node in nodes(parsed.root, *_REFUSED):
             yield parsed.at(first_token(node).location, f"{_REFUSED[node.kind]}, so a testbench may not use it.")
@@ -122,14 +115,9 @@ class _BenchScreen:
         data = {source.path for source in (*self._bench.data, *self._design.data)}
         for token in nodes(parsed.root, TokenKind.SystemIdentifier):
             name, call, why = token.rawText, by_place.get(token.location), ""
-            arguments = (
-                [argument for argument in call.arguments.parameters if isinstance(argument.kind, Kind)] if call else []
-            )
-            first, second, *_ = [
-                *(re.fullmatch(r'"([^"\\]*)"', str(argument).strip()) for argument in arguments),
-                None,
-                None,
-            ]
+            arguments = [node for node in call.arguments.parameters if isinstance(node.kind, Kind)] if call else []
+            strings = [re.fullmatch(r'"([^"\\]*)"', str(argument).strip()) for argument in arguments]
+            first, second, *_ = [*strings, None, None]
             writes = name == "$fopen" and (len(arguments) == 1 or (second and re.fullmatch("[wa]b?", second[1])))
             if parsed.at(token.location, "").path not in self._untrusted:
                 continue
@@ -164,25 +152,16 @@ class _BenchScreen:
             if (name := virtual.name.valueText) in parts:
                 yield self._at(virtual, f"a virtual `{name}` could write to the one inside the design. {_ONLY_INPUTS}")
         for call in self._nodes(_Expression.Call):
-            asked = [
-                symbol
-                for argument in call.arguments
-                if _SHAPE.fullmatch(call.subroutineName)
-                for symbol in _signals_named(argument)
-            ]
+            arguments = call.arguments if _SHAPE.fullmatch(call.subroutineName) else ()
+            asked = [symbol for argument in arguments for symbol in _signals_named(argument)]
             if any(map(self._is_inside, asked)):
                 yield self._at(call, f"`{call.subroutineName}` reads how the design is declared. Copy the value.")
 
     def _unresolved(self) -> Iterator[Diagnostic]:
         """Paths into the design where slang does not say what they do, and a simulator may still follow them."""
-        unelaborated = [
-            block.syntax for block in self._nodes(_Symbol.GenerateBlock) if block.isUninstantiated and block.syntax
-        ]
-        unelaborated += [
-            declaration
-            for declaration in nodes(self._whole.parsed.root, Kind.ClassDeclaration)
-            if declaration.parameters
-        ]
+        blocks, classes = self._nodes(_Symbol.GenerateBlock), nodes(self._whole.parsed.root, Kind.ClassDeclaration)
+        unelaborated = [block.syntax for block in blocks if block.isUninstantiated and block.syntax]
+        unelaborated += [declaration for declaration in classes if declaration.parameters]
         own = {name for instance in self._instances for name in (instance.name, instance.arrayName, instance.body.name)}
         for path in (path for region in unelaborated for path in nodes(region, Kind.ScopedName)):
             if own.intersection(token.valueText for token in nodes(path.left, TokenKind.Identifier)):

@@ -2,16 +2,16 @@
 
 from .compile_errors import compile_fixes
 from .drivers import bit_names, replace_drivers
-from .edit import Edit, Form, Kind, Site, apply, compatible
+from .edit import Edit, Kind, apply, compatible
 from .literals import Hole, holes
 from .space import mutants, repairs, repairs_at
 
 __all__ = [
     "Edit",
-    "Form",
+
     "Hole",
     "Kind",
-    "Site",
+
     "apply",
     "bit_names",
     "compatible",

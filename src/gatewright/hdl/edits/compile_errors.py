@@ -21,6 +21,8 @@ from .tree import Block, Module, Statement
 
 _CLOSERS = (";", "end", "endcase", ")", "begin", "endmodule", ",", "}", "]", "endgenerate", "endfunction")
 _KEYWORDS = ("assign", "always", "begin", "end", "endcase", "endmodule", "else if", "posedge", "negedge", "default")
+_CODE_LINE = re.compile(r"(?m)^([ \t]*)(?!//)(\S[^\r\n]*)(\r?\n)?")
+"""Its indentation, its text and its line end."""
 _DECLARATIONS = (SyntaxKind.DataDeclaration, SyntaxKind.NetDeclaration)
 
 
@@ -81,15 +83,9 @@ def _renamed(design: Design, paths: Collection[str] | None) -> Iterator[Edit]:
 def _merged_ports(listing: ModuleEdits) -> Iterator[Edit]:
     """A port of the header that the body declares again, which slang takes and simulators do not."""
     module = listing.module
-    ports = [
-        declaration
-        for declaration in module.declarations
-        if module.text[declaration.end - 1] != ";" and declaration.signals
-    ]
+    ports = [own for own in module.declarations if module.text[own.end - 1] != ";" and own.signals]
     changes: list[TextChange] = []
-    for again in (
-        declaration for declaration in module.declarations if declaration not in ports and not declaration.has_value
-    ):
+    for again in (other for other in module.declarations if other not in ports and not other.has_value):
         own = [port for port in ports if port.signals[0] in again.signals]
         if own and len(own) == len(again.signals):
             changes.append(removal(module, Statement(again.start, again.end), Block(0, 0, [])))
@@ -120,14 +116,10 @@ def _punctuation(fault: _ErrorContext) -> Iterator[Proposal]:
         if word[0][0].isalpha() and text[word.end() :].lstrip().startswith(("=", "[")):
             yield Proposal(Kind.SYNTAX, cost, [(word.start(), word.start(), "assign ")])
     # An `end` that is missing, or extra, shows only where its block should have closed: the indentation tells where.
-    lines = [match for match in re.finditer(r"(?m)^([ \t]*)(?!//)(\S[^\r\n]*)(\r?\n)?", text) if match.start() <= at][
-        -80:
-    ]
+    lines = [match for match in _CODE_LINE.finditer(text) if match.start() <= at][-80:]
     for index, (before, line) in enumerate(itertools.pairwise(lines)):
         if len(line[1]) < len(before[1]):
-            opener = next(
-                (earlier for earlier in reversed(lines[: index + 1]) if len(earlier[1]) < len(before[1])), line
-            )
+            opener = next((above for above in reversed(lines[: index + 1]) if len(above[1]) < len(before[1])), line)
             is_closed = line[2].startswith("end") and line[1] == opener[1]
             for closer, opens in (("end", r"\bbegin\b"), ("endcase", r"\bcase[xz]?\b")):
                 cost = 0.8 if re.search(opens, opener[2]) and not is_closed else 4
@@ -138,13 +130,12 @@ def _punctuation(fault: _ErrorContext) -> Iterator[Proposal]:
 
 def _made_variable(fault: _ErrorContext) -> Iterator[Proposal]:
     if (module := fault.module) and (signal := module.signals.get(fault.word)):
-        for declaration in (own for own in module.declarations if signal in own.signals and own.keyword == "wire"):
-            yield Proposal(
-                Kind.DECLARATION, 1.5, [(declaration.type_start, declaration.type_start + len("wire"), "logic")]
-            )
+        declarations = [declaration for declaration in module.declarations if signal in declaration.signals]
+        for at in (declaration.type_start for declaration in declarations if declaration.keyword == "wire"):
+            yield Proposal(Kind.DECLARATION, 1.5, [(at, at + len("wire"), "logic")])
         yield Proposal(Kind.DECLARATION, 1, redeclared(module, signal) or [])
-        for declaration in (own for own in module.declarations if signal in own.signals and not own.keyword):
-            yield Proposal(Kind.DECLARATION, 1.5, [(declaration.type_start, declaration.type_start, "logic ")])
+        for at in (declaration.type_start for declaration in declarations if not declaration.keyword):
+            yield Proposal(Kind.DECLARATION, 1.5, [(at, at, "logic ")])
     yield from _statement_dropped(fault)
 
 
@@ -162,20 +153,14 @@ def _declared(fault: _ErrorContext) -> Iterator[Proposal]:
     for rank, close in enumerate(difflib.get_close_matches(name.lower(), lowered, 3, 0.5)):
         yield Proposal(Kind.IDENTIFIER, 1.5 + rank / 2, [(start, end, lowered[close]) for start, end in uses])
     first = min((process.start for process in module.processes), default=fault.at)
-    written = [
-        assignment
-        for process in module.processes
-        for assignment in process.body.assignments
-        if assignment.target.text == name
-    ]
+    written = [assignment for assignment in module.assignments if assignment.target.text == name]
     widths = [assignment.value.width for assignment in written if assignment.value.width]
     widths += sorted({signal.width for signal in module.signals.values() if signal.varies and signal.width} | {1})
     types = [f"reg [{width - 1}:0]" if width > 1 else "reg" for width in dict.fromkeys(widths)] if written else []
     if re.search(rf"\bfor\s*\(\s*{re.escape(name)}\b", fault.text):
         types = ["integer", "genvar"]
-        first = min(
-            [first, *(start for _, start, _ in fault.spans(SyntaxKind.GenerateRegion, SyntaxKind.LoopGenerate))]
-        )
+        generates = fault.spans(SyntaxKind.GenerateRegion, SyntaxKind.LoopGenerate)
+        first = min([first, *(start for _, start, _ in generates)])
     for rank, kind in enumerate(types):
         yield Proposal(Kind.DECLARATION, 1 + rank / 3, [(first, first, f"{kind} {name};{module.new_line(first)}")])
 
@@ -207,9 +192,8 @@ def _declaration_moved(fault: _ErrorContext) -> Iterator[Proposal]:
         start = blocks[0][1]
         kind = {"genvar": "integer", "wire": "reg"}.get(found[1], found[1])
         indent = text[text.rfind("\n", 0, start) + 1 : start]
-        moved = (
-            f"{kind}{found[2]}{found[3]};" + ("\r\n" if "\r\n" in text else "\n") + (indent if indent.isspace() else "")
-        )
+        line_end = "\r\n" if "\r\n" in text else "\n"
+        moved = f"{kind}{found[2]}{found[3]};{line_end}{indent if indent.isspace() else ''}"
         left = f"{found[3]} {found[4]};" if found[4] else ""
         yield Proposal(Kind.DECLARATION, 0.7, [(start, start, moved), (*found.span(), left)])
 

@@ -58,7 +58,7 @@ class OperandPool:
     def _expressions(self) -> list[Expr]:
         statements = [statement for process in self.module.processes for statement in process.body.walk()]
         roots = [test for statement in statements for test in statement.tests]
-        roots += [assignment.value for process in self.module.processes for assignment in process.body.assignments]
+        roots += [assignment.value for assignment in self.module.assignments]
         return [node for root in roots for node in root.walk()]
 
     @functools.cached_property
@@ -251,10 +251,7 @@ class ExpressionContext(Struct, frozen=True):
                 use, wanted = (Use.BOOLEAN, 1) if expr.op == "!" else (Use.VALUE, self.wanted if expr.op == "~" else 0)
                 return [child(parts[0], use, wanted, level=UNARY + 1)]
             case Shape.CONDITIONAL:
-                arms = [
-                    child(parts[1], Use.VALUE, self.wanted, self.peer),
-                    child(parts[2], Use.VALUE, self.wanted, self.peer),
-                ]
+                arms = [child(arm, Use.VALUE, self.wanted, self.peer) for arm in parts[1:]]
                 return [child(parts[0], Use.BOOLEAN, 1, level=1), *arms]
             case Shape.BINARY:
                 sides = ((parts[0], parts[1], expr.level), (parts[1], parts[0], expr.level + 1))

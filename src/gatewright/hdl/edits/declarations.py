@@ -12,13 +12,7 @@ from .tree import Module, Role, Shape, Signal, Timing
 
 def appended(module: Module, text: str) -> TextChange:
     """The change that adds an item at the end of a module, below any comment on its last line."""
-    anchor = max(
-        [
-            0,
-            *(process.start for process in module.processes),
-            *(declaration.start for declaration in module.declarations),
-        ]
-    )
+    anchor = max([0, *(process.start for process in module.processes), *(own.start for own in module.declarations)])
     return module.last, module.last, module.new_line(anchor) + text
 
 
@@ -38,18 +32,15 @@ def widths(pool: OperandPool) -> Iterator[Proposal]:
             continue
         left, right = declaration.bounds
         if left.shape == Shape.NUMBER and left.value is not None:
-            costs = {width - 1: 4.5 for width in known if width - 1 > left.value} | {
-                left.value + 2: 4,
-                left.value - 1: 4,
-            }
+            costs = {width - 1: 4.5 for width in known if width - 1 > left.value}
+            costs |= {left.value + 2: 4, left.value - 1: 4}
             for value, cost in (costs | {left.value + 1: 2.8}).items():
                 if value >= 0:
                     yield Proposal(Kind.WIDTH, cost + extra, [(left.start, left.end, str(value))])
         elif left.op == "-" and left.parts[-1].value is not None:
             yield Proposal(Kind.WIDTH, 2.8 + extra, [(left.parts[0].end, left.end, "")])
-            yield Proposal(
-                Kind.WIDTH, 3 + extra, [(left.parts[-1].start, left.end, str(abs(left.parts[-1].value - 1)))]
-            )
+            smaller = str(abs(left.parts[-1].value - 1))
+            yield Proposal(Kind.WIDTH, 3 + extra, [(left.parts[-1].start, left.end, smaller)])
         else:
             for op, cost in (("+", 3.8), ("-", 3.5)):
                 yield Proposal(Kind.WIDTH, cost + extra, [(left.start, left.end, f"{left.bracketed(9)}{op}1")])
@@ -73,17 +64,9 @@ def directions(pool: OperandPool) -> Iterator[Proposal]:
 def initial_values(pool: OperandPool) -> Iterator[Proposal]:
     module = pool.module
     given = {signal for signal, _ in module.constants}
-    given.update(
-        signal for process in module.processes if process.timing == Timing.INITIAL for signal in process.body.targets()
-    )
-    registers = dict.fromkeys(
-        signal for process in module.processes if process.timing == Timing.CLOCKED for signal in process.body.targets()
-    )
-    bare = [
-        register
-        for register in registers
-        if register not in given and register.varies and not register.is_array and register.name_end
-    ]
+    given.update(module.written_by(Timing.INITIAL))
+    registers = (signal for signal in module.written_by(Timing.CLOCKED) if signal.varies and not signal.is_array)
+    bare = [register for register in registers if register not in given and register.name_end]
 
     def start(signal: Signal, value: int) -> TextChange:
         states = pool.states(signal)
@@ -99,7 +82,7 @@ def initial_values(pool: OperandPool) -> Iterator[Proposal]:
 
 def missing_driver(pool: OperandPool) -> Iterator[Proposal]:
     module = pool.module
-    for signal in (signal for signal in module.undriven if signal.width and not signal.is_array and not signal.enum):
+    for signal in (signal for signal in module.undriven if signal.is_plain_vector):
         values = {sized(signal.width, 0): 1.0, sized(signal.width, 1): 1.2}
         atoms = pool.atoms(None, [signal], signal.width, 4)
         values |= {atom.text: atom.cost for atom in atoms} | {f"~{atom.bracketed(12)}": atom.cost + 1 for atom in atoms}
@@ -116,5 +99,4 @@ def crossed_ports(pool: OperandPool) -> Iterator[Proposal]:
     for index, first in enumerate(links):
         for second in links[index + 1 : index + 8]:
             if (first.module, first.is_input, first.width) == (second.module, second.is_input, second.width):
-                pair = (first.expr, second.expr)
-                yield Proposal(Kind.SWAP, 3.5, [(old.start, old.end, new.text) for old, new in (pair, pair[::-1])])
+                yield Proposal(Kind.SWAP, 3.5, pool.module.swap(first.expr, second.expr))

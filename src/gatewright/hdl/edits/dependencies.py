@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .tree import Assign, Loop, Module, Process, Shape, Signal, Statement, Timing
 
-_AT_ONCE = (Timing.CONTINUOUS, Timing.COMBINATIONAL)
-
 
 def _dependencies(statement: Statement, guards: Sequence[Signal] = ()) -> Iterator[tuple[Signal, Sequence[Signal]]]:
     """Each signal that is written, and what its value and the tests around it read."""
@@ -26,7 +24,7 @@ def distances(modules: Sequence[Module], top: str, outputs: Iterable[str]) -> di
     by_name = {module.name: module for module in modules}
     sources: dict[Signal, list[Signal]] = collections.defaultdict(list)
     for module in modules:
-        routines = [process.body for process in module.processes if process.timing == Timing.ROUTINE]
+        routines = [process.body for process in module.processes_of(Timing.ROUTINE)]
         for process in module.processes:
             events = [signal for event in process.events if event.edge for signal in event.expr.signals()]
             for target, reads in _dependencies(process.body, events):
@@ -65,8 +63,8 @@ class CombinationalOrder:
 
     def __init__(self, module: Module) -> None:
         self._sources: dict[Signal, set[Signal]] = collections.defaultdict(set)
-        for process in module.processes:
-            for target, reads in _dependencies(process.body) if process.timing in _AT_ONCE else ():
+        for process in module.processes_of(Timing.CONTINUOUS, Timing.COMBINATIONAL):
+            for target, reads in _dependencies(process.body):
                 self._sources[target].update(reads)
         for link in module.links:
             for target in () if link.is_input else link.expr.targets():

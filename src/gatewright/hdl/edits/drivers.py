@@ -25,11 +25,8 @@ def replace_drivers(design: Design, paths: Collection[str], values: Mapping[str,
         body = process.body
         if set(group).isdisjoint(body.writers):
             continue
-        if any(
-            not set(assignment.targets()) <= set(group)
-            for signal in group
-            for assignment in body.writers.get(signal, ())
-        ):
+        writers = (assignment for signal in group for assignment in body.writers.get(signal, ()))
+        if any(not set(assignment.targets()) <= set(group) for assignment in writers):
             return None
         if process.timing == Timing.CONTINUOUS and isinstance(body, Assign) and body.target.text in missing:
             changes.append((body.value.start, body.value.end, missing.pop(body.target.text)))

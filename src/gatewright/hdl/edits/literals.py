@@ -61,9 +61,7 @@ def _holes(listing: ModuleEdits, vector: str) -> Iterator[Hole]:
         if (style := number(literals[0].text)) and style.value is not None and (len(found) > 1 or type(key) is not str):
             # A 0 or a 1 is seldom a wrong form of some large number.
             cost = 5 + 1.5 * (style.value < 2) + (len(literals) > 1)
-            written = listing.edit(
-                Proposal(Kind.LITERAL, cost, [(literal.start, literal.end, "") for literal in literals]), None
-            )
-            yield Hole(
-                max(entry[1] for entry in found), style.value, tuple(entry[2] for entry in found), written, style
-            )
+            blanks = [(literal.start, literal.end, "") for literal in literals]
+            written = listing.edit(Proposal(Kind.LITERAL, cost, blanks), None)
+            widest = max(width for _, width, _ in found)
+            yield Hole(widest, style.value, tuple(use for _, _, use in found), written, style)

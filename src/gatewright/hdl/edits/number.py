@@ -50,14 +50,9 @@ def number(text: str) -> Number | None:
         value = None if text == "'1" else int(digits.replace("_", ""), _RADIX[base])
     except ValueError:
         value = None
-    return Number(
-        prefix,
-        digits,
-        base,
-        size,
-        value % (1 << size) if value and size else value,
-        bool(value and size and value >> size),
-    )
+    if value and size:
+        return Number(prefix, digits, base, size, value % (1 << size), overflows=bool(value >> size))
+    return Number(prefix, digits, base, size, value, overflows=False)
 
 
 def sized(width: int, value: int) -> str:

@@ -45,12 +45,8 @@ def _revalued(here: ExpressionContext, costs: dict[int, float]) -> Iterator[Prop
         if _allowed(here, value):
             cost -= literal.overflows  # it cannot be what was meant
             same = value.bit_length() <= (literal.size or 31) and literal.prefix != "'"
-            yield here.put(
-                Kind.INDEX if _is_bound(here) else Kind.LITERAL,
-                cost + 3 * (value in here.taken),
-                literal.with_value(value),
-                same=same,
-            )
+            kind = Kind.INDEX if _is_bound(here) else Kind.LITERAL
+            yield here.put(kind, cost + 3 * (value in here.taken), literal.with_value(value), same=same)
 
 
 def nearby_literal(here: ExpressionContext) -> Iterator[Proposal]:
@@ -115,9 +111,8 @@ def other_constant(here: ExpressionContext) -> Iterator[Proposal]:
             is_alike = other.role == own.role and other.enum == own.enum and other is not own
             if is_alike and is_visible and other.name not in {target.name for target in here.targets}:
                 cost = 2 + len(states) / 50 if other in states else 3.5 + (other.width != own.width)
-                yield here.put(
-                    Kind.IDENTIFIER, cost + 3.5 * (other.value in here.taken), other.name, same=here.is_like(other)
-                )
+                cost += 3.5 * (other.value in here.taken)
+                yield here.put(Kind.IDENTIFIER, cost, other.name, same=here.is_like(other))
     else:
         for state in states:
             yield here.put(Kind.IDENTIFIER, 1.9 if expr.shape == Shape.NUMBER else 4.5, state.name)
@@ -134,9 +129,8 @@ def other_signal(here: ExpressionContext) -> Iterator[Proposal]:
     if here.use == Use.INDEX and not is_leaf:
         return
     base = 2.2 if is_leaf else 3.2 if expr.shape == Shape.NUMBER else 4.0
-    base += 1.5 * (
-        not is_leaf and here.parent is not None and here.parent.shape not in (Shape.CONCAT, Shape.CONDITIONAL)
-    )
+    if not is_leaf and here.parent is not None and here.parent.shape not in (Shape.CONCAT, Shape.CONDITIONAL):
+        base += 1.5
     own = expr.signals()
     widths = dict.fromkeys(width for width in (here.width, here.wanted) if width)
     found = [(atom, 0.0) for width in widths for atom in here.atoms(width, base - 1)]
@@ -211,12 +205,8 @@ def reordered(here: ExpressionContext) -> Iterator[Proposal]:
 
     def arranged(cost: float, order: list[Expr]) -> Proposal:
         changes = [(old.start, old.end, new.text) for old, new in zip(parts, order, strict=True) if old is not new]
-        return Proposal(
-            Kind.SWAP,
-            cost,
-            changes,
-            here.inner if here.parent is None or here.parent.shape != Shape.REPLICATE else None,
-        )
+        is_replicated = here.parent is not None and here.parent.shape == Shape.REPLICATE
+        return Proposal(Kind.SWAP, cost, changes, None if is_replicated else here.inner)
 
     for first, second in itertools.combinations(range(len(parts)), 2):
         if second - first == 1 or len(parts) <= 8:

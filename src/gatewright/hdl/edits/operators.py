@@ -100,9 +100,8 @@ def fewer_terms(here: ExpressionContext) -> Iterator[Proposal]:
                 is_logic = expr.level <= 5
                 cost = 2 if is_logic and expr.level <= 2 else 4.5 if expr.op in COMPARISONS else 2.8
                 if here.parent and here.parent.shape == Shape.PARENS and part.level >= UNARY:
-                    yield structs.replace(here, expr=here.parent, level=PRIMARY).put(
-                        Kind.TERM, cost, part.text, part.level
-                    )
+                    parentheses = structs.replace(here, expr=here.parent, level=PRIMARY)
+                    yield parentheses.put(Kind.TERM, cost, part.text, part.level)
                 else:
                     yield here.put(Kind.TERM, cost, part.text, part.level)
     elif expr.shape == Shape.CONDITIONAL:
@@ -141,9 +140,8 @@ def regrouped(here: ExpressionContext) -> Iterator[Proposal]:
             text = f"{inner.parts[0].bracketed(inner.level)} {inner.op} ({inner.parts[1].text} {expr.op} {right.text})"
             yield here.put(Kind.OPERATOR, 4.5, text, inner.level)
         if (inner := right.bare).shape == Shape.BINARY and (inner.op != expr.op or expr.op not in _COMMUTING):
-            text = (
-                f"({left.text} {expr.op} {inner.parts[0].text}) {inner.op} {inner.parts[1].bracketed(inner.level + 1)}"
-            )
+            last = inner.parts[1].bracketed(inner.level + 1)
+            text = f"({left.text} {expr.op} {inner.parts[0].text}) {inner.op} {last}"
             yield here.put(Kind.OPERATOR, 4.5, text, inner.level)
         if left.op in ("~", "!") and left.shape == Shape.UNARY:
             yield here.put(Kind.NEGATION, 4, f"{left.op}({expr.text[1:]})", UNARY)

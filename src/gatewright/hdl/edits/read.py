@@ -115,9 +115,8 @@ class _Reader(ExpressionReader):
     def _values(self, node: Node) -> None:
         for declarator in nodes(node, Kind.Declarator):
             if declarator.initializer:
-                self.module.constants.append(
-                    (self.unit.find(declarator.name.valueText), self.expr(declarator.initializer.expr))
-                )
+                signal = self.unit.find(declarator.name.valueText)
+                self.module.constants.append((signal, self.expr(declarator.initializer.expr)))
 
     def _declaration(self, node: Node, declarators: list[Node], header: Node, data_type: Node) -> None:
         module = self.module
@@ -142,9 +141,7 @@ class _Reader(ExpressionReader):
         for declarator in declarators:
             if (signal := self.unit.find(declarator.name.valueText)) and self.is_written(declarator.name):
                 signal.name_end = 0 if declarator.name.rawText.startswith("\\") else self.span(declarator.name)[1]
-            for bounds in (
-                one for dimension in declarator.dimensions for one in nodes(dimension, Kind.SimpleRangeSelect)
-            ):
+            for bounds in (select for size in declarator.dimensions for select in nodes(size, Kind.SimpleRangeSelect)):
                 module.constants += [(None, self.expr(bounds.left)), (None, self.expr(bounds.right))]
             if declarator.initializer and node.kind == Kind.NetDeclaration:
                 at, value = self.span(declarator.initializer.equals)[0], self.expr(declarator.initializer.expr)
@@ -203,9 +200,8 @@ class _Reader(ExpressionReader):
         if kind == Kind.ForLoopStatement and self.is_written(node.forKeyword):
             limits = [node.stopExpr] if node.stopExpr else []
             for initialiser in items(node.initializers):
-                self._count_with(
-                    nodes(getattr(initialiser, "declarator", initialiser), TokenKind.Identifier)[0].valueText
-                )
+                counter = nodes(getattr(initialiser, "declarator", initialiser), TokenKind.Identifier)[0]
+                self._count_with(counter.valueText)
                 is_declared = hasattr(initialiser, "declarator")
                 first = initialiser.declarator.initializer if is_declared else getattr(initialiser, "right", None)
                 if first:

@@ -175,11 +175,9 @@ class ModuleEdits:
     def places(self) -> Iterator[_Place]:
         """The places in the wrong outputs' cone of influence."""
         reach = self._reach
-        return (
-            place
-            for place in self._places()
-            if not (reach and place.writes) or any(map(reach.__contains__, place.writes))
-        )
+        for place in self._places():
+            if not reach or not place.writes or any(signal in reach for signal in place.writes):
+                yield place
 
     def _places(self) -> Iterator[_Place]:
         module = self.module
@@ -196,15 +194,10 @@ class ModuleEdits:
                 here = structs.replace(here, taken=frozenset(codes), surcharge=surcharge)
             yield from self._expressions(here, None, writes)
         for link in (link for link in module.links if link.is_input):
-            driven = [
-                one
-                for other in module.links
-                if not other.is_input and other.module == link.module
-                for one in other.expr.targets()
-            ]
-            yield from self._expressions(
-                ExpressionContext(self.pool, None, driven, link.expr, Use.VALUE, link.width), None, driven
-            )
+            outputs = (other for other in module.links if not other.is_input and other.module == link.module)
+            driven = [signal for output in outputs for signal in output.expr.targets()]
+            here = ExpressionContext(self.pool, None, driven, link.expr, Use.VALUE, link.width)
+            yield from self._expressions(here, None, driven)
         for process in module.processes:
             yield from self._statement(process, process.body, None)
 
@@ -222,14 +215,10 @@ class ModuleEdits:
             return Site(form, around.start, around.end, self.module.name, target) if is_open else None
 
         def expressions(expr: Expr, use: Use, where: Site | None, like: Expr | None = None) -> Iterator[_Place]:
-            peer = (
-                like.signal
-                if like and like.shape in (Shape.NAME, Shape.INDEX) and like.signal and like.width == like.signal.width
-                else None
-            )
-            here = ExpressionContext(
-                self.pool, process, writes, expr, use, like.width if like else int(use == Use.BOOLEAN), peer
-            )
+            signal = like.signal if like and like.shape in (Shape.NAME, Shape.INDEX) else None
+            peer = signal if like and signal and like.width == signal.width else None
+            width = like.width if like else int(use == Use.BOOLEAN)
+            here = ExpressionContext(self.pool, process, writes, expr, use, width, peer)
             if use == Use.LABEL:
                 here = structs.replace(here, taken=frozenset(label.value for label in node.tests[1:]))
             return self._expressions(here, where, writes)

@@ -92,7 +92,7 @@ def dropped(here: StatementContext) -> Iterator[Proposal]:
 
 
 def other_branches(here: StatementContext) -> Iterator[Proposal]:
-    node, module, text = here.node, here.module, here.module.text
+    node, module = here.node, here.module
     if not isinstance(node, If):
         return
     yield here.replaced(Kind.GUARD, 3.5, module.source(node.then))
@@ -101,8 +101,7 @@ def other_branches(here: StatementContext) -> Iterator[Proposal]:
     yield here.replaced(Kind.GUARD, 3.8, module.source(other))
     yield Proposal(Kind.STATEMENT, 3.8, [(node.then.end, node.end, "")])
     if isinstance(other, If):
-        pairs = ((node.condition, other.condition), (node.then, other.then))
-        changes = [(old.start, old.end, text[new.start : new.end]) for pair in pairs for old, new in (pair, pair[::-1])]
+        changes = module.swap(node.condition, other.condition) + module.swap(node.then, other.then)
         yield Proposal(Kind.SWAP, 3.5, changes)
         yield Proposal(Kind.SWAP, 4.5, changes[:2])
     if isinstance(here.parent, Block):
@@ -124,10 +123,7 @@ def moved(here: StatementContext) -> Iterator[Proposal]:
     for first, second in itertools.pairwise(node.items if isinstance(node, Block) else ()):
         is_blocking = any(assignment.op != "<=" for assignment in (*first.assignments, *second.assignments))
         if first.targets() and second.targets() and (is_blocking or set(first.targets()) & set(second.targets())):
-            pair = (first, second)
-            yield Proposal(
-                Kind.SWAP, 4.5, [(old.start, old.end, module.source(new)) for old, new in (pair, pair[::-1])]
-            )
+            yield Proposal(Kind.SWAP, 4.5, module.swap(first, second))
         if isinstance(first, If) and isinstance(second, If) and not first.otherwise:
             yield Proposal(Kind.GUARD, 4.5, [(second.start, second.start, "else ")])
 
@@ -147,8 +143,7 @@ def guarded(here: StatementContext) -> Iterator[Proposal]:
 def _is_reset_branch(here: StatementContext) -> bool:
     if not isinstance(here.parent, If) or here.parent.then is not here.node:
         return False
-    tested = {signal.name for signal in here.parent.condition.signals()}
-    return any(reset.name in tested for reset in here.module.resets)
+    return any(here.module.reset_named(signal.name) for signal in here.parent.condition.signals())
 
 
 def missing_assignment(here: StatementContext) -> Iterator[Proposal]:
@@ -157,12 +152,8 @@ def missing_assignment(here: StatementContext) -> Iterator[Proposal]:
     if isinstance(parent, Block | Loop) or (isinstance(parent, If) and isinstance(node, If)):
         return
     is_reset, own = _is_reset_branch(here), node.targets()
-    has_own = [
-        signal
-        for statement in [node, *node.children]
-        if isinstance(statement, Assign)
-        for signal in statement.targets()
-    ]
+    direct = (statement for statement in [node, *node.children] if isinstance(statement, Assign))
+    has_own = [signal for assignment in direct for signal in assignment.targets()]
     siblings = parent.targets() if parent else []
     for signal in body.targets():
         if signal in has_own and isinstance(node, Assign | Block):
@@ -202,15 +193,12 @@ def _updates(here: StatementContext, most: float = 4) -> Iterator[tuple[str, flo
     node, module, body = here.node, here.module, here.process.body
     never_loaded = [signal for signal in module.undriven if not signal.is_net]
     never_loaded += [signal for signal, own in body.writers.items() if len(own) == 1 and own[0].value.value is not None]
-    for signal in (
-        signal for signal in never_loaded if signal.width and signal.varies and not signal.is_array and not signal.enum
-    ):
+    for signal in (register for register in never_loaded if register.is_plain_vector and register.varies):
         values = {atom.text: atom.cost for atom in here.pool.atoms(here.process, [signal], signal.width, most)}
         for vector in sorted(node.reads, key=lambda read: read.name):
             high, low = vector.bounds or (0, 0)
-            for start in (
-                range(low, high - signal.width + 2) if vector.varies and not vector.is_array and high < 64 else ()
-            ):
+            is_sliceable = vector.varies and not vector.is_array and high < 64
+            for start in range(low, high - signal.width + 2) if is_sliceable else ():
                 bits = f"{start + signal.width - 1}:{start}" if signal.width > 1 else start
                 values.setdefault(f"{vector.name}[{bits}]", 1.5)
         for value, cost in values.items():
@@ -277,9 +265,7 @@ def other_arms(here: StatementContext) -> Iterator[Proposal]:
         yield Proposal(Kind.OPERATOR, 3, [(*node.keyword, "casez")])
     for index, arm in enumerate(node.arms):
         for other in node.arms[index + 1 : index + 5]:
-            pair = (arm.body, other.body)
-            changes = [(old.start, old.end, module.source(new)) for old, new in (pair, pair[::-1])]
-            yield Proposal(Kind.SWAP, 4 if other is node.arms[index + 1] else 5, changes)
+            yield Proposal(Kind.SWAP, 4 if other is node.arms[index + 1] else 5, module.swap(arm.body, other.body))
         if len(node.arms) > 1:
             yield Proposal(Kind.STATEMENT, 4.5, [removal(module, Statement(arm.start, arm.body.end), Block(0, 0, []))])
         for before, after in itertools.pairwise(arm.labels):

@@ -43,16 +43,13 @@ def _flipped(event: Event) -> TextChange:
 
 def _operators(statement: Statement, old: str, new: str) -> list[TextChange]:
     found = (assignment for assignment in statement.assignments if assignment.op == old)
-    return [
-        (assignment.at, assignment.at + len(old), new)
-        for assignment in found
-        if all(one.varies for one in assignment.targets())
-    ]
+    signals_only = (assignment for assignment in found if all(target.varies for target in assignment.targets()))
+    return [(assignment.at, assignment.at + len(old), new) for assignment in signals_only]
 
 
 def _headers(module: Module, reset: Reset | None) -> Iterator[tuple[float, str]]:
     """The sensitivity lists that a new register might have, the module's usual one costing least."""
-    known = next((known for known in module.resets if reset and known.name == reset.name), None)
+    known = module.reset_named(reset.name) if reset else None
     for clock in module.clocks:
         edge = f"{'posedge' if clock.rising else 'negedge'} {clock.name}"
         yield float(bool(known and known.asynchronous)), f"@({edge})"
@@ -73,7 +70,7 @@ def redeclared(module: Module, signal: Signal) -> list[TextChange] | None:
 def edges(pool: OperandPool) -> Iterator[Proposal]:
     module = pool.module
     alike: dict[tuple[Kind, str], list[list[TextChange]]] = collections.defaultdict(list)
-    for process in (process for process in module.processes if process.timing == Timing.CLOCKED):
+    for process in module.processes_of(Timing.CLOCKED):
         events, reset, first = process.events, _tested_reset(process), _first_if(process)
         for index, event in enumerate(events):
             name = event.expr.text
@@ -93,7 +90,7 @@ def edges(pool: OperandPool) -> Iterator[Proposal]:
             if len(events) > 1 and (is_reset or name not in {clock.name for clock in module.clocks[:1]}):
                 span = (events[index - 1].expr.end, event.expr.end) if index else (event.start, events[1].start)
                 alike[Kind.RESET, f"drop {name}"].append([(*span, "")])
-        if reset and len(events) == 1 and any(known.name == reset.name for known in module.resets):
+        if reset and len(events) == 1 and module.reset_named(reset.name):
             end = events[0].expr.end
             alike[Kind.RESET, f"add {reset.name}"].append([(end, end, f" or {_event(reset)}")])
     for (kind, _), groups in alike.items():
@@ -112,12 +109,10 @@ def block_kinds(pool: OperandPool) -> Iterator[Proposal]:
             if process.events:
                 yield Proposal(Kind.SENSITIVITY, 2, [(*header, "always @(*)")])
             reset = _tested_reset(process)
-            is_reset = reset is not None and any(known.name == reset.name for known in module.resets)
+            is_reset = reset is not None and module.reset_named(reset.name)
             for extra, events in _headers(module, reset):
-                changes = [
-                    (*header, f"{'always_ff' if is_modern else 'always'} {events}"),
-                    *_operators(body, "=", "<="),
-                ]
+                keyword = "always_ff" if is_modern else "always"
+                changes = [(*header, f"{keyword} {events}"), *_operators(body, "=", "<=")]
                 yield Proposal(Kind.REGISTER, (1.5 if is_reset else 3.2) + extra, changes)
                 alike[events, extra] += [changes] if is_reset else []
             yield Proposal(Kind.ASSIGNMENT, 4, _operators(body, "<=", "="))
@@ -163,20 +158,15 @@ def register_added(pool: OperandPool) -> Iterator[Proposal]:
         for reset in (*module.resets, None):
             test = f"if ({_test(reset)}) {_resets(pool, process, [signal])} else " if reset else ""
             for extra, events in _headers(module, reset):
-                changes = [
-                    *declared,
-                    (process.start, body.start, f"always {events} {test}"),
-                    (body.at, body.at + 1, "<="),
-                ]
+                header = (process.start, body.start, f"always {events} {test}")
+                changes = [*declared, header, (body.at, body.at + 1, "<=")]
                 yield Proposal(Kind.REGISTER, 3.8 + extra + (signal.role != Role.OUTPUT), changes)
 
 
 def register_moved(pool: OperandPool) -> Iterator[Proposal]:
     """One signal of a block, taken out into a block of the other kind."""
     module = pool.module
-    for process in (
-        process for process in module.processes if process.timing in (Timing.CLOCKED, Timing.COMBINATIONAL)
-    ):
+    for process in module.processes_of(Timing.CLOCKED, Timing.COMBINATIONAL):
         targets = process.body.targets()
         outputs = [target for target in targets if target.role == Role.OUTPUT]
         groups = [[target] for target in (targets if len(targets) <= 16 else outputs)]

@@ -51,6 +51,10 @@ class Signal(Struct, eq=False):
     def varies(self) -> bool:
         return self.role not in (Role.CONSTANT, Role.COUNTER)
 
+    @property
+    def is_plain_vector(self) -> bool:
+        return bool(self.width) and not self.is_array and not self.enum
+
 
 class Shape(enum.Enum):
     NAME = enum.auto()
@@ -132,11 +136,9 @@ class Statement(Struct, eq=False, dict=True):
 
     @functools.cached_property
     def assignments(self) -> list["Assign"]:
-        return (
-            [self]
-            if isinstance(self, Assign)
-            else [assignment for child in self.children for assignment in child.assignments]
-        )
+        if isinstance(self, Assign):
+            return [self]
+        return [assignment for child in self.children for assignment in child.assignments]
 
     @functools.cached_property
     def writers(self) -> dict[Signal, list["Assign"]]:
@@ -287,14 +289,27 @@ class Module(Struct, eq=False, dict=True):
         driven = {signal for process in self.processes for signal in process.body.targets()}
         driven.update(signal for link in self.links if not link.is_input for signal in link.expr.targets())
         driven.update(signal for signal, _ in self.constants if signal)
-        own = (
-            signal
-            for signal in self.signals.values()
-            if signal.role in (Role.OUTPUT, Role.INTERNAL) and not signal.scope
-        )
-        return [signal for signal in own if signal not in driven]
+        own = (signal for signal in self.signals.values() if signal.role in (Role.OUTPUT, Role.INTERNAL))
+        return [signal for signal in own if signal not in driven and not signal.scope]
 
-    def source(self, node: Statement) -> str:
+    @property
+    def assignments(self) -> list[Assign]:
+        return [assignment for process in self.processes for assignment in process.body.assignments]
+
+    def processes_of(self, *timings: Timing) -> list[Process]:
+        return [process for process in self.processes if process.timing in timings]
+
+    def written_by(self, timing: Timing) -> list[Signal]:
+        return list(dict.fromkeys(signal for process in self.processes_of(timing) for signal in process.body.writers))
+
+    def reset_named(self, name: str) -> Reset | None:
+        return next((reset for reset in self.resets if reset.name == name), None)
+
+    def swap(self, first: Expr | Statement, second: Expr | Statement) -> list[tuple[int, int, str]]:
+        """The changes that exchange two pieces of source."""
+        return [(first.start, first.end, self.source(second)), (second.start, second.end, self.source(first))]
+
+    def source(self, node: Expr | Statement) -> str:
         return self.text[node.start : node.end]
 
     def new_line(self, offset: int) -> str:

@@ -48,9 +48,7 @@ def _inside_functions(reader: Node) -> Iterator[tuple[Node, str]]:
 
 def _before_written(statement: Node) -> Iterator[tuple[Node, str]]:
     first: dict[str, int] = {}
-    for assignment in (
-        assignment for assignment in nodes(statement, _Expression.Assignment) if not assignment.isNonBlocking
-    ):
+    for assignment in (node for node in nodes(statement, _Expression.Assignment) if not node.isNonBlocking):
         for wire in (wire_name(target.symbol) for target in targets(assignment)):
             first[wire] = min(first.get(wire, 1 << 62), assignment.sourceRange.start.offset)
     for loop in nodes(statement, ast.StatementKind.ForLoop):

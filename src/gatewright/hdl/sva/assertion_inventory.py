@@ -36,9 +36,8 @@ def refuse_misplaced(design: Design) -> None:
             raise unsupported(design, start, "`expect`")
         if has_side_effects(assertion):
             raise unsupported(design, start, "an action block that does more than report")
-        if assertion.kind not in _COVERS and (
-            place := next((place for place in places if contains(place, start)), None)
-        ):
+        place = next((place for place in places if contains(place, start)), None)
+        if place and assertion.kind not in _COVERS:
             raise unsupported(design, start, f"an assertion or assumption in {_BAD_PLACES[place.kind]}")
     for block in nodes(parsed.root, Kind.ClockingDeclaration):
         for declaration in nodes(block, Kind.PropertyDeclaration, Kind.SequenceDeclaration):

@@ -32,9 +32,8 @@ def with_properties(design: Design, properties: Design, parameters: _Parameters)
     properties = structs.replace(properties, top=top, parameters=())
     if top != design.top:
         own = _parameters_of(design, expand(properties), top)
-        properties = structs.replace(
-            properties, parameters=tuple(parameter for parameter in parameters if parameter[0] in own)
-        )
+        given = tuple((name, value) for name, value in parameters if name in own)
+        properties = structs.replace(properties, parameters=given)
     properties = expand(properties)
     rewriter = Rewriter(properties)
     shared = {parameter.name for parameter in elaborate(design).tops[0].body.parameters}
@@ -64,11 +63,9 @@ def binding_errors(whole: Design, design: Design, parameters: _Parameters) -> It
     """Where legal properties would not check the design as it is. `whole` is what `with_properties` gave."""
     elaborated, parsed = elaborate(whole), parse(whole)
     found = parsed.describe(elaborated.compilation.getAllDiagnostics())
-    yield from (
-        diagnostic
-        for diagnostic in found
-        if diagnostic.code == "ImplicitNamedPortTypeMismatch" and diagnostic.path not in design.files
-    )
+    for diagnostic in found:
+        if diagnostic.code == "ImplicitNamedPortTypeMismatch" and diagnostic.path not in design.files:
+            yield diagnostic
     instances = design_nodes(whole, ast.SymbolKind.Instance)
     present = {instance.definition.name for instance in instances}
     for directive in nodes(parsed.root, Kind.BindDirective):

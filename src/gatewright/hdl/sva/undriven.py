@@ -31,9 +31,7 @@ def refuse_undriven(design: Design, paths: Collection[str]) -> None:
 
     top = elaborate(design).tops[0]
     instances = live_nodes(top.body, _Symbol.Instance)
-    for instance in (
-        instance for instance in instances if in_properties(instance) or in_properties(instance.definition)
-    ):
+    for instance in (symbol for symbol in instances if in_properties(symbol) or in_properties(symbol.definition)):
         for port in (connection.port for connection in instance.portConnections if connection.expression is None):
             if port.kind == _Symbol.Port and port.direction.name == "In":
                 place = instance.location if in_properties(instance) else port.location
@@ -45,9 +43,8 @@ def refuse_undriven(design: Design, paths: Collection[str]) -> None:
     for instance in (top, *instances):
         if in_properties(instance.definition) or (instance.isInterface and in_properties(instance)):
             for signal in _signals(instance.body):
-                if (signal.hierarchicalPath in used or signal.name in words) and _has_undriven_bits(
-                    design, instance, signal
-                ):
+                is_used = signal.hierarchicalPath in used or signal.name in words
+                if is_used and _has_undriven_bits(design, instance, signal):
                     place = signal.location if in_properties(signal) else instance.location
                     raise unsupported(design, place, f"`{signal.name}`, which has bits that nothing drives. {_FIX}")
 
