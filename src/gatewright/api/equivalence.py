@@ -76,4 +76,5 @@ def equiv(
         if out != DEFAULT_OUT:
             raise
         files = {}  # a folder that cannot be written must not cost the verdict
-    return Equiv(found.verdict, found.method, found.depth, summary(found, second), found.counterexample, tuple(files))
+    feedback = f"{summary(found, second)}\n{found.detail}".rstrip()
+    return Equiv(found.verdict, found.method, found.depth, feedback, found.counterexample, tuple(files))

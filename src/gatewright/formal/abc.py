@@ -1,72 +1,100 @@
-"""Asking ABC whether a flag can ever be raised."""
+"""Safety model checking with ABC: SAT, PDR, BMC and BDD reachability."""
 
 import itertools
 import re
 import threading
+import time
+from abc import abstractmethod
 from collections.abc import Sequence
-
-from msgspec import Struct
 
 from ..netlist.logic import FALSE
 from ..tools import Limits, program, run, scratch
-from .transition_system import Trace, TransitionSystem
+from .engine import Answer, Engine, Method
+from .transition_system import TransitionSystem
 
-BOUNDED = "bounded model checking"
-
-
-class Answer(Struct, frozen=True):
-    """With neither a proof nor a trace, the question is open."""
-
-    method: str
-    proved: bool = False
-    trace: Trace | None = None
-    depth: int = 0
-    """How many steps from power-up are known to be clear of the flag."""
+_MERGE_EQUAL_SIGNALS = "scleanup; lcorr; scorr; dc2; addflop"
 
 
-def prove(problem: TransitionSystem, seconds: float, cancel: threading.Event | None = None) -> Answer:
-    """Induction over signals that seem equal, and then PDR on whatever is left."""
-    if problem.is_stateless(problem.bad):
-        return _ask(problem, "SAT", "&get; &fraig -x -C 300; &put; iprove", seconds)
-    script = f"scleanup; lcorr; scorr; dc2; addflop; pdr -y -T {max(1, round(seconds))}"
-    return _ask(problem, "induction and PDR", script, seconds + 1, cancel)
+class _AbcEngine(Engine):
+    _grace = 1
+    """Seconds past the deadline in which ABC may still report how far it got."""
+
+    def __init__(self, system: TransitionSystem, cancel: threading.Event | None = None) -> None:
+        super().__init__(system)
+        self._cancel = cancel
+
+    @abstractmethod
+    def _commands(self, seconds: int) -> str: ...
+
+    def _solve(self, deadline: float) -> Answer:
+        system, seconds = self.system, deadline - time.monotonic()
+        script = f"read_aiger system.aig; {self._commands(max(1, round(seconds)))}; print_status; "
+        # PDR gives no verdict on an output that induction has made constant, so a last look at the logic settles that.
+        script += "write_cex -a witness.txt; comb; cone -O 0; sat -C 1; print_status"
+        with scratch({"system.aig": aiger(system, [system.bad])}) as folder:
+            limits = Limits(seconds=seconds + self._grace)
+            outcome = run([program("yosys-abc"), "-s", "-q", script], folder, limits=limits, cancel=self._cancel)
+            statuses = re.findall(r"(?m)^Status = (-?\d).*?(?:Frame = *(\d+).*)?$", outcome.out)
+            if statuses and statuses[0][0] == "0" and not outcome.stopped:
+                rows = (folder / "witness.txt").read_text().partition("#")[0].split()
+                steps, variables = int(statuses[0][1] or 0) + 1, system.variables
+                rows = rows[-steps:] if variables else [""] * steps
+                return Answer(self.method, witness=[set(itertools.compress(variables, map(int, row))) for row in rows])
+        depth = re.search(r"No output asserted in (\d+) frames", outcome.out)
+        return Answer(self.method, any(status == "1" for status, _ in statuses), depth=int(depth[1]) if depth else 0)
 
 
-def reachable(problem: TransitionSystem, seconds: float, cancel: threading.Event) -> Answer:
-    """Every reachable state, with decision diagrams. That suits counters, which are few bits but very deep."""
-    script = f"scleanup; lcorr; scorr; dc2; addflop; reach -B 200000 -F 1000000 -T {max(1, round(seconds))}"
-    return _ask(problem, "reachability", script, seconds + 1, cancel)
+class Sat(_AbcEngine):
+    """SAT sweeping, for a `bad` signal that depends on no register."""
+
+    method = Method.SAT
+    _grace = 0
+
+    def _commands(self, seconds: int) -> str:
+        return "&get; &fraig -x -C 300; &put; iprove"
 
 
-def bounded(problem: TransitionSystem, steps: int, seconds: float) -> Answer:
-    """The shortest trace of at most so many steps, if there is one."""
-    script = f"scleanup; addflop; bmc3 -v -F {steps} -T {max(1, int(seconds))}"
-    return _ask(problem, BOUNDED, script, seconds + 1)
+class Pdr(_AbcEngine):
+    """Signal correspondence by induction, and then property-directed reachability on what is left."""
+
+    method = Method.PDR
+
+    def _commands(self, seconds: int) -> str:
+        return f"{_MERGE_EQUAL_SIGNALS}; pdr -y -T {seconds}"
 
 
-def _ask(
-    problem: TransitionSystem, method: str, script: str, seconds: float, cancel: threading.Event | None = None
-) -> Answer:
-    # PDR gives no verdict on a flag that induction has made constant, so a last look at the logic alone settles that.
-    script = f"read_aiger problem.aig; {script}; print_status; write_cex -a trace.txt; "
-    script += "comb; cone -O 0; sat -C 1; print_status"
-    with scratch({"problem.aig": aiger(problem, [problem.bad])}) as folder:
-        outcome = run([program("yosys-abc"), "-s", "-q", script], folder, limits=Limits(seconds=seconds), cancel=cancel)
-        statuses = re.findall(r"(?m)^Status = (-?\d).*?(?:Frame = *(\d+).*)?$", outcome.out)
-        if statuses and statuses[0][0] == "0" and not outcome.stopped:
-            rows = (folder / "trace.txt").read_text().partition("#")[0].split()
-            steps, variables = int(statuses[0][1] or 0) + 1, problem.variables
-            rows = rows[-steps:] if variables else [""] * steps
-            return Answer(method, trace=[set(itertools.compress(variables, map(int, row))) for row in rows])
-    depth = re.search(r"No output asserted in (\d+) frames", outcome.out)
-    return Answer(method, any(status == "1" for status, _ in statuses), depth=int(depth[1]) if depth else 0)
+class BddReachability(_AbcEngine):
+    """Every reachable state, with decision diagrams. That suits counters, which have few bits but are very deep."""
+
+    method = Method.BDD
+
+    def _commands(self, seconds: int) -> str:
+        return f"{_MERGE_EQUAL_SIGNALS}; reach -B 200000 -F 1000000 -T {seconds}"
 
 
-def aiger(problem: TransitionSystem, flags: Sequence[int]) -> bytes:
-    """The problem in binary AIGER, with an output for each flag."""
-    gates, variables = problem.logic.gates, problem.variables
-    cone = problem.logic.cone(flags, problem.registers)
-    registers = [2 * node for node in cone if 2 * node in problem.registers]
+class Bmc(_AbcEngine):
+    """Bounded model checking: the shortest witness of at most `steps` steps, if there is one."""
+
+    method = Method.BMC
+
+    def __init__(self, system: TransitionSystem, steps: int) -> None:
+        super().__init__(system)
+        self._steps = steps
+
+    def _commands(self, seconds: int) -> str:
+        return f"scleanup; addflop; bmc3 -v -F {self._steps} -T {seconds}"
+
+
+def prover(system: TransitionSystem) -> Engine:
+    """The one engine that can both prove and refute this kind of system."""
+    return Sat(system) if system.is_stateless(system.bad) else Pdr(system)
+
+
+def aiger(system: TransitionSystem, outputs: Sequence[int]) -> bytes:
+    """The system in binary AIGER, with these literals as its outputs."""
+    gates, variables = system.logic.gates, system.variables
+    cone = system.logic.cone(outputs, system.registers)
+    registers = [2 * node for node in cone if 2 * node in system.registers]
     number = {0: FALSE} | {each >> 1: 2 * index for index, each in enumerate([*variables, *registers], 1)}
     body, last = bytearray(), 2 * (len(variables) + len(registers))
 
@@ -87,9 +115,11 @@ def aiger(problem: TransitionSystem, flags: Sequence[int]) -> bytes:
         if gate := gates[node]:
             select, high, low = map(renamed, gate)
             number[node] = both(both(select, high) ^ 1, both(select ^ 1, low) ^ 1) ^ 1 if low else both(select, high)
-    counts = f"{last // 2} {len(variables)} {len(registers)} {len(flags)} {last // 2 - len(variables) - len(registers)}"
+    counts = (
+        f"{last // 2} {len(variables)} {len(registers)} {len(outputs)} {last // 2 - len(variables) - len(registers)}"
+    )
     lines = [
         f"aig {counts}",
-        *(str(renamed(each)) for each in [*map(problem.registers.__getitem__, registers), *flags]),
+        *(str(renamed(each)) for each in [*map(system.registers.__getitem__, registers), *outputs]),
     ]
     return "\n".join([*lines, ""]).encode() + bytes(body)

@@ -12,11 +12,11 @@ from .portfolio import search
 from .transition_system import TransitionSystem
 
 
-def assumed(problem: TransitionSystem, design: Design, expressions: Sequence[str], deadline: float) -> int:
+def assumed(system: TransitionSystem, design: Design, expressions: Sequence[str], deadline: float) -> int:
     """Whether a step's inputs meet every expression. They do not constrain the reset at the start."""
     if not expressions:
         return TRUE
-    inputs = [port.name for port in problem.interface.inputs if not port.unpacked]
+    inputs = [port.name for port in system.interface.inputs if not port.unpacked]
     ports = "".join(f"input wire {packed_type(design, name)} {escaped(name)}, " for name in inputs)
     allowed = TRUE
     for expression in expressions:
@@ -30,8 +30,8 @@ def assumed(problem: TransitionSystem, design: Design, expressions: Sequence[str
         circuit = netlist(sealed, ())
         if isinstance(circuit, Unmodelled):
             raise InputError(f'The assumption "{text}" cannot be used. {circuit.reason}')
-        allowed = problem.logic.both(allowed, problem.add(circuit, problem.chosen)[0]["holds?"][0][0])
-    problem.bad = allowed
-    if search(problem, deadline).proved:
+        allowed = system.logic.both(allowed, system.add(circuit, system.chosen)[0]["holds?"][0][0])
+    system.bad = allowed
+    if search(system, deadline).proved:
         raise InputError("No input meets the assumptions, so they would make any claim true.")
     return allowed

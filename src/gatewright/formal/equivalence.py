@@ -1,21 +1,22 @@
-"""Whether a candidate behaves as a reference does. The netlist finds the answer, and a simulator must agree."""
+"""Sequential equivalence checking: the engines decide a miter of two netlists, and a simulator must confirm it."""
 
 import enum
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct, structs
 
-from ..hdl import Design, Interface, errors, interface, is_same_code
+from ..hdl import Design, Diagnostic, Interface, errors, interface, is_same_code
 from ..hdl.modelling.semantics import unchecked
 from ..hdl.modelling.stale_reads import stale_read
 from ..netlist.circuit import Circuit, Unmodelled, netlist
 from ..netlist.simulation import simulate
 from ..sim import Failure, Simulator, Waves, build, replay
-from .abc import Answer
+from ..tools import in_parallel
 from .assumptions import assumed
-from .portfolio import random_trace, search
+from .engine import Answer, Method
+from .portfolio import search
+from .simulation import random_inputs
 from .transition_system import TransitionSystem
 
 _REPLAY_SECONDS = 10
@@ -29,7 +30,7 @@ class Equivalence(enum.StrEnum):
 
 class Comparison(Struct, frozen=True):
     verdict: Equivalence
-    method: str = ""
+    method: Method = Method.NONE
     counterexample: Waves | None = None
     """From power-up to the first difference: the reference's outputs as `expected`, the candidate's as `outputs`.
 
@@ -38,7 +39,9 @@ class Comparison(Struct, frozen=True):
     depth: int = 0
     """In steps: the counter-example's length, or how far from power-up there is surely no difference."""
     reason: str = ""
-    """Why the verdict is unknown, or how the ports differ."""
+    """Why the verdict is unknown, or how the ports differ. It does not quote the reference, so any agent may see it."""
+    detail: str = ""
+    """Lines to follow `reason`, which may quote either design."""
 
 
 def compare(
@@ -51,7 +54,7 @@ def compare(
     """Compare sealed designs under all two-state inputs, from power-up. Where the reference is X, anything goes.
 
     The clocking is the reference's. Resets are active at the start, unless they were only inferred and the reference
-    has initial values. `assume` holds Verilog expressions over the inputs, and InputError is raised for a bad one.
+    has initial values. `assume` holds Verilog expressions over the inputs, and InputError is reachable for a bad one.
     """
     deadline = time.monotonic() + seconds
     reference, candidate = unchecked(reference), unchecked(candidate)
@@ -59,53 +62,52 @@ def compare(
     if face is None or theirs is None:
         return Comparison(Equivalence.UNKNOWN, reason=f"There is no module `{(candidate if face else reference).top}`.")
     if reason := port_difference(face, theirs):
-        return Comparison(Equivalence.DIFFERENT, "ports", reason=reason)
+        return Comparison(Equivalence.DIFFERENT, Method.PORTS, reason=reason)
     if is_same_code(reference, candidate) and not errors(reference):
         assumed(TransitionSystem(face, reset=True), reference, assume, deadline)  # only to refuse bad ones
-        return Comparison(Equivalence.EQUIVALENT, "identical source")
+        return Comparison(Equivalence.EQUIVALENT, Method.IDENTICAL)
     if odd := next((port.name for port in face.ports if not port.width), None):
         reason = f"The port `{odd}` is not made of bits. Wrap each design in a module with plain ports."
         return Comparison(Equivalence.UNKNOWN, reason=reason)
     names = face.clocking.clock_names
-    with ThreadPoolExecutor(2) as pool:
-        circuits = list(pool.map(lambda design: netlist(design, names), (reference, candidate)))
+    circuits = in_parallel(lambda design: netlist(design, names), (reference, candidate), jobs=2)
     first, second = circuits
     face = first.interface if isinstance(first, Circuit) else face
-    problem = TransitionSystem(face, reset=not isinstance(first, Circuit) or first.needs_reset)
-    allowed = assumed(problem, reference, assume, deadline)
-    pair = _Pair((reference, candidate), circuits)
+    system = TransitionSystem(face, reset=not isinstance(first, Circuit) or first.needs_reset)
+    allowed = assumed(system, reference, assume, deadline)
+    pair = _SimulatorCheck((reference, candidate), circuits)
     if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
-        reason = next(each.reason for each in circuits if isinstance(each, Unmodelled))
-        return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, "simulation", reason=reason))
-    (wanted, restless), (actual, unsettled) = problem.add(first), problem.add(second)
-    wrong = problem.logic.some(
-        [restless, unsettled, *(problem.words.violates(actual[name], wanted[name]) for name in wanted)]
+        cause = next(circuit.diagnostic for circuit in circuits if isinstance(circuit, Unmodelled))
+        return pair.sample(system, allowed, 600, _unmodelled(cause))
+    (wanted, restless), (actual, unsettled) = system.add(first), system.add(second)
+    wrong = system.logic.some(
+        [restless, unsettled, *(system.words.violates(actual[name], wanted[name]) for name in wanted)]
     )
 
-    def raised(literal: int) -> Answer:
-        lawful = allowed if problem.is_stateless(literal) else problem.ever(allowed ^ 1) ^ 1
-        problem.bad = problem.logic.both(literal, lawful)
-        return search(problem, deadline)
+    def reachable(literal: int) -> Answer:
+        lawful = allowed if system.is_stateless(literal) else system.ever(allowed ^ 1) ^ 1
+        system.bad = system.logic.both(literal, lawful)
+        return search(system, deadline)
 
-    answer = raised(wrong)
+    answer = reachable(wrong)
     if answer.proved and (stale := stale_read(candidate) or stale_read(reference)):
-        return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, "simulation", reason=str(stale)))
+        return pair.sample(system, allowed, 600, _unmodelled(stale))
     if answer.proved:
-        found = pair.sample(problem, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))
-        known = problem.logic.some(rail for word in wanted.values() for bit in word for rail in bit)
-        if found.verdict == Equivalence.EQUIVALENT and not pair.saw_a_value and raised(known).proved:
+        found = pair.sample(system, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))
+        known = system.logic.some(rail for word in wanted.values() for bit in word for rail in bit)
+        if found.verdict == Equivalence.EQUIVALENT and not pair.saw_a_value and reachable(known).proved:
             reason = "The reference's outputs are always X, so any design would match it. Does it lack a reset?"
-            return Comparison(Equivalence.UNKNOWN, "simulation", reason=reason)
+            return Comparison(Equivalence.UNKNOWN, Method.SIMULATOR, reason=reason)
         return found
     reason = f"Neither a proof nor a difference was found in {seconds:g} s."
-    if answer.trace:
-        seen = pair.run(problem.waves(answer.trace))
+    undecided = Comparison(Equivalence.UNKNOWN, answer.method, depth=answer.depth, reason=reason)
+    if answer.witness:
+        seen = pair.run(system.waves(answer.witness), answer.method)
         if isinstance(seen, Waves) and (shown := _different(seen, answer.method)):
             return shown
-        reason = seen.message if isinstance(seen, Failure) else "The netlists differ, but a simulator does not show it."
-        reason += " Look for a race or a combinational loop." * isinstance(seen, Waves)
-    depth = 0 if answer.trace else answer.depth
-    return pair.sample(problem, allowed, 600, Comparison(Equivalence.UNKNOWN, answer.method, None, depth, reason))
+        reason = "The netlists differ, but a simulator does not show it. Look for a race or a combinational loop."
+        undecided = Comparison(Equivalence.UNKNOWN, answer.method, reason=reason) if isinstance(seen, Waves) else seen
+    return pair.sample(system, allowed, 600, undecided)
 
 
 def port_difference(reference: Interface, candidate: Interface) -> str:
@@ -122,35 +124,47 @@ def port_difference(reference: Interface, candidate: Interface) -> str:
     return f"`{candidate.top}` has a port too many, `{next(iter(theirs))}`." if theirs else ""
 
 
-def _different(seen: Waves, method: str) -> Comparison | None:
+def _unmodelled(cause: Diagnostic) -> Comparison:
+    reason = str(structs.replace(cause, excerpt=""))
+    detail = f"    {cause.excerpt}" if cause.excerpt else ""
+    return Comparison(Equivalence.UNKNOWN, Method.SIMULATOR, reason=reason, detail=detail)
+
+
+def _different(seen: Waves, method: Method) -> Comparison | None:
     first = next(seen.mismatches(), None)
     return first and Comparison(Equivalence.DIFFERENT, method, seen.window(0, first[0] + 1), first[0] + 1)
 
 
-class _Pair:
+class _SimulatorCheck:
     def __init__(self, designs: Sequence[Design], circuits: Sequence[Circuit | Unmodelled]) -> None:
         self._designs, self._circuits = designs, circuits
         self.saw_a_value = False
         """Whether the reference has given anything but X."""
 
-    def run(self, waves: Waves) -> Waves | Failure:
-        """Both in the simulator: the reference's outputs as `expected`, and the candidate's as `outputs`."""
-        with ThreadPoolExecutor(2) as pool:
-            wanted, actual = pool.map(observe, self._designs, self._circuits, (waves, waves))
-        if isinstance(wanted, Failure):
-            return Failure(f"The reference cannot be simulated. {wanted.message}")
-        self.saw_a_value |= any(each.strip("x") for column in wanted.outputs.values() for each in column)
-        return actual if isinstance(actual, Failure) else structs.replace(actual, expected=wanted.outputs)
+    def run(self, waves: Waves, method: Method) -> Waves | Comparison:
+        """Both in the simulator: the reference's outputs as `expected`, and the candidate's as `outputs`.
 
-    def sample(self, problem: TransitionSystem, allowed: int, steps: int, otherwise: Comparison) -> Comparison:
+        If either cannot be simulated, the verdict is unknown.
+        """
+        sides = list(zip(self._designs, self._circuits, strict=True))
+        wanted, actual = in_parallel(lambda side: observe(*side, waves), sides, jobs=2)
+        if isinstance(wanted, Failure):
+            reason = "The reference cannot be simulated."
+            return Comparison(Equivalence.UNKNOWN, method, reason=reason, detail=wanted.message)
+        self.saw_a_value |= any(each.strip("x") for column in wanted.outputs.values() for each in column)
+        if isinstance(actual, Failure):
+            return Comparison(Equivalence.UNKNOWN, method, reason=actual.message[:1200])
+        return structs.replace(actual, expected=wanted.outputs)
+
+    def sample(self, system: TransitionSystem, allowed: int, steps: int, otherwise: Comparison) -> Comparison:
         """Random inputs in the simulator, which sees what no netlist does. A proof stands only if the two agree."""
-        waves = problem.waves(random_trace(problem, allowed, steps))
+        waves = system.waves(random_inputs(system, allowed, steps))
         if not len(waves):
             return otherwise
-        seen = self.run(waves)
-        if isinstance(seen, Failure):
-            return Comparison(Equivalence.UNKNOWN, otherwise.method, reason=seen.message)
-        if found := _different(seen, "simulation"):
+        seen = self.run(waves, otherwise.method)
+        if isinstance(seen, Comparison):
+            return seen
+        if found := _different(seen, Method.SIMULATOR):
             return found
         reference = self._circuits[0]
         is_proved = otherwise.verdict == Equivalence.EQUIVALENT

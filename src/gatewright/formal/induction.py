@@ -1,4 +1,4 @@
-"""Proofs by registers that stay equal, for the two cases in which ABC is slow to find them."""
+"""Induction over register correspondence, for the two cases in which ABC is slow to find the equal registers."""
 
 import random
 import time
@@ -7,18 +7,51 @@ from collections.abc import Mapping, Sequence
 from ..hdl import Interface
 from ..netlist.lanes import Machine
 from ..netlist.logic import FALSE, TRUE, Copy
-from . import abc
-from .abc import Answer
+from .abc import Sat
+from .engine import Answer, Engine, Method
+from .simulation import RandomSimulator
 from .transition_system import TransitionSystem
 
 _LANES = 16_384
 _MAX_QUESTIONS = 8
 
 
-def by_structure(problem: TransitionSystem) -> Answer:
+class _Induction(Engine):
+    """`cone` is the cone of influence of `bad`. These engines can only prove."""
+
+    method = Method.INDUCTION
+
+    def __init__(self, system: TransitionSystem, cone: Sequence[int]) -> None:
+        super().__init__(system)
+        self._cone = cone
+
+
+class StructuralInduction(_Induction):
     """Registers are equal if their logic has the same shape, over registers that are equal. That settles copies."""
-    logic, registers = problem.logic, problem.registers
-    cone = logic.cone([problem.bad], registers)
+
+    def _solve(self, deadline: float) -> Answer:
+        return Answer(self.method, proved=_is_safe_by_structure(self.system, self._cone))
+
+
+class ModalInduction(_Induction):
+    """Two designs often differ while the reference's registers are X, and agree bit for bit once they are not.
+
+    So equalities are guessed by simulation for each of those two modes, and weakened until they are inductive.
+    """
+
+    def _solve(self, deadline: float) -> Answer:
+        registers = [2 * node for node in self._cone if 2 * node in self.system.registers]
+        lanes, steps = 64, 32
+        columns = RandomSimulator(self.system, registers).run(lanes, steps)
+        seen = {
+            register: sum(mask << lanes * step for step, mask in enumerate(column))
+            for register, column in zip(registers, columns, strict=True)
+        }
+        return Answer(self.method, proved=_is_safe_by_modes(self.system, seen, lanes * steps, deadline))
+
+
+def _is_safe_by_structure(system: TransitionSystem, cone: Sequence[int]) -> bool:
+    logic, registers = system.logic, system.registers
     gates = [(2 * node, gate) for node in cone if (gate := logic.gates[node])]
     classes, count = {2 * node: 0 for node in cone if 2 * node in registers}, 0
     shape = list(range(2 * len(logic.gates)))
@@ -38,52 +71,50 @@ def by_structure(problem: TransitionSystem) -> Answer:
         classes = {each: split.setdefault((old, shape[registers[each]]), len(split)) for each, old in classes.items()}
     first: dict[int, int] = {}
     merged = Copy(logic, {each: first.setdefault(number, each) for each, number in classes.items()})
-    return Answer("induction", proved=merged(problem.bad) == FALSE)
+    return merged(system.bad) == FALSE
 
 
-def by_modes(problem: TransitionSystem, seen: Mapping[int, int], samples: int, deadline: float) -> Answer:
-    """Two designs often differ while the reference's registers are X, and agree bit for bit once they are not.
-
-    So equalities are guessed for each of those two modes apart, and weakened until one step keeps them all. `seen` has
-    each register's values in so many reachable states, a bit for each, with power-up among them.
-    """
-    logic, everywhere = problem.logic, (1 << samples) - 1
+def _is_safe_by_modes(system: TransitionSystem, seen: Mapping[int, int], samples: int, deadline: float) -> bool:
+    """`seen` has each register's values in `samples` reachable states, a bit for each, with power-up among them."""
+    logic, everywhere = system.logic, (1 << samples) - 1
 
     def known(one: int, zero: int) -> int:
         return seen.get(one, 0) | seen.get(zero, 0)
 
-    rails = [pair for pair in problem.unset if 2 * known(*pair).bit_count() > samples]
+    rails = [pair for pair in system.unset if 2 * known(*pair).bit_count() > samples]
     warm, mask = logic.every([logic.either(*pair) for pair in rails]), everywhere
     for pair in rails:
         mask &= known(*pair)
-    guess = _Guess(problem, warm, seen, (everywhere ^ mask, mask))
+    guess = _Guess(system, warm, seen, (everywhere ^ mask, mask))
     questions = 0
     while time.monotonic() < deadline and questions < _MAX_QUESTIONS:
         step = _Step(guess)
-        values, lanes = {each: guess.random.getrandbits(_LANES) for each in step.problem.variables}, _LANES
+        values, lanes = {each: guess.random.getrandbits(_LANES) for each in step.system.variables}, _LANES
         if not step.weaken(values, lanes):
             questions += 1
-            answer = abc.prove(step.problem, deadline - time.monotonic()) if step.problem.bad else Answer("", True)
-            if not answer.trace:
-                return Answer("induction", answer.proved)
+            if step.system.bad == FALSE:
+                return True
+            answer = Sat(step.system).run(deadline)
+            if not answer.witness:
+                return answer.proved
             # The lanes near a counter-example break much else that is wrongly guessed.
             rare = {
                 each: value & guess.random.getrandbits(_LANES) & guess.random.getrandbits(_LANES) & ~1
                 for each, value in values.items()
             }
             step.weaken(
-                {each: flips ^ ((1 << lanes) - 1) * (each in answer.trace[0]) for each, flips in rare.items()}, lanes
+                {each: flips ^ ((1 << lanes) - 1) * (each in answer.witness[0]) for each, flips in rare.items()}, lanes
             )
         if step.is_hopeless:
             break
-    return Answer("induction")
+    return False
 
 
 class _Guess:
     """For each mode, what each register is taken to equal: a constant, another register or its inverse, or itself."""
 
-    def __init__(self, problem: TransitionSystem, warm: int, seen: Mapping[int, int], masks: Sequence[int]) -> None:
-        self.problem, self.warm, self.random = problem, warm, random.Random(0)
+    def __init__(self, system: TransitionSystem, warm: int, seen: Mapping[int, int], masks: Sequence[int]) -> None:
+        self.system, self.warm, self.random = system, warm, random.Random(0)
         self.registers = list(seen)
         self.equals: list[dict[int, int] | None] = [None, None]
         """None for a mode that has not been seen, which is then taken never to come."""
@@ -104,14 +135,14 @@ class _Guess:
 
 
 class _Step:
-    """A problem with no registers: whether a state that fits a guess raises the flag, or leads to one that does not."""
+    """The inductive step, with no registers: a state that fits the guess is bad, or leads to one that does not fit."""
 
     def __init__(self, guess: _Guess) -> None:
-        source, self._guess, self.is_hopeless = guess.problem, guess, False
-        self.problem = TransitionSystem(Interface("", ()), reset=False)
-        logic = self.problem.logic
+        source, self._guess, self.is_hopeless = guess.system, guess, False
+        self.system = TransitionSystem(Interface("", ()), reset=False)
+        logic = self.system.logic
         free = {each: logic.variable() for each in (*source.variables, *guess.registers)}
-        self.problem.free = {"": list(free.values())}
+        self.system.free = {"": list(free.values())}
         self._outcomes = []
         for mode, equals in enumerate(guess.equals):
             if equals is not None:
@@ -125,16 +156,16 @@ class _Step:
                     logic.both(applies, logic.mux(warm, warm_fault, cold_fault)),
                 )
                 self._outcomes += [raised, broken, warm, *following.values()]
-                self.problem.bad = logic.some([self.problem.bad, raised, broken])
+                self.system.bad = logic.some([self.system.bad, raised, broken])
 
     def _breaks(self, equals: Mapping[int, int] | None, state: Mapping[int, int]) -> int:
-        logic, pairs = self.problem.logic, (equals or {}).items()
+        logic, pairs = self.system.logic, (equals or {}).items()
         faults = [logic.differ(state[each], state.get(literal & ~1, FALSE) ^ (literal & 1)) for each, literal in pairs]
         return TRUE if equals is None else logic.some(faults)
 
     def weaken(self, values: Mapping[int, int], lanes: int) -> bool:
         """Weaken the guess by the steps that these values make. Whether any of them went against it."""
-        machine = Machine(self.problem.logic, {}, self._outcomes, fixed=list(values))
+        machine = Machine(self.system.logic, {}, self._outcomes, fixed=list(values))
         results = [column[0] for column in machine.run(lanes, 1, fixed=list(values.values()))]
         size, against = 3 + len(self._guess.registers), False
         for start in range(0, len(results), size):

@@ -1,7 +1,6 @@
-"""Proving a design's assertions under its assumptions."""
+"""Property checking: proving a design's assertions under its assumptions, and that none is vacuous."""
 
 import enum
-import re
 import time
 from collections.abc import Sequence
 
@@ -14,8 +13,8 @@ from ..hdl.sva.sequences import UnsupportedError
 from ..netlist.circuit import Unmodelled, netlist
 from ..netlist.simulation import simulate
 from ..sim import Failure, Waves, replay
-from .abc import Answer
 from .assumptions import assumed
+from .engine import Answer
 from .portfolio import search
 from .transition_system import TransitionSystem
 
@@ -55,51 +54,52 @@ def prove(
     design = monitors.written(lambda number, condition: f"assert /*{number}*/ ({condition});")
     circuit = netlist(design, face.clocking.clock_names, assertions=True)
     if isinstance(circuit, Unmodelled):
-        if re.match(r".+?:\d+: ", circuit.reason):
-            raise UnsupportedError(circuit.reason.partition("\n")[0])
-        return Proof(Truth.UNKNOWN, reason=circuit.reason)
+        cause = structs.replace(circuit.diagnostic, excerpt="")  # it may be of a private file
+        if cause.path:
+            raise UnsupportedError(cause)
+        return Proof(Truth.UNKNOWN, reason=str(cause))
     checked = {reset.name: reset for reset in circuit.interface.resets}
     clocking = Clocking(face.clocks, tuple(checked.get(reset.name, reset) for reset in face.resets))
-    problem = TransitionSystem(structs.replace(face, clocking=clocking), reset=True)
-    logic, allowed = problem.logic, assumed(problem, design, assume, deadline)
+    system = TransitionSystem(structs.replace(face, clocking=clocking), reset=True)
+    logic, allowed = system.logic, assumed(system, design, assume, deadline)
     words = {str(number): [bit for own, bit in circuit.claims if own == str(number)] for number in range(len(listed))}
-    claims, unsettled = problem.add(structs.replace(circuit, outputs=words))
-    counts = logic.either(problem.resetting, problem.before(problem.resetting)) ^ 1
+    claims, unsettled = system.add(structs.replace(circuit, outputs=words))
+    counts = logic.either(system.resetting, system.before(system.resetting)) ^ 1
     reached, failed = (
         [logic.both(counts, logic.some(bit[rail] for bit in word)) for word in claims.values()] for rail in (0, 1)
     )
     broken = logic.some([allowed ^ 1, *(failed[number] for number, each in enumerate(listed) if each.is_assumption)])
-    lawful = problem.ever(broken) ^ 1
+    lawful = system.ever(broken) ^ 1
     asserted = [number for number, each in enumerate(listed) if not each.is_assumption]
 
     def decide(literals: Sequence[int]) -> Answer:
-        problem.bad = logic.both(lawful, logic.some(literals))
-        return search(problem, deadline)
+        system.bad = logic.both(lawful, logic.some(literals))
+        return search(system, deadline)
 
     answer = decide([unsettled, *(failed[number] for number in asserted)])
-    if answer.trace:
-        raised = problem.watch([failed[number] for number in asserted], answer.trace)
-        waves = structs.replace(problem.waves(answer.trace), expected={})
+    if answer.witness:
+        raised = system.watch([failed[number] for number in asserted], answer.witness)
+        waves = structs.replace(system.waves(answer.witness), expected={})
         number = next((number for number, column in zip(asserted, raised, strict=True) if column[-1]), None)
-        if number is None or not _fails(monitors, number, problem.waves(answer.trace)):
+        if number is None or not _fails(monitors, number, system.waves(answer.witness)):
             reason = "The netlist fails, but a simulator does not show it. Look for a race or a combinational loop."
             return Proof(Truth.UNKNOWN, reason=reason)
-        return Proof(Truth.REFUTED, listed[number], simulate(circuit, waves), len(answer.trace))
+        return Proof(Truth.REFUTED, listed[number], simulate(circuit, waves), len(answer.witness))
     if not answer.proved:
         return Proof(
             Truth.UNKNOWN, depth=answer.depth, reason=f"Neither a proof nor a failure was found in {seconds:g} s."
         )
     if stale := stale_read(monitors.design):
-        raise UnsupportedError(str(structs.replace(stale, excerpt="")))
-    while asserted:  # one trace often reaches many
+        raise UnsupportedError(structs.replace(stale, excerpt=""))
+    while asserted:  # one witness often reaches many
         answer = decide([reached[number] for number in asserted])
         if answer.proved:
             return Proof(Truth.VACUOUS, listed[asserted[0]])
-        if not answer.trace:
+        if not answer.witness:
             return Proof(
                 Truth.UNKNOWN, reason=f"The assertion at {listed[asserted[0]]} holds, but was never seen to apply."
             )
-        seen = problem.watch([reached[number] for number in asserted], answer.trace)
+        seen = system.watch([reached[number] for number in asserted], answer.witness)
         asserted = [number for number, column in zip(asserted, seen, strict=True) if not any(column)]
     return Proof(Truth.PROVED)
 

@@ -1,4 +1,4 @@
-"""Circuits under shared two-state inputs, and the question whether some inputs can raise a flag."""
+"""A bit-level transition system: circuits under shared two-state inputs, and a `bad` signal to prove unreachable."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,8 +10,8 @@ from ..netlist.logic import FALSE, TRUE, Copy, Logic
 from ..netlist.words import Bit, Word, Words, Z, binary
 from ..sim import Waves
 
-Trace = list[set[int]]
-"""For each step, the free variables that are set."""
+Witness = list[set[int]]
+"""An input sequence from power-up: for each step, the free variables that are 1."""
 
 
 class TransitionSystem:
@@ -22,6 +22,7 @@ class TransitionSystem:
         self.words = Words(self.logic)
         self.registers: dict[int, int] = {}
         self.bad = FALSE
+        """The literal that is set in a step that violates the property."""
         self.unset: list[tuple[int, int]] = []
         """`Circuit.unset`, of the first circuit that has any."""
         self.fields: Sequence[Field] = ()
@@ -88,10 +89,10 @@ class TransitionSystem:
     def is_stateless(self, literal: int) -> bool:
         return not any(2 * node in self.registers for node in self.logic.cone([literal]))
 
-    def waves(self, trace: Trace) -> Waves:
-        """The inputs that the circuits get under a trace. Every output is "don't care"."""
+    def waves(self, witness: Witness) -> Waves:
+        """The inputs that the circuits get under a witness. Every output is "don't care"."""
         watch = [rail for word in self.inputs.values() for one, _, floats in reversed(word) for rail in (one, floats)]
-        columns = iter(self.watch(watch, trace))
+        columns = iter(self.watch(watch, witness))
 
         def digits(ones: Sequence[int], floats: Sequence[int]) -> list[str]:
             return ["z" if free else str(one) for one, free in zip(ones, floats, strict=True)]
@@ -100,9 +101,9 @@ class TransitionSystem:
             name: list(map("".join, zip(*[digits(next(columns), next(columns)) for _ in word], strict=True)))
             for name, word in self.inputs.items()
         }
-        expected = {port.name: ["x" * port.width] * len(trace) for port in self.interface.outputs}
+        expected = {port.name: ["x" * port.width] * len(witness) for port in self.interface.outputs}
         return Waves(inputs, tuple(clock.name for clock in self.interface.clocks), expected)
 
-    def watch(self, literals: Sequence[int], trace: Trace) -> list[list[int]]:
+    def watch(self, literals: Sequence[int], witness: Witness) -> list[list[int]]:
         machine = Machine(self.logic, self.registers, literals, shared=self.variables)
-        return machine.run(1, len(trace), shared=[bytes(each in step for step in trace) for each in self.variables])
+        return machine.run(1, len(witness), shared=[bytes(each in step for step in witness) for each in self.variables])

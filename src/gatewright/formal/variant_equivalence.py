@@ -1,4 +1,4 @@
-"""Settling many variants at once: each is proved equivalent to the original, or exposed by an input."""
+"""Equivalence checking of many variants at once: each is proved equal to the original, or gets a counter-example."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -15,14 +15,15 @@ from ..netlist.stimulus import random_stimulus
 from ..netlist.variants import Variants
 from ..sim import Waves
 from ..tools import cores, in_parallel
-from .abc import Answer, prove
+from .abc import prover
+from .engine import Answer, Method
 from .equivalence import Comparison, Equivalence, compare, observe
 from .portfolio import search
 from .transition_system import TransitionSystem
 from .variant_miter import Miter, any_in_step
-from .variant_search import Exposer
+from .variant_search import VariantSimulation
 
-_Method = Callable[[TransitionSystem, float], Answer]
+_Solver = Callable[[TransitionSystem, float], Answer]
 _OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
 _UNTRUSTED = Comparison(Equivalence.UNKNOWN, reason="The netlist and a simulator disagree. Look for a race.")
 
@@ -87,12 +88,12 @@ class _Batch:
         self._circuit, self._numbers = narrowed(circuit, numbers), list(numbers)
         self._found = dict.fromkeys(numbers, _OPEN)
         self._rounds = 0
-        self._astray: set[int] = set()
+        self._diverging: set[int] = set()
         """Those whose registers are known to differ from the original's at times."""
 
     def settled(self, deadline: float) -> dict[int, Comparison]:
         for bit in inert(self._circuit):
-            self._found[self._numbers[bit]] = Comparison(Equivalence.EQUIVALENT, "structure")
+            self._found[self._numbers[bit]] = Comparison(Equivalence.EQUIVALENT, Method.STRUCTURE)
         # Most differences show at once, and the rest tend to need time rather than luck.
         self._expose(16, 32)
         if time.monotonic() < deadline:
@@ -102,10 +103,10 @@ class _Batch:
         while time.monotonic() < halfway and self._expose(16, 1200) > 1:
             pass
         self._prove_together((time.monotonic() + deadline) / 2)
-        self._each(prove, (time.monotonic() + deadline) / 2)
+        self._decide_each(lambda system, until: prover(system).run(until), (time.monotonic() + deadline) / 2)
         if time.monotonic() < deadline:
             self._expose(8, 20_000)
-        self._each(lambda problem, seconds: search(problem, time.monotonic() + seconds), deadline)
+        self._decide_each(search, deadline)
         return self._found
 
     def _narrow(self) -> list[int]:
@@ -124,54 +125,50 @@ class _Batch:
         if not self._narrow():
             return 0
         self._rounds += 1
-        exposer = Exposer(miter := Miter(self._circuit, self._face, self._reset), lanes)
-        exposer.run(steps, self._rounds)
-        self._astray.update(self._numbers[bit] for bit in exposer.astray)
-        for bit, waves in zip(exposer.traces, miter.examples(list(exposer.traces.values())), strict=True):
-            self._found[self._numbers[bit]] = Comparison(Equivalence.DIFFERENT, "random simulation", waves, len(waves))
-        return len(exposer.traces)
+        simulation = VariantSimulation(miter := Miter(self._circuit, self._face, self._reset), lanes)
+        simulation.run(steps, self._rounds)
+        self._diverging.update(self._numbers[bit] for bit in simulation.diverging)
+        for bit, waves in zip(simulation.witnesses, miter.examples(list(simulation.witnesses.values())), strict=True):
+            self._found[self._numbers[bit]] = Comparison(Equivalence.DIFFERENT, Method.RANDOM, waves, len(waves))
+        return len(simulation.witnesses)
 
     def _prove_together(self, deadline: float) -> None:
         """Most equivalent variants never even change a register, and one proof serves for all of those."""
-        groups = [[number for number in self._narrow() if number not in self._astray]]
+        groups = [[number for number in self._narrow() if number not in self._diverging]]
         while groups and (left := deadline - time.monotonic()) > 0:
             if not (group := groups.pop(0)):
                 continue
-            problem = any_in_step(self._only(group), self._face, self._reset)
-            limit = min(left, max(1, left / 8))
-            answer = (
-                search(problem, time.monotonic() + limit)
-                if problem.is_stateless(problem.bad)
-                else prove(problem, limit)
-            )
+            system = any_in_step(self._only(group), self._face, self._reset)
+            until = time.monotonic() + min(left, max(1, left / 8))
+            answer = search(system, until) if system.is_stateless(system.bad) else prover(system).run(until)
             if answer.proved:
                 self._found |= dict.fromkeys(group, Comparison(Equivalence.EQUIVALENT, answer.method))
-            elif answer.trace:
-                bit = sum(1 << place for place, each in enumerate(problem.free[SELECT]) if each in answer.trace[-1])
-                self._astray.update(group[bit : bit + 1])
+            elif answer.witness:
+                bit = sum(1 << place for place, each in enumerate(system.free[SELECT]) if each in answer.witness[-1])
+                self._diverging.update(group[bit : bit + 1])
                 groups += [group[:bit] + group[bit + 1 :]] * (bit < len(group))
             elif len(group) > 2:
                 groups += [group[: len(group) // 2], group[len(group) // 2 :]]
 
-    def _each(self, method: _Method, deadline: float) -> None:
-        """A problem of its own for each variant, on all cores."""
+    def _decide_each(self, solve: _Solver, deadline: float) -> None:
+        """A system of its own for each variant, on all cores."""
         waiting = self._narrow()
 
         def decide(place: int) -> None:
             if (seconds := _share(deadline, len(waiting) - place, cores())) and self._found[waiting[place]] is _OPEN:
-                self._decide(waiting[place], method, seconds)
+                self._decide(waiting[place], solve, seconds)
 
         in_parallel(decide, range(len(waiting)))
 
-    def _decide(self, number: int, method: _Method, seconds: float) -> None:
+    def _decide(self, number: int, solve: _Solver, seconds: float) -> None:
         miter = Miter(self._only([number]), self._face, self._reset)
-        miter.problem.bad, _ = miter.beside([TRUE])
-        answer = method(miter.problem, seconds)
+        miter.system.bad, _ = miter.beside([TRUE])
+        answer = solve(miter.system, time.monotonic() + seconds)
         if answer.proved:
             self._found[number] = Comparison(Equivalence.EQUIVALENT, answer.method)
-        elif answer.trace:
+        elif answer.witness:
             # An input that was this hard to find is likely to expose other variants too.
-            (waves,) = miter.examples([answer.trace])
+            (waves,) = miter.examples([answer.witness])
             settings = [{SELECT: 1 << bit} for bit in range(len(self._numbers))]
             for other, step in zip(self._numbers, first_mismatches(self._circuit, waves, settings), strict=True):
                 if step is not None and self._found[other] is _OPEN:

@@ -1,4 +1,4 @@
-"""The original beside some of its variants, as problems for the random lanes and the prover."""
+"""Miters of a design and its variants, which are chosen by selector inputs in one shared circuit."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from ..netlist.lanes import Machine
 from ..netlist.logic import FALSE
 from ..netlist.words import Bit, Word, binary
 from ..sim import Waves
-from .transition_system import Trace, TransitionSystem
+from .transition_system import TransitionSystem, Witness
 
 # No port has such a name.
 _STATE, _NEXT = " state", " next"
@@ -22,10 +22,10 @@ def _plain(literals: Sequence[int]) -> Word:
 
 
 class Miter:
-    """A problem that holds the original. `face` is the design's own interface, without the selector."""
+    """A transition system that holds the original. `face` is the design's own interface, without the selector."""
 
     def __init__(self, circuit: Circuit, face: Interface, reset: bool) -> None:
-        self.problem = TransitionSystem(face, reset)
+        self.system = TransitionSystem(face, reset)
         self.width = len(circuit.inputs[SELECT])
         self._circuit = structs.replace(
             circuit,
@@ -55,23 +55,23 @@ class Miter:
         (ours, _), (theirs, unsettled) = (
             self._add(step, each, self._state) for each in ([FALSE] * self.width, selectors)
         )
-        return self.problem.logic.either(self._wrong(theirs, unsettled), self._apart(ours[_NEXT], theirs[_NEXT]))
+        return self.system.logic.either(self._wrong(theirs, unsettled), self._apart(ours[_NEXT], theirs[_NEXT]))
 
-    def examples(self, traces: Sequence[Trace]) -> list[Waves]:
-        """Each trace as waves that expect what the original does."""
-        problem, steps = self.problem, max(map(len, traces), default=0)
-        columns = {variable: [0] * steps for variable in problem.variables}
-        for lane, trace in enumerate(traces):
-            for step, variables in enumerate(trace):
+    def examples(self, witnesses: Sequence[Witness]) -> list[Waves]:
+        """Each witness as waves that expect what the original does."""
+        system, steps = self.system, max(map(len, witnesses), default=0)
+        columns = {variable: [0] * steps for variable in system.variables}
+        for lane, witness in enumerate(witnesses):
+            for step, variables in enumerate(witness):
                 for variable in variables:
                     columns[variable][step] |= 1 << lane
-        words = (*problem.inputs.values(), *self._wanted.values())
+        words = (*system.inputs.values(), *self._wanted.values())
         watch = list(dict.fromkeys(rail for word in words for bit in word for rail in bit))
-        machine = Machine(problem.logic, problem.registers, watch, varied=list(columns))
-        seen = dict(zip(watch, machine.run(len(traces), steps, varied=list(columns.values())), strict=True))
+        machine = Machine(system.logic, system.registers, watch, varied=list(columns))
+        seen = dict(zip(watch, machine.run(len(witnesses), steps, varied=list(columns.values())), strict=True))
 
         def column(word: Word, lane: int) -> list[str]:
-            mask, length = 1 << lane, len(traces[lane])
+            mask, length = 1 << lane, len(witnesses[lane])
             bits = (zip(seen[one][:length], seen[zero], seen[floats], strict=False) for one, zero, floats in word[::-1])
             digits = [
                 ["1" if a & mask else "0" if b & mask else "z" if c & mask else "x" for a, b, c in bit] for bit in bits
@@ -80,22 +80,22 @@ class Miter:
 
         return [
             Waves(
-                {name: column(word, lane) for name, word in problem.inputs.items()},
-                tuple(clock.name for clock in problem.interface.clocks),
+                {name: column(word, lane) for name, word in system.inputs.items()},
+                tuple(clock.name for clock in system.interface.clocks),
                 {name: column(word, lane) for name, word in self._wanted.items()},
             )
-            for lane in range(len(traces))
+            for lane in range(len(witnesses))
         ]
 
     def _add(self, circuit: Circuit, selectors: Sequence[int], state: Word = ()) -> tuple[dict[str, list[Bit]], int]:
-        return self.problem.add(circuit, {**self.problem.inputs, SELECT: _plain(selectors), _STATE: state})
+        return self.system.add(circuit, {**self.system.inputs, SELECT: _plain(selectors), _STATE: state})
 
     def _wrong(self, outputs: dict[str, list[Bit]], unsettled: int) -> int:
-        faults = (self.problem.words.violates(outputs[name], word) for name, word in self._wanted.items())
-        return self.problem.logic.some([self._restless, unsettled, *faults])
+        faults = (self.system.words.violates(outputs[name], word) for name, word in self._wanted.items())
+        return self.system.logic.some([self._restless, unsettled, *faults])
 
     def _apart(self, first: Word, second: Word) -> int:
-        logic = self.problem.logic
+        logic = self.system.logic
         return logic.some([logic.differ(a[0], b[0]) for a, b in zip(first, second, strict=True)])
 
 
@@ -104,6 +104,6 @@ def any_in_step(circuit: Circuit, face: Interface, reset: bool) -> TransitionSys
     width = len(circuit.inputs[SELECT])
     port = Port(SELECT, Direction.INPUT, width.bit_length())
     miter = Miter(circuit, structs.replace(face, ports=(*face.ports, port)), reset)
-    problem = miter.problem
-    problem.bad = miter.in_step(problem.words.decode([binary(each) for each in problem.free[SELECT]])[:width])
-    return problem
+    system = miter.system
+    system.bad = miter.in_step(system.words.decode([binary(each) for each in system.free[SELECT]])[:width])
+    return system

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import Clocking, Design, Direction, Interface, Reset, interface
+from ..hdl import Clocking, Design, Diagnostic, Direction, Interface, Reset, interface
 from ..hdl.modelling.constructs import UnmodelledError
 from .compared_constants import Field, fields
 from .frontend import Reading, read
@@ -25,7 +25,16 @@ _LOOP_PASSES = 3
 class Unmodelled(Struct, frozen=True):
     """Why there is no netlist. Only a simulator can say what the design does."""
 
-    reason: str
+    diagnostic: Diagnostic
+    """With a path only if one construct is the cause."""
+
+    @staticmethod
+    def because(message: str) -> "Unmodelled":
+        return Unmodelled(Diagnostic("", 0, message))
+
+    @property
+    def reason(self) -> str:
+        return str(self.diagnostic)
 
 
 class Circuit(Struct, frozen=True, eq=False):
@@ -62,21 +71,21 @@ def netlist(
     """
     face = interface(design)
     if face is None:
-        return Unmodelled(f"There is no module `{design.top}`.")
+        return Unmodelled.because(f"There is no module `{design.top}`.")
     if odd := [port.name for port in face.ports if not port.width]:
-        return Unmodelled(f"The port `{odd[0]}` is not made of bits.")
+        return Unmodelled.because(f"The port `{odd[0]}` is not made of bits.")
     clocks = face.clocking.clock_names if clocks is None else clocks
     try:
         reading = read(design, constants, seconds, assertions)
         if lost := [
             port.name for port in face.ports if len(reading.module.wires.get(f"\\{port.name}", ())) != port.width
         ]:
-            return Unmodelled(f"Yosys does not keep the port `{lost[0]}` as it is.")
+            return Unmodelled.because(f"Yosys does not keep the port `{lost[0]}` as it is.")
         return circuit_of(reading, face, clocks, constants)
     except UnmodelledError as error:
-        return Unmodelled(str(error))
+        return Unmodelled(error.diagnostic)
     except RecursionError:
-        return Unmodelled("The logic is too deep.")
+        return Unmodelled.because("The logic is too deep.")
 
 
 def circuit_of(reading: Reading, face: Interface, clocks: tuple[str, ...], constants: tuple[str, ...]) -> Circuit:

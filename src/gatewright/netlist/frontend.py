@@ -1,23 +1,16 @@
-"""Having Yosys read a design."""
+"""The netlist's front end: Yosys elaborates and flattens a design into word-level cells and processes."""
 
 import re
 from collections.abc import Collection
 
 from msgspec import Struct
 
-from ..hdl import Design, errors
+from ..hdl import Design, Diagnostic, errors
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.semantics import rewritten, sensitivity_lists, variables
-from ..tools import Limits, program, run, scratch
+from ..tools.yosys import YosysRun, source_name, yosys
 from .rtlil import Module
 
-LENIENT = (
-    "--single-unit -j 1 --no-synthesis-define --no-default-translate-off-format "
-    "--allow-use-before-declare --relax-enum-conversions --relax-string-conversions --allow-merging-ansi-ports "
-    "--allow-hierarchical-const --allow-bare-value-param-assigment --allow-dup-initial-drivers "
-    "--allow-multi-driven-locals --timescale 1ns/1ps --unroll-limit 70000 -Wno-index-oob -Wno-range-oob "
-    "-Wno-range-width-oob"
-)
 _STATEMENTS = re.compile(rb"\b(disable(?!\s+iff\b)|wait|fork|forever|do|deassign|randcase)\b")
 
 
@@ -35,40 +28,40 @@ class Reading(Struct, frozen=True):
 def read(design: Design, constants: Collection[str], seconds: float, assertions: bool = False) -> Reading:
     """A sealed design as one flat module. `constants` are signals that no event list needs."""
     if faults := errors(design):
-        raise UnmodelledError(str(faults[0]))
-    if not re.fullmatch(r"[\w$]+", design.top):
-        raise UnmodelledError(f"Yosys cannot be given the module name `{design.top}`.")
-    # Numbered, since a path would have to be quoted in Yosys's script.
-    files = {f"{index}.sv": data for index, data in enumerate(rewritten(design, constants))}
-    options = f"{LENIENT} --no-proc --no-implicit-memories" + " --ignore-assertions" * (not assertions)
-    script = (
-        f"read_slang {options} --top {design.top} {' '.join(files)}; flatten -noscopeinfo; write_rtlil gatewright.il"
+        raise UnmodelledError(faults[0])
+    sources = rewritten(design, constants)
+    result = yosys(
+        design.top,
+        sources,
+        ["flatten -noscopeinfo", "write_rtlil gatewright.il"],
+        read_options="--no-proc --no-implicit-memories" + ("" if assertions else " --ignore-assertions"),
+        outputs=["gatewright.il"],
+        files={file.path: file.data for file in design.data},
+        seconds=seconds,
     )
-    with scratch({each.path: each.data for each in design.data} | files) as folder:
-        outcome = run([program("yosys"), "-Q", "-T", "-p", script], folder, limits=Limits(seconds=seconds))
-        if not outcome.ok:
-            raise UnmodelledError(
-                "Yosys ran out of time." if outcome.stopped else complaint(outcome.out + outcome.err, design)
-            )
-        module = Module((folder / "gatewright.il").read_text(errors="replace"))
+    if not result.ok:
+        raise UnmodelledError(read_failure(result, design))
     declared = variables(design)
     return Reading(
-        module,
-        {name: data.splitlines() for name, data in files.items()},
+        Module(result.outputs["gatewright.il"].decode(errors="replace")),
+        {source_name(index): source.splitlines() for index, source in enumerate(sources)},
         {variable.wire: variable.is_two_state for variable in declared},
         frozenset(variable.wire for variable in declared if variable.has_initialiser or variable.is_two_state),
         sensitivity_lists(design, constants),
     )
 
 
-def complaint(log: str, design: Design) -> str:
-    """Yosys's first error, in terms of the design's own files."""
-    if found := re.search(r"(?m)^(\d+)\.sv:(\d+):\d+: error: (.*)", log):
-        source, fault = design.sources[int(found[1])], found[3]
-        line = b"".join(source.data.splitlines()[int(found[2]) - 1 : int(found[2])])
-        if "'$fatal'" in fault:  # sealing gives them all this name
-            fault = "`$finish`, `$stop` or `$fatal`, which ends the simulation"
-        elif fault == "unsupported language feature" and (word := _STATEMENTS.search(line)):
-            fault = f"the statement `{word[1].decode()}`"
-        return f"{source.path}:{found[2]}: Yosys cannot read this: {fault}"
-    return f"Yosys cannot read the design: {log.strip().rpartition(chr(10))[2]}"
+def read_failure(result: YosysRun, design: Design) -> Diagnostic:
+    """Why Yosys failed, in terms of the design's own files."""
+    if result.timed_out:
+        return Diagnostic("", 0, "Yosys ran out of time.")
+    if result.source_error is None:
+        return Diagnostic("", 0, f"Yosys cannot read the design: {result.log.strip().rpartition(chr(10))[2]}")
+    index, line, fault = result.source_error
+    source = design.sources[index]
+    text = b"".join(source.data.splitlines()[line - 1 : line])
+    if "'$fatal'" in fault:  # sealing gives them all this name
+        fault = "`$finish`, `$stop` or `$fatal`, which ends the simulation"
+    elif fault == "unsupported language feature" and (word := _STATEMENTS.search(text)):
+        fault = f"the statement `{word[1].decode()}`"
+    return Diagnostic(source.path, line, f"Yosys cannot read this: {fault}")

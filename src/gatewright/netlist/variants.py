@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from ..hdl import Design, Refusal, errors, seal
+from ..hdl import Design, Diagnostic, Refusal, errors, seal
 from ..hdl.edits import Edit, apply
 from ..hdl.edits.selectors import FREE, SELECT, Guard, Guarded, Sealer, guard_of, merged, with_inputs
 from ..sim import Failure, Simulator, Waves, escaped, replay
@@ -56,6 +56,7 @@ class Variants:
 
     def in_lanes(self, choice: Choice, clocks: tuple[str, ...]) -> bool:
         """Whether a variant needs no run of a simulator."""
+        # Compiling the circuit can take an edit's guard away, so the guards are tested again after it.
         return self._has_guards(choice) and isinstance(self.circuit(clocks), Circuit) and self._has_guards(choice)
 
     def selects(self, choice: Choice) -> bool:
@@ -95,9 +96,12 @@ class Variants:
         choices = [(number,) for number in range(len(self.edits))] if choices is None else choices
         direct, indirect, slow = list[Choice](), list[Choice](), list[Choice]()
         for choice in dict.fromkeys(choices):
-            (slow if not self.in_lanes(choice, waves.clocks) else direct if self.selects(choice) else indirect).append(
-                choice
-            )
+            if not self.in_lanes(choice, waves.clocks):
+                slow.append(choice)
+            elif self.selects(choice):
+                direct.append(choice)
+            else:
+                indirect.append(choice)
         found = dict(zip(slow, in_parallel(lambda each: from_steps(self.simulated(waves, each)), slow), strict=True))
         if direct and isinstance(circuit := self.circuit(waves.clocks), Circuit):
             settings = [{SELECT: sum(1 << number for number in choice)} for choice in direct]
@@ -119,24 +123,26 @@ class Variants:
             guarded = Guarded(self.design, edits, self.sealer)
             sealed = guarded.sealed(f"{escaped(self.design.top)}.")
             if isinstance(sealed, Refusal):
-                result: Circuit | Unmodelled = Unmodelled(str(sealed))
+                result: Circuit | Unmodelled = Unmodelled(sealed.reasons[0])
             else:
                 result = netlist(with_inputs(sealed, self._widths), clocks, tuple(self._widths))
-            if isinstance(result, Circuit) or not (spoilers := self._spoilers(guarded, result.reason, clocks)):
+            if isinstance(result, Circuit) or not (
+                breaking := self._breaking_edits(guarded, result.diagnostic, clocks)
+            ):
                 break
-            self._forget(spoilers)
+            self._forget(breaking)
         return result
 
-    def _spoilers(self, guarded: Guarded, reason: str, clocks: tuple[str, ...]) -> set[int]:
+    def _breaking_edits(self, guarded: Guarded, cause: Diagnostic, clocks: tuple[str, ...]) -> set[int]:
         original = self.variant(())
         if isinstance(original, Refusal) or isinstance(netlist(original, clocks), Unmodelled):
             return set()
         faults = [each for each in errors(guarded.design) if not re.search(r"_(select|free)'", each.message)]
         if found := {number for each in faults for number in guarded.at(each.path, each.offset)}:
             return found
-        places = [(each.path, each.line) for each in faults]
-        places += [(path, int(line)) for path, line in re.findall(r"^(.+?):(\d+): ", reason)]
-        return {number for path, line in places for number in guarded.on_line(path, line)}
+        return {
+            number for fault in (*faults, cause) if fault.path for number in guarded.on_line(fault.path, fault.line)
+        }
 
     def _forget(self, numbers: Iterable[int]) -> None:
         for number in numbers:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..formal.transition_system import Trace, TransitionSystem
+from ..formal.transition_system import TransitionSystem, Witness
 from ..hdl import Interface
 from ..netlist import Circuit, random_stimulus
 from ..netlist.kernel import kernel
@@ -60,7 +60,7 @@ def guided_walk(circuit: Circuit, powered: Circuit | None, interface: Interface,
     walker = Machine(logic, moved, list(following.values()), shared=clocks + free, fixed=fixed, clocks=clocks)
 
     state, counts, everyone = dict.fromkeys(registers, 0), np.zeros(len(watched)), (1 << _LANES) - 1
-    trace: Trace = []
+    trace: Witness = []
     kernel()  # no one leg is worth loading it for, but all of them are
     for leg in range(legs):
         ticks, columns = _draw(problem, free, leg)

@@ -80,11 +80,11 @@ class StuckAtFaults:
         while self._alive and time.monotonic() < deadline:
             problem.bad = logic.both(wrong, logic.some([_equals(logic, choice, number) for number in self._alive]))
             answer, before = search(problem, deadline), self.alive
-            if not answer.trace:
+            if not answer.witness:
                 if answer.proved:
                     self._alive = []
                 return
-            found = problem.waves(answer.trace)
+            found = problem.waves(answer.witness)
             found = structs.replace(found, inputs={port.name: found.inputs[port.name] for port in interface.inputs})
             self._drop(structs.replace(found, expected=simulate(self._circuit, found).outputs))
             if not (shown := sorted(set(before) - set(self.alive))):

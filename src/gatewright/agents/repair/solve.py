@@ -1,8 +1,9 @@
 """Literals of any value: a SAT solver picks the literal and its value, and lanes say how far that gets."""
 
+import time
 from collections.abc import Collection, Iterator, Sequence
 
-from ...formal.abc import prove
+from ...formal.abc import prover
 from ...formal.transition_system import TransitionSystem
 from ...hdl import Direction, Interface, Port
 from ...hdl.edits import Hole, holes
@@ -87,7 +88,8 @@ class _Solver:
         if not self._unroll(steps) or self._met[steps] == FALSE:
             return None
         problem.bad = self._met[steps]
-        if not (trace := prove(problem, max(0.1, min(3, self._oracle.left))).trace):
+        deadline = time.monotonic() + max(0.1, min(3, self._oracle.left))
+        if not (trace := prover(problem).run(deadline).witness):
             return None
         for hole, variable in zip(self._selects, problem.free["hole"], strict=True):
             if variable in trace[-1]:

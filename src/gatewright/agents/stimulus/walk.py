@@ -4,8 +4,9 @@ import copy
 import time
 from collections.abc import Sequence
 
-from ...formal.portfolio import random_trace, search
-from ...formal.transition_system import Trace, TransitionSystem
+from ...formal.portfolio import search
+from ...formal.simulation import random_inputs
+from ...formal.transition_system import TransitionSystem, Witness
 from ...netlist.logic import TRUE, Copy
 from ...sim import Waves
 
@@ -15,7 +16,7 @@ _MAX_STEPS = 60_000
 class Walk:
     def __init__(self, problem: TransitionSystem, goals: Sequence[int]) -> None:
         self._problem, self._open = problem, list(goals)
-        self._trace: Trace = []
+        self._trace: Witness = []
         self._state: set[int] = set()
         """The registers that are set."""
 
@@ -25,7 +26,7 @@ class Walk:
 
     def wander(self, steps: int) -> None:
         """Random inputs, which meet most goals far sooner than a search does."""
-        self._follow(random_trace(self._problem, TRUE, steps))
+        self._follow(random_inputs(self._problem, TRUE, steps))
 
     def seek(self, goals: Sequence[int], seconds: float) -> None:
         """Go on until each of these is met, is proved out of reach from here, or time is up."""
@@ -33,7 +34,7 @@ class Walk:
         while len(self._trace) < _MAX_STEPS and time.monotonic() < deadline:
             problem, rebase = self._from_here()
             problem.bad = problem.logic.some(rebase(each) for each in self._open if each in wanted)
-            if not (trace := search(problem, deadline).trace):
+            if not (trace := search(problem, deadline).witness):
                 return
             self._follow(trace)
 
@@ -44,7 +45,7 @@ class Walk:
         problem.registers = {each: rebase(new) ^ (each in self._state) for each, new in problem.registers.items()}
         return problem, rebase
 
-    def _follow(self, trace: Trace) -> None:
+    def _follow(self, trace: Witness) -> None:
         problem, rebase = self._from_here()
         columns = problem.watch([*rebase.all(self._open), *problem.registers.values()], trace)
         last = columns[len(self._open) :]

@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from ... import hdl
+from ...formal.engine import Method
 from ...formal.equivalence import Comparison, Equivalence, compare
 from ...hdl import Design
 from ...pack import Equivalent, Pack, assemble, design_of
@@ -29,8 +30,7 @@ def run(check: Equivalent, trial: Trial) -> Finding:
     if found.verdict == Equivalence.EQUIVALENT:
         return structs.replace(passed(f"Proved by {found.method}."), tool="abc")
     if found.verdict == Equivalence.UNKNOWN:
-        # What is wrong with a private reference may quote it.
-        feedback = summary(found, trial.design).partition("\n")[0] + _ADVICE * (found.method != "simulation")
+        feedback = summary(found, trial.design) + ("" if found.method is Method.SIMULATOR else _ADVICE)
         return Finding(verdict=Verdict.UNKNOWN, feedback=feedback, metrics={"depth": found.depth})
     if found.counterexample is None:
         return unbuilt(found.reason)
@@ -62,11 +62,13 @@ def compiled(trial: Trial, bench: Design | None = None) -> Design | Finding:
 
 
 def summary(found: Comparison, candidate: Design) -> str:
+    """Without the comparison's `detail`, which may quote a private reference."""
     if found.verdict == Equivalence.EQUIVALENT:
         return f"Proved by {found.method}."
     if found.counterexample:
         return f"The outputs differ, {describe(found.counterexample, candidate)}"
-    return f"There is no difference in the first {found.depth} steps. " * bool(found.depth) + found.reason
+    searched = f"There is no difference in the first {found.depth} steps. " if found.depth else ""
+    return searched + found.reason
 
 
 def evidence_files(counterexample: Waves, candidate: Design) -> dict[str, str]:

@@ -33,12 +33,12 @@ def run(check: Prove, trial: Trial) -> Finding:
     metrics = {"assertions": float(count), "depth": proof.depth}
     if proof.truth == Truth.PROVED:
         places = ", ".join(dict.fromkeys(monitors.left_out))
-        unused = f" Not checked, since their module or generate branch is not used: {places}." * bool(places)
+        unused = f" Not checked, since their module or generate branch is not used: {places}." if places else ""
         return structs.replace(passed(f"{count} proved.{unused}", assertions=count), tool="abc")
     if proof.assertion is None:
-        searched = f"None fails in the first {proof.depth} steps. " * bool(proof.depth)
-        return Finding(verdict=Verdict.UNKNOWN, feedback=searched + proof.reason.partition("\n")[0], metrics=metrics)
-    quoted = f"\n    {proof.assertion.text[:300]}" * (proof.assertion.path not in trial.pack.artifacts.private)
+        searched = f"None fails in the first {proof.depth} steps. " if proof.depth else ""
+        return Finding(verdict=Verdict.UNKNOWN, feedback=searched + proof.reason, metrics=metrics)
+    quoted = "" if proof.assertion.path in trial.pack.artifacts.private else f"\n    {proof.assertion.text[:300]}"
     if proof.counterexample is None:
         why = "no input that the assumptions allow ever makes it apply"
         return failed(f"The assertion at {proof.assertion} is vacuous: {why}.{quoted}", **metrics)
@@ -97,7 +97,7 @@ def _monitors(check: Prove, trial: Trial) -> Monitors | Finding:
 
 def _refused(error: UnsupportedError, trial: Trial) -> Finding:
     """The candidate's fault if it changed the file that the error names, and otherwise the harness's."""
-    path = str(error).partition(":")[0]
+    path = error.diagnostic.path
     is_new = path in trial.candidate and trial.candidate[path] != trial.pack.files.get(path)
     return (failed if is_new else faulty)(str(error))
 
