@@ -46,6 +46,14 @@ class Diagnostic(Struct, frozen=True):
         return f"{where}{self.message}{excerpt}"
 
 
+class SourceError(Exception):
+    """A fault of a design, with its place in the source if it has one."""
+
+    def __init__(self, fault: Diagnostic | str) -> None:
+        super().__init__(str(fault))
+        self.diagnostic = Diagnostic("", 0, fault) if isinstance(fault, str) else fault
+
+
 class Parsed:
     """A design's syntax tree, and the way back from its locations to the user's files."""
 

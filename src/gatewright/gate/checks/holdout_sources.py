@@ -8,35 +8,12 @@ from msgspec import structs
 
 from ... import hdl
 from ...hdl import RESERVED, Design, Direction, Source, escaped
-from ...hdl.variations import powered_up, two_state_sources
-from ...netlist.frontend import LENIENT, complaint
 from ...sim import Waves
-from ...tools import Limits, program, run, scratch
+from ...synthesis.gate_simulation import synthesised as synthesised
 
 Places = dict[str, set[tuple[int, int]]]
 """By port, some of its digits: the step, and the place in the value's text."""
 _MAX_TAPE_STEPS = 100_000
-
-
-def synthesised(design: Design, seconds: float) -> list[Design] | str:
-    """Yosys's netlist as Verilog, with whatever is undefined set to 0, and to 1. Or else why there is none.
-
-    That goes for its registers at power-up too, since gates spread an X further than the source does.
-    """
-    if not re.fullmatch(r"[\w$]+", design.top):
-        return f"Yosys cannot be given the module name `{design.top}`."
-    files = {f"{index}.sv": data for index, data in enumerate(two_state_sources(design))}
-    script = f"read_slang {LENIENT} --no-proc --ignore-assertions --ignore-timing --top {design.top} {' '.join(files)}"
-    script += "; proc -noopt; flatten; design -save read"
-    for level in ("zero", "one"):
-        script += f"; design -load read; setundef -{level}; opt -nodffe -nosdff; opt_clean -purge; splitnets"
-        script += f"; write_verilog -noattr {level}.v"
-    with scratch({each.path: each.data for each in design.data} | files) as folder:
-        outcome = run([program("yosys"), "-Q", "-T", "-p", script], folder, limits=Limits(seconds=seconds))
-        if not outcome.ok:
-            return "Yosys ran out of time." if outcome.stopped else complaint(outcome.out + outcome.err, design)
-        levels = {0: (folder / "zero.v").read_bytes(), -1: (folder / "one.v").read_bytes()}
-    return list(dict.fromkeys(powered_up(Design.of(text, design.top), seed) for seed, text in levels.items()))
 
 
 def tape(design: Design, waves: Waves) -> Design | None:

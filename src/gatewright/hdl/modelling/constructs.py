@@ -9,7 +9,7 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ..design import Design
 from ..hierarchy import design_nodes
-from ..parsing import Node, elaborate, nodes, parse
+from ..parsing import Node, SourceError, elaborate, nodes, parse
 from ..rewriter import Replacement
 from ..sealing import RESERVED
 
@@ -20,12 +20,12 @@ _SUPPLIES = {"supply0": "'0", "supply1": "'1"}
 _WEAK_PRIMITIVES = ("pullup", "pulldown", "rnmos", "rpmos", "rcmos")
 
 
-class UnmodelledError(Exception):
+class UnmodelledError(SourceError):
     """The design does something that a netlist cannot show."""
 
 
 def unmodelled(design: Design, location: Node, construct: str) -> UnmodelledError:
-    return UnmodelledError(str(parse(design).at(location, f"a netlist cannot model {construct}.")))
+    return UnmodelledError(parse(design).at(location, f"a netlist cannot model {construct}."))
 
 
 def construct_rewrites(design: Design) -> tuple[bytes, list[Replacement]]:

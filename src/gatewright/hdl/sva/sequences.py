@@ -4,11 +4,11 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from pyslang import ast
 
 from ..design import Design
-from ..parsing import Node, contains, parse
+from ..parsing import Node, SourceError, contains, parse
 
 Match = tuple[tuple[str, ...], ...]
 """One way for a sequence to match: for each cycle, the expressions that must hold in it."""
@@ -16,12 +16,13 @@ _MAX_MATCHES, _MAX_CYCLES = 512, 256
 _Kind = ast.AssertionExprKind
 
 
-class UnsupportedError(Exception):
+class UnsupportedError(SourceError):
     """The properties use a construct that cannot be made into a monitor."""
 
 
 def unsupported(design: Design, location: Node, construct: str) -> UnsupportedError:
-    return UnsupportedError(f"{parse(design).where(location)}: `prove` does not support {construct}.")
+    fault = parse(design).at(location, f"`prove` does not support {construct}.")
+    return UnsupportedError(structs.replace(fault, excerpt=""))  # the file may be private
 
 
 class Obligation(Struct, frozen=True):
