@@ -28,6 +28,8 @@ def grade(
     sources: Sequence[_Path] = (),
     includes: Sequence[_Path] = (),
     defines: Mapping[str, str] | None = None,
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
     checker: _Path | None = None,
     pass_: str = "",
     fail: str = "",
@@ -47,13 +49,14 @@ def grade(
     if not (0 < seconds < 1e6 and 0 < proof_seconds < 1e6 and limit > 0):
         raise InputError("The number of mutants must be more than 0, and time limits between 0 and a million seconds.")
     read = functools.partial(read_design, defines=defines, includes=list(map(Path, includes)))
-    given = read(Path(golden), list(map(Path, sources)))
+    given = read(Path(golden), list(map(Path, sources))).with_clocking(clocks, resets)
     read = functools.partial(read, apart=[Path(golden)], known=hdl.names(given).public)
     check = Simulate(simulator=simulator, timeout=seconds)
     candidate = _candidate(Path(testbench), read, given, structs.replace(check, pass_=pass_, fail=fail), checker)
     judge = _candidate(Path(golden_testbench), read, given, check) if golden_testbench else None
     design = _as_named(given, Path(golden), candidate.source, top)
     sealed(design)  # for its message, if the golden design does not compile
+    hdl.check_clocking(design)
     problem = AutoEval(
         design,
         mutants=_versions(design, mutants) or None,

@@ -1,5 +1,6 @@
 """Compiling a harness, and checking the files as they are."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -13,25 +14,48 @@ from ..tools import InputError, stage, write_atomic
 StrPath = str | PathLike[str]
 
 
-def compile_harness(harness: StrPath, *, model: str = "", base_url: str = "") -> Pack:
-    """The frozen pack. A model is asked only for what the repository does not say."""
-    return bootstrap(read_harness(Path(harness)), AgentOptions(model=model, base_url=base_url), MemoryJournal())
+def compile_harness(
+    harness: StrPath,
+    *,
+    model: str = "",
+    base_url: str = "",
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
+) -> Pack:
+    """The frozen pack. A model is asked only for what the repository does not say.
+
+    `clocks` and `resets` replace the harness's keys `clock` and `reset`, here and in `check` and `run`.
+    """
+    written = read_harness(Path(harness)).with_clocking(clocks, resets)
+    return bootstrap(written, AgentOptions(model=model, base_url=base_url), MemoryJournal())
 
 
-def init(harness: StrPath = "harness.md", *, top: str = "") -> Path:
+def init(
+    harness: StrPath = "harness.md",
+    *,
+    top: str = "",
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
+) -> Path:
     """Draft a harness from the Verilog around it. An existing file is never overwritten."""
     from ..bootstrap.draft import draft
 
     path = Path(harness) / "harness.md" if Path(harness).is_dir() else Path(harness)
     if path.exists():
         raise InputError(f"{path} already exists. Name another file, or remove it.")
-    write_atomic(path, draft(path, top).encode())
+    write_atomic(path, draft(path, top, clocks or (), resets or ()).encode())
     return path
 
 
-def check(harness: StrPath, *, out: StrPath | None = None) -> Evidence:
+def check(
+    harness: StrPath,
+    *,
+    out: StrPath | None = None,
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
+) -> Evidence:
     """The visible checks, once, on the files as they are. What they leave, such as LCOV data, goes in `out`."""
-    pack = compile_harness(harness)
+    pack = compile_harness(harness, clocks=clocks, resets=resets)
     evidence = Gate(pack).evaluate(pack.start, dear=[visible.name for visible in pack.evaluator.checks])
     if out is not None:
         stage(Path(out), evidence.artifacts)

@@ -1,5 +1,6 @@
 """Starting a run, going on with one, and applying its result."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -19,6 +20,8 @@ def run(
     base_url: str = "",
     command: str = "",
     branches: int = 1,
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
     watch: Watcher | None = None,
 ) -> Result:
     """Evolve the editable files until the gate passes or a budget is spent. The user's checkout is not changed.
@@ -27,7 +30,7 @@ def run(
     """
     name, factory = (agent, None) if isinstance(agent, str) else ("", agent)
     options = check_options(AgentOptions(name, model, base_url, command, branches))
-    return evolve(new_trace(Path(harness), options), factory, watch, score=True)
+    return evolve(new_trace(Path(harness), options, clocks=clocks, resets=resets), factory, watch, score=True)
 
 
 def resume(

@@ -1,6 +1,6 @@
 """A run that its caller drives one attempt at a time, as an agent does over MCP."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -34,10 +34,17 @@ class Step(Struct, frozen=True, omit_defaults=True):
     """Once it has ended."""
 
 
-def start(harness: StrPath, *, model: str = "", base_url: str = "") -> Step:
+def start(
+    harness: StrPath,
+    *,
+    model: str = "",
+    base_url: str = "",
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
+) -> Step:
     """Freeze the harness and judge the files as they are. The feedback is the whole task."""
     options = check_options(AgentOptions(model=model, base_url=base_url))
-    with opened(new_trace(Path(harness), options)) as session:
+    with opened(new_trace(Path(harness), options, clocks=clocks, resets=resets)) as session:
         return _next(session, whole=True)
 
 

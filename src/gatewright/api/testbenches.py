@@ -31,6 +31,8 @@ class _Reader(Struct, frozen=True):
     parameters: dict[str, str]
     defines: dict[str, str]
     includes: list[Path]
+    clocks: Sequence[str] | None
+    resets: Sequence[str] | None
 
     def reference(self, path: Path, named: str) -> Design:
         design = with_top(read_design(path, self.sources, self.defines, self.includes), path, self.top or named)
@@ -39,17 +41,21 @@ class _Reader(Struct, frozen=True):
         known = face.parameters if (face := hdl.interface(design)) else ()
         for name in self.parameters.keys() - set(known):
             raise InputError(f'`{design.top}` has no parameter "{name}".{suggest(name, known)}')
-        return structs.replace(design, parameters=tuple(self.parameters.items()))
+        return self._configured(design)
+
+    def _configured(self, design: Design) -> Design:
+        design = structs.replace(design, parameters=tuple(self.parameters.items()))
+        design = design.with_clocking(self.clocks, self.resets)
+        hdl.check_clocking(design)
+        return design
 
     def drafts(self, paths: Sequence[Path], named: str) -> dict[str, Design | str]:
         """A draft that cannot be read as a design only loses its vote."""
         found: dict[str, Design | str] = {}
         for path in paths:
-            design = structs.replace(
-                read_design(path, self.sources, self.defines, apart=paths), parameters=tuple(self.parameters.items())
-            )
+            design = read_design(path, self.sources, self.defines, apart=paths)
             try:
-                found[str(path)] = with_top(design, path, self.top or named)
+                found[str(path)] = self._configured(with_top(design, path, self.top or named))
             except InputError as error:
                 found[str(path)] = str(error).partition("\n")[0]
         return found
@@ -69,6 +75,8 @@ def write_testbench(
     parameters: Mapping[str, str] | None = None,
     defines: Mapping[str, str] | None = None,
     includes: Sequence[Path | str] = (),
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
     seconds: float = SECONDS,
     tokens: int = TOKENS,
 ) -> Written:
@@ -78,6 +86,8 @@ def write_testbench(
     `sources` are compiled with the reference and with each draft. `seconds` is the time for strengthening.
     """
     _check(specification, reference, drafts, model, base_url, direct, seconds)
+    if direct and (clocks or resets):
+        raise InputError("With --direct the model drives the design, so --clock and --reset have no use.")
     out = Path(out)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: this is a file. --out takes a folder, and {NAME} is written into it.")
@@ -85,7 +95,13 @@ def write_testbench(
     if specification and not text:
         raise InputError(f"{specification}: the specification is empty.")
     reader = _Reader(
-        top, list(map(Path, sources)), dict(parameters or {}), dict(defines or {}), list(map(Path, includes))
+        top,
+        list(map(Path, sources)),
+        dict(parameters or {}),
+        dict(defines or {}),
+        list(map(Path, includes)),
+        clocks,
+        resets,
     )
     header = find_header(text, top, tuple(reader.parameters.items()))
     named = header.interface.top if header else ""
@@ -102,7 +118,7 @@ def write_testbench(
         from ..testbench.generate import Brief, by_direct_prompt, from_specification
 
         client = Client(model, base_url, MemoryJournal(), Limit(tokens=tokens))
-        brief = Brief(text, top, parameters=tuple(reader.parameters.items()))
+        brief = Brief(text, top, parameters=tuple(reader.parameters.items()), clocks=clocks, resets=resets)
         try:
             made = (
                 by_direct_prompt(brief, client)

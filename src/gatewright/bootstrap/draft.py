@@ -7,7 +7,7 @@ import yaml
 from msgspec import structs
 
 from ..gate import Gate, Verdict
-from ..pack import Harness, Settings, Simulate
+from ..pack import Harness, Lint, Settings, Simulate
 from ..project import Discovery, Finder, Project, is_external, likely_tops
 from ..tools import InputError
 from .compile import compile_pack
@@ -22,7 +22,7 @@ Say what the source does not: conventions, timing, and what must not change.
 """
 
 
-def draft(path: Path, top: str = "") -> str:
+def draft(path: Path, top: str = "", clocks: Sequence[str] = (), resets: Sequence[str] = ()) -> str:
     project = Project(path)
     finder = Finder(project)
 
@@ -41,9 +41,12 @@ def draft(path: Path, top: str = "") -> str:
     settings = Settings(
         top=chosen, edit=edit, sources=sources, includes=relative(found.includes), defines=found.defines
     )
+    if clocks or resets:  # so that a wrong name is refused before anything is written
+        compile_pack(Harness(path, structs.replace(settings, checks=(Lint(),)), "").with_clocking(clocks, resets))
     others = f"  # others: {', '.join(candidates[1:6])}" if not top and len(candidates) > 1 else ""
     lines = [f"top: {chosen}{others}", *_listed("edit:", edit)]
     keys = {"sources:": sources, "includes:": settings.includes, "defines:": [*map("=".join, found.defines.items())]}
+    keys |= {"clock:": clocks, "reset:": resets}
     lines += [*(line for key, names in keys.items() if names for line in _listed(key, names)), "checks:"]
     usable = False
     for files in [relative(test.files) for test in found.tests[:_MAX_TESTBENCHES]]:

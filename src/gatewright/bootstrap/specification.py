@@ -71,7 +71,8 @@ def _brief(harness: Harness, project: Project) -> Brief:
             f"the design and the files to read have more than {_MOST_CONTEXT} characters, too many to write a gate "
             "from. List a testbench under `checks:`. `gatewright testbench --reference` can write one.",
         )
-    return Brief(harness.goal, top, context, parameters)
+    resets = [name.replace("~", "!") for name in harness.settings.reset]
+    return Brief(harness.goal, top, context, parameters, harness.settings.clock or None, resets or None)
 
 
 def _notes(report: Report) -> list[str]:

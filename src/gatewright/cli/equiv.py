@@ -19,8 +19,6 @@ def equiv_arguments(parser: ArgumentParser) -> None:
     )
     design_arguments(parser)
     repeated(parser, "--parameter", "NAME=VALUE", "a parameter of the top modules")
-    repeated(parser, "--clock", "PORT", "a clock, in place of those that are found")
-    repeated(parser, "--reset", "[!]PORT", "a reset, after ! if active low, in place of those that are found")
     repeated(parser, "--assume", "EXPRESSION", "what always holds of the inputs")
     parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="default: 60")
     parser.add_argument(
@@ -36,8 +34,6 @@ def equiv(arguments: Namespace) -> Exit:
             top=arguments.top,
             **design_options(arguments),
             parameters=pairs(arguments.parameter),
-            clocks=arguments.clock,
-            resets=arguments.reset,
             assume=arguments.assume or (),
             seconds=arguments.timeout,
             out=arguments.out or api.DEFAULT_OUT,

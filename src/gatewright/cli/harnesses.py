@@ -8,24 +8,26 @@ import msgspec
 from ..api import harnesses as api
 from ..gate import Verdict
 from ..report import text
+from .designs import clocking_arguments, clocking_options
 from .output import Exit, model_arguments, progress, show
 
 _EXITS = {Verdict.PASS: Exit.SUCCESS, Verdict.FAIL: Exit.FELL_SHORT}
 
 
-def harness_argument(parser: ArgumentParser) -> None:
+def harness_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "harness", type=Path, nargs="?", default=Path("harness.md"), metavar="HARNESS", help="default: harness.md"
     )
+    clocking_arguments(parser)
 
 
 def init_arguments(parser: ArgumentParser) -> None:
-    harness_argument(parser)
+    harness_arguments(parser)
     parser.add_argument("--top", default="", help="the module to work on, where there are several")
 
 
 def init(arguments: Namespace) -> Exit:
-    path = api.init(arguments.harness, top=arguments.top)
+    path = api.init(arguments.harness, top=arguments.top, **clocking_options(arguments))
     drafted = path.read_text()
     show(
         arguments,
@@ -36,24 +38,26 @@ def init(arguments: Namespace) -> Exit:
 
 
 def check_arguments(parser: ArgumentParser) -> None:
-    harness_argument(parser)
+    harness_arguments(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="write waveforms, LCOV data and the like here")
 
 
 def check(arguments: Namespace) -> Exit:
     with progress("Checking"):
-        evidence = api.check(arguments.harness, out=arguments.out)
+        evidence = api.check(arguments.harness, out=arguments.out, **clocking_options(arguments))
     show(arguments, msgspec.structs.replace(evidence, checks=evidence.brief), text.evidence(evidence))
     return _EXITS.get(evidence.verdict, Exit.UNDECIDED)
 
 
 def pack_arguments(parser: ArgumentParser) -> None:
-    harness_argument(parser)
+    harness_arguments(parser)
     model_arguments(parser)
 
 
 def pack(arguments: Namespace) -> Exit:
-    compiled = api.compile_harness(arguments.harness, model=arguments.model, base_url=arguments.base_url)
+    compiled = api.compile_harness(
+        arguments.harness, model=arguments.model, base_url=arguments.base_url, **clocking_options(arguments)
+    )
     outline = text.outline(compiled)
     show(arguments, outline, text.pack(outline))
     return Exit.SUCCESS

@@ -6,7 +6,8 @@ from ..agents import AGENTS
 from ..api import runs as api
 from ..report import text
 from ..trace import Result, Status
-from .harnesses import harness_argument
+from .designs import clocking_options
+from .harnesses import harness_arguments
 from .output import Exit, model_arguments, progress, show
 
 _EXITS = {Status.ACCEPTED: Exit.SUCCESS, Status.UNCONFIRMED: Exit.UNDECIDED, Status.ERROR: Exit.UNDECIDED}
@@ -26,12 +27,13 @@ def run_argument(parser: ArgumentParser) -> None:
 
 
 def run_arguments(parser: ArgumentParser) -> None:
-    harness_argument(parser)
+    harness_arguments(parser)
     agent_arguments(parser)
 
 
 def run(arguments: Namespace) -> Exit:
     options = {name: getattr(arguments, name) for name in ("agent", "model", "base_url", "command", "branches")}
+    options |= clocking_options(arguments)
     with progress("Working") as say:
         result = api.run(arguments.harness, **options, watch=lambda attempt: say(text.line(attempt)))
     return _finish(arguments, result)

@@ -1,6 +1,6 @@
 """Starting or resuming a run, and giving agents turns until the gate passes or a budget is spent."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,13 +63,22 @@ def _run_branches(session: Session, create: AgentFactory) -> None:
         raise faults[0]
 
 
-def new_trace(harness: Path, options: AgentOptions, pack: Pack | None = None) -> Trace:
+def new_trace(
+    harness: Path,
+    options: AgentOptions,
+    pack: Pack | None = None,
+    *,
+    clocks: Sequence[str] | None = None,
+    resets: Sequence[str] | None = None,
+) -> Trace:
     """The trace for a new run. Mistakes in the harness are raised before anything is stored."""
-    written = read_harness(harness)
+    written = read_harness(harness).with_clocking(clocks, resets)
     if written.settings.review == "model" and not options.model:
         raise written.error("review", "`review: model` needs a model. Give --model.")
     project = written.project()
-    trace = Trace.new(project.root, project.inside(project.home / harness.name), msgspec.to_builtins(options))
+    overrides = {key: list(names) for key, names in (("clocks", clocks), ("resets", resets)) if names}
+    stored = msgspec.to_builtins(options) | overrides
+    trace = Trace.new(project.root, project.inside(project.home / harness.name), stored)
     trace.freeze(pack or bootstrap(written, options, BranchJournal(trace, -1)))
     return trace
 
@@ -81,5 +90,6 @@ def opened(trace: Trace, watch: Watcher | None = None) -> Iterator[Session]:
         if not trace.setup.pack:  # it stopped while a model was bootstrapping it
             options = msgspec.convert(trace.setup.options, AgentOptions)
             harness = read_harness(trace.repository.root / trace.setup.harness)
+            harness = harness.with_clocking(trace.setup.options.get("clocks"), trace.setup.options.get("resets"))
             trace.freeze(bootstrap(harness, options, BranchJournal(trace, -1)))
         yield Session(trace, watch)

@@ -1,6 +1,7 @@
 """Parses a harness file: YAML front matter for the settings, then Markdown for the goal."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NoReturn
 
@@ -75,6 +76,11 @@ class Harness(Struct, frozen=True):
 
     def error(self, about: str, message: str) -> InputError:
         return InputError(f"{self.path}:{self.lines.get(about, 1)}: {message}")
+
+    def with_clocking(self, clocks: Sequence[str] | None, resets: Sequence[str] | None) -> "Harness":
+        """The harness with these in place of its keys `clock` and `reset`. None leaves a key as it is."""
+        clock, reset = tuple(clocks or self.settings.clock), tuple(resets or self.settings.reset)
+        return structs.replace(self, settings=structs.replace(self.settings, clock=clock, reset=reset))
 
     def project(self) -> Project:
         """The repository around it, whose errors point at this file's lines."""

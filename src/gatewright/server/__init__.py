@@ -18,6 +18,7 @@ from ..tools import GatewrightError
 
 __all__ = ["serve"]
 
+_Names = list[str] | None
 _LONG_FIELDS = ("counterexample", "waves")
 
 
@@ -49,9 +50,10 @@ class _Tools:
         self._model, self._base_url = model, base_url
         self._folders: dict[str, Path] = defaultdict(Path)
 
-    def start(self, harness: str = "harness.md") -> object:
-        """Start a run from a harness. Gives `run`, and the task in `feedback`."""
-        step = steps.start(harness, model=self._model, base_url=self._base_url)
+    def start(self, harness: str = "harness.md", clocks: _Names = None, resets: _Names = None) -> object:
+        """Start a run from a harness. Gives `run`, and the task in `feedback`. In every tool, `clocks` and `resets`
+        (`!name` if active low) replace the inferred ones."""
+        step = steps.start(harness, model=self._model, base_url=self._base_url, clocks=clocks, resets=resets)
         self._folders[step.run] = Path(harness).absolute().parent
         return step
 
@@ -72,22 +74,30 @@ class _Tools:
         """Write a run's accepted files into the checkout."""
         return {"notes": runs.apply(run, folder=self._folders[run]).notes}
 
-    def check(self, harness: str = "harness.md") -> object:
+    def check(self, harness: str = "harness.md", clocks: _Names = None, resets: _Names = None) -> object:
         """Run the visible checks once on the checkout, and record nothing."""
-        found = harnesses.check(harness)
+        found = harnesses.check(harness, clocks=clocks, resets=resets)
         return Evidence(found.verdict, found.brief, found.feedback)
 
-    def equiv(self, reference: str, candidate: str, top: str = "", seconds: float = 60) -> object:
+    def equiv(
+        self,
+        reference: str,
+        candidate: str,
+        top: str = "",
+        seconds: float = 60,
+        clocks: _Names = None,
+        resets: _Names = None,
+    ) -> object:
         """Prove two Verilog files or folders equivalent, or show how they differ."""
         from ..api.equivalence import equiv
 
-        return equiv(reference, candidate, top=top, seconds=seconds)
+        return equiv(reference, candidate, top=top, seconds=seconds, clocks=clocks, resets=resets)
 
-    def grade(self, testbench: str, golden: str) -> object:
+    def grade(self, testbench: str, golden: str, clocks: _Names = None, resets: _Names = None) -> object:
         """Grade a testbench against a trusted design: whether it passes it, and how many mutants it kills."""
         from ..api.grading import grade
 
-        return grade(testbench, golden=golden)
+        return grade(testbench, golden=golden, clocks=clocks, resets=resets)
 
     def testbench(
         self,
@@ -96,6 +106,8 @@ class _Tools:
         reference: str | None = None,
         drafts: list[str] | None = None,
         top: str = "",
+        clocks: _Names = None,
+        resets: _Names = None,
     ) -> object:
         """Write `out`/testbench.sv from a trusted `reference`, from several untrusted `drafts`, or from a
         `specification` if the server has a model. All are paths."""
@@ -103,5 +115,13 @@ class _Tools:
 
         model, base_url = ("", "") if reference or drafts else (self._model, self._base_url)
         return write_testbench(
-            specification, out=out, reference=reference, drafts=drafts or (), top=top, model=model, base_url=base_url
+            specification,
+            out=out,
+            reference=reference,
+            drafts=drafts or (),
+            top=top,
+            model=model,
+            base_url=base_url,
+            clocks=clocks,
+            resets=resets,
         )

@@ -1,6 +1,7 @@
 """Finding a module header in a specification, or in a model's reply."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
@@ -22,6 +23,13 @@ class Header(Struct, frozen=True):
     interface: Interface
     empty: Design
     """The module with nothing in it."""
+
+    def with_clocking(self, clocks: Sequence[str] | None, resets: Sequence[str] | None) -> "Header":
+        """With the user's clocks and resets. Raises InputError if one is not an input."""
+        empty = self.empty.with_clocking(clocks, resets)
+        hdl.check_clocking(empty)
+        clocking = (hdl.interface(empty) or self.interface).clocking
+        return Header(self.text, structs.replace(self.interface, clocking=clocking), empty)
 
 
 def find_header(text: str, top: str = "", parameters: Parameters = (), whole: bool = False) -> Header | None:

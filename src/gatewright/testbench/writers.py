@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -49,6 +49,8 @@ class Brief(Struct, frozen=True):
     context: dict[str, str] = {}
     """Files that the specification may refer to, by path."""
     parameters: Parameters = ()
+    clocks: Sequence[str] | None = None
+    resets: Sequence[str] | None = None
 
 
 class NoTestbench(GatewrightError):
@@ -78,7 +80,7 @@ class Author:
         top, parameters = self.brief.top, self.brief.parameters
         if found := find_header(self.brief.specification, top, parameters):
             self.note("header", f"`{found.interface.top}`, from the specification")
-            return found
+            return found.with_clocking(self.brief.clocks, self.brief.resets)
         talk, reply = self.open("header", "header", top=top)
         for turn in range(self.tries.debug + 1):
             if turn:
@@ -88,7 +90,7 @@ class Author:
                 agreed = prompt("agreed", specification=self.brief.specification, header=found.text)
                 self.brief = structs.replace(self.brief, specification=agreed)
                 self.note("header", f"proposed by the model:\n{found.text}")
-                return found
+                return found.with_clocking(self.brief.clocks, self.brief.resets)
         raise NoTestbench("The model proposed no module header that compiles. Put one in the specification.")
 
     def drafts(self, numbers: range, top: str) -> list[tuple[str, Draft | str]]:
@@ -101,6 +103,7 @@ class Author:
 
         def read(reply: Reply) -> Draft | str:
             design = Design.of(reply.code(*VERILOG) or reply.text, top, f"{name}.sv")
+            design = design.with_clocking(self.brief.clocks, self.brief.resets)
             return as_draft(name, structs.replace(design, parameters=self.brief.parameters))
 
         draft = read(reply)
