@@ -125,7 +125,7 @@ def decide(design: Design, body: Node, inputs: Sequence[str]) -> Clocking:
     if not clocks and design.clocks != ():
         stated = {name for name, reset in resets.items() if not reset.is_inferred}
         clocks = {name: clock for name, clock in found_clocks.items() if name not in stated}
-        clocks = clocks_from(design.recorded_clocks, Basis.PACK) | clocks
+        clocks = clocks_from([name for name in design.recorded_clocks if name not in clocks], Basis.PACK) | clocks
     return Clocking(tuple(clocks.values()), tuple(reset for name, reset in resets.items() if name not in clocks))
 
 
