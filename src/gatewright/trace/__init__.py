@@ -2,9 +2,9 @@
 
 from .records import Attempt, Decision, Result, Reward, Setup, Status
 from .repository import Repository
-from .trace import Spending, Trace, runs
+from .trace import Trace, runs
 from .worktree import Worktree
 
 __all__ = [
-    "Attempt", "Decision", "Repository", "Result", "Reward", "Setup", "Spending", "Status", "Trace", "Worktree", "runs",
+    "Attempt", "Decision", "Repository", "Result", "Reward", "Setup", "Status", "Trace", "Worktree", "runs",
 ]  # fmt: skip
