@@ -63,7 +63,7 @@ def number_of(variants, text):
 def test_lanes_give_the_simulators_results_for_one_edit_or_two():
     design = Design.of(MIXED, "mixed")
     edits, waves, rng = mutants(design), expecting(design), random.Random(0)
-    variants = Variants(design, edits)
+    variants = Variants(design, edits, seal)
     pairs = [(a, b) for a in range(len(edits)) for b in range(a) if compatible([edits[a], edits[b]])]
     nested = [pair for pair in pairs if not variants.selects(pair)]
     choices = [(), *((number,) for number in range(len(edits))), *rng.sample(pairs, 5), *rng.sample(nested, 5)]
@@ -78,7 +78,7 @@ def test_lanes_give_the_simulators_results_for_one_edit_or_two():
 
 def test_edits_with_no_selector_go_to_the_simulator():
     design = Design.of(COUNTER.replace("posedge", "negedge"), "counter")
-    variants = Variants(design, [edit for edit in repairs(design, ceiling=4) if edit.kind == "edge"])
+    variants = Variants(design, [edit for edit in repairs(design, ceiling=4) if edit.kind == "edge"], seal)
     waves, fix = expecting(Design.of(COUNTER, "counter")), number_of(variants, "posedge clk")
     assert not variants.in_lanes((fix,), waves.clocks)
     wrong, right = variants.first_mismatches(waves, [(), (fix,)])
@@ -90,18 +90,18 @@ def test_a_design_with_no_netlist_gives_the_same_results():
         Design.of(text, "counter")
         for text in (COUNTER, COUNTER.replace("clk)\n", "clk) begin #3;\n").replace("endm", "end endm"))
     )
-    waves, slow = expecting(plain), Variants(delayed, mutants(delayed))
+    waves, slow = expecting(plain), Variants(delayed, mutants(delayed), seal)
     assert not slow.in_lanes((0,), waves.clocks)
-    assert slow.first_mismatches(waves) == Variants(plain, mutants(plain)).first_mismatches(waves)
+    assert slow.first_mismatches(waves) == Variants(plain, mutants(plain), seal).first_mismatches(waves)
 
 
 def test_an_edit_that_does_not_compile_spoils_no_other():
     design = Design.of(COUNTER, "counter")
     good, waves = mutants(design), expecting(design)
-    edit = good[number_of(Variants(design, good), "q + 2")]
+    edit = good[number_of(Variants(design, good, seal), "q + 2")]
     bad = structs.replace(edit, changes=((*edit.changes[0][:2], b"missing"),))
-    variants = Variants(design, [*good, bad])
-    assert variants.first_mismatches(waves) == [*Variants(design, good).first_mismatches(waves), 0]
+    variants = Variants(design, [*good, bad], seal)
+    assert variants.first_mismatches(waves) == [*Variants(design, good, seal).first_mismatches(waves), 0]
     assert [variants.in_lanes((number,), waves.clocks) for number in range(len(good) + 1)] == [
         *[True] * len(good),
         False,
@@ -113,14 +113,14 @@ def test_a_free_literal_takes_a_value_in_each_lane():
     edit = next(edit for edit in mutants(design) if "q + 2" in edit.diff(design)[1])
     hole = structs.replace(edit, changes=((*edit.changes[0][:2], f"{FREE}[3:0]".encode()),), inner=None)
     waves = expecting(Design.of(COUNTER.replace("q + 1", "q + 11"), "counter"))
-    circuit = Variants(design, [hole], free=4).circuit(waves.clocks)
+    circuit = Variants(design, [hole], seal, free=4).circuit(waves.clocks)
     steps = first_mismatches(circuit, waves, [{SELECT: 1, FREE: value} for value in range(16)])
     assert [value for value, step in enumerate(steps) if step is None] == [11]
 
 
 def test_one_compile_prints_what_separate_compiles_do():
     design = Design.of(COUNTER, "counter")
-    variants, setup = Variants(design, mutants(design)), Setup(Design.of(BENCH + MODEL, "tb", "tb.sv"))
+    variants, setup = Variants(design, mutants(design), seal), Setup(Design.of(BENCH + MODEL, "tb", "tb.sv"))
     choices = [(), *((number,) for number in range(len(variants.edits)))]
     together = [outcome.out for outcome in under_testbench(variants, setup, choices)]
     assert together == [outcome.out for outcome in run_each(setup, [variants.variant(each) for each in choices])]
@@ -137,7 +137,7 @@ def test_a_batch_reports_a_hang_and_a_compile_error_and_goes_on():
 
 def test_an_x_that_becomes_known_is_a_change():
     design = Design.of("module t(input a, output y); reg r; assign y = a ? r : 1'b0; endmodule", "t")
-    variants = Variants(design, mutants(design))
+    variants = Variants(design, mutants(design), seal)
     seen = Waves({"a": ["1", "1"]}, outputs={"y": ["x", "x"]})
     same = unchanged(variants, seen, range(len(variants.edits)))
     assert number_of(variants, "r : 1'b1") in same and number_of(variants, "1'b0 : r") not in same

@@ -48,8 +48,8 @@ def equiv(
     if not seconds > 0:
         raise InputError("The time limit must be more than 0 seconds.")
     first, second = (
-        read_design(Path(each), [*map(Path, sources)], defines, [*map(Path, includes)], apart=[Path(other)])
-        for each, other in ((reference, candidate), (candidate, reference))
+        read_design(Path(own), [*map(Path, sources)], defines, [*map(Path, includes)], apart=[Path(other)])
+        for own, other in ((reference, candidate), (candidate, reference))
     )
     first = with_top(first, Path(reference), top)
     # A candidate may wrap a module of the reference's name, and then the wrapper is what must be right.
@@ -57,11 +57,16 @@ def equiv(
     if top and top not in (first.top, second.top):
         raise InputError(f'{reference}: there is no module "{top}".{suggest(top, hdl.names(first).modules)}')
     known = {
-        name for design in (first, second) if parameters and (face := hdl.interface(design)) for name in face.parameters
+        name
+        for design in (first, second)
+        if parameters and (interface := hdl.interface(design))
+        for name in interface.parameters
     }
     for name in set(parameters or ()) - known:
         raise InputError(f'`{first.top}` has no parameter "{name}".{suggest(name, known)}')
-    first, second = (structs.replace(each, parameters=tuple((parameters or {}).items())) for each in (first, second))
+    first, second = (
+        structs.replace(design, parameters=tuple((parameters or {}).items())) for design in (first, second)
+    )
     first, second = (design.with_clocking(clocks, resets) for design in (first, second))
     hdl.check_clocking(first)
     found = compare(sealed(first), sealed(second), seconds=seconds, assume=assume)

@@ -95,7 +95,7 @@ def aiger(system: TransitionSystem, outputs: Sequence[int]) -> bytes:
     gates, variables = system.logic.gates, system.variables
     cone = system.logic.cone(outputs, system.registers)
     registers = [2 * node for node in cone if 2 * node in system.registers]
-    number = {0: FALSE} | {each >> 1: 2 * index for index, each in enumerate([*variables, *registers], 1)}
+    number = {0: FALSE} | {literal >> 1: 2 * index for index, literal in enumerate([*variables, *registers], 1)}
     body, last = bytearray(), 2 * (len(variables) + len(registers))
 
     def both(a: int, b: int) -> int:
@@ -120,6 +120,6 @@ def aiger(system: TransitionSystem, outputs: Sequence[int]) -> bytes:
     )
     lines = [
         f"aig {counts}",
-        *(str(renamed(each)) for each in [*map(system.registers.__getitem__, registers), *outputs]),
+        *(str(renamed(literal)) for literal in [*map(system.registers.__getitem__, registers), *outputs]),
     ]
     return "\n".join([*lines, ""]).encode() + bytes(body)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import Design, Diagnostic, Interface, errors, interface, is_same_code
+from .. import hdl
+from ..hdl import Design, Diagnostic, Interface, errors, is_same_code
 from ..hdl.modelling.semantics import unchecked
 from ..hdl.modelling.stale_reads import stale_read
 from ..netlist.circuit import Circuit, Unmodelled, netlist
@@ -58,22 +59,24 @@ def compare(
     """
     deadline = time.monotonic() + seconds
     reference, candidate = unchecked(reference), unchecked(candidate)
-    face, theirs = interface(reference), interface(candidate)
-    if face is None or theirs is None:
-        return Comparison(Equivalence.UNKNOWN, reason=f"There is no module `{(candidate if face else reference).top}`.")
-    if reason := port_difference(face, theirs):
+    interface, theirs = hdl.interface(reference), hdl.interface(candidate)
+    if interface is None or theirs is None:
+        return Comparison(
+            Equivalence.UNKNOWN, reason=f"There is no module `{(candidate if interface else reference).top}`."
+        )
+    if reason := port_difference(interface, theirs):
         return Comparison(Equivalence.DIFFERENT, Method.PORTS, reason=reason)
     if is_same_code(reference, candidate) and not errors(reference):
-        assumed(TransitionSystem(face, reset=True), reference, assume, deadline)  # only to refuse bad ones
+        assumed(TransitionSystem(interface, reset=True), reference, assume, deadline)  # only to refuse bad ones
         return Comparison(Equivalence.EQUIVALENT, Method.IDENTICAL)
-    if odd := next((port.name for port in face.ports if not port.width), None):
+    if odd := next((port.name for port in interface.ports if not port.width), None):
         reason = f"The port `{odd}` is not made of bits. Wrap each design in a module with plain ports."
         return Comparison(Equivalence.UNKNOWN, reason=reason)
-    names = face.clocking.clock_names
+    names = interface.clocking.clock_names
     circuits = in_parallel(lambda design: netlist(design, names), (reference, candidate), jobs=2)
     first, second = circuits
-    face = first.interface if isinstance(first, Circuit) else face
-    system = TransitionSystem(face, reset=not isinstance(first, Circuit) or first.needs_reset)
+    interface = first.interface if isinstance(first, Circuit) else interface
+    system = TransitionSystem(interface, reset=not isinstance(first, Circuit) or first.needs_reset)
     allowed = assumed(system, reference, assume, deadline)
     pair = _SimulatorCheck((reference, candidate), circuits)
     if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
@@ -151,7 +154,7 @@ class _SimulatorCheck:
         if isinstance(wanted, Failure):
             reason = "The reference cannot be simulated."
             return Comparison(Equivalence.UNKNOWN, method, reason=reason, detail=wanted.message)
-        self.saw_a_value |= any(each.strip("x") for column in wanted.outputs.values() for each in column)
+        self.saw_a_value |= any(value.strip("x") for column in wanted.outputs.values() for value in column)
         if isinstance(actual, Failure):
             return Comparison(Equivalence.UNKNOWN, method, reason=actual.message[:1200])
         return structs.replace(actual, expected=wanted.outputs)

@@ -68,9 +68,12 @@ def _is_safe_by_structure(system: TransitionSystem, cone: Sequence[int]) -> bool
             shape[literal] = number = shapes.setdefault((a, b, c), len(shape) + 2 * len(shapes)) ^ flip
             shape[literal + 1] = number ^ 1
         split: dict[tuple[int, int], int] = {}
-        classes = {each: split.setdefault((old, shape[registers[each]]), len(split)) for each, old in classes.items()}
+        classes = {
+            register: split.setdefault((old, shape[registers[register]]), len(split))
+            for register, old in classes.items()
+        }
     first: dict[int, int] = {}
-    merged = Copy(logic, {each: first.setdefault(number, each) for each, number in classes.items()})
+    merged = Copy(logic, {register: first.setdefault(number, register) for register, number in classes.items()})
     return merged(system.bad) == FALSE
 
 
@@ -89,7 +92,7 @@ def _is_safe_by_modes(system: TransitionSystem, seen: Mapping[int, int], samples
     questions = 0
     while time.monotonic() < deadline and questions < _MAX_QUESTIONS:
         step = _Step(guess)
-        values, lanes = {each: guess.random.getrandbits(_LANES) for each in step.system.variables}, _LANES
+        values, lanes = {variable: guess.random.getrandbits(_LANES) for variable in step.system.variables}, _LANES
         if not step.weaken(values, lanes):
             questions += 1
             if step.system.bad == FALSE:
@@ -99,11 +102,15 @@ def _is_safe_by_modes(system: TransitionSystem, seen: Mapping[int, int], samples
                 return answer.proved
             # The lanes near a counter-example break much else that is wrongly guessed.
             rare = {
-                each: value & guess.random.getrandbits(_LANES) & guess.random.getrandbits(_LANES) & ~1
-                for each, value in values.items()
+                variable: value & guess.random.getrandbits(_LANES) & guess.random.getrandbits(_LANES) & ~1
+                for variable, value in values.items()
             }
             step.weaken(
-                {each: flips ^ ((1 << lanes) - 1) * (each in answer.witness[0]) for each, flips in rare.items()}, lanes
+                {
+                    variable: flips ^ ((1 << lanes) - 1) * (variable in answer.witness[0])
+                    for variable, flips in rare.items()
+                },
+                lanes,
             )
         if step.is_hopeless:
             break
@@ -125,12 +132,14 @@ class _Guess:
         """Give up whatever these states contradict."""
         if not mask:
             return
-        old = self.equals[mode] or {each: int(values[each] & mask & -mask != 0) for each in self.registers}
+        old = self.equals[mode] or {register: int(values[register] & mask & -mask != 0) for register in self.registers}
         first: dict[tuple[int, int], int] = {(FALSE, 0): FALSE}
         self.equals[mode] = {
-            each: first.setdefault((literal & ~1, (values[each] ^ -(literal & 1)) & mask), each ^ (literal & 1))
+            register: first.setdefault(
+                (literal & ~1, (values[register] ^ -(literal & 1)) & mask), register ^ (literal & 1)
+            )
             ^ (literal & 1)
-            for each, literal in old.items()
+            for register, literal in old.items()
         }
 
 
@@ -141,16 +150,18 @@ class _Step:
         source, self._guess, self.is_hopeless = guess.system, guess, False
         self.system = TransitionSystem(Interface("", ()), reset=False)
         logic = self.system.logic
-        free = {each: logic.variable() for each in (*source.variables, *guess.registers)}
+        free = {variable: logic.variable() for variable in (*source.variables, *guess.registers)}
         self.system.free = {"": list(free.values())}
         self._outcomes = []
         for mode, equals in enumerate(guess.equals):
             if equals is not None:
-                state = {each: free.get(literal & ~1, FALSE) ^ (literal & 1) for each, literal in equals.items()}
+                state = {
+                    register: free.get(literal & ~1, FALSE) ^ (literal & 1) for register, literal in equals.items()
+                }
                 now = Copy(source.logic, free | state, logic)
-                following = {each: now(source.registers[each]) for each in guess.registers}
+                following = {register: now(source.registers[register]) for register in guess.registers}
                 applies, warm = now(guess.warm) ^ mode ^ 1, Copy(source.logic, following, logic)(guess.warm)
-                cold_fault, warm_fault = (self._breaks(each, following) for each in guess.equals)
+                cold_fault, warm_fault = (self._breaks(equalities, following) for equalities in guess.equals)
                 raised, broken = (
                     logic.both(applies, now(source.bad)),
                     logic.both(applies, logic.mux(warm, warm_fault, cold_fault)),
@@ -160,7 +171,9 @@ class _Step:
 
     def _breaks(self, equals: Mapping[int, int] | None, state: Mapping[int, int]) -> int:
         logic, pairs = self.system.logic, (equals or {}).items()
-        faults = [logic.differ(state[each], state.get(literal & ~1, FALSE) ^ (literal & 1)) for each, literal in pairs]
+        faults = [
+            logic.differ(state[register], state.get(literal & ~1, FALSE) ^ (literal & 1)) for register, literal in pairs
+        ]
         return TRUE if equals is None else logic.some(faults)
 
     def weaken(self, values: Mapping[int, int], lanes: int) -> bool:

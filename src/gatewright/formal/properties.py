@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import RESERVED, Clocking, interface
+from .. import hdl
+from ..hdl import RESERVED, Clocking
 from ..hdl.modelling.stale_reads import stale_read
 from ..hdl.sva.monitors import Assertion, Monitors
 from ..hdl.sva.sequences import UnsupportedError
@@ -49,18 +50,18 @@ def prove(
     Raises UnsupportedError for a construct that the netlist does not model.
     """
     deadline, listed = time.monotonic() + seconds, monitors.assertions
-    face = interface(monitors.design)
-    assert face, "it has assertions"
+    interface = hdl.interface(monitors.design)
+    assert interface, "it has assertions"
     design = monitors.written(lambda number, condition: f"assert /*{number}*/ ({condition});")
-    circuit = netlist(design, face.clocking.clock_names, assertions=True)
+    circuit = netlist(design, interface.clocking.clock_names, assertions=True)
     if isinstance(circuit, Unmodelled):
         cause = structs.replace(circuit.diagnostic, excerpt="")  # it may be of a private file
         if cause.path:
             raise UnsupportedError(cause)
         return Proof(Truth.UNKNOWN, reason=str(cause))
     checked = {reset.name: reset for reset in circuit.interface.resets}
-    clocking = Clocking(face.clocks, tuple(checked.get(reset.name, reset) for reset in face.resets))
-    system = TransitionSystem(structs.replace(face, clocking=clocking), reset=True)
+    clocking = Clocking(interface.clocks, tuple(checked.get(reset.name, reset) for reset in interface.resets))
+    system = TransitionSystem(structs.replace(interface, clocking=clocking), reset=True)
     logic, allowed = system.logic, assumed(system, design, assume, deadline)
     words = {str(number): [bit for own, bit in circuit.claims if own == str(number)] for number in range(len(listed))}
     claims, unsettled = system.add(structs.replace(circuit, outputs=words))
@@ -68,9 +69,11 @@ def prove(
     reached, failed = (
         [logic.both(counts, logic.some(bit[rail] for bit in word)) for word in claims.values()] for rail in (0, 1)
     )
-    broken = logic.some([allowed ^ 1, *(failed[number] for number, each in enumerate(listed) if each.is_assumption)])
+    broken = logic.some(
+        [allowed ^ 1, *(failed[number] for number, assertion in enumerate(listed) if assertion.is_assumption)]
+    )
     lawful = system.ever(broken) ^ 1
-    asserted = [number for number, each in enumerate(listed) if not each.is_assumption]
+    asserted = [number for number, assertion in enumerate(listed) if not assertion.is_assumption]
 
     def decide(literals: Sequence[int]) -> Answer:
         system.bad = logic.both(lawful, logic.some(literals))

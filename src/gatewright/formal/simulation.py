@@ -22,7 +22,9 @@ class RandomSimulator:
     def __init__(self, system: TransitionSystem, literals: list[int]) -> None:
         self._system, self._seed = system, 0
         self._clocks = {system.free[clock.name][0]: b"" for clock in system.interface.clocks}
-        self._varied: dict[int, Sequence[int]] = {each: () for each in system.variables if each not in self._clocks}
+        self._varied: dict[int, Sequence[int]] = {
+            variable: () for variable in system.variables if variable not in self._clocks
+        }
         clocks = list(self._clocks)
         self._machine = Machine(
             system.logic, system.registers, literals, shared=clocks, varied=[*self._varied], clocks=clocks
@@ -40,15 +42,15 @@ class RandomSimulator:
         for reset in system.interface.resets:  # the system forces it if it must, so some lanes can start without
             column, some = varied[system.free[reset.name][0]], (1 << lanes // 4) - 1 << lanes // 2
             varied[system.free[reset.name][0]] = [
-                *(each ^ some for each in column[:RESET_STEPS]),
+                *(mask ^ some for mask in column[:RESET_STEPS]),
                 *column[RESET_STEPS:],
             ]
         return self._machine.run(lanes, steps, shared=list(self._clocks.values()), varied=list(varied.values()))
 
     def at(self, step: int, mask: int) -> set[int]:
         """The variables that the last run set, in the first of these lanes."""
-        found = {each for each, column in self._varied.items() if column[step] & mask & -mask}
-        return found | {each for each, levels in self._clocks.items() if levels[step]}
+        found = {variable for variable, column in self._varied.items() if column[step] & mask & -mask}
+        return found | {clock for clock, levels in self._clocks.items() if levels[step]}
 
 
 def random_inputs(system: TransitionSystem, allowed: int, steps: int) -> Witness:

@@ -17,8 +17,8 @@ Witness = list[set[int]]
 class TransitionSystem:
     """With `reset`, the interface's resets are active until every clock has had each edge that it is used for."""
 
-    def __init__(self, face: Interface, reset: bool) -> None:
-        self.logic, self.interface = Logic(), face
+    def __init__(self, interface: Interface, reset: bool) -> None:
+        self.logic, self.interface = Logic(), interface
         self.words = Words(self.logic)
         self.registers: dict[int, int] = {}
         self.bad = FALSE
@@ -26,24 +26,26 @@ class TransitionSystem:
         self.unset: list[tuple[int, int]] = []
         """`Circuit.unset`, of the first circuit that has any."""
         self.fields: Sequence[Field] = ()
-        self.free = {port.name: [self.logic.variable() for _ in range(port.width)] for port in face.inputs}
-        self.released = {port.name: self.logic.variable() for port in face.inputs if port.direction == Direction.INOUT}
+        self.free = {port.name: [self.logic.variable() for _ in range(port.width)] for port in interface.inputs}
+        self.released = {
+            port.name: self.logic.variable() for port in interface.inputs if port.direction == Direction.INOUT
+        }
         self._delayed: dict[int, int] = {}
         self.chosen: dict[str, Word] = {
-            name: [self.words.pick(self.released.get(name, FALSE), Z, binary(each)) for each in variables]
+            name: [self.words.pick(self.released.get(name, FALSE), Z, binary(variable)) for variable in variables]
             for name, variables in self.free.items()
         }
         """The inputs as the search chooses them."""
-        self.resetting = self._resetting() if reset and face.resets else FALSE
+        self.resetting = self._resetting() if reset and interface.resets else FALSE
         self.inputs = self.chosen | {
-            each.name: [self.words.pick(self.resetting, binary(each.active), self.chosen[each.name][0])]
-            for each in face.resets
+            reset.name: [self.words.pick(self.resetting, binary(reset.active), self.chosen[reset.name][0])]
+            for reset in interface.resets
         }
         """The inputs as circuits get them."""
 
     @property
     def variables(self) -> list[int]:
-        return [*(each for word in self.free.values() for each in word), *self.released.values()]
+        return [*(variable for word in self.free.values() for variable in word), *self.released.values()]
 
     def before(self, literal: int) -> int:
         """A literal's value in the step before, and clear in the first."""
@@ -76,7 +78,7 @@ class TransitionSystem:
             for bits in zip(word, (inputs or self.inputs)[name], strict=True):
                 # A constant has one variable for both of its rails.
                 values |= {old: new for old, new in zip(*bits, strict=True) if old != FALSE and not old & 1}
-        values |= {each: self.before(values[new]) for each, new in circuit.registers.items() if new in values}
+        values |= {register: self.before(values[new]) for register, new in circuit.registers.items() if new in values}
         del values[TRUE]
         copy = Copy(circuit.logic, values, self.logic)
         outputs = {name: [(copy(a), copy(b), copy(c)) for a, b, c in word] for name, word in circuit.outputs.items()}
@@ -106,4 +108,6 @@ class TransitionSystem:
 
     def watch(self, literals: Sequence[int], witness: Witness) -> list[list[int]]:
         machine = Machine(self.logic, self.registers, literals, shared=self.variables)
-        return machine.run(1, len(witness), shared=[bytes(each in step for step in witness) for each in self.variables])
+        return machine.run(
+            1, len(witness), shared=[bytes(variable in step for step in witness) for variable in self.variables]
+        )

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
-from ..hdl import Design, Interface, interface
+from .. import hdl
+from ..hdl import Design, Interface
 from ..hdl.edits.selectors import SELECT
 from ..netlist.circuit import Circuit
 from ..netlist.cone_of_influence import inert, narrowed
@@ -47,30 +48,30 @@ def survivors(
         )
         variants = Variants(design, variants.edits, variants.sealer)
     original = variants.variant(())
-    face = interface(original) if isinstance(original, Design) and numbers else None
-    if face is None or not isinstance(original, Design):
+    interface = hdl.interface(original) if isinstance(original, Design) and numbers else None
+    if interface is None or not isinstance(original, Design):
         return [_OPEN] * len(numbers)
-    ticking = face.clocking.clock_names
-    guarded = [each for each in numbers if variants.in_lanes((each,), ticking) and variants.selects((each,))]
+    ticking = interface.clocking.clock_names
+    guarded = [number for number in numbers if variants.in_lanes((number,), ticking) and variants.selects((number,))]
     found: dict[int, Comparison] = {}
     if guarded and isinstance(circuit := variants.circuit(ticking), Circuit):
-        face = structs.replace(circuit.interface, ports=face.ports)
+        interface = structs.replace(circuit.interface, ports=interface.ports)
         share = len(guarded) / len(numbers)
-        batch = _Batch(circuit, guarded, face, circuit.needs_reset)
+        batch = _Batch(circuit, guarded, interface, circuit.needs_reset)
         found = batch.settled(time.monotonic() + share * (deadline - time.monotonic()))
         proved = [number for number in guarded if found[number].verdict == Equivalence.EQUIVALENT]
-        if proved and not _is_faithful(original, narrowed(circuit, proved[:1]), face):
+        if proved and not _is_faithful(original, narrowed(circuit, proved[:1]), interface):
             found |= dict.fromkeys(proved, _UNTRUSTED)
-    rest = [each for each in numbers if each not in found]
+    rest = [number for number in numbers if number not in found]
     for place, number in enumerate(rest):
         if (limit := _share(deadline, len(rest) - place, 1)) and isinstance(one := variants.variant((number,)), Design):
             found[number] = compare(original, one, seconds=limit)
     return [found.get(number, _OPEN) for number in numbers]
 
 
-def _is_faithful(original: Design, circuit: Circuit, face: Interface) -> bool:
+def _is_faithful(original: Design, circuit: Circuit, interface: Interface) -> bool:
     """Whether a simulator gives the netlist's outputs under random inputs. Proofs stand only if it does."""
-    seen = observe(original, circuit, random_stimulus(face, 48).waves())
+    seen = observe(original, circuit, random_stimulus(interface, 48).waves())
     return isinstance(seen, Waves) and first_mismatches(
         circuit, structs.replace(seen, expected=seen.outputs), [{}]
     ) == [None]
@@ -83,8 +84,8 @@ def _share(deadline: float, waiting: int, workers: int) -> float:
 
 
 class _Batch:
-    def __init__(self, circuit: Circuit, numbers: Sequence[int], face: Interface, reset: bool) -> None:
-        self._face, self._reset = face, reset
+    def __init__(self, circuit: Circuit, numbers: Sequence[int], interface: Interface, reset: bool) -> None:
+        self._face, self._reset = interface, reset
         self._circuit, self._numbers = narrowed(circuit, numbers), list(numbers)
         self._found = dict.fromkeys(numbers, _OPEN)
         self._rounds = 0
@@ -144,7 +145,9 @@ class _Batch:
             if answer.proved:
                 self._found |= dict.fromkeys(group, Comparison(Equivalence.EQUIVALENT, answer.method))
             elif answer.witness:
-                bit = sum(1 << place for place, each in enumerate(system.free[SELECT]) if each in answer.witness[-1])
+                bit = sum(
+                    1 << place for place, variable in enumerate(system.free[SELECT]) if variable in answer.witness[-1]
+                )
                 self._diverging.update(group[bit : bit + 1])
                 groups += [group[:bit] + group[bit + 1 :]] * (bit < len(group))
             elif len(group) > 2:

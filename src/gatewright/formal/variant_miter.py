@@ -18,14 +18,14 @@ _STATE, _NEXT = " state", " next"
 
 
 def _plain(literals: Sequence[int]) -> Word:
-    return [(each, FALSE, FALSE) for each in literals]
+    return [(literal, FALSE, FALSE) for literal in literals]
 
 
 class Miter:
     """A transition system that holds the original. `face` is the design's own interface, without the selector."""
 
-    def __init__(self, circuit: Circuit, face: Interface, reset: bool) -> None:
-        self.system = TransitionSystem(face, reset)
+    def __init__(self, circuit: Circuit, interface: Interface, reset: bool) -> None:
+        self.system = TransitionSystem(interface, reset)
         self.width = len(circuit.inputs[SELECT])
         self._circuit = structs.replace(
             circuit,
@@ -53,7 +53,7 @@ class Miter:
             registers={},
         )
         (ours, _), (theirs, unsettled) = (
-            self._add(step, each, self._state) for each in ([FALSE] * self.width, selectors)
+            self._add(step, setting, self._state) for setting in ([FALSE] * self.width, selectors)
         )
         return self.system.logic.either(self._wrong(theirs, unsettled), self._apart(ours[_NEXT], theirs[_NEXT]))
 
@@ -99,11 +99,11 @@ class Miter:
         return logic.some([logic.differ(a[0], b[0]) for a, b in zip(first, second, strict=True)])
 
 
-def any_in_step(circuit: Circuit, face: Interface, reset: bool) -> TransitionSystem:
+def any_in_step(circuit: Circuit, interface: Interface, reset: bool) -> TransitionSystem:
     """Whether any one variant can leave the original's path. The input `SELECT` holds its number."""
     width = len(circuit.inputs[SELECT])
     port = Port(SELECT, Direction.INPUT, width.bit_length())
-    miter = Miter(circuit, structs.replace(face, ports=(*face.ports, port)), reset)
+    miter = Miter(circuit, structs.replace(interface, ports=(*interface.ports, port)), reset)
     system = miter.system
-    system.bad = miter.in_step(system.words.decode([binary(each) for each in system.free[SELECT]])[:width])
+    system.bad = miter.in_step(system.words.decode([binary(variable) for variable in system.free[SELECT]])[:width])
     return system

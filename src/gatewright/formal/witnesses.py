@@ -31,7 +31,7 @@ def _cut(system: TransitionSystem, witness: Witness, deadline: float) -> Witness
         steps = len(witness)
         sizes = [size for size in dict.fromkeys(2 * (steps >> shift) for shift in range(2, 20)) if size]
         cuts = [(start, size) for size in sizes for start in range(0, steps - size, max(1, (steps - size) // 48))]
-        columns = {each: [0] * steps for each in variables}
+        columns = {variable: [0] * steps for variable in variables}
         for size in sizes:
             starts, kept, moved = {}, 0, 0
             for lane, cut in enumerate(cuts):
@@ -39,10 +39,10 @@ def _cut(system: TransitionSystem, witness: Witness, deadline: float) -> Witness
                     starts[cut[0]], kept = 1 << lane, kept | 1 << lane
             for step in range(steps - size):
                 moved |= starts.get(step, 0)
-                for each in witness[step]:
-                    columns[each][step] |= kept & ~moved
-                for each in witness[step + size]:
-                    columns[each][step] |= moved
+                for variable in witness[step]:
+                    columns[variable][step] |= kept & ~moved
+                for variable in witness[step + size]:
+                    columns[variable][step] |= moved
         (raised,) = machine.run(len(cuts), steps - 1, varied=list(columns.values()))
         last = next((step for step, mask in enumerate(raised) if mask), None)
         if last is None:

@@ -161,7 +161,10 @@ def _events(body: Node) -> tuple[dict[str, set[str]], dict[str, int]]:
     sources: dict[str, list[tuple[Node, bool]]] = {}
     for node in nodes(body, ast.SymbolKind.ContinuousAssign, ast.SymbolKind.Net, ast.SymbolKind.Instance):
         if node.kind == ast.SymbolKind.Instance:
-            links = [(getattr(each.port, "internalSymbol", None), each.expression) for each in node.portConnections]
+            links = [
+                (getattr(connection.port, "internalSymbol", None), connection.expression)
+                for connection in node.portConnections
+            ]
         elif node.kind == ast.SymbolKind.Net:
             links = [(node, node.initializer)]
         else:
@@ -176,8 +179,8 @@ def _events(body: Node) -> tuple[dict[str, set[str]], dict[str, int]]:
         path = symbol.hierarchicalPath
         if path not in sources or depth > 12:
             return [(symbol.name, rising)] if path == f"{body.name}.{symbol.name}" else []
-        found = [each for source, flip in sources[path][:4] for each in origins(source, rising != flip, depth + 1)]
-        named = [each for each in found if _CLOCK.fullmatch(each[0]) or _RESET.fullmatch(each[0])]
+        found = [origin for source, flip in sources[path][:4] for origin in origins(source, rising != flip, depth + 1)]
+        named = [origin for origin in found if _CLOCK.fullmatch(origin[0]) or _RESET.fullmatch(origin[0])]
         return found if len(sources[path]) == 1 else named
 
     edges: dict[str, set[str]] = defaultdict(set)
@@ -185,7 +188,7 @@ def _events(body: Node) -> tuple[dict[str, set[str]], dict[str, int]]:
     for block in nodes(body, ast.SymbolKind.ProceduralBlock):
         if block.body.kind != ast.StatementKind.Timed:
             continue
-        events = [each for each in nodes(block.body.timing, ast.TimingControlKind.SignalEvent) if each.edge.value]
+        events = [event for event in nodes(block.body.timing, ast.TimingControlKind.SignalEvent) if event.edge.value]
         tested = {symbol.hierarchicalPath for symbol in reads(block.body.stmt)} if len(events) > 1 else set()
         for event in events:
             for symbol in reads(event.expr)[:1]:

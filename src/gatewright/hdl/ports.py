@@ -67,14 +67,14 @@ def interface(design: Design) -> Interface | None:
     body = elaborated.tops[0].body
     ports = tuple(port_of(port) for port in body.portList)
     bits = [port.name for port in ports if port.direction == Direction.INPUT and port.width == 1]
-    parameters = tuple(each.name for each in body.parameters if not each.isLocalParam)
+    parameters = tuple(parameter.name for parameter in body.parameters if not parameter.isLocalParam)
     return Interface(body.name, ports, decide(design, body, bits), parameters, _timescale(design))
 
 
 def _timescale(design: Design) -> str:
-    declared = (_SLOW_UNIT.findall(each.data) for each in design.sources if _DELAY.search(each.data))
-    units = [(int(number), unit.decode()) for each in declared for number, unit in each]
-    number, unit = max([(1, "ns"), *units], key=lambda each: (("ns", "us", "ms", "s").index(each[1]), each[0]))
+    declared = (_SLOW_UNIT.findall(source.data) for source in design.sources if _DELAY.search(source.data))
+    units = [(int(number), unit.decode()) for matches in declared for number, unit in matches]
+    number, unit = max([(1, "ns"), *units], key=lambda pair: (("ns", "us", "ms", "s").index(pair[1]), pair[0]))
     return f"{number}{unit}/{'1ps' if unit == 'ns' else '1ns'}"
 
 

@@ -1,4 +1,4 @@
-"""What Yosys's word-level cells compute."""
+"""Four-state models of Yosys's word-level cells."""
 
 from collections.abc import Callable
 

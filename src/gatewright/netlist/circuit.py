@@ -1,4 +1,4 @@
-"""A design as a two-valued machine that makes one step of `Waves` at a time.
+"""A design as a synchronous two-valued netlist, with one transition for each step of `Waves`.
 
 Edges, latches, X and Z are all spelt out in plain logic, so the simulator and the prover need know nothing of them.
 """
@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import Clocking, Design, Diagnostic, Direction, Interface, Reset, interface
+from .. import hdl
+from ..hdl import Clocking, Design, Diagnostic, Direction, Interface, Reset
 from ..hdl.modelling.constructs import UnmodelledError
 from .compared_constants import Field, fields
 from .frontend import Reading, read
@@ -69,40 +70,40 @@ def netlist(
     `constants` are inputs that keep one two-state value for a whole run, such as selectors. They cost far less.
     With `assertions`, those of the form `assert /*number*/ (...)` become `claims`.
     """
-    face = interface(design)
-    if face is None:
+    interface = hdl.interface(design)
+    if interface is None:
         return Unmodelled.because(f"There is no module `{design.top}`.")
-    if odd := [port.name for port in face.ports if not port.width]:
+    if odd := [port.name for port in interface.ports if not port.width]:
         return Unmodelled.because(f"The port `{odd[0]}` is not made of bits.")
-    clocks = face.clocking.clock_names if clocks is None else clocks
+    clocks = interface.clocking.clock_names if clocks is None else clocks
     try:
         reading = read(design, constants, seconds, assertions)
         if lost := [
-            port.name for port in face.ports if len(reading.module.wires.get(f"\\{port.name}", ())) != port.width
+            port.name for port in interface.ports if len(reading.module.wires.get(f"\\{port.name}", ())) != port.width
         ]:
             return Unmodelled.because(f"Yosys does not keep the port `{lost[0]}` as it is.")
-        return circuit_of(reading, face, clocks, constants)
+        return circuit_of(reading, interface, clocks, constants)
     except UnmodelledError as error:
         return Unmodelled(error.diagnostic)
     except RecursionError:
         return Unmodelled.because("The logic is too deep.")
 
 
-def circuit_of(reading: Reading, face: Interface, clocks: tuple[str, ...], constants: tuple[str, ...]) -> Circuit:
+def circuit_of(reading: Reading, interface: Interface, clocks: tuple[str, ...], constants: tuple[str, ...]) -> Circuit:
     """Raises UnmodelledError."""
     floating: set[int] = set()
     while True:  # few registers can hold Z, so none has a rail for it until it turns out to need one
         logic = Logic()
-        before = _variables(logic, face, constants)
+        before = _variables(logic, interface, constants)
         lowering = Lowering(reading, logic, before, floating)
-        outputs = {port.name: lowering.word(reading.module.wires[f"\\{port.name}"]) for port in face.outputs}
+        outputs = {port.name: lowering.word(reading.module.wires[f"\\{port.name}"]) for port in interface.outputs}
         claims = list(lowering.claims())
         lowering.finish()
-        found = {bit for bit, each in lowering.storage.items() if each.value[2] != FALSE}
+        found = {bit for bit, stored in lowering.storage.items() if stored.value[2] != FALSE}
         if found <= floating:
             break
         floating |= found
-    inputs = _variables(logic, face, constants) | {name: before[name] for name in before if name in constants}
+    inputs = _variables(logic, interface, constants) | {name: before[name] for name in before if name in constants}
     changes = {name: _rails(before[name], inputs[name]) for name in inputs if name not in constants}
     ticks = {old: new for name in changes if name in clocks for old, new in changes[name].items()}
     registers = {old: new for change in changes.values() for old, new in change.items()}
@@ -118,17 +119,17 @@ def circuit_of(reading: Reading, face: Interface, clocks: tuple[str, ...], const
     def is_set(bit: int) -> bool:
         return reading.module.starts.get(bit, UNKNOWN) != UNKNOWN
 
-    flops = {bit: each for bit, each in lowering.storage.items() if each.events}
-    needs_reset = face.clocking.demands_reset or (bool(flops) and not any(map(is_set, flops)))
-    resets = tuple(_polarity(logic, each, before[each.name][0], list(flops.values())) for each in face.resets)
-    unset = [each.held[:2] for bit, each in lowering.storage.items() if bit >= 0 and not is_set(bit)]
+    flops = {bit: stored for bit, stored in lowering.storage.items() if stored.events}
+    needs_reset = interface.clocking.demands_reset or (bool(flops) and not any(map(is_set, flops)))
+    resets = tuple(_polarity(logic, reset, before[reset.name][0], list(flops.values())) for reset in interface.resets)
+    unset = [stored.held[:2] for bit, stored in lowering.storage.items() if bit >= 0 and not is_set(bit)]
     registers |= step.state | {started: TRUE}
-    registers |= {rail: FALSE for each in flops.values() if each.is_pulse for rail in each.held[:2]}
+    registers |= {rail: FALSE for flop in flops.values() if flop.is_pulse for rail in flop.held[:2]}
     claims = [(number, step.now(bit)) for number, bit in claims]
-    face = structs.replace(face, clocking=Clocking(face.clocks, resets))
+    interface = structs.replace(interface, clocking=Clocking(interface.clocks, resets))
     return Circuit(
         logic,
-        face,
+        interface,
         clocks,
         inputs,
         outputs,
@@ -148,20 +149,20 @@ def _polarity(logic: Logic, reset: Reset, port: Bit, flops: Sequence[Storage]) -
 
     def fixed(level: int) -> int:
         copy = Copy(logic, _rails([port], [binary(level)]))
-        return sum(TRUE in (copy(each.value[0]), copy(each.value[1])) for each in flops)
+        return sum(TRUE in (copy(flop.value[0]), copy(flop.value[1])) for flop in flops)
 
     named = fixed(reset.active)
     is_wrong = 2 * named < len(flops) and fixed(1 - reset.active) > named
     return structs.replace(reset, active=1 - reset.active) if is_wrong else reset
 
 
-def _variables(logic: Logic, face: Interface, constants: tuple[str, ...]) -> dict[str, Word]:
+def _variables(logic: Logic, interface: Interface, constants: tuple[str, ...]) -> dict[str, Word]:
     def bit(name: str, direction: Direction) -> Bit:
         if name in constants:
             return binary(logic.variable())
         return logic.variable(), logic.variable(), logic.variable() if direction == Direction.INOUT else FALSE
 
-    return {port.name: [bit(port.name, port.direction) for _ in range(port.width)] for port in face.inputs}
+    return {port.name: [bit(port.name, port.direction) for _ in range(port.width)] for port in interface.inputs}
 
 
 def _rails(held: Word, values: Word) -> dict[int, int]:
@@ -170,21 +171,27 @@ def _rails(held: Word, values: Word) -> dict[int, int]:
     return {old & ~1: new ^ (old & 1) for old, new in pairs if old > TRUE}
 
 
+def _held_rails(storage: Sequence[Storage]) -> dict[int, int]:
+    """The state variables, each with the value that it already has."""
+    held = [stored.held for stored in storage]
+    return _rails(held, held)
+
+
 class _Step:
     """Plays out what a simulator does when inputs change: logic settles, edges fire, and so on until none is left."""
 
     def __init__(self, logic: Logic, storage: Sequence[Storage], inputs: Mapping[int, int]) -> None:
         self.unsettled = FALSE
-        self.state = _rails(*[[each.held for each in storage]] * 2)
+        self.state = _held_rails(storage)
         self._logic, self._words, self._inputs = logic, Words(logic), dict(inputs)
-        self._loops = [each for each in storage if each.in_loop]
-        self._latches = [each for each in storage if not each.events and not each.in_loop]
-        self._basis = _rails(*[[each.held for each in self._latches]] * 2)
+        self._loops = [stored for stored in storage if stored.in_loop]
+        self._latches = [stored for stored in storage if not stored.events and not stored.in_loop]
+        self._basis = _held_rails(self._latches)
         """What each latch held before it took its present value."""
         self._flops: dict[Bit, list[Storage]] = defaultdict(list)
-        for each in storage:
-            for event in each.events:
-                self._flops[event].append(each)
+        for stored in storage:
+            for event in stored.events:
+                self._flops[event].append(stored)
         self._copy = Copy(logic, self._inputs)
         self._levels = {event: self.now(event) for event in self._flops}
 
@@ -216,25 +223,25 @@ class _Step:
             if rose != FALSE:
                 # Knowing the event's level leaves only the reset value of all that an asynchronous reset could load.
                 copy = self._view(_rails([event], [level]))
-                for each in self._flops[event]:
-                    otherwise = updates.get(each.held) or self.now(each.held)
-                    updates[each.held] = self._words.pick(rose, self.now(each.value, copy), otherwise)
+                for flop in self._flops[event]:
+                    otherwise = updates.get(flop.held) or self.now(flop.held)
+                    updates[flop.held] = self._words.pick(rose, self.now(flop.value, copy), otherwise)
 
     def _settle(self) -> None:
         for _ in range(_LOOP_PASSES if self._loops else 0):
             self._hold(self._loops)
         self._copy = self._view()
         # A latch that nothing has disturbed keeps its very literals, or a clock that it gates would never seem to rest.
-        taken = (_rails([each.held], [self.now(each.value)]) for each in self._latches)
+        taken = (_rails([latch.held], [self.now(latch.value)]) for latch in self._latches)
         if stale := [rail for rails in taken if not rails.items() <= self.state.items() for rail in rails]:
             self._basis |= {rail: self.state[rail] for rail in stale}
             self._hold(self._latches)
-        restless = [self._words.same(self.now(each.held), self.now(each.value)) ^ 1 for each in self._loops]
+        restless = [self._words.same(self.now(loop.held), self.now(loop.value)) ^ 1 for loop in self._loops]
         self.unsettled = self._logic.some([self.unsettled, *restless])
 
     def _hold(self, storage: Sequence[Storage]) -> None:
         self._copy = self._view()
-        self.state |= _rails([each.held for each in storage], [self.now(each.value) for each in storage])
+        self.state |= _rails([stored.held for stored in storage], [self.now(stored.value) for stored in storage])
 
     def _view(self, forced: Mapping[int, int] | None = None) -> Copy:
         return Copy(self._logic, {**self._inputs, **self.state, **self._basis, **(forced or {})})

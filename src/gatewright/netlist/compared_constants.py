@@ -36,5 +36,5 @@ def fields(module: Module) -> tuple[Field, ...]:
         known = [(home, level) for home, level in bits if home and level in (ZERO, ONE)]
         if len(known) == len(bits) > 2 and len({width for (width, _), _ in known}) == 1:
             found[known[0][0][0], tuple(index for (_, index), _ in known)][tuple(level for _, level in known)] = None
-    listed = sorted(found.items(), key=lambda each: len(each[1]))[-_MOST_FIELDS:]
+    listed = sorted(found.items(), key=lambda item: len(item[1]))[-_MOST_FIELDS:]
     return tuple(Field(width, places, tuple(values)) for (width, places), values in listed)

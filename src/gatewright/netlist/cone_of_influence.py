@@ -1,4 +1,4 @@
-"""Which selectors can reach an output, and a circuit with only some of them."""
+"""Cone-of-influence reduction for variants: which selectors can reach an output, and the circuit without the rest."""
 
 from collections import defaultdict
 from collections.abc import Sequence

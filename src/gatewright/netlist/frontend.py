@@ -22,7 +22,7 @@ class Reading(Struct, frozen=True):
     """By wire name, whether each variable is two-state. The other wires are nets."""
     initialised: frozenset[str]
     """The variables whose declarations give a value. That is not a change, so it wakes nothing."""
-    sleepers: dict[str, tuple[str, ...]]
+    sensitivity_lists: dict[str, tuple[str, ...]]
 
 
 def read(design: Design, constants: Collection[str], seconds: float, assertions: bool = False) -> Reading:

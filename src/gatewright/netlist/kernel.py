@@ -1,4 +1,4 @@
-"""The simulator's inner loop, in machine code for this processor: one multiplexer after another, over 512 lanes."""
+"""The bit-parallel simulator's inner loop, compiled for this processor: it evaluates multiplexers on 512 lanes."""
 
 import ctypes
 import functools

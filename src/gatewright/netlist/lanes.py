@@ -1,4 +1,4 @@
-"""Running a machine in many lanes at once. A signal's value in all lanes is one integer, with a bit for each."""
+"""Bit-parallel simulation of two-valued logic. A lane is one run, and a signal is an integer with a bit for each."""
 
 import ctypes
 from array import array
@@ -38,12 +38,14 @@ class Machine:
         self._logic, self._watch, self._clocks = logic, watch, clocks
         self._shared, self._varied, self._fixed = shared, varied, fixed
         variables = [2 * node for node in logic.cone(watch, registers) if logic.gates[node] is None]
-        self._registers = {each: registers[each] for each in variables if each in registers}
-        self._followers = {each: new for each, new in self._registers.items() if new < 2 or new & ~1 in clocks}
+        self._registers = {variable: registers[variable] for variable in variables if variable in registers}
+        self._followers = {register: new for register, new in self._registers.items() if new < 2 or new & ~1 in clocks}
         self._first_watched = 2 + len(shared) + len(varied)
         self._first_fixed = self._first_watched + len(watch)
-        self._slots = dict.fromkeys(variables, 0) | {each: slot for slot, each in enumerate([*shared, *varied], 2)}
-        self._slots |= {each: slot for slot, each in enumerate([*fixed, *self._registers], self._first_fixed)}
+        self._slots = dict.fromkeys(variables, 0) | {
+            variable: slot for slot, variable in enumerate([*shared, *varied], 2)
+        }
+        self._slots |= {variable: slot for slot, variable in enumerate([*fixed, *self._registers], self._first_fixed)}
         self._first_free = self._size = self._first_fixed + len(fixed) + len(self._registers)
         self._programs: dict[tuple[int, ...], list[_Operation]] = {}
         self._packed: dict[tuple[int, ...], array[int]] = {}
@@ -64,11 +66,13 @@ class Machine:
     def _phases(self, steps: int, shared: Sequence[bytes]) -> list[tuple[int, ...]]:
         """For each step, the values of the clocks and of the registers that only remember them."""
         columns = {
-            each: column[:steps] for each, column in zip(self._shared, shared, strict=True) if each in self._clocks
+            variable: column[:steps]
+            for variable, column in zip(self._shared, shared, strict=True)
+            if variable in self._clocks
         }
         columns[FALSE] = bytes(steps)
-        for each, new in self._followers.items():
-            columns[each] = bytes([0, *(bit ^ (new & 1) for bit in columns[new & ~1][:-1])])
+        for follower, new in self._followers.items():
+            columns[follower] = bytes([0, *(bit ^ (new & 1) for bit in columns[new & ~1][:-1])])
         phases = list(zip(*columns.values(), strict=True))
         if len(set(phases)) > _MAX_PHASES:
             phases = [()] * steps
@@ -78,8 +82,12 @@ class Machine:
 
     def _compile(self, known: dict[int, int]) -> list[_Operation]:
         copy = Copy(self._logic, known)
-        results = {slot: copy(each) for slot, each in enumerate(self._watch, self._first_watched)}
-        results |= {self._slots[each]: value for each, new in self._registers.items() if (value := copy(new)) != each}
+        results = {slot: copy(literal) for slot, literal in enumerate(self._watch, self._first_watched)}
+        results |= {
+            self._slots[register]: value
+            for register, new in self._registers.items()
+            if (value := copy(new)) != register
+        }
         gates = self._logic.gates
         order = [(node, gate) for node in self._logic.cone(results.values()) if (gate := gates[node])]
         last_use = {literal >> 1: node for node, gate in order for literal in gate}
@@ -122,7 +130,9 @@ class Machine:
         slots[TRUE] = (1 << lanes) - 1
         slots[self._first_fixed : self._first_fixed + len(fixed)] = fixed
         for step, phase in enumerate(phases):
-            slots[2 : self._first_watched] = [slots[each[step]] for each in shared] + [each[step] for each in varied]
+            slots[2 : self._first_watched] = [slots[column[step]] for column in shared] + [
+                column[step] for column in varied
+            ]
             for result, select, high, low, mask in self._programs[phase]:
                 other = slots[low] ^ slots[mask]
                 slots[result] = other ^ (slots[select] & (slots[high] ^ other))
@@ -139,7 +149,9 @@ class Machine:
     ) -> list[list[int]]:
         run, steps, blocks = kernel(), len(phases), -(-lanes // LANES)
         for phase in set(phases).difference(self._packed):
-            self._packed[phase] = array("i", [slot * BYTES for each in self._programs[phase] for slot in each])
+            self._packed[phase] = array(
+                "i", [slot * BYTES for operation in self._programs[phase] for slot in operation]
+            )
         extents = {phase: (_address(code), _address(code) + 4 * len(code)) for phase, code in self._packed.items()}
         bounds = array("Q", [address for phase in phases for address in extents[phase]])
         bits = bytearray(steps * len(shared))
@@ -187,4 +199,4 @@ def _address(values: "array[int]") -> int:
 def _blocks(values: Sequence[int], blocks: int) -> list[bytes]:
     """For each block of lanes, its part of every value."""
     whole = [value.to_bytes(blocks * BYTES, "little") for value in values]
-    return [b"".join([each[at : at + BYTES] for each in whole]) for at in range(0, blocks * BYTES, BYTES)]
+    return [b"".join([part[at : at + BYTES] for part in whole]) for at in range(0, blocks * BYTES, BYTES)]

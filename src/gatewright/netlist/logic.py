@@ -97,7 +97,8 @@ class Copy:
 
     def registers(self, registers: Mapping[int, int]) -> dict[int, int]:
         """Copies of those registers that anything copied so far depends on."""
-        return {self(each): self(registers[each]) for each in self._reached if each in registers}  # the list grows
+        # The list grows as next-state logic is copied.
+        return {self(reached): self(registers[reached]) for reached in self._reached if reached in registers}
 
     def all(self, literals: Sequence[int]) -> list[int]:
         return [self(literal) for literal in literals]

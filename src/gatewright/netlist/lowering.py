@@ -1,4 +1,4 @@
-"""A module's logic between its registers, bit by bit, with a simulator's rules for X and Z."""
+"""Bit-blasting: Yosys's cells and processes become logic between registers, with a simulator's rules for X and Z."""
 
 import re
 import sys
@@ -80,7 +80,7 @@ class Lowering:
 
     def claims(self) -> Iterator[tuple[str, Bit]]:
         """For each instance of a numbered assertion: whether it is reached, and whether it fails, as a bit's rails."""
-        for cell in (each for each in self._module.cells if each.kind == "$check"):
+        for cell in (cell for cell in self._module.cells if cell.kind == "$check"):
             number = re.search(rb"/\*(\d+)\*/", self._source_at(cell.source))
             reached = self._value(cell.pins["EN"][0])[0]
             value = reached, self._logic.both(reached, self._value(cell.pins["A"][0])[0] ^ 1), FALSE
@@ -101,7 +101,9 @@ class Lowering:
                 if cell.name not in events:
                     events[cell.name] = self._events(cell.pins["CLK"][0], cell.flag("CLK_POLARITY"))
                 storage.events, storage.value = events[cell.name], self._value(cell.pins["D"][index])
-            if not self.word([bit for bit, each in self.storage.items() if each.in_loop and bit not in self._values]):
+            if not self.word(
+                [bit for bit, stored in self.storage.items() if stored.in_loop and bit not in self._values]
+            ):
                 return
 
     def _events(self, clock: int, rising: bool) -> tuple[Bit, ...]:
@@ -142,9 +144,9 @@ class Lowering:
             for driver in drivers:
                 driven = self._driven(bit, driver, owner)
                 value = driven if value is Z else self._words.resolve(value, driven)
-        if name in self._reading.sleepers:
+        if name in self._reading.sensitivity_lists:
             start = self._values[self._module.starts.get(bit, UNKNOWN)]
-            value = self._words.pick(self._is_awake(self._reading.sleepers[name]), value, start)
+            value = self._words.pick(self._is_awake(self._reading.sensitivity_lists[name]), value, start)
         if self._reading.variables.get(name):
             value = binary(value[0])
         if bit in self.storage:
@@ -238,10 +240,10 @@ class Lowering:
             switch, logic = case.switch, self._logic
             remaining, wild = self._is_taken(switch.parent), self._wildcards(switch)
             subject = self.word(switch.subject)
-            for each in switch.cases:
-                found = logic.some([self._matches(subject, self.word(item), item, wild) for item in each.patterns])
-                found = found if each.patterns else TRUE
-                self._taken[each], remaining = logic.both(remaining, found), logic.both(remaining, found ^ 1)
+            for arm in switch.cases:
+                found = logic.some([self._matches(subject, self.word(item), item, wild) for item in arm.patterns])
+                found = found if arm.patterns else TRUE
+                self._taken[arm], remaining = logic.both(remaining, found), logic.both(remaining, found ^ 1)
         return self._taken[case]
 
     def _matches(self, subject: Word, item: Word, pattern: Signal, wild: str) -> int:

@@ -1,4 +1,4 @@
-"""Reading the one flat module that Yosys writes. Unlike its JSON, this form keeps `if` and `case` as they were."""
+"""A parser for Yosys's RTLIL text, of one flat module. Unlike its JSON, RTLIL keeps `if` and `case` as they were."""
 
 import re
 from collections import defaultdict

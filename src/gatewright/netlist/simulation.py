@@ -1,4 +1,4 @@
-"""Driving a circuit with waves: once, or in many lanes that differ in their constant inputs."""
+"""Simulating a netlist under given waves: once, or in many lanes that differ in their constant inputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 

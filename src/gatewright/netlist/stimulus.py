@@ -1,4 +1,4 @@
-"""Random stimulus that knows clocks and resets, in many lanes at once."""
+"""Biased random stimulus that follows the design's clocks and resets, for many bit-parallel lanes at once."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -44,7 +44,7 @@ class Stimulus(Struct, frozen=True):
 
 
 def random_stimulus(
-    face: Interface, steps: int, lanes: int = 1, seed: int = 0, fields: Sequence[Field] = ()
+    interface: Interface, steps: int, lanes: int = 1, seed: int = 0, fields: Sequence[Field] = ()
 ) -> Stimulus:
     """Resets come first and then seldom. Lane 0 is uniform; others lean to 0s or 1s, or hold their values for long.
 
@@ -53,19 +53,19 @@ def random_stimulus(
     """
     source = _Source(random.Random(seed), lanes)
     clocks = {}
-    for index, clock in enumerate(face.clocks):
+    for index, clock in enumerate(interface.clocks):
         levels = [0, 1, 0][:steps]
         while len(levels) < steps:
             levels.append(levels[-1] ^ (index == 0 or source.random.random() < 0.7))
         clocks[clock.name] = bytes(levels)
-    inputs = {port.name: source.word(port.width, steps, fields) for port in face.inputs if port.name not in clocks}
-    for reset in face.resets:
+    inputs = {port.name: source.word(port.width, steps, fields) for port in interface.inputs if port.name not in clocks}
+    for reset in interface.resets:
         often, ever = source.mask(2), source.mask(1) | 1
         pulses = [source.mask(6) & ever | source.mask(3) & often & ~1 for _ in range(steps)]
         active = [source.all] * RESET_STEPS + pulses
         inputs[reset.name] = [[lanes ^ (0 if reset.active else source.all) for lanes in active[:steps]]]
-    released = {port.name: source.word(1, steps)[0] for port in face.inputs if port.direction == Direction.INOUT}
-    return Stimulus(face, lanes, steps, clocks, inputs, released)
+    released = {port.name: source.word(1, steps)[0] for port in interface.inputs if port.direction == Direction.INOUT}
+    return Stimulus(interface, lanes, steps, clocks, inputs, released)
 
 
 class _Source:
@@ -84,7 +84,7 @@ class _Source:
         leaning, upward = self.mask(1) & ~1, self.mask(1)
         slow, slower, still = (self.mask(rarity) & ~1 for rarity in (2, 3, 3))
         columns: list[list[int]] = [[] for _ in range(width)]
-        planted = [(each, self.mask(1) & ~1, self._draws(each)) for each in fields if each.width == width]
+        planted = [(field, self.mask(1) & ~1, self._draws(field)) for field in fields if field.width == width]
         for step in range(steps):
             # Corner values, such as all ones or one bit set, come from bits that lean the same way.
             lean, hard, up = leaning | self.mask(3), self.mask(1), upward ^ (self.mask(2) & ~leaning)

@@ -1,4 +1,4 @@
-"""Running a design's variants against waves: in bit lanes where that is exact, and otherwise in the simulator."""
+"""Simulating many edited variants of a design: bit-parallel where that is exact, and otherwise in a simulator."""
 
 import itertools
 import re
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from ..hdl import Design, Diagnostic, Refusal, errors, seal
+from ..hdl import Design, Diagnostic, Refusal, errors
 from ..hdl.edits import Edit, apply
 from ..hdl.edits.selectors import FREE, SELECT, Guard, Guarded, Sealer, guard_of, merged, with_inputs
 from ..sim import Failure, Simulator, Waves, escaped, replay
@@ -29,7 +29,7 @@ class Variants:
     An edit's text may name the first `free` bits of `FREE`, which are 0 unless they are set through `circuit`.
     """
 
-    def __init__(self, design: Design, edits: Sequence[Edit], sealer: Sealer | None = seal, free: int = 0) -> None:
+    def __init__(self, design: Design, edits: Sequence[Edit], sealer: Sealer | None, free: int = 0) -> None:
         self.design, self.edits, self.sealer = design, edits, sealer
         self._widths = {SELECT: max(len(edits), 1)} | ({FREE: free} if free else {})
         self._circuits: dict[tuple[str, ...], Circuit | Unmodelled] = {}
@@ -68,7 +68,10 @@ class Variants:
     def first_mismatches(self, waves: Waves, choices: Sequence[Choice] | None = None) -> list[int | None]:
         """For each variant, the first step that is not as `waves` expects. It is 0 for one that does not run."""
         return self._run(
-            waves, choices, first_departures, lambda wrong: (wrong & -wrong).bit_length() - 1 if wrong else None
+            waves,
+            choices,
+            first_departures,
+            lambda wrong: (wrong & -wrong).bit_length() - 1 if wrong else None,
         )
 
     def mismatches(self, waves: Waves, choices: Sequence[Choice] | None = None) -> list[int]:
@@ -102,14 +105,18 @@ class Variants:
                 direct.append(choice)
             else:
                 indirect.append(choice)
-        found = dict(zip(slow, in_parallel(lambda each: from_steps(self.simulated(waves, each)), slow), strict=True))
+        found = dict(
+            zip(slow, in_parallel(lambda variant: from_steps(self.simulated(waves, variant)), slow), strict=True)
+        )
         if direct and isinstance(circuit := self.circuit(waves.clocks), Circuit):
             settings = [{SELECT: sum(1 << number for number in choice)} for choice in direct]
             found.update(zip(direct, in_lanes(circuit, waves, settings), strict=True))
         if indirect:
             numbers: dict[Edit, int] = {}
             renamed = [
-                tuple(numbers.setdefault(edit, len(numbers)) for edit in merged(self.edits[each] for each in choice))
+                tuple(
+                    numbers.setdefault(edit, len(numbers)) for edit in merged(self.edits[number] for number in choice)
+                )
                 for choice in indirect
             ]
             again = Variants(self.design, list(numbers), self.sealer, self._widths.get(FREE, 0))
@@ -137,8 +144,8 @@ class Variants:
         original = self.variant(())
         if isinstance(original, Refusal) or isinstance(netlist(original, clocks), Unmodelled):
             return set()
-        faults = [each for each in errors(guarded.design) if not re.search(r"_(select|free)'", each.message)]
-        if found := {number for each in faults for number in guarded.at(each.path, each.offset)}:
+        faults = [fault for fault in errors(guarded.design) if not re.search(r"_(select|free)'", fault.message)]
+        if found := {number for fault in faults for number in guarded.at(fault.path, fault.offset)}:
             return found
         return {
             number for fault in (*faults, cause) if fault.path for number in guarded.on_line(fault.path, fault.line)

@@ -124,7 +124,7 @@ class Words:
     def arithmetic(self, operation: Callable[[list[int], list[int]], list[int]], a: Word, b: Word) -> list[Bit]:
         """One X in an operand makes the whole result X."""
         known = self.logic.both(self.known(a), self.known(b))
-        return [self._if_known(known, each) for each in operation([bit[0] for bit in a], [bit[0] for bit in b])]
+        return [self._if_known(known, literal) for literal in operation([bit[0] for bit in a], [bit[0] for bit in b])]
 
     def add(self, a: list[int], b: list[int], carry: int = FALSE) -> list[int]:
         total = []
@@ -135,19 +135,21 @@ class Words:
         return total
 
     def subtract(self, a: list[int], b: list[int]) -> list[int]:
-        return self.add(a, [each ^ 1 for each in b], TRUE)
+        return self.add(a, [bit ^ 1 for bit in b], TRUE)
 
     def multiply(self, a: list[int], b: list[int]) -> list[int]:
         a, b = sorted((a, b), reverse=True)  # so that a * b and b * a are the same gates
         total = [FALSE] * len(a)
         for place, bit in enumerate(b):
             if bit != FALSE:
-                total[place:] = self.add(total[place:], [self.logic.both(bit, each) for each in a[: len(a) - place]])
+                total[place:] = self.add(
+                    total[place:], [self.logic.both(bit, literal) for literal in a[: len(a) - place]]
+                )
         return total
 
     def divide(self, a: Word, b: Word, signed: bool, remainder: bool) -> list[Bit]:
         def negated(value: list[int], when: int) -> list[int]:
-            return self.add([self.logic.differ(each, when) for each in value], [FALSE] * len(value), when)
+            return self.add([self.logic.differ(literal, when) for literal in value], [FALSE] * len(value), when)
 
         def operation(top: list[int], bottom: list[int]) -> list[int]:
             top_sign, bottom_sign = (top[-1], bottom[-1]) if signed else (FALSE, FALSE)

@@ -33,7 +33,7 @@ def explain(design: Design, result: Synthesis) -> list[str]:
 
 
 def _cells(result: Synthesis) -> str:
-    counts = Counter((each.type.strip("$_"), each.estimate) for each in result.mapped.cells.values())
+    counts = Counter((cell.type.strip("$_"), cell.estimate) for cell in result.mapped.cells.values())
     largest = sorted(counts, key=lambda kind: counts[kind] * (kind[1] or 1), reverse=True)[:_KINDS]
     listed = ", ".join(f"{counts[name, area]} {name}{f' ({area:g} each)' if area else ''}" for name, area in largest)
     return f"Cells: {listed or 'none'}{', ...' * (len(counts) > _KINDS)}."

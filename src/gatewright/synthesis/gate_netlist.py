@@ -29,9 +29,7 @@ class Cell(Struct, frozen=True):
     attributes: dict[str, str] = {}
 
     def bits(self, direction: str) -> list[Bit]:
-        return [
-            bit for port, each in self.port_directions.items() if each == direction for bit in self.connections[port]
-        ]
+        return [bit for port, way in self.port_directions.items() if way == direction for bit in self.connections[port]]
 
     @property
     def is_flop(self) -> bool:
@@ -122,7 +120,7 @@ class Netlist:
         last = [(bit, names) for bit, names in ends if bit in depth and (not end or any(name in end for name in names))]
         if not last:
             return None
-        (bit, names), gates = max(last, key=lambda each: depth[each[0]]), []
+        (bit, names), gates = max(last, key=lambda endpoint: depth[endpoint[0]]), []
         while bit in before:
             gates.append(self._drivers[bit])
             bit = before[bit]

@@ -49,13 +49,15 @@ def differing_output(design: Design, models: Sequence[Design], seconds: float) -
     the design which the other checks passed.
     """
     # Every edge-triggered input must be known as one, or the stimulus would race with it.
-    face = hdl.interface(structs.replace(design, clocks=None, resets=None))
-    if face is None or any(port.unpacked or not port.width for port in face.ports):  # Yosys reshapes such ports
+    interface = hdl.interface(structs.replace(design, clocks=None, resets=None))
+    if interface is None or any(
+        port.unpacked or not port.width for port in interface.ports
+    ):  # Yosys reshapes such ports
         return ""
-    written = replay(design, _stimulus(face), seconds=seconds)
+    written = replay(design, _stimulus(interface), seconds=seconds)
     if not isinstance(written, Waves):
         return ""
-    expected = {name: [each.replace("z", "x") for each in column] for name, column in written.outputs.items()}
+    expected = {name: [value.replace("z", "x") for value in column] for name, column in written.outputs.items()}
     port = ""
     for model in models:
         seen = replay(model, structs.replace(written, expected=expected), seconds=seconds)
@@ -65,11 +67,11 @@ def differing_output(design: Design, models: Sequence[Design], seconds: float) -
     return port
 
 
-def _stimulus(face: Interface) -> Waves:
+def _stimulus(interface: Interface) -> Waves:
     """Random, but steady during an asynchronous reset: gates follow what it loads, and a simulator does not."""
-    waves = random_stimulus(face, _STEPS).waves()
+    waves = random_stimulus(interface, _STEPS).waves()
     columns = {name: list(column) for name, column in waves.inputs.items()}
-    resets = {reset.name: str(reset.active) for reset in face.resets if reset.asynchronous}
+    resets = {reset.name: str(reset.active) for reset in interface.resets if reset.asynchronous}
     for step in range(1, len(waves)):
         if any(active in columns[name][step - 1 : step + 1] for name, active in resets.items()):
             for name in columns.keys() - {*resets, *waves.clocks}:

@@ -22,7 +22,7 @@ def run(check: Prove, trial: Trial) -> Finding:
         return monitors
     if finding := _weakened(check, trial, monitors):
         return finding
-    count = sum(not each.is_assumption for each in monitors.assertions)
+    count = sum(not assertion.is_assumption for assertion in monitors.assertions)
     if not count:
         has_editable_source = not check.files or any(map(trial.pack.is_testbench, check.files))
         return (failed if has_editable_source else faulty)("There is no assertion to prove, and that is no pass.")
@@ -109,17 +109,17 @@ def _weakened(check: Prove, trial: Trial, monitors: Monitors) -> Finding | None:
         return None
     start = _monitors(check, Trial(pack, pack.start))
     before, now = (
-        {each.text: each for each in found.assertions if pack.may_edit(each.path)}
+        {assertion.text: assertion for assertion in found.assertions if pack.may_edit(assertion.path)}
         if isinstance(found, Monitors)
         else {}
         for found in (start, monitors)
     )
-    if added := [each for text, each in now.items() if each.is_assumption and text not in before]:
+    if added := [assertion for text, assertion in now.items() if assertion.is_assumption and text not in before]:
         return failed(f"{added[0]}: a new assumption could make any assertion true. Remove it.")
     if lost := [
-        each
-        for text, each in before.items()
-        if not each.is_assumption and text not in now and not pack.is_testbench(each.path)
+        assertion
+        for text, assertion in before.items()
+        if not assertion.is_assumption and text not in now and not pack.is_testbench(assertion.path)
     ]:
         return failed(f"This assertion was removed or changed. Put it back.\n    {lost[0].text[:300]}")
     return None
