@@ -10,9 +10,9 @@ from ...gate import Verdict
 from ...tools import Files
 from ..base import AgentOptions, Proposal, Turn
 from .ambiguity import ambiguity_notes
+from .edit_scoring import MOST_EDITS
 from .oracle import Draft, Oracle
 from .search import Search
-from .trials import MOST_EDITS
 
 __all__ = ["SECONDS", "Repair", "attempt", "create"]
 

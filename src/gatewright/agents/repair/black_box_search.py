@@ -19,8 +19,8 @@ from ...netlist import random_stimulus
 from ...netlist.variants import Variants
 from ...sim import Waves
 from ...tools import cores, in_parallel
+from .edit_scoring import ANOTHER_EDIT, CROWDED, ROUNDS, affordable, gain
 from .oracle import Draft, Oracle, passes, shortened
-from .trials import ANOTHER_EDIT, CROWDED, ROUNDS, affordable, gain
 
 _DELAY_PER_CHECK_RUN = 0.015
 """How much each run of the checks delays the next in the priority queue."""

@@ -15,9 +15,8 @@ from ...hdl import Design, errors
 from ...hdl.edits import Edit, Kind, compile_fixes, repairs, repairs_at
 from ...sim import Waves
 from ...tools import cores
-from . import black_box_search, solve, tables
-from .oracle import Draft, Oracle, passes
-from .trials import (
+from . import black_box_search, literal_solver, truth_tables
+from .edit_scoring import (
     ANOTHER_EDIT,
     CROWDED,
     MOST_EDITS,
@@ -28,6 +27,7 @@ from .trials import (
     first_wrong_bit,
     promising,
 )
+from .oracle import Draft, Oracle, passes
 
 _DELAY_PER_SIMULATION = 0.05
 """How much each simulator run delays the next in the priority queue."""
@@ -250,10 +250,10 @@ class _ExpectedValueSearch:
         self._offer(EditScorer(self._oracle, self._draft, edits, self._focus).simulated(self._before))
 
     def solve(self) -> None:
-        self._offer(solve.literals(self._oracle, self._draft, self._wrong))
+        self._offer(literal_solver.literals(self._oracle, self._draft, self._wrong))
 
     def refit(self) -> None:
-        self._offer(tables.refitted(self._oracle, self._draft, self._wrong))
+        self._offer(truth_tables.refitted(self._oracle, self._draft, self._wrong))
 
     def _offer(self, outcomes: Sequence[Outcome]) -> None:
         self._search.offer(self._draft, outcomes, self._priority)

@@ -1,4 +1,4 @@
-"""Closing coverage with no model: random stimulus, and then a search of the netlist for each branch that is left."""
+"""Coverage closure with no model: random stimulus, then model checking to reach each branch that is left."""
 
 from msgspec import structs
 
@@ -10,9 +10,9 @@ from ...netlist import random_stimulus
 from ...pack import Pack, bench_of, design_of
 from ...sim import Waves, replay
 from ..base import Agent, AgentOptions, Proposal, Turn
-from .goals import goals
-from .walk import Walk
-from .writing import ADDED, testbenches
+from .coverage_points import goals
+from .coverage_search import CoverageSearch
+from .testbench_text import ADDED, testbenches
 
 # For each turn: random steps, and the seconds in which to seek branches and then toggles.
 _EFFORTS = ((400, 10, 0), (4000, 40, 20))
@@ -28,20 +28,20 @@ class _Stimulus:
     def propose(self, turn: Turn) -> Proposal | None:
         pack, design = turn.pack, design_of(turn.pack, turn.worktree.candidate)
         sealed = hdl.seal(design, trusted=frozenset(design.files))
-        tried = sum(each.agent == self.name for each in turn.history)
+        tried = sum(attempt.agent == self.name for attempt in turn.history)
         if tried >= len(_EFFORTS) or isinstance(sealed, hdl.Refusal) or not (target := _target(pack, sealed)):
             return None
-        face = hdl.interface(sealed)
-        if face is None or not face.inputs or not all(port.width for port in face.ports):
+        interface = hdl.interface(sealed)
+        if interface is None or not interface.inputs or not all(port.width for port in interface.ports):
             return None
-        waves = _found(sealed, face, *_EFFORTS[tried], turn.allowance.seconds)
+        waves = _search(sealed, interface, *_EFFORTS[tried], turn.allowance.seconds)
         if isinstance(seen := replay(sealed, waves), Waves):
             waves = structs.replace(waves, expected=seen.outputs)
         (path, start), chosen = target, b""
-        for text in testbenches(face, waves, pack.evaluator.parameters, start, path):
+        for text in testbenches(interface, waves, pack.evaluator.parameters, start, path):
             evidence = turn.gate.evaluate({**turn.worktree.candidate, path: text})
             chosen = text if _ran(evidence) or not chosen else chosen
-            if _ran(evidence) or any(each.timed_out for each in evidence.checks):
+            if _ran(evidence) or any(check.timed_out for check in evidence.checks):
                 break
         turn.worktree.write(path, chosen)
         notes = ["The searched stimulus expects what this design does now, so it finds only regressions."]
@@ -53,10 +53,10 @@ class _Stimulus:
 def _ran(evidence: Evidence) -> bool:
     """Whether the testbench passed, or at least ran to its end under every check."""
     ran = (
-        each.skipped or each.verdict == Verdict.PASS or (each.metrics and "mismatches" not in each.metrics)
-        for each in evidence.checks
+        check.skipped or check.verdict == Verdict.PASS or (check.metrics and "mismatches" not in check.metrics)
+        for check in evidence.checks
     )
-    return evidence.verdict == Verdict.PASS or (all(ran) and not any(each.unbuilt for each in evidence.checks))
+    return evidence.verdict == Verdict.PASS or (all(ran) and not any(check.unbuilt for check in evidence.checks))
 
 
 def _target(pack: Pack, design: Design) -> tuple[str, Design] | None:
@@ -78,17 +78,19 @@ def _target(pack: Pack, design: Design) -> tuple[str, Design] | None:
     return None
 
 
-def _found(design: Design, face: Interface, steps: int, branches: float, toggles: float, left: float | None) -> Waves:
+def _search(
+    design: Design, interface: Interface, steps: int, branches: float, toggles: float, left: float | None
+) -> Waves:
     share = 1 if left is None else min(1, left / 2 / (branches + toggles))
     try:
-        wanted = goals(design, face, 60)
+        wanted = goals(design, interface, 60)
     except UnmodelledError:
-        lanes = random_stimulus(face, steps, 8)
+        lanes = random_stimulus(interface, steps, 8)
         parts = [lanes.waves(lane).inputs for lane in range(lanes.lanes)]
-        inputs = {name: [each for part in parts for each in part[name]] for name in parts[0]}
+        inputs = {name: [value for part in parts for value in part[name]] for name in parts[0]}
         return Waves(inputs, tuple(lanes.clocks))
-    walk = Walk(wanted.problem, [*wanted.branches, *(wanted.toggles if toggles else ())])
-    walk.wander(steps)
-    walk.seek(wanted.branches, branches * share)
-    walk.seek(wanted.toggles, toggles * share)
-    return walk.waves
+    search = CoverageSearch(wanted.system, [*wanted.branches, *(wanted.toggles if toggles else ())])
+    search.apply_random(steps)
+    search.reach(wanted.branches, branches * share)
+    search.reach(wanted.toggles, toggles * share)
+    return search.waves

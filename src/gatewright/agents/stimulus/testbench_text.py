@@ -1,4 +1,4 @@
-"""Found stimulus as a testbench, which expects the outputs that the design gave."""
+"""Writes generated stimulus as a testbench that expects the design's present outputs."""
 
 import re
 from collections.abc import Iterator
@@ -16,17 +16,17 @@ _NOTE = "// Added by stimulus search. It drives a second instance, so fast that 
 
 
 def testbenches(
-    face: Interface, waves: Waves, parameters: tuple[tuple[str, str], ...], start: Design, path: str
+    interface: Interface, waves: Waves, parameters: tuple[tuple[str, str], ...], start: Design, path: str
 ) -> Iterator[bytes]:
     """Texts for `path`, the best first: added to the user's own tests, in their place, and then with no checks.
 
     The last is for a design that simulators disagree on, as they may where nothing resets it.
     """
-    text = standalone(face, waves, parameters=parameters)
+    text = standalone(interface, waves, parameters=parameters)
     if added := _added(text, start, path):
         yield added
-    for each in (text, standalone(face, structs.replace(waves, expected={}), parameters=parameters)):
-        yield each.replace("\nmodule tb;", f"\nmodule {escaped(start.top or 'tb')};").encode()
+    for testbench in (text, standalone(interface, structs.replace(waves, expected={}), parameters=parameters)):
+        yield testbench.replace("\nmodule tb;", f"\nmodule {escaped(start.top or 'tb')};").encode()
 
 
 def _added(text: str, start: Design, path: str) -> bytes | None:

@@ -1,4 +1,4 @@
-"""Literals of any value: a SAT solver picks the literal and its value, and lanes say how far that gets."""
+"""Repairs a wrong constant: a SAT solver picks the literal and its new value, and simulation scores the result."""
 
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -13,8 +13,8 @@ from ...netlist.logic import FALSE, TRUE, Copy
 from ...netlist.variants import Variants
 from ...netlist.words import HIGH, Bit, Words, X, Z, binary
 from ...sim import Waves
+from .edit_scoring import Outcome, gain
 from .oracle import Draft, Oracle
-from .trials import Outcome, gain
 
 _MOST_HOLES = 60
 _MOST_GATES = 400_000
@@ -34,7 +34,9 @@ def literals(oracle: Oracle, draft: Draft, wrong: Collection[str]) -> list[Outco
         if isinstance(circuit, Circuit) and first_mismatches(circuit, test, [{}])[0] is not None:
             choices = {hole: tuple(map(uses.index, hole.uses)) for hole in found}
             selects = {
-                hole: sum(1 << each for each in choice) for hole, choice in choices.items() if variants.selects(choice)
+                hole: sum(1 << number for number in choice)
+                for hole, choice in choices.items()
+                if variants.selects(choice)
             }
             return list(_Solver(oracle, circuit, test, selects).outcomes()) if selects else []
     return []
@@ -46,8 +48,8 @@ class _Solver:
     def __init__(self, oracle: Oracle, circuit: Circuit, test: Waves, selects: dict[Hole, int]) -> None:
         self._oracle, self._circuit, self._test, self._selects = oracle, circuit, test, selects
         ports = (Port("hole", Direction.INPUT, len(selects)), Port("value", Direction.INPUT, len(circuit.inputs[FREE])))
-        self._problem = TransitionSystem(Interface("", ports), reset=False)
-        logic, free = self._problem.logic, self._problem.free
+        self._system = TransitionSystem(Interface("", ports), reset=False)
+        logic, free = self._system.logic, self._system.free
         self._chosen, earlier = {}, FALSE
         for hole, variable in zip(selects, free["hole"], strict=True):  # the first that is set
             self._chosen[hole], earlier = logic.both(variable, earlier ^ 1), logic.either(earlier, variable)
@@ -61,7 +63,7 @@ class _Solver:
         """For each number of steps, whether all of them are as expected."""
 
     def _unroll(self, steps: int) -> bool:
-        circuit, test, logic = self._circuit, self._test, self._problem.logic
+        circuit, test, logic = self._circuit, self._test, self._system.logic
         while (step := len(self._met) - 1) < steps:
             if len(logic.gates) > _MOST_GATES or self._oracle.left < 0:
                 return False
@@ -80,25 +82,25 @@ class _Solver:
                     actual = [(copy(one), copy(zero), copy(floats)) for one, zero, floats in word]
                     met = logic.both(met, Words(logic).violates(actual, _word(column[step])) ^ 1)
             self._met.append(met)
-            self._state = {each: copy(circuit.registers[each]) for each in self._state}
+            self._state = {register: copy(circuit.registers[register]) for register in self._state}
         return True
 
     def _solution(self, steps: int) -> tuple[Hole, int] | None:
-        problem = self._problem
+        system = self._system
         if not self._unroll(steps) or self._met[steps] == FALSE:
             return None
-        problem.bad = self._met[steps]
+        system.bad = self._met[steps]
         deadline = time.monotonic() + max(0.1, min(3, self._oracle.left))
-        if not (trace := prover(problem).run(deadline).witness):
+        if not (trace := prover(system).run(deadline).witness):
             return None
-        for hole, variable in zip(self._selects, problem.free["hole"], strict=True):
+        for hole, variable in zip(self._selects, system.free["hole"], strict=True):
             if variable in trace[-1]:
-                bits = enumerate(problem.free["value"][: hole.width])
-                return hole, sum(1 << bit for bit, each in bits if each in trace[-1])
+                bits = enumerate(system.free["value"][: hole.width])
+                return hole, sum(1 << bit for bit, free_bit in bits if free_bit in trace[-1])
         return None
 
     def _wrong(self, hole: Hole, values: Sequence[int]) -> list[int]:
-        steps = mismatches(self._circuit, self._test, [{SELECT: self._selects[hole], FREE: each} for each in values])
+        steps = mismatches(self._circuit, self._test, [{SELECT: self._selects[hole], FREE: value} for value in values])
         return [sum((lanes >> lane & 1) << step for step, lanes in enumerate(steps)) for lane in range(len(values))]
 
     def outcomes(self) -> Iterator[Outcome]:
@@ -112,9 +114,9 @@ class _Solver:
             hole, value = found
             values = _plainer(hole, value)
             masks = self._wrong(hole, values)
-            for each, mask in zip(values, masks, strict=True):
-                edit = hole.filled(each)
-                yield Outcome((edit,), edit.cost + values.index(each) / 100, 1, mask, gain(before, mask))
+            for nearby, mask in zip(values, masks, strict=True):
+                edit = hole.filled(nearby)
+                yield Outcome((edit,), edit.cost + values.index(nearby) / 100, 1, mask, gain(before, mask))
             if 0 in masks:
                 return
             wrong = masks[values.index(value)]
@@ -130,5 +132,5 @@ def _plainer(hole: Hole, value: int) -> list[int]:
     for bits in range(1, hole.width):
         near |= {value % (1 << bits), value % (1 << bits) | hole.value >> bits << bits, value >> bits << bits}
     near |= {round(value, -digits) for digits in (1, 2, 3)}
-    allowed = (each for each in near if 0 <= each < 1 << hole.width and each != hole.value)
-    return sorted(allowed, key=lambda each: ((each ^ hole.value).bit_count(), each))
+    allowed = (other for other in near if 0 <= other < 1 << hole.width and other != hole.value)
+    return sorted(allowed, key=lambda other: ((other ^ hole.value).bit_count(), other))

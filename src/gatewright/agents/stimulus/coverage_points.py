@@ -1,4 +1,4 @@
-"""What stimulus should make happen in a design, as literals of a problem."""
+"""A design's branch and toggle coverage points, as signals of a transition system."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ _MAX_TOGGLED_WIDTH = 256  # as Verilator, which leaves memories out
 
 
 class Goals(Struct, frozen=True):
-    problem: TransitionSystem
+    system: TransitionSystem
     branches: Sequence[int]
     """Each is set as an arm of an `if`, `case` or `?:` is taken at a clock edge, or at all if there is no clock."""
     toggles: Sequence[int]
 
 
-def goals(design: Design, face: Interface, seconds: float) -> Goals:
+def goals(design: Design, interface: Interface, seconds: float) -> Goals:
     """Raises UnmodelledError. What has no initial value starts at 0, as it does where coverage is measured."""
     reading = read(design, (), seconds)
     module = reading.module
@@ -38,14 +38,14 @@ def goals(design: Design, face: Interface, seconds: float) -> Goals:
     # In front, so that a bit keeps the name that it has.
     module.wires = {f"\\{name}": bits for name, bits in probes.items()} | module.wires
     ports = [Port(name, Direction.OUTPUT, len(bits)) for name, bits in probes.items()]
-    clocks = tuple(clock.name for clock in face.clocks)
-    circuit = circuit_of(reading, structs.replace(face, ports=(*face.ports, *ports)), clocks, ())
-    problem = TransitionSystem(structs.replace(face, clocking=circuit.interface.clocking), reset=True)
-    outputs, _ = problem.add(circuit)
-    logic, before = problem.logic, problem.before
+    clocks = tuple(clock.name for clock in interface.clocks)
+    circuit = circuit_of(reading, structs.replace(interface, ports=(*interface.ports, *ports)), clocks, ())
+    system = TransitionSystem(structs.replace(interface, clocking=circuit.interface.clocking), reset=True)
+    outputs, _ = system.add(circuit)
+    logic, before = system.logic, system.before
     levels = [
-        problem.free[clock.name][0] ^ low
-        for clock in face.clocks
+        system.free[clock.name][0] ^ low
+        for clock in interface.clocks
         for low, is_used in enumerate((clock.rising, clock.falling))
         if is_used
     ]
@@ -55,7 +55,7 @@ def goals(design: Design, face: Interface, seconds: float) -> Goals:
     changes = [
         logic.both(new, before(old)) for one, zero, _ in outputs[_BITS] for new, old in ((one, zero), (zero, one))
     ]
-    return Goals(problem, *([each for each in dict.fromkeys(group) if each > TRUE] for group in (branches, changes)))
+    return Goals(system, *([point for point in dict.fromkeys(group) if point > TRUE] for group in (branches, changes)))
 
 
 def _arms(module: Module) -> Signal:
@@ -69,6 +69,6 @@ def _arms(module: Module) -> Signal:
     settings = [[(case, ONE)] for switch in switches for case in switch.cases]
     settings += [[(switch.parent, ONE), *((case, ZERO) for case in switch.cases)] for switch in switches]
     first = 1 + max((bit for bits in module.wires.values() for bit in bits), default=ANY)
-    for bit, each in enumerate(settings, first):
-        module.assignments[bit] = [(Case(None, []), ZERO), *each]
+    for bit, setting in enumerate(settings, first):
+        module.assignments[bit] = [(Case(None, []), ZERO), *setting]
     return list(range(first, first + len(settings)))
