@@ -7,15 +7,7 @@ from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design, Interface
-from ..pack import (
-    Harness,
-    Pack,
-    Role,
-    assemble,
-    bench_of,
-    key,
-    predicate,
-)
+from ..pack import Harness, Pack, Role, assemble, bench_of, key, predicate
 from ..tools import InputError, suggest
 
 

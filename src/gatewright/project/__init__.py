@@ -4,8 +4,7 @@ from .arrangement import arrange
 from .collector import Collector
 from .discovery import Discovery
 from .finder import Finder, is_model, stem
-from .globs import glob_pattern, is_glob
-from .paths import Project, is_external
+from .paths import Project, glob_pattern, is_external, is_glob
 from .provider import FoundTest, SourceProvider, Sources
 from .top_module import find_top, likely_tops
 

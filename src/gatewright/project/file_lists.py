@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ..hdl import is_verilog
 from ..tools import InputError, read_text
-from .paths import Project
 from .provider import SourceProvider, Sources
 
 
@@ -19,27 +18,19 @@ class FileList(SourceProvider):
         return path.lower().endswith((".f", ".flist", ".vc", ".vf", ".lst", ".list"))
 
     def provide(self, path: str, target: str = "") -> Sources:
-        reader = _Reader(self.project)
-        files = [file for listing in self.project.expand(path, required=False) for file in reader.read(listing, ())]
-        return Sources(tuple(files), tuple(reader.includes), reader.defines, manifests=tuple(reader.lists))
+        self._includes: list[str] = []
+        self._defines: dict[str, str] = {}
+        self._lists: list[str] = []
+        files = [file for listing in self.project.expand(path, required=False) for file in self._read(listing, ())]
+        return Sources(tuple(files), tuple(self._includes), self._defines, manifests=tuple(self._lists))
 
-
-class _Reader:
-    """Reads a list and those nested in it, and keeps their options."""
-
-    def __init__(self, project: Project) -> None:
-        self.includes: list[str] = []
-        self.defines: dict[str, str] = {}
-        self.lists: list[str] = []
-        self._project = project
-
-    def read(self, path: str, above: tuple[str, ...]) -> list[str]:
-        project = self._project
+    def _read(self, path: str, above: tuple[str, ...]) -> list[str]:
+        project = self.project
         file = project.on_disk(path)
         shown = os.path.relpath(file)
         if path in above:
             raise InputError(f"{shown}: the file list includes itself.")
-        self.lists.append(path)
+        self._lists.append(path)
         text = re.sub(
             r"(?<!\S)(//|#).*|(?<![\w.*/)}])/\*(?s:.*?)\*/",
             lambda comment: " " + "\n" * comment[0].count("\n"),
@@ -65,18 +56,18 @@ class _Reader:
             for word in [row] if whole else re.findall(r'(?:"[^"]*"|\S)+', row):
                 plain = word.replace('"', "")
                 if option in ("-f", "-F"):
-                    files += [source for nested in find(plain, line) for source in self.read(nested, (*above, path))]
+                    files += [source for nested in find(plain, line) for source in self._read(nested, (*above, path))]
                 elif option == "-y":  # its modules are found by name, like any other that is missing
-                    self.includes += find(plain, line, folder=True)
+                    self._includes += find(plain, line, folder=True)
                 elif option in ("-define", "-D", "-d"):
                     self._define([word])
                 elif word.lower().startswith("+incdir+") or (word.startswith("-I") and len(word) > 2):
                     folders = filter(None, plain[8:].split("+")) if word[0] == "+" else [plain[2:]]
-                    self.includes += [folder for name in folders for folder in find(name, line, folder=True)]
+                    self._includes += [folder for name in folders for folder in find(name, line, folder=True)]
                 elif word.lower().startswith("+define+") or (word.startswith("-D") and len(word) > 2):
                     self._define(filter(None, word[8:].split("+")) if word[0] == "+" else [word[2:]])
                 elif option in ("-incdir", "-I"):
-                    self.includes += find(plain, line, folder=True)
+                    self._includes += find(plain, line, folder=True)
                 elif not word.startswith(("-", "+")) and (not option or is_verilog(plain)):  # or else an option's value
                     files += filter(is_verilog, find(plain, line))
                 option = word if word.startswith("-") else ""
@@ -84,4 +75,4 @@ class _Reader:
         return files
 
     def _define(self, pairs: Iterable[str]) -> None:
-        self.defines |= {name: value or "1" for name, _, value in (pair.partition("=") for pair in pairs)}
+        self._defines |= {name: value or "1" for name, _, value in (pair.partition("=") for pair in pairs)}

@@ -3,15 +3,26 @@
 import functools
 import os
 import posixpath
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..tools import KEPT_MARK, Files, InputError, git, nearest, project_root, read_bytes
-from .globs import glob_pattern, is_glob
 
 _EXTERNAL = "_external"
 """A file outside the project is known by its absolute path, below this folder."""
 _MAX_FILES = 200_000
+
+
+def is_glob(path: str) -> bool:
+    return "*" in path or "?" in path
+
+
+@functools.cache
+def glob_pattern(glob: str) -> re.Pattern[str]:
+    """`*` and `?` stay within a folder, and `**` crosses folders."""
+    parts = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    return re.compile("".join(parts.get(part) or re.escape(part) for part in re.split(r"(\*\*/|\*\*|\*|\?)", glob)))
 
 
 def is_external(path: str) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from .base import Check, Count, Pattern, Role, Seconds
+from .base import Check, Count, Role, Seconds
 from .cocotb import Cocotb
 from .formal import Equivalent, Holdout, Prove
 from .mutation import Mutation
@@ -17,5 +17,5 @@ KINDS: dict[str, type[Check]] = {kind.__name__.lower(): kind for kind in get_arg
 
 __all__ = [
     "KINDS", "AnyCheck", "Check", "Cocotb", "Command", "Count", "Coverage", "Equivalent", "Holdout", "Lint", "Mutation",
-    "Pattern", "Prove", "Role", "Seconds", "Simulate", "Synthesize", "Vectors",
+    "Prove", "Role", "Seconds", "Simulate", "Synthesize", "Vectors",
 ]  # fmt: skip
