@@ -1,7 +1,8 @@
 """Checks, verdicts and feedback."""
 
-from ..testing.findings import Evidence, Finding, Mark, Verdict
+from ..testing import Cause, Finding, Mark, Verdict
+from .evidence import Evidence
 from .gate import Gate
 from .trial import Trial
 
-__all__ = ["Evidence", "Finding", "Gate", "Mark", "Trial", "Verdict"]
+__all__ = ["Cause", "Evidence", "Finding", "Gate", "Mark", "Trial", "Verdict"]

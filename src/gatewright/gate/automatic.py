@@ -1,6 +1,6 @@
 """The hidden checks that are on unless a harness says `hidden: []`."""
 
-from ..pack import AnyCheck, Equivalent, Holdout, Pack, Simulate, Vectors, key
+from ..pack import AnyCheck, Holdout, Pack, Role, key
 from ..pack.kinds.formal import Variation
 
 _SECONDS = 10
@@ -9,11 +9,12 @@ _SECONDS = 10
 
 def automatic_checks(pack: Pack) -> tuple[AnyCheck, ...]:
     """Those that are cheap and apply to this pack, each with a name of its own."""
-    benches = [check for check in pack.evaluator.checks if isinstance(check, Simulate)]
-    if pack.edits_testbench or not (benches or any(isinstance(check, Vectors) for check in pack.evaluator.checks)):
+    tests = [check for check in pack.evaluator.checks if check.is_test and not check.cost]
+    if pack.edits_testbench or not tests:
         return ()
+    benches = [check for check in tests if check.runs_testbench]
     is_random = any(b"random" in pack.files.get(path, b"") for check in benches for path in check.files)
-    is_compared = any(isinstance(check, Equivalent) for check in pack.all_checks)  # which covers every input
+    is_compared = any(check.role is Role.REFERENCE for check in pack.all_checks)  # which covers every input
     wanted = {
         "known_outputs": (Variation.UNKNOWNS, bool(benches) and not is_compared),
         "fresh_seeds": (Variation.SEEDS, is_random and not is_compared),

@@ -1,26 +1,27 @@
-"""Running a pack's checks on a candidate, from cheap to dear, and deciding by the predicate."""
+"""Running a pack's checks on a candidate, cheapest first, and deciding by the predicate."""
 
-import importlib
 import logging
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from types import ModuleType
 
 from msgspec import structs
 
-from ..pack import AnyCheck, Check, Command, Pack, key, predicate
+from ..pack import AnyCheck, Check, Pack, key, predicate
 from ..sim import Waves
-from ..testing.findings import NOT_RUN, Evidence, Finding, Verdict, faulty
+from ..testing.findings import NOT_RUN, Cause, Finding, Verdict, faulty
+from ..testing.vectors import WaveTest
 from ..tools import Files, InputError, ToolError, digest, step
 from . import cache
-from .checks import vectors
+from .evidence import Evidence
+from .tests import record_check, record_test, run_check, run_test
 from .trial import Trial
 
 _log = logging.getLogger(__name__)
 _DECIDED = (Verdict.PASS, Verdict.FAIL)
+_NOT_RUN = Finding(verdict=Verdict.UNKNOWN, cause=Cause.NOT_RUN, feedback=NOT_RUN, skipped=True)
 _LEAST_FREE_BYTES = 16 << 20
 _MAX_COUNTEREXAMPLE = 20_000
 
@@ -47,12 +48,13 @@ class Gate:
         """The visible checks. One that has a budget of `runs` is run only if `dear` names it."""
         trial = Trial(self._pack, candidate, explain)
         findings = [
-            self._find(name, test, trial, partial(vectors.against, test, trial)) for name, test in self._tests.items()
+            self._find(name, test, trial, partial(run_test, WaveTest(waves=test), trial))
+            for name, test in self._tests.items()
         ]
         for check in self._checks:
             hopeless = (check.cost or check.runs is not None) and self._holds(findings) is False
             if hopeless or (check.runs is not None and check.name not in dear):
-                findings.append(Finding(name=check.name, verdict=Verdict.UNKNOWN, feedback=NOT_RUN, skipped=True))
+                findings.append(structs.replace(_NOT_RUN, name=check.name))
             else:
                 findings.append(self._run(check, trial))
         holds = self._holds(findings)
@@ -81,16 +83,12 @@ class Gate:
         """A visible check's stimulus, the design's outputs, and the expected ones where the check knows them."""
         trial = Trial(self._pack, candidate)
         if name in self._tests:
-            seen = vectors.simulated(self._tests[name], trial)
-            return seen if isinstance(seen, Waves) else None
+            return record_test(WaveTest(waves=self._tests[name]), trial)
         check = next((check for check in self._checks if check.name == name), None)
-        watch: Callable[[Check, Trial], Waves | None] | None = getattr(_module(check), "waves", None) if check else None
-        return watch(check, trial) if check and watch else None
+        return record_check(check, trial) if check else None
 
     def _run(self, check: Check, trial: Trial) -> Finding:
-        # What a command reads from outside the pack can change without the key changing.
-        lasting = not (isinstance(check, Command) and (check.mounts or check.network or check.env))
-        return self._find(check.name, check, trial, lambda: _module(check).run(check, trial), lasting)
+        return self._find(check.name, check, trial, partial(run_check, check, trial), check.is_repeatable)
 
     def _find(self, name: str, what: object, trial: Trial, run: Callable[[], Finding], lasting: bool = True) -> Finding:
         keys = [
@@ -141,7 +139,3 @@ class Gate:
             values = [f"{name} is {value:g}" for name in used if (value := evidence.metric(name)) is not None]
             lines.append(f"`{accept.predicate}` does not hold{': ' * bool(values)}{', '.join(values)}.")
         return "\n".join(lines)
-
-
-def _module(check: Check) -> ModuleType:
-    return importlib.import_module(f".checks.{check.kind}", __package__)

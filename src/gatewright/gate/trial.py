@@ -8,10 +8,11 @@ from msgspec import structs
 from .. import hdl
 from ..hdl import Design, Diagnostic
 from ..pack import Pack, bench_of, design_of
-from ..sim import Build
-from ..testing.findings import Finding, faulty, unbuilt
+from ..testing import Cause, Finding, Test, Verdict, merged_bench
+from ..testing.findings import faulty, unbuilt
 from ..tools import Files
-from ..tools.excerpt import excerpt
+
+_BUILD_CAUSES = (Cause.COMPILE_ERROR, Cause.BENCH_COMPILE_ERROR, Cause.PORT_MISMATCH)
 
 
 class Trial:
@@ -34,27 +35,51 @@ class Trial:
         self, bench: Design | None = None, *, messages: bool = False, comments: bool = False, may_end: bool = True
     ) -> Design | Finding:
         """The design made safe to run beside `bench`, or the finding that it fails."""
-        design = self.design
-        if not design.sources:
-            return unbuilt(f"There is no design yet: write `{design.top}` in {', '.join(self.pack.artifacts.edit)}.")
+        if not self.design.sources:
+            return self.no_design()
+        options = {"messages": messages, "comments": comments, "may_end": may_end}
+        return self._with_top(hdl.seal(self.design, bench, trusted=self._trusted, **options))
+
+    def sealed_for(self, tests: Sequence[Test], *, messages: bool = False) -> Design | Finding:
+        """The design made safe to run under all the tests, or the finding that it fails."""
+        for test in tests:
+            if test.needs_top and not self.design.sources:
+                return self.no_design()
+            sealed = test.seal(self.design, trusted=self._trusted, messages=messages)
+            if isinstance(sealed, hdl.Refusal) or (test.needs_top and len(tests) == 1):
+                return self._with_top(sealed)
+            if len(tests) == 1:
+                return sealed
+        own_flow = any(test.compiles_design for test in tests)
+        return self.sealed(merged_bench(tests), comments=own_flow, may_end=not own_flow)
+
+    def no_design(self) -> Finding:
+        return unbuilt(f"There is no design yet: write `{self.design.top}` in {', '.join(self.pack.artifacts.edit)}.")
+
+    @functools.cached_property
+    def _trusted(self) -> frozenset[str]:
+        """The design's sources that no agent wrote."""
         # A file of the user's can still expand a macro, or include a header, that an agent wrote.
         rewritten = any(
             b"`" in data or hdl.is_header(path)
             for path, data in self.candidate.items()
             if data != self.pack.files.get(path)
         )
-        own = (each for each in design.sources if each.path not in self.candidate)
-        trusted = frozenset(each.path for each in own if not (rewritten and self._expands_differently(each.path)))
-        sealed = hdl.seal(design, bench, trusted=trusted, messages=messages, comments=comments, may_end=may_end)
+        own = (source.path for source in self.design.sources if source.path not in self.candidate)
+        return frozenset(path for path in own if not (rewritten and self._expands_differently(path)))
+
+    def _with_top(self, sealed: Design | hdl.Refusal) -> Design | Finding:
         if isinstance(sealed, hdl.Refusal):
-            return unbuilt(self.describe(sealed.reasons))
-        if design.top not in hdl.names(sealed).modules:
-            found = ", ".join(f"`{name}`" for name in hdl.names(design).modules) or "none"
-            return unbuilt(f"There is no module `{design.top}`. The design's modules are: {found}.")
+            return unbuilt(self.describe(sealed.reasons), names=_symbols(sealed.reasons))
+        top = self.design.top
+        if top not in hdl.names(sealed).modules:
+            modules = hdl.names(self.design).modules
+            found = ", ".join(f"`{name}`" for name in modules) or "none"
+            return unbuilt(f"There is no module `{top}`. The design's modules are: {found}.", names=[top, *modules])
         return sealed
 
     def _expands_differently(self, path: str) -> bool:
-        if hdl.parse(self.design).errors:
+        if hdl.syntax_errors(self.design):
             return True
         before = hdl.expand(design_of(self.pack, self.pack.start))
         return before.files.get(path) != hdl.expand(self.design).files.get(path)
@@ -62,22 +87,36 @@ class Trial:
     def describe(self, diagnostics: Sequence[Diagnostic]) -> str:
         """The first few diagnostics, with no line of a private file."""
         private = self.pack.artifacts.private
-        shown = [structs.replace(each, excerpt="") if each.path in private else each for each in diagnostics[:5]]
+        shown = [structs.replace(fault, excerpt="") if fault.path in private else fault for fault in diagnostics[:5]]
         more = [f"... and {len(diagnostics) - 5} more."] if len(diagnostics) > 5 else []
         return "\n".join([*map(str, shown), *more])
 
-    def blame(self, bench: Design, sealed: Design, built: Build) -> Finding:
-        """Why a build failed, and whether that is the design's fault or the harness's."""
-        if faults := hdl.errors(self.design):
-            return unbuilt(f"The design does not compile.\n{self.describe(faults)}")
-        packages = tuple(each for each in sealed.sources if b"endpackage" in each.data)
+    def attribute(self, test: Test, sealed: Design, finding: Finding) -> Finding:
+        """A test's finding, with the fault laid on the design, the harness, or a testbench that an agent wrote."""
+        if finding.cause is Cause.BAD_TESTBENCH and any(map(self.pack.is_testbench, test.bench.files)):
+            return structs.replace(finding, verdict=Verdict.FAIL)
+        if finding.cause in _BUILD_CAUSES and test.needs_top and (faults := hdl.errors(self.design)):
+            said = f"The design does not compile.\n{self.describe(faults)}"
+            return structs.replace(finding, cause=Cause.COMPILE_ERROR, feedback=said, names=_symbols(faults))
+        return (
+            self._attribute_build(test.bench, sealed, finding)
+            if finding.cause is Cause.BENCH_COMPILE_ERROR
+            else finding
+        )
+
+    def _attribute_build(self, bench: Design, sealed: Design, finding: Finding) -> Finding:
+        packages = tuple(source for source in sealed.sources if b"endpackage" in source.data)
         alone = hdl.errors(hdl.together(bench, structs.replace(sealed, sources=packages)), ignore_unknown=True)
-        if faults := tuple(each for each in alone if each.path in bench.files and "Member" not in each.code):
-            finding = unbuilt if any(self.pack.is_testbench(each.path) for each in faults) else faulty
-            return finding(f"The testbench does not compile.\n{self.describe(faults)}")
+        if faults := tuple(fault for fault in alone if fault.path in bench.files and "Member" not in fault.code):
+            said = f"The testbench does not compile.\n{self.describe(faults)}"
+            is_agents = any(self.pack.is_testbench(fault.path) for fault in faults)
+            return unbuilt(said, Cause.BENCH_COMPILE_ERROR) if is_agents else faulty(said, Cause.BAD_TESTBENCH)
         if faults := hdl.errors(hdl.together(bench, sealed)):
-            return unbuilt(f"The design does not fit the testbench.\n{self.describe(faults)}")
-        # Verilator quotes source on indented lines, and the source may be private.
-        log = excerpt([line for line in built.log.splitlines() if not line.startswith((" ", "%Warning"))])
-        finding = unbuilt if "NOTFOUND" in log or any(path in log for path in self.candidate) else faulty
-        return finding(f"{built.simulator.title()} does not compile this.\n{log}")
+            said = f"The design does not fit the testbench.\n{self.describe(faults)}"
+            return unbuilt(said, Cause.PORT_MISMATCH, _symbols(faults))
+        log = finding.feedback  # the simulator's own words
+        return finding if "NOTFOUND" in log or any(path in log for path in self.candidate) else faulty(log)
+
+
+def _symbols(faults: Sequence[Diagnostic]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(fault.symbol for fault in faults if fault.symbol))

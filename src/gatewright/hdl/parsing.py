@@ -39,6 +39,8 @@ class Diagnostic(Struct, frozen=True):
     """slang's name for the kind of fault."""
     offset: int = 0
     excerpt: str = ""
+    symbol: str = ""
+    """The name of the port at fault, where there is one."""
 
     def __str__(self) -> str:
         where = f"{self.path}:{self.line}: " if self.path else ""

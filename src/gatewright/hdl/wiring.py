@@ -141,7 +141,10 @@ def driven_inputs(design: Design) -> tuple[Diagnostic, ...]:
         ):
             joined = (symbol for terminal in list(switch.portConnections)[:2] for symbol in reads(terminal))
             places += [(switch.location, symbol.name) for symbol in joined if symbol in inputs]
-    return tuple(elaborated.parsed.at(place, f"the design drives its own input `{name}`.") for place, name in places)
+    return tuple(
+        structs.replace(elaborated.parsed.at(place, f"the design drives its own input `{name}`."), symbol=name)
+        for place, name in places
+    )
 
 
 def _inputs(instance: Node) -> list[Node]:

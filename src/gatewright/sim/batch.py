@@ -6,13 +6,14 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from ..hdl import Design, declare_first, onlookers
+from ..hdl import Design, declare_first, monitor_modules
 from ..tools import Limits, Outcome, Stop, ToolError, run, scratch, stage
 from . import icarus
-from .building import ADAPTERS, Build, Simulator, build, compilation_unit, for_icarus
+from .building import ADAPTERS, Build, Simulator, build, compilation_unit, for_icarus, plain_paths
 
+_COMPILE_LOG = "gatewright.log"
 _STOPS = {128 + signal.SIGKILL: Stop.TIME, 128 + signal.SIGXCPU: Stop.TIME, 128 + signal.SIGXFSZ: Stop.OUTPUT}
 
 
@@ -28,13 +29,33 @@ class Setup(Struct, frozen=True):
     """A file that the testbench writes, to be taken in place of what it prints."""
 
 
+class Run(Outcome, frozen=True, kw_only=True):
+    """A simulation, and what its compiler said."""
+
+    simulator: Simulator
+    compile_log: str
+
+
+def run_built(setup: Setup, built: Build) -> Run:
+    """One run by itself, with its standard error."""
+    outcome = built.run(setup.plusargs, setup.seconds)
+    if setup.output:
+        written = built.folder / setup.output
+        outcome = structs.replace(outcome, stdout=written.read_bytes() if written.is_file() else b"")
+    return _as_run(outcome, built.simulator, built.log)
+
+
+def _as_run(outcome: Outcome, simulator: Simulator, compile_log: str) -> Run:
+    return Run(**structs.asdict(outcome), simulator=simulator, compile_log=compile_log)
+
+
 def rerun(setup: Setup, built: Build, plusargs: Sequence[Sequence[str]]) -> list[Outcome | None]:
     """Run one build with each list of further plusargs."""
     command = [*ADAPTERS[built.simulator].command(built.folder), *setup.plusargs]
     return _launch(setup, built.folder, [("true", [*command, *each]) for each in plusargs])
 
 
-def run_each(setup: Setup, designs: Sequence[Design]) -> list[Outcome | None]:
+def run_each(setup: Setup, designs: Sequence[Design]) -> list[Run | None]:
     """Compile and run the testbench with each sealed design. None for one that does not compile."""
     if setup.simulator != Simulator.ICARUS:
         return [_alone(setup, design) for design in designs]
@@ -43,18 +64,24 @@ def run_each(setup: Setup, designs: Sequence[Design]) -> list[Outcome | None]:
         for number, design in enumerate(designs):
             unit, home = compilation_unit(bench, design), folder / str(number)
             stage(home, unit.staged)
-            compile_ = _quoted(icarus.arguments(unit, [bench.top, *onlookers(bench)], home, ()))
-            jobs.append((f'cd "$top"/{number} && {compile_}', [*icarus.command(home), *setup.plusargs]))
-        outcomes = _launch(setup, folder, jobs)
+            compile_ = _quoted(icarus.arguments(unit, [bench.top, *monitor_modules(bench)], home, ()))
+            jobs.append(
+                (f'cd "$top"/{number} && {compile_} 2>{_COMPILE_LOG}', [*icarus.command(home), *setup.plusargs])
+            )
+        runs: list[Run | None] = []
+        for number, outcome in enumerate(_launch(setup, folder, jobs)):
+            log = (folder / str(number) / _COMPILE_LOG).read_text(errors="replace")
+            runs.append(_as_run(outcome, setup.simulator, plain_paths(log)) if outcome else None)
     return [
-        outcome or (_alone(setup, design) if for_icarus(design) != design else None)
-        for design, outcome in zip(designs, outcomes, strict=True)
+        found or (_alone(setup, design) if for_icarus(design) != design else None)
+        for design, found in zip(designs, runs, strict=True)
     ]
 
 
-def _alone(setup: Setup, design: Design) -> Outcome | None:
+def _alone(setup: Setup, design: Design) -> Run | None:
     with build(setup.bench, design, setup.simulator) as built:
-        return rerun(setup, built, [()])[0] if built.ok else None
+        outcome = rerun(setup, built, [()])[0] if built.ok else None
+        return _as_run(outcome, built.simulator, built.log) if outcome else None
 
 
 def _quoted(argv: Sequence[str | Path]) -> str:

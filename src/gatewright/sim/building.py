@@ -3,13 +3,23 @@
 import enum
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct, structs
 
-from ..hdl import RESERVED, Design, Source, declare_first, errors, onlookers, roots, together, without_remarks
+from ..hdl import (
+    RESERVED,
+    Design,
+    Source,
+    declare_first,
+    errors,
+    monitor_modules,
+    roots,
+    together,
+    without_passive_assertions,
+)
 from ..tools import Limits, Outcome, run, scratch, stage
 from . import icarus, verilator
 
@@ -39,7 +49,7 @@ class Build(Struct, frozen=True):
 
     @property
     def log(self) -> str:
-        return re.sub(r"(?m)(^|(?<= ))\./", "", self.compiled.err + self.compiled.out)
+        return plain_paths(self.compiled.err + self.compiled.out)
 
     def run(self, plusargs: Sequence[str] = (), seconds: float = 60, cancel: threading.Event | None = None) -> Outcome:
         """Simulate, in `folder`. A build can be run many times."""
@@ -47,21 +57,44 @@ class Build(Struct, frozen=True):
         return run(argv, self.folder, limits=Limits(seconds=seconds), cancel=cancel)
 
 
+def plain_paths(log: str) -> str:
+    """Without the `./` that compilers are given before each path."""
+    return re.sub(r"(?m)(^|(?<= ))\./", "", log)
+
+
+def simulators_to_try(wanted: Simulator | None, source: Callable[[], Design]) -> Iterator[Simulator]:
+    """The one choice between simulators. The caller stops at the first that compiles the source.
+
+    It is the one asked for. Or else it is Icarus, which has four states and starts at once, and then Verilator if
+    slang finds the source legal.
+    """
+    yield wanted or Simulator.ICARUS
+    if wanted is None and not errors(source()):
+        yield Simulator.VERILATOR
+
+
+def simulator_for(bench: Design, design: Design) -> Simulator:
+    """The simulator that `build` would choose, found without a C++ build."""
+    for simulator in simulators_to_try(None, lambda: compilation_unit(bench, design)):
+        if simulator == Simulator.ICARUS:
+            with build(bench, design, simulator) as built:
+                if built.ok:
+                    break
+    return simulator
+
+
 @contextmanager
 def build(
     bench: Design, design: Design, simulator: Simulator | None = None, *, flags: Sequence[str] = ()
 ) -> Iterator[Build]:
-    """Compile with the given simulator, or else with Icarus, and with Verilator if Icarus refuses legal source.
-
-    `design` must be sealed, unless it is trusted.
-    """
+    """Compile with the first of `simulators_to_try` that can. `design` must be sealed, unless it is trusted."""
     if not bench.top:
         bench = structs.replace(bench, top=next(iter(roots(bench)), ""))
     bench = declare_first(bench)
     with scratch() as folder:
 
         def attempt(chosen: Simulator, design: Design) -> Build:
-            unit, tops = compilation_unit(bench, design), [bench.top, *onlookers(bench)]
+            unit, tops = compilation_unit(bench, design), [bench.top, *monitor_modules(bench)]
             if tops[1:] and chosen == Simulator.VERILATOR:  # it takes one top, and a bound module sees the hierarchy
                 binds = "".join(f"bind {bench.top} {name} {name}();\n" for name in tops[1:])
                 bound = Source(f"{RESERVED}bind.sv", binds.encode())
@@ -71,17 +104,18 @@ def build(
             stage(folder, unit.staged)
             return Build(chosen, folder, ADAPTERS[chosen].compile_(unit, tops, folder, flags))
 
-        built = attempt(simulator or Simulator.ICARUS, design)
-        if not built.ok and built.simulator == Simulator.ICARUS and (plainer := for_icarus(design)) != design:
-            built = attempt(Simulator.ICARUS, plainer)
-        if not built.ok and simulator is None and not errors(compilation_unit(bench, design)):
-            built = attempt(Simulator.VERILATOR, design)
+        for chosen in simulators_to_try(simulator, lambda: compilation_unit(bench, design)):
+            built = attempt(chosen, design)
+            if not built.ok and chosen == Simulator.ICARUS and (plainer := for_icarus(design)) != design:
+                built = attempt(chosen, plainer)
+            if built.ok:
+                break
         yield built
 
 
 def for_icarus(design: Design) -> Design:
     """The design without what Icarus refuses and no verdict depends on."""
-    return declare_first(without_remarks(design))
+    return declare_first(without_passive_assertions(design))
 
 
 def compilation_unit(bench: Design, design: Design) -> Design:

@@ -1,17 +1,62 @@
-"""Recording the waves that a testbench makes."""
+"""Recording a design's ports while a testbench drives it."""
 
 from collections.abc import Sequence
 
-from msgspec import structs
+from msgspec import Struct, structs
 
-from ..hdl import Design, Direction, Source, interface, placements
+from .. import hdl
+from ..hdl import RESERVED, Design, Direction, Interface, Port, Source, escaped
 from .building import PROBE, Simulator, build
-from .portlog import LOG, columns, elements, escaped, print_ports, read_log
+from .portlog import LOG, columns, elements, print_ports, read_log
 from .races import in_true_order
 from .replaying import replay
 from .waves import Waves
 
 MAX_RECORDED_STEPS = 500_000
+PROBE_MODULE = f"{RESERVED}probe"
+
+
+class Probe(Struct, frozen=True):
+    """A top-level module that logs an instance's ports whenever one changes."""
+
+    path: str
+    inputs: list[Port]
+    outputs: list[Port]
+    clocks: tuple[str, ...]
+    model_path: str
+    """That of a reference model beside the instance, whose outputs are the expected ones. Empty if there is none."""
+
+    @staticmethod
+    def of(interface: Interface, path: str, ports: Sequence[Port], model_path: str = "") -> "Probe":
+        inputs = [port for port in ports if port.width and port.direction == Direction.INPUT]
+        outputs = [port for port in ports if port.width and port.direction != Direction.INPUT]
+        return Probe(path, inputs, outputs, tuple(clock.name for clock in interface.clocks), model_path)
+
+    @property
+    def _signals(self) -> list[list[str]]:
+        watched = [(self.path, port) for port in self.inputs + self.outputs]
+        watched += [(self.model_path, port) for port in self.outputs if self.model_path]
+        return [elements(f"{path}.{escaped(port.name)}", port) for path, port in watched]
+
+    def source(self, at_edges: bool = False) -> Source:
+        """With `at_edges`, it also logs the inputs inside the time step of each clock edge."""
+        clocks = [f"{self.path}.{escaped(name)}" for name in self.clocks if at_edges]
+        return Source(PROBE, _probe(self._signals, _edge_samples(clocks, self._signals[: len(self.inputs)])).encode())
+
+    def waves(self, log: Sequence[Sequence[str]]) -> Waves | None:
+        # Several changes at one time print the same line, and a run that is killed leaves half of one.
+        length = len(self._signals) + 2
+        steps = {row[0]: row[1:] for row in log if len(row) == length and row[-1] == "."}
+        if not steps:
+            return None
+        rows, names, first = list(steps.values()), [port.name for port in self.outputs], len(self.inputs)
+        return Waves(
+            inputs=columns([port.name for port in self.inputs], rows),
+            clocks=self.clocks,
+            outputs=columns(names, (row[first:] for row in rows)),
+            expected=columns(names, (row[first + len(names) :] for row in rows)) if self.model_path else {},
+            times=[int(time) for time in steps],
+        )
 
 
 def record(
@@ -28,35 +73,19 @@ def record(
     `expected` is filled in if the testbench has a reference model beside the design. None if there is nothing to watch.
     With `to_replay`, inputs that beat a clock edge to the design get a step of their own before it.
     """
-    face = interface(design)
-    if face is None or not (found := placements(bench, design)):
+    interface = hdl.interface(design)
+    if interface is None or not (places := hdl.placements(bench, design)):
         return None
-    place = found[0]
-    ports = [port for port in place.ports if port.width]
-    inputs = [port for port in ports if port.direction == Direction.INPUT]
-    outputs = [port for port in ports if port.direction != Direction.INPUT]
-    watched = [(place.path, port) for port in inputs + outputs] + [(place.twin, port) for port in outputs if place.twin]
-    signals = [elements(f"{path}.{escaped(port.name)}", port) for path, port in watched]
-    clocks = [f"{place.path}.{escaped(clock.name)}" for clock in face.clocks if to_replay]
-    probe = Source(PROBE, _probe(signals, _glimpses(clocks, signals[: len(inputs)])).encode())
+    place = places[0]
+    probe = Probe.of(interface, place.path, place.ports, place.twin or "")
     top = bench.top or place.path.split(".")[0]
-    bench = structs.replace(bench, sources=(*bench.sources, probe), top=top)
+    bench = structs.replace(bench, sources=(*bench.sources, probe.source(at_edges=to_replay)), top=top)
     with build(bench, design, simulator) as built:
         if built.ok:
             built.run(plusargs, seconds)
-        # Several changes at one time print the same line, and a run that is killed leaves half of one.
         log = read_log(built)
-    steps = {row[0]: row[1:] for row in log if len(row) == len(signals) + 2 and row[-1] == "."}
-    if not steps:
+    if (seen := probe.waves(log)) is None:
         return None
-    rows = list(steps.values())
-    seen = Waves(
-        inputs=columns([port.name for port in inputs], rows),
-        clocks=tuple(clock.name for clock in face.clocks),
-        outputs=columns([port.name for port in outputs], (row[len(inputs) :] for row in rows)),
-        expected=columns([port.name for port in outputs if place.twin], (row[len(ports) :] for row in rows)),
-        times=[int(time) for time in steps],
-    )
     orders = [{int(row[0]): row[1:-1] for row in log if row[-1:] == [mark]} for mark in ("settled", "woken")]
 
     def again(waves: Waves) -> Waves | None:
@@ -65,7 +94,7 @@ def record(
     return in_true_order(seen, orders, again)
 
 
-def _glimpses(clocks: Sequence[str], inputs: Sequence[Sequence[str]]) -> str:
+def _edge_samples(clocks: Sequence[str], inputs: Sequence[Sequence[str]]) -> str:
     """The inputs as a block that an edge wakes sees them, and once all blocking assignments of that time are done."""
     edges = " or ".join(f"posedge {clock} or negedge {clock}" for clock in clocks)
     prints = [print_ports("$fdisplay", inputs, time=True, mark=mark) for mark in ("woken", "settled")]
@@ -76,7 +105,7 @@ def _glimpses(clocks: Sequence[str], inputs: Sequence[Sequence[str]]) -> str:
 def _probe(signals: Sequence[Sequence[str]], more: str) -> str:
     return f"""`resetall
 `timescale 1ps/1ps
-module gatewright_probe;
+module {PROBE_MODULE};
   integer gatewright_log = $fopen("{LOG}", "w");
   integer gatewright_steps = 0;
   time gatewright_last = 0;

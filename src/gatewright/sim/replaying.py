@@ -17,6 +17,8 @@ class Failure(Struct, frozen=True):
     """Why a design could not be simulated to the end."""
 
     message: str
+    compiled: bool = True
+    timed_out: bool = False
 
 
 def stopped_early(outcome: Outcome, seconds: float) -> str:
@@ -34,14 +36,15 @@ def replay(design: Design, waves: Waves, simulator: Simulator | None = None, sec
     """The waves with `outputs` filled in by simulating a sealed design. An input with no column floats."""
     face = interface(design)
     if face is None:
-        return Failure(f"There is no module `{design.top}`.")
+        return Failure(f"There is no module `{design.top}`.", compiled=False)
     with build(driver(face, waves), design, simulator) as built:
         if not built.ok:
-            return Failure(built.log)
+            return Failure(built.log, compiled=False)
         outcome = built.run(seconds=seconds)
         lines = read_log(built)
     if not outcome.ok or len(lines) != len(waves) or re.search(r"(?m)^ERROR: ", outcome.out):
-        return Failure(stopped_early(outcome, seconds) or outcome.out[:2000] or "The simulation stopped early.")
+        message = stopped_early(outcome, seconds) or outcome.out[:2000] or "The simulation stopped early."
+        return Failure(message, timed_out=outcome.stopped == Stop.TIME)
     return structs.replace(waves, outputs=columns([port.name for port in face.outputs], lines))
 
 

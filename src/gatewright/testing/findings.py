@@ -1,11 +1,11 @@
-"""What checks find."""
+"""The result of a test or a check: its verdict, the typed cause of a failure, and feedback for a person."""
 
 import enum
+from collections.abc import Iterable
 
 from msgspec import Struct, structs
 
-from ..pack import key
-from ..sim import Waves, vcd
+from ..sim import Waves
 
 NOT_RUN = "Not run."
 
@@ -17,6 +17,28 @@ class Verdict(enum.StrEnum):
     """Undecided within the check's limit, or not run."""
     ERROR = "error"
     """The harness or a tool is at fault, not the design."""
+
+
+class Cause(enum.StrEnum):
+    """Why a finding is no pass. Code branches on this, and never on the feedback."""
+
+    NONE = ""
+    WRONG_BEHAVIOUR = "wrong behaviour"
+    """The test ran, and reported a failure or was left waiting for the design."""
+    TIMEOUT = "timeout"
+    ENDED_BY_DESIGN = "ended by design"
+    REFUSED = "refused"
+    """The source does what a design, or an agent's testbench, may not."""
+    COMPILE_ERROR = "compile error"
+    BENCH_COMPILE_ERROR = "bench compile error"
+    """A testbench and a design do not compile together. Either may be at fault."""
+    PORT_MISMATCH = "port mismatch"
+    BAD_TESTBENCH = "bad testbench"
+    """It could not judge any design: it never ends, or has no way to fail."""
+    ENVIRONMENT = "environment"
+    """The harness or a tool."""
+    NOT_RUN = "not run"
+    NOT_APPLICABLE = "not applicable"
 
 
 class Mark(Struct, frozen=True):
@@ -32,6 +54,9 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     name: str = ""
     verdict: Verdict
+    cause: Cause = Cause.NONE
+    names: tuple[str, ...] = ()
+    """The ports or modules that keep the design from fitting the check."""
     metrics: dict[str, float] = {}
     feedback: str = ""
     """Short, and quoting no private file. The gate puts the name and verdict in front."""
@@ -52,50 +77,17 @@ class Finding(Struct, frozen=True, kw_only=True):
     seeds: tuple[int, ...] = ()
     seconds: float = 0
 
+    def __post_init__(self) -> None:
+        if self.skipped and self.cause is Cause.NONE:  # stored before findings had a cause
+            structs.force_setattr(self, "cause", Cause.NOT_RUN if self.feedback == NOT_RUN else Cause.NOT_APPLICABLE)
+
     @property
     def outcome(self) -> str:
         """The verdict in a word or two. A check that does not apply says why in its feedback."""
-        return self.verdict if not self.skipped else "not run" if self.feedback == NOT_RUN else "inconclusive"
+        return {Cause.NOT_RUN: "not run", Cause.NOT_APPLICABLE: "inconclusive"}.get(self.cause, self.verdict)
 
     def __str__(self) -> str:
         return f"{self.name}: {self.verdict}. {self.feedback}".rstrip()
-
-
-class Evidence(Struct, frozen=True):
-    verdict: Verdict
-    checks: tuple[Finding, ...] = ()
-    feedback: str = ""
-
-    @property
-    def brief(self) -> tuple[Finding, ...]:
-        """The findings without their waves and files."""
-        return tuple(structs.replace(each, waves=None, counterexample=None, artifacts={}) for each in self.checks)
-
-    @property
-    def artifacts(self) -> dict[str, bytes]:
-        """The checks' files, and the waves at each first mismatch, as `check/file`."""
-        found = {f"{each.name}/{name}": text for each in self.checks for name, text in each.artifacts.items()}
-        found |= {f"{each.name}/mismatch.vcd": vcd(each.waves) for each in self.checks if each.waves}
-        return {name: text.encode() for name, text in found.items()}
-
-    @property
-    def passes(self) -> int:
-        return sum(each.verdict == Verdict.PASS for each in self.checks)
-
-    @property
-    def score(self) -> float:
-        """Orders designs by how near they are to passing."""
-        return sum(1 if each.verdict == Verdict.PASS else 0.99 * each.score for each in self.checks)
-
-    def metric(self, name: str) -> float | None:
-        """The value of `check.metric`, if it was measured."""
-        values = (
-            value
-            for each in self.checks
-            for own, value in each.metrics.items()
-            if key(f"{each.name}.{own}") == key(name)
-        )
-        return next(values, None)
 
 
 def passed(feedback: str = "", **metrics: float) -> Finding:
@@ -103,16 +95,24 @@ def passed(feedback: str = "", **metrics: float) -> Finding:
 
 
 def failed(feedback: str, **metrics: float) -> Finding:
-    return Finding(verdict=Verdict.FAIL, feedback=feedback, metrics=metrics)
+    return Finding(verdict=Verdict.FAIL, cause=Cause.WRONG_BEHAVIOUR, feedback=feedback, metrics=metrics)
 
 
-def unbuilt(feedback: str) -> Finding:
-    return Finding(verdict=Verdict.FAIL, feedback=feedback, unbuilt=True)
+def timed_out(feedback: str) -> Finding:
+    return Finding(verdict=Verdict.FAIL, cause=Cause.TIMEOUT, feedback=feedback, timed_out=True)
 
 
-def faulty(feedback: str) -> Finding:
+def unbuilt(feedback: str, cause: Cause = Cause.REFUSED, names: Iterable[str] = ()) -> Finding:
+    return Finding(verdict=Verdict.FAIL, cause=cause, names=tuple(names), feedback=feedback, unbuilt=True)
+
+
+def faulty(feedback: str, cause: Cause = Cause.ENVIRONMENT) -> Finding:
     """The harness or a tool is at fault."""
-    return Finding(verdict=Verdict.ERROR, feedback=feedback)
+    return Finding(verdict=Verdict.ERROR, cause=cause, feedback=feedback)
+
+
+def not_applicable(feedback: str) -> Finding:
+    return Finding(verdict=Verdict.UNKNOWN, cause=Cause.NOT_APPLICABLE, feedback=feedback, skipped=True)
 
 
 def nearness(mismatches: float, samples: float) -> float:

@@ -8,7 +8,7 @@ from msgspec import structs
 from .. import hdl
 from ..hdl import Design, Interface
 from ..sim import Waves, matches, show
-from .findings import Finding, Verdict, nearness, passed
+from .findings import Cause, Finding, Verdict, nearness, passed
 
 _MAX_INPUTS = 8
 _MAX_CELL = 24
@@ -22,11 +22,25 @@ def compared(waves: Waves, design: Design, explain: bool = True) -> Finding:
         return passed(mismatches=0, samples=samples)
     return Finding(
         verdict=Verdict.FAIL,
+        cause=Cause.WRONG_BEHAVIOUR,
         metrics={"mismatches": len(wrong), "samples": samples},
         feedback=f"{len(wrong)} of {samples} samples differ, {describe(waves, design)}" if explain else "",
         score=nearness(len(wrong), samples),
         waves=around(waves, wrong[0]),
         counterexample=structs.replace(waves.window(0, wrong[0] + 1), outputs={}),
+    )
+
+
+def with_first_mismatch(finding: Finding, waves: Waves, design: Design, lead: str = "") -> Finding:
+    """A failure, shown by the first mismatch in the waves. There must be one."""
+    step = next(waves.mismatches())[0]
+    if not lead and {"mismatches", "samples"} <= finding.metrics.keys():
+        lead = "{mismatches:.0f} of {samples:.0f} samples differ".format_map(finding.metrics)
+    return structs.replace(
+        finding,
+        feedback=f"{lead or 'Outputs differ'}, {describe(waves, design)}",
+        waves=around(waves, step),
+        counterexample=structs.replace(waves.window(0, step + 1), outputs={}),
     )
 
 

@@ -1,16 +1,17 @@
-"""Reading a verdict from what a testbench printed. Nothing that a design prints is in it."""
+"""`VerdictReader`, and the reader of a simulation's log. A sealed design prints nothing into that log."""
 
 import re
+from typing import Protocol
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from ..hdl import Design
-from ..hdl.log_patterns import ANY_FAILURE, PLAIN_FAILURE, SUCCESS, failures_in, last_ratio, plain, samples_in
-from ..hdl.testbench_analysis import Ending, Habits, habits_of
+from ..hdl.log_patterns import ANY_FAILURE, PLAIN_FAILURE, SUCCESS, failures_in, last_ratio, samples_in, without_colour
+from ..hdl.testbench_analysis import BenchAnalysis, Ending, analyse_testbench
 from ..sim import stopped_early
 from ..tools import Outcome
 from ..tools.excerpt import excerpt
-from .findings import Finding, Verdict, failed, faulty, nearness
+from .findings import Cause, Finding, Verdict, failed, faulty, nearness, timed_out
 
 _SIMULATOR_ERROR = re.compile(r"^(?:ERROR|FATAL): |^(?:\[\d+\] )?%(?:Error|Fatal)")
 # A simulator's own remarks can quote a name that the design chose.
@@ -20,67 +21,95 @@ _UNREAD = re.compile(r"\$readmem.*Unable to open|\$readmem file not found")
 _STALLED = "the test was still waiting for the design."
 
 
-def judge(outcome: Outcome, pass_: str, fail: str, seconds: float, bench: Design | None = None) -> Finding:
-    """A verdict from the exit status and the printed lines. `bench` is given where its source is known."""
-    habits = habits_of(bench) if bench else None
-    if early := stopped_early(outcome, seconds):
+class VerdictReader(Protocol):
+    def read(self, outcome: Outcome, seconds: float) -> Finding:
+        """The verdict on a run that has ended, or was stopped at its time limit of `seconds`."""
+
+
+def cut_short(outcome: Outcome, seconds: float) -> Finding | None:
+    """The failure of a simulation that hit a limit, or that the design ended."""
+    if not (message := stopped_early(outcome, seconds)):
+        return None
+    finding = timed_out(message) if outcome.stopped else structs.replace(failed(message), cause=Cause.ENDED_BY_DESIGN)
+    return structs.replace(finding, score=0.05)
+
+
+class LogReader(Struct, frozen=True):
+    """Reads the exit status and the printed lines, by the user's patterns or else by their wording."""
+
+    pass_: str = ""
+    fail: str = ""
+    bench: Design | None = None
+    """The testbench, where its source is known."""
+    must_check: bool = True
+    """Whether a testbench that has no way to fail is at fault."""
+
+    def read(self, outcome: Outcome, seconds: float) -> Finding:
+        pass_, fail, bench = self.pass_, self.fail, self.bench
+        habits = analyse_testbench(bench) if bench else None
         if outcome.stopped and habits and habits.is_endless:
-            return faulty("The testbench never calls $finish, so the simulation cannot end.")
-        return structs.replace(failed(early), timed_out=outcome.stopped is not None, score=0.05)
-    printed = outcome.out if bench else f"{outcome.out}\n{outcome.err}"
-    everything = [line for line in plain(printed).splitlines() if line.strip() and not _SIMULATOR_REMARK.match(line)]
-    lines = [line for line in everything if not _FINISHED.match(line)]
-    if unread := list(filter(_UNREAD.search, lines)):
-        return faulty(f"A data file is missing. List it under `data`.\n{excerpt(unread)}")
-    counts = {line: number for line in lines if (number := failures_in(line)) is not None}
-    shortfall = None
-    if (ratio := last_ratio(lines)) and ratio[1] < ratio[2]:
-        counts[shortfall := ratio[0]] = ratio[2] - ratio[1]
-    by_wording = bool(bench and not pass_ and not fail)
+            return faulty("The testbench never calls $finish, so the simulation cannot end.", Cause.BAD_TESTBENCH)
+        if early := cut_short(outcome, seconds):
+            return early
+        printed = outcome.out if bench else f"{outcome.out}\n{outcome.err}"
+        everything = [
+            line for line in without_colour(printed).splitlines() if line.strip() and not _SIMULATOR_REMARK.match(line)
+        ]
+        lines = [line for line in everything if not _FINISHED.match(line)]
+        if unread := list(filter(_UNREAD.search, lines)):
+            return faulty(f"A data file is missing. List it under `data`.\n{excerpt(unread)}", Cause.BAD_TESTBENCH)
+        counts = {line: number for line in lines if (number := failures_in(line)) is not None}
+        shortfall = None
+        if (ratio := last_ratio(lines)) and ratio[1] < ratio[2]:
+            counts[shortfall := ratio[0]] = ratio[2] - ratio[1]
+        by_wording = bool(bench and not pass_ and not fail)
 
-    def is_failure(line: str) -> object:
-        if fail or counts.get(line) == 0:
-            return _SIMULATOR_ERROR.match(line) or (fail and re.search(fail, line))
-        return line == shortfall or PLAIN_FAILURE.search(line) or _SIMULATOR_ERROR.match(line)
+        def is_failure(line: str) -> object:
+            if fail or counts.get(line) == 0:
+                return _SIMULATOR_ERROR.match(line) or (fail and re.search(fail, line))
+            return line == shortfall or PLAIN_FAILURE.search(line) or _SIMULATOR_ERROR.match(line)
 
-    def is_doubtful(line: str) -> object:
-        is_complaint = habits and any(each.fullmatch(line.strip()) for each in habits.complaints)
-        return counts.get(line) != 0 and (ANY_FAILURE.search(line) or line in counts or is_complaint)
+        def is_doubtful(line: str) -> object:
+            is_complaint = habits and any(each.fullmatch(line.strip()) for each in habits.complaints)
+            return counts.get(line) != 0 and (ANY_FAILURE.search(line) or line in counts or is_complaint)
 
-    successes = [
-        line for line in lines if (re.search(pass_, line) if pass_ else SUCCESS.search(line) or counts.get(line) == 0)
-    ]
-    failures = [line for line in lines if is_failure(line) or (by_wording and is_doubtful(line))]
-    samples = samples_in([*successes, *counts])
-    ending = next((match for line in everything if (match := _FINISHED.match(line))), None)
-    problem = ""
-    if failures:
-        problem = excerpt([*failures, *(line for line in list(counts)[-1:] if line not in failures)])
-        if successes[-1:] == lines[-1:] and not counts and not any(map(is_failure, failures)):
-            problem += "\nIf that is no failure, say what is with a `fail` pattern."
-    elif not outcome.ok:
-        problem = f"It exited with status {outcome.status}.\n{excerpt(lines, 2, 8)}"
-    elif ending and ending[4] == "0":
-        return faulty("The testbench ends at time 0, and zero samples is no pass.")
-    elif samples == 0:  # which may be because the design never gave it anything to compare
-        problem = f"Nothing was compared, and zero samples is no pass.\n{excerpt(lines, 2, 4)}"
-    elif pass_ and not successes:
-        problem = f"No line matches `{pass_}`.\n{excerpt(lines, 4, 4)}"
-    elif habits and not successes and habits.says_pass:
-        problem = f"The testbench did not say that it passed.\n{excerpt(lines, 4, 4)}"
-    elif habits and not (successes or fail or habits.can_fail):
-        return faulty("The testbench has no way to fail. Give it a `pass` pattern, or make it call $error.")
-    elif habits:
-        problem = _unfinished(habits, _place(ending), said_so=bool(successes) and not habits.has_final)
-    metrics: dict[str, float] = {} if samples is None else {"samples": samples}
-    if not problem:
-        return Finding(verdict=Verdict.PASS, metrics={"mismatches": 0, **metrics} if bench else {})
-    mismatches = next((number for number in reversed(counts.values()) if number), len(failures) or 1)
-    score = nearness(mismatches, samples or 0) if samples != 0 else 0.1
-    return structs.replace(failed(problem.rstrip(), mismatches=mismatches, **metrics), score=score)
+        successes = [
+            line
+            for line in lines
+            if (re.search(pass_, line) if pass_ else SUCCESS.search(line) or counts.get(line) == 0)
+        ]
+        failures = [line for line in lines if is_failure(line) or (by_wording and is_doubtful(line))]
+        samples = samples_in([*successes, *counts])
+        ending = next((match for line in everything if (match := _FINISHED.match(line))), None)
+        problem = ""
+        if failures:
+            problem = excerpt([*failures, *(line for line in list(counts)[-1:] if line not in failures)])
+            if successes[-1:] == lines[-1:] and not counts and not any(map(is_failure, failures)):
+                problem += "\nIf that is no failure, say what is with a `fail` pattern."
+        elif not outcome.ok:
+            problem = f"It exited with status {outcome.status}.\n{excerpt(lines, 2, 8)}"
+        elif ending and ending[4] == "0":
+            return faulty("The testbench ends at time 0, and zero samples is no pass.", Cause.BAD_TESTBENCH)
+        elif samples == 0:  # which may be because the design never gave it anything to compare
+            problem = f"Nothing was compared, and zero samples is no pass.\n{excerpt(lines, 2, 4)}"
+        elif pass_ and not successes:
+            problem = f"No line matches `{pass_}`.\n{excerpt(lines, 4, 4)}"
+        elif habits and not successes and habits.says_pass:
+            problem = f"The testbench did not say that it passed.\n{excerpt(lines, 4, 4)}"
+        elif habits and self.must_check and not (successes or fail or habits.can_fail):
+            message = "The testbench has no way to fail. Give it a `pass` pattern, or make it call $error."
+            return faulty(message, Cause.BAD_TESTBENCH)
+        elif habits:
+            problem = _unfinished(habits, _place(ending), said_so=bool(successes) and not habits.has_final)
+        metrics: dict[str, float] = {} if samples is None else {"samples": samples}
+        if not problem:
+            return Finding(verdict=Verdict.PASS, metrics={"mismatches": 0, **metrics} if bench else {})
+        mismatches = next((number for number in reversed(counts.values()) if number), len(failures) or 1)
+        score = nearness(mismatches, samples or 0) if samples != 0 else 0.1
+        return structs.replace(failed(problem.rstrip(), mismatches=mismatches, **metrics), score=score)
 
 
-def _unfinished(habits: Habits, place: tuple[str, int] | None, said_so: bool) -> str:
+def _unfinished(habits: BenchAnalysis, place: tuple[str, int] | None, said_so: bool) -> str:
     """Whether a design stalled its testbench, which then ran out of events or was ended by its watchdog.
 
     A word of success may be that of an early test, so it excuses only a $finish that could be there for failures.
@@ -104,4 +133,4 @@ def _place(ending: re.Match[str] | None) -> tuple[str, int] | None:
 def reached_its_end(outcome: Outcome, bench: Design) -> bool:
     """Whether the test itself surely ended the simulation, and not a timer or a lack of events."""
     place = _place(next(filter(None, map(_FINISHED.match, outcome.out.splitlines())), None))
-    return place is not None and habits_of(bench).endings.get(place) not in (Ending.WATCHDOG, Ending.RACE)
+    return place is not None and analyse_testbench(bench).endings.get(place) not in (Ending.WATCHDOG, Ending.RACE)

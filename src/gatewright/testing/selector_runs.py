@@ -1,4 +1,4 @@
-"""Variants under a real testbench: which of them it cannot tell apart, and running the rest from one compile."""
+"""Mutants under a Verilog testbench: finding those that change no output, and running the rest from one build."""
 
 from collections.abc import Sequence
 

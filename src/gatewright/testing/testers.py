@@ -11,7 +11,7 @@ from msgspec import structs
 from .. import hdl
 from ..hdl import RESERVED, Design, Direction, Source
 from ..hdl.edits import apply
-from ..hdl.instrument import audible
+from ..hdl.instrument import with_verdicts_echoed
 from ..hdl.log_patterns import failures_in
 from ..netlist.variants import Variants
 from ..pack import Simulate
@@ -23,7 +23,7 @@ from ..sim.standalone import standalone
 from ..tools import Outcome, cores, in_parallel
 from ..tools.excerpt import excerpt
 from .findings import Finding, Verdict, unbuilt
-from .readers import judge
+from .readers import LogReader
 from .selector_runs import unchanged, under_testbench
 from .table_testbench import table_of
 
@@ -62,11 +62,11 @@ class Testbench:
             roots = hdl.roots(bench)
             driving = hdl.driving_roots(bench, design) if len(roots) > 1 else []
             bench = structs.replace(bench, top="".join([*driving, *roots][:1]))
-        self.bench, self.design, self.check = bench if self.output else audible(bench), design, check
+        self.bench, self.design, self.check = bench if self.output else with_verdicts_echoed(bench), design, check
         self._code = b" ".join(map(code, bench.files.values()))
 
     def judged(self, outcome: Outcome) -> Finding:
-        return judge(outcome, self.check.pass_, self.check.fail, self.check.timeout, self.bench)
+        return LogReader(self.check.pass_, self.check.fail, self.bench).read(outcome, self.check.timeout)
 
     def runs(self, design: Design) -> bool:
         """Whether it compiles with a design and can end. It need not pass, and may wait for that design for ever."""

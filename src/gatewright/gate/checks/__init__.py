@@ -1,4 +1,5 @@
-"""A module for each kind of check, named after it, with `run(check, trial) -> Finding`.
+"""A module for each kind of check, named after it.
 
-One whose evidence is waves also has `waves(check, trial) -> Waves | None`.
+A kind that `is_test` has `tests(check, trial) -> list[Test] | Finding`. Any other has `run(check, trial) -> Finding`,
+and, if its evidence is waves, `waves(check, trial) -> Waves | None`.
 """

@@ -11,9 +11,10 @@ from ...sim import Waves, vcd
 from ...sim.standalone import standalone
 from ...testing.findings import Finding, Verdict, passed, unbuilt
 from ...testing.mismatches import around, describe
+from ...testing.vectors import WaveTest
 from ...tools import InputError, suggest
+from ..tests import record_test
 from ..trial import Trial
-from .vectors import simulated
 
 _ADVICE = (
     " The outputs must match from power-up, between clock edges too, wherever the reference's are not X. Proofs are"
@@ -49,8 +50,7 @@ def run(check: Equivalent, trial: Trial) -> Finding:
 def waves(check: Equivalent, trial: Trial) -> Waves | None:
     """The counter-example, if there is one."""
     wanted = run(check, trial).counterexample
-    seen = wanted and simulated(wanted, trial)
-    return seen if isinstance(seen, Waves) else None
+    return record_test(WaveTest(waves=wanted), trial) if wanted else None
 
 
 def compiled(trial: Trial, bench: Design | None = None) -> Design | Finding:

@@ -9,7 +9,6 @@ from msgspec import structs
 from ... import hdl
 from ...hdl import RESERVED, Design, Direction, Source, escaped
 from ...sim import Waves
-from ...synthesis.gate_simulation import synthesised as synthesised
 
 Places = dict[str, set[tuple[int, int]]]
 """By port, some of its digits: the step, and the place in the value's text."""

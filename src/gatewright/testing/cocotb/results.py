@@ -7,14 +7,13 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from ...hdl import ENDED
 from ...tools import Outcome, Stop
 from ...tools.excerpt import excerpt
-from ..findings import Finding, failed, faulty, nearness, passed
+from ..findings import Cause, Finding, failed, faulty, nearness, passed, timed_out, unbuilt
 
-REFUSED = "The tools refuse the design."
 _EXCEPTION = re.compile(r"^(?:E )?\s*(?:\w+\.)*(\w*(?:Error|Exception|Failure)\b(?:: .*)?)$")
 _FAILED_TEST = re.compile(r"^\s*(\d+(?:\.\d+)?\w?s) +\w+ +\S+ +(\S+) failed\b")
 _COMPILER = re.compile(
@@ -35,33 +34,42 @@ _ECHOES = ("CalledProcessError", "RuntimeError: ERROR", "RuntimeError: Command",
 _PYTEST_FAULTS = (2, 3, 4, 5)
 
 
-def judge(outcome: Outcome, folder: Path, seconds: float, *, is_pytest: bool, needs_tests: bool) -> Finding:
-    """`folder` is searched for results files and build logs. `needs_tests` says that running no test is a fault."""
-    lines = f"{outcome.out}\n{outcome.err}".splitlines()
-    if outcome.stopped:
-        why = f"did not end within {seconds:g} s" if outcome.stopped == Stop.TIME else "printed without end"
-        return structs.replace(failed(f"The tests {why}: one may be waiting for the design."), timed_out=True)
-    if any(ENDED in line for line in lines):
-        return failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
-    tests, failures = _results(folder)
-    if outcome.ok and not failures and (tests or not needs_tests):
-        return passed(tests=tests, failures=0)
-    raised = [match[1] for line in lines if (match := _EXCEPTION.match(line)) and not match[1].startswith(_ECHOES)]
-    # One fault leads to others, so the first decides, unless a test has also found the design wrong.
-    is_wrong = any(each.startswith("AssertionError") for each in raised)
-    ours = [each for each in raised[:1] if _ENVIRONMENT.match(each) and not is_wrong]
-    logs = [line for log in sorted(folder.rglob("*.log")) for line in log.read_text(errors="replace").splitlines()]
-    broken = [line for line in (*lines, *logs) if _BROKEN.search(line)]
-    if broken or ours or (is_pytest and outcome.status in _PYTEST_FAULTS):
-        return faulty(f"The tests cannot run here.\n{_once(broken or ours or raised or lines[-4:])}")
-    if not tests and (refusals := [line for line in (*lines, *logs) if _COMPILER.search(line)]):
-        return failed(f"{REFUSED}\n{_once([*refusals, *raised])}")
-    if not failures and not is_wrong:
-        return faulty(f"No test ran to a result.\n{_once(raised) or excerpt(lines, 0, 6)}")
-    places = [f"{match[2]} failed at {match[1]}." for line in lines if (match := _FAILED_TEST.match(line))]
-    lead = f"{failures} of {tests} tests fail.\n" if failures else ""
-    finding = failed(lead + _once([*places[:3], *raised]), tests=tests, failures=failures)
-    return structs.replace(finding, score=nearness(failures or 1, tests))
+class CocotbReader(Struct, frozen=True):
+    folder: Path
+    """It is searched for results files and build logs."""
+    is_pytest: bool
+    needs_tests: bool
+    """Whether running no test is a fault."""
+
+    def read(self, outcome: Outcome, seconds: float) -> Finding:
+        lines = f"{outcome.out}\n{outcome.err}".splitlines()
+        if outcome.stopped:
+            why = f"did not end within {seconds:g} s" if outcome.stopped == Stop.TIME else "printed without end"
+            return timed_out(f"The tests {why}: one may be waiting for the design.")
+        if any(ENDED in line for line in lines):
+            finding = failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
+            return structs.replace(finding, cause=Cause.ENDED_BY_DESIGN)
+        tests, failures = _results(self.folder)
+        if outcome.ok and not failures and (tests or not self.needs_tests):
+            return passed(tests=tests, failures=0)
+        raised = [match[1] for line in lines if (match := _EXCEPTION.match(line)) and not match[1].startswith(_ECHOES)]
+        # One fault leads to others, so the first decides, unless a test has also found the design wrong.
+        is_wrong = any(error.startswith("AssertionError") for error in raised)
+        ours = [error for error in raised[:1] if _ENVIRONMENT.match(error) and not is_wrong]
+        logs = [
+            line for log in sorted(self.folder.rglob("*.log")) for line in log.read_text(errors="replace").splitlines()
+        ]
+        broken = [line for line in (*lines, *logs) if _BROKEN.search(line)]
+        if broken or ours or (self.is_pytest and outcome.status in _PYTEST_FAULTS):
+            return faulty(f"The tests cannot run here.\n{_once(broken or ours or raised or lines[-4:])}")
+        if not tests and (refusals := [line for line in (*lines, *logs) if _COMPILER.search(line)]):
+            return unbuilt(f"The tools refuse the design.\n{_once([*refusals, *raised])}", Cause.COMPILE_ERROR)
+        if not failures and not is_wrong:
+            return faulty(f"No test ran to a result.\n{_once(raised) or excerpt(lines, 0, 6)}")
+        places = [f"{match[2]} failed at {match[1]}." for line in lines if (match := _FAILED_TEST.match(line))]
+        lead = f"{failures} of {tests} tests fail.\n" if failures else ""
+        finding = failed(lead + _once([*places[:3], *raised]), tests=tests, failures=failures)
+        return structs.replace(finding, score=nearness(failures or 1, tests))
 
 
 def _results(folder: Path) -> tuple[int, int]:
@@ -71,7 +79,7 @@ def _results(folder: Path) -> tuple[int, int]:
         # Under pytest, cocotb 1.9 ends the name with the results file's, which is None.
         if path.name.endswith((".xml", ".None")) and path.is_file():
             try:
-                cases = [{each.tag for each in case} for case in ElementTree.parse(path).iter("testcase")]
+                cases = [{child.tag for child in case} for case in ElementTree.parse(path).iter("testcase")]
             except ElementTree.ParseError:
                 continue
             tests += sum("skipped" not in tags for tags in cases)

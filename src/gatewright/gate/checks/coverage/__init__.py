@@ -1,56 +1,57 @@
 """`coverage`: how much of the design its tests exercise, as Verilator counts it."""
 
+import dataclasses
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-
-from msgspec import structs
+from collections.abc import Sequence
 
 from .... import hdl
-from ....hdl import RESERVED, Design
-from ....pack import Coverage, Pack, Simulate, Vectors, key, predicate
-from ....sim.standalone import standalone
+from ....hdl import RESERVED
+from ....hdl.sva.vacuity import Assertion
+from ....pack import Coverage, Pack, Simulate, key, predicate
+from ....testing import Test
+from ....testing.coverage_points import Hits, Point, lcov, line_hits, percent
 from ....testing.findings import Finding, Mark, Verdict, faulty
+from ...tests import tests_of, visible_tests
 from ...trial import Trial
-from ...verification import Assertion
-from ..vectors import expectation
-from .gaps import describe, marks
-from .measure import measure
-from .points import Hits, Point, lcov, line_hits, percent
+from .gaps import Gap, Sort, describe, gaps_in
 
 _DEFAULT_LINE = 90
 
 
 def run(check: Coverage, trial: Trial) -> Finding:
-    hits: Counter[Point] = Counter()
-    assertions: list[Assertion] = []
-    if not (tests := list(_tests(check, trial))):
-        return faulty("There is no testbench to measure. List its files after `coverage:`, or add a `simulate` check.")
+    tests = _tests(check, trial)
+    if isinstance(tests, Finding):
+        return tests
+    # A waiver is a comment. Only a design that no agent can edit keeps its own.
+    keeps_waivers = not any(path in trial.candidate for path in trial.design.files)
+    measured = []
     for test in tests:
-        found = test if isinstance(test, Finding) else measure(*test, trial, is_judged=not check.files)
+        sealed = trial.sealed(test.bench, comments=keeps_waivers)
+        if isinstance(sealed, Finding):
+            return sealed
+        found = test.coverage(sealed, needs_pass=bool(check.files), plusargs=check.plusargs)
         if isinstance(found, Finding):
-            return found
-        hits.update(found.hits)
-        assertions += found.assertions
-    return _report(check, trial, hits, assertions)
+            return trial.attribute(test, sealed, found)
+        if found:
+            measured.append(found)
+    if not measured:
+        return faulty("There is no testbench to measure. List its files after `coverage:`, or add a `simulate` check.")
+    hits: Counter[Point] = Counter()
+    for measurement in measured:
+        hits.update(measurement.hits)
+    return _report(check, trial, hits, [assertion for measurement in measured for assertion in measurement.assertions])
 
 
-def _tests(check: Coverage, trial: Trial) -> Iterator[tuple[Coverage, Design] | Finding]:
+def _tests(check: Coverage, trial: Trial) -> list[Test] | Finding:
+    """Its own testbench, or else the visible tests that Gatewright builds itself."""
     if check.files:
-        yield check, trial.bench(check.files, check.top)
-        return
-    for other in trial.pack.evaluator.checks:
-        if isinstance(other, Simulate):
-            plusargs = (*other.plusargs, *check.plusargs)
-            own = structs.replace(check, plusargs=plusargs, timeout=max(check.timeout, other.timeout))
-            yield own, trial.bench(other.files, other.top)
-        elif isinstance(other, Vectors) and (face := hdl.interface(trial.design)):
-            for waves in (expectation(other, trial, path) for path in other.files):
-                if isinstance(waves, Finding):
-                    yield waves
-                else:
-                    text = standalone(face, structs.replace(waves, expected={}))
-                    yield check, Design.of(text, "tb", f"{RESERVED}vectors.sv")
+        own = Simulate(files=check.files, top=check.top, pass_=check.pass_, fail=check.fail, timeout=check.timeout)
+        return tests_of(own, trial)
+    visible = visible_tests(trial, most_cost=0)
+    if isinstance(visible, Finding):
+        return visible
+    return [dataclasses.replace(test, seconds=max(check.timeout, test.seconds)) for _, test in visible]
 
 
 def _report(check: Coverage, trial: Trial, hits: Hits, assertions: Sequence[Assertion]) -> Finding:
@@ -84,14 +85,14 @@ def _report(check: Coverage, trial: Trial, hits: Hits, assertions: Sequence[Asse
     lines += [
         f"`{name}` must reach {least[name]:g}%{'' if name in metrics else ', and there is none yet'}." for name in short
     ]
-    gaps = marks(own, covers) + [Mark(each.path, each.line, _vacuity(each)) for each in idle]
+    gaps = gaps_in(own, covers) + [Gap(Sort.VACUOUS, Mark(each.path, each.line, _vacuity(each))) for each in idle]
     return Finding(
         verdict=Verdict.FAIL if short or vacuous else Verdict.PASS,
         metrics=metrics,
         feedback="\n".join([*lines, *describe(gaps, trial)]),
         score=min((min(1, metrics.get(name, 0) / value) for name, value in least.items() if value), default=1),
         unbuilt=vacuous,
-        marks=tuple(gaps[:500]),
+        marks=tuple(gap.mark for gap in gaps[:500]),
         artifacts={f"{check.name}.lcov": lcov(own)},
         tool="verilator",
     )

@@ -1,0 +1,77 @@
+"""From a check to its tests, and running them. The module of each kind of test in `checks` has `tests`."""
+
+import importlib
+from collections import Counter
+from types import ModuleType
+
+from msgspec import structs
+
+from ..pack import Check
+from ..sim import Waves
+from ..testing import Finding, Test, Verdict
+from .trial import Trial
+
+
+def module_of(check: Check) -> ModuleType:
+    return importlib.import_module(f".checks.{check.kind}", __package__)
+
+
+def tests_of(check: Check, trial: Trial) -> list[Test] | Finding:
+    """The tests of a check that `is_test`, or the finding that the candidate's files cannot be one."""
+    tests: list[Test] | Finding = module_of(check).tests(check, trial)
+    return tests
+
+
+def visible_tests(trial: Trial, most_cost: float = float("inf")) -> list[tuple[Check, Test]] | Finding:
+    """The tests that other checks may run again, the cheapest first. One with a budget of `runs` is too expensive."""
+    found = []
+    for check in trial.pack.evaluator.checks:
+        if check.is_test and check.cost <= most_cost and not (check.cost and check.runs is not None):
+            tests = tests_of(check, trial)
+            if isinstance(tests, Finding):
+                return tests
+            found += [(check, test) for test in tests]
+    return sorted(found, key=lambda pair: (pair[0].cost, pair[0].runs_testbench))
+
+
+def run_test(test: Test, trial: Trial) -> Finding:
+    sealed = trial.sealed_for([test], messages=trial.explain)
+    if isinstance(sealed, Finding):
+        return sealed
+    return trial.attribute(test, sealed, test.run_with_feedback(sealed) if trial.explain else test.run(sealed))
+
+
+def run_check(check: Check, trial: Trial) -> Finding:
+    """A check that is a test passes if all its tests do. Any other has a `run` of its own."""
+    if not check.is_test:
+        own: Finding = module_of(check).run(check, trial)
+        return own
+    tests = tests_of(check, trial)
+    if isinstance(tests, Finding):
+        return tests
+    totals: Counter[str] = Counter()
+    for test in tests:
+        finding = run_test(test, trial)
+        if finding.verdict != Verdict.PASS:
+            where = f"In {test.name}: " if len(tests) > 1 else ""
+            return structs.replace(finding, feedback=where + finding.feedback)
+        totals.update(finding.metrics)
+    return structs.replace(finding, metrics=dict(totals))
+
+
+def record_test(test: Test, trial: Trial) -> Waves | None:
+    sealed = trial.sealed_for([test])
+    return None if isinstance(sealed, Finding) else test.record_for_replay(sealed)
+
+
+def record_check(check: Check, trial: Trial) -> Waves | None:
+    """The waves of the first test that has a mismatch, or else of the last. Any other check may have `waves`."""
+    seen: Waves | None = None
+    if not check.is_test:
+        return module_of(check).waves(check, trial) if hasattr(module_of(check), "waves") else seen
+    tests = tests_of(check, trial)
+    for test in () if isinstance(tests, Finding) else tests:
+        seen = record_test(test, trial)
+        if seen is None or any(seen.mismatches()):
+            break
+    return seen

@@ -1,0 +1,56 @@
+"""The base of tests whose own flow compiles the design, from a copy of the project."""
+
+import abc
+import dataclasses
+from typing import ClassVar
+
+from msgspec import Struct
+
+from ..hdl import Design, Refusal
+from ..tools import Files
+from .findings import Finding
+from .test import Test, contested_port, with_inputs_undriven
+
+
+class Checkout(Struct, frozen=True):
+    """A copy of the project, with room for a design."""
+
+    files: Files
+    folder: str = ""
+    """Where the flow starts."""
+    design_paths: tuple[str, ...] = ()
+    """Where the flow looks for the design's sources."""
+    macros: bytes = b""
+    """Those that the design's files define, which sealing removes and a testbench may rely on."""
+
+    def with_design(self, design: Design) -> dict[str, bytes]:
+        """A source that the flow does not know of, such as a netlist, goes where a replaced one was."""
+        sources = {source.path: source.data for source in design.sources}
+        code = {path: sources.pop(path, b"") for path in self.design_paths}
+        if sources and code:
+            vacant = next((path for path, data in code.items() if not data), self.design_paths[-1])
+            code[vacant] = b"\n".join([code[vacant], *sources.values()])
+        return dict(self.files) | {path: data + self.macros for path, data in code.items()}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class FlowTest(Test):
+    checkout: Checkout
+
+    compiles_design: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def run_flow(self, design: Design) -> Finding: ...
+
+    @property
+    def needs_top(self) -> bool:
+        return bool(self.checkout.design_paths)
+
+    def seal(
+        self, design: Design, *, trusted: frozenset[str] = frozenset(), messages: bool = False
+    ) -> Design | Refusal:
+        return with_inputs_undriven(super().seal(design, trusted=trusted)) if design.sources else design
+
+    def run(self, design: Design) -> Finding:
+        contested = contested_port(self.bench, design) if self.needs_top else None
+        return contested or self.run_flow(design)

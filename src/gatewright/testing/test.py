@@ -1,0 +1,161 @@
+"""`Test`: the one way to run a test of any kind on a design.
+
+A kind of test is a subclass that defines `run`. Mutation scoring, holdout and feedback are built on that method. Any
+other override is a faster or more informative way to the same verdicts.
+"""
+
+import abc
+import dataclasses
+import functools
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from msgspec import structs
+
+from .. import hdl
+from ..hdl import Design, Refusal
+from ..sim import Simulator, Waves
+from ..tools import cores, in_parallel
+from .findings import Cause, Finding, unbuilt
+from .mismatches import with_first_mismatch
+
+if TYPE_CHECKING:
+    from ..netlist.variants import Variants
+    from .coverage import Measurement
+
+NOT_COMPILED = unbuilt("It does not compile.", Cause.COMPILE_ERROR)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Test(abc.ABC):
+    """Every method but `seal` takes a sealed design. A `reference` is a design that the test is known to pass."""
+
+    name: str = ""
+    bench: Design = dataclasses.field(default=Design(()))
+    """The test's own Verilog, which is compiled with the design."""
+    simulator: Simulator | None = None
+    seconds: float = 60
+    """The time limit of one run."""
+
+    compiles_design: ClassVar[bool] = False
+    """Whether a flow of its own compiles the design. It may need the comments, and may not notice an exit status."""
+    may_miss_unknowns: ClassVar[bool] = True
+    """Whether an X or a Z on an output could get past its comparisons."""
+    __test__: ClassVar[bool] = False  # for pytest, which collects classes by name
+
+    @abc.abstractmethod
+    def run(self, design: Design) -> Finding:
+        """The verdict on one design."""
+
+    @property
+    def needs_top(self) -> bool:
+        """Whether the files under test are a design with a top module, and not a testbench or a script."""
+        return True
+
+    def seal(
+        self, design: Design, *, trusted: frozenset[str] = frozenset(), messages: bool = False
+    ) -> Design | Refusal:
+        """The design made unable to interfere with this test. The options are those of `hdl.seal`."""
+        own_flow = self.compiles_design
+        return hdl.seal(design, self.bench, trusted=trusted, messages=messages, comments=own_flow, may_end=not own_flow)
+
+    @property
+    def can_record(self) -> bool:
+        return type(self).record is not Test.record
+
+    def record(self, design: Design) -> Waves | None:
+        """The design's ports under this test, with expected values where it has them. None if they cannot be seen."""
+        return None
+
+    def record_for_replay(self, design: Design) -> Waves | None:
+        """As `record`, with the steps in an order that gives the same outputs when the inputs are replayed."""
+        return self.record(design)
+
+    def run_with_feedback(self, design: Design) -> Finding:
+        """As `run`, and a failure shows the first mismatch. That may cost a second simulation."""
+        finding = self.run(design)
+        seen = self.record(design) if finding.cause is Cause.WRONG_BEHAVIOUR else None
+        return with_first_mismatch(finding, seen, design) if seen and any(seen.mismatches()) else finding
+
+    def baseline(self, reference: Design) -> Finding:
+        """The verdict on the design that others will be compared with, and the time that it took. It is run once."""
+        if reference not in self._baselines:
+            started = time.monotonic()
+            self._baselines[reference] = structs.replace(self.run(reference), seconds=time.monotonic() - started)
+        return self._baselines[reference]
+
+    def run_many(self, designs: Sequence[Design], reference: Design) -> list[Finding]:
+        """The verdict on each design. One that takes far longer than the reference is stopped."""
+        test = self.limited(10 + 10 * self.baseline(reference).seconds)
+        # A flow that fails for want of a build has not noticed a fault.
+        is_legal = not hdl.errors(reference)
+        broken = {design for design in designs if is_legal and hdl.errors(design)}
+        return in_parallel(lambda design: NOT_COMPILED if design in broken else test.run(design), designs)
+
+    def run_variants(self, variants: "Variants", numbers: Sequence[int], deadline: float) -> dict[int, Finding]:
+        """The verdicts on single edits of a reference. Those that the monotonic `deadline` cut off are left out."""
+        findings: dict[int, Finding] = {}
+        size = 2 * cores()
+        for start in range(0, len(numbers), size):
+            if time.monotonic() >= deadline:
+                break
+            chosen = {number: variants.variant((number,)) for number in numbers[start : start + size]}
+            designs = {number: design for number, design in chosen.items() if isinstance(design, Design)}
+            findings |= dict.fromkeys(chosen, NOT_COMPILED)
+            findings.update(zip(designs, self.run_many(list(designs.values()), variants.design), strict=True))
+        return findings
+
+    def limited(self, seconds: float) -> Self:
+        """The same test, with at most this time for a run."""
+        return dataclasses.replace(self, seconds=min(self.seconds, seconds))
+
+    def simulator_for(self, design: Design) -> Simulator | None:
+        """The simulator that runs this design. None if that is not Gatewright's to choose."""
+        return self.simulator
+
+    def on(self, simulator: Simulator) -> Self | None:
+        """The same test on a given simulator. None if that is not Gatewright's to choose."""
+        return None
+
+    def with_seed(self, seed: int) -> Self | None:
+        """The same test with other random numbers. None if it draws none, or its seed cannot be set."""
+        return None
+
+    def coverage(
+        self, design: Design, *, needs_pass: bool, plusargs: Sequence[str] = ()
+    ) -> "Measurement | Finding | None":
+        """What the test exercises, or why its run does not count. None if that cannot be measured.
+
+        Without `needs_pass`, another check reads the verdict, perhaps with four states, so here the test need only end.
+        """
+        return None
+
+    @functools.cached_property
+    def _baselines(self) -> dict[Design, Finding]:
+        return {}
+
+
+def merged_bench(tests: Sequence[Test]) -> Design:
+    """The Verilog of all the tests, to seal one design against."""
+    benches = [test.bench for test in tests if test.bench.files] or [Design(())]
+    parts = {
+        part: tuple({file.path: file for bench in benches for file in getattr(bench, part)}.values())
+        for part in ("sources", "headers", "data")
+    }
+    return structs.replace(benches[0], **parts)
+
+
+def contested_port(bench: Design, design: Design) -> Finding | None:
+    """The finding that a port which the testbench drives is not an input, if there is one."""
+    interface = hdl.interface(design)
+    contested = hdl.contested_ports(bench, interface) if interface else ()
+    if not contested:
+        return None
+    return unbuilt(f"The testbench drives `{contested[0]}`, so it must be an input.", names=contested[:1])
+
+
+def with_inputs_undriven(sealed: Design | Refusal) -> Design | Refusal:
+    """Refuse a design that drives its own inputs, which would change the stimulus."""
+    driven = hdl.driven_inputs(sealed) if isinstance(sealed, Design) else ()
+    return Refusal(driven) if driven else sealed

@@ -1,0 +1,284 @@
+"""A self-checking Verilog testbench as a `Test`."""
+
+import bisect
+import dataclasses
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from msgspec import structs
+
+from .. import hdl, sim
+from ..hdl import RESERVED, Design
+from ..hdl.instrument import unfinished_wait, with_verdicts_echoed, with_wait_markers
+from ..hdl.scanning import code
+from ..hdl.variations import reseeded
+from ..pack import Simulate
+from ..sim import Simulator, Waves
+from ..sim.batch import Run, Setup, run_built, run_each
+from ..tools import Outcome, cores, in_parallel
+from ..tools.excerpt import excerpt
+from .findings import Cause, Finding, Verdict, failed, unbuilt
+from .mismatches import around, ports_before, with_first_mismatch
+from .readers import LogReader, VerdictReader, reached_its_end
+from .test import NOT_COMPILED, Test, contested_port
+
+if TYPE_CHECKING:
+    from ..netlist.variants import Variants
+    from .coverage import Measurement
+
+Rerun = Callable[[Design, Sequence[int]], Sequence[Outcome | None]]
+"""Runs another testbench on some of the designs that were just run, given by their places."""
+
+_ENDS = re.compile(rb"\$(finish|stop|fatal|exit)|\b(disable|program|break|wait)\b")
+_FREE_RUNNING_CLOCK = re.compile(rb"\b(forever|always)\s*(begin\s*)?#")
+_PICOSECONDS = {"fs": 0.001, "ps": 1, "ns": 1e3, "us": 1e6, "ms": 1e9, "s": 1e12}
+_TIME = re.compile(r"(?i)(?:\btime\W{0,3}|\bt ?[=:]|\bat|@|^\[) *(\d+(?:\.\d+)?) ?([fpnum]s\b)?")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class VerilogTestbench(Test):
+    """However it is simulated (alone, in a batch, behind selectors or for coverage), `judge` gives the verdict."""
+
+    pass_: str = ""
+    fail: str = ""
+    plusargs: tuple[str, ...] = ()
+
+    output: ClassVar[str] = ""
+    """A file that the testbench writes, which is read in place of what it prints."""
+
+    @classmethod
+    def of(cls, bench: Design, check: Simulate) -> Self:
+        """With a check's options. Its `files` are not used."""
+        return cls(
+            name=check.name,
+            bench=bench,
+            simulator=check.simulator,
+            seconds=check.timeout,
+            pass_=check.pass_,
+            fail=check.fail,
+            plusargs=check.plusargs,
+        )
+
+    @functools.cached_property
+    def code(self) -> bytes:
+        """The testbench's text, without comments."""
+        return b" ".join([*map(code, self.bench.files.values()), repr(self.bench.defines).encode()])
+
+    def reader(self, bench: Design) -> VerdictReader:
+        return LogReader(self.pass_, self.fail, bench)
+
+    def bench_for(self, design: Design) -> Design:
+        """With its top named. Of several roots, it is one that drives the design."""
+        if self.bench.top:
+            return self.bench
+        roots = hdl.roots(self.bench)
+        driving = hdl.driving_roots(self.bench, design) if len(roots) > 1 else []
+        return structs.replace(self.bench, top=next(iter([*driving, *roots]), ""))
+
+    def setup(self, design: Design) -> Setup:
+        bench = self.bench_for(design)
+        never_ends = _FREE_RUNNING_CLOCK.search(self.code) and not _ENDS.search(self.code)
+        seconds = min(self.seconds, 1) if never_ends else self.seconds
+        simulator = self.simulator or Simulator.ICARUS
+        return Setup(
+            bench if self.output else with_verdicts_echoed(bench), simulator, self.plusargs, seconds, self.output
+        )
+
+    def judge(self, bench: Design, runs: Sequence[Outcome | None], rerun: Rerun) -> list[Finding]:
+        """The verdicts on runs of `bench`. None stands for a design that did not compile.
+
+        A test that never got as far as its checks has not failed. So wherever something other than the test may have
+        ended the simulation, a second run finds out whether the test was still waiting for the design.
+        """
+        reader = self.reader(bench)
+        findings = in_parallel(lambda run: reader.read(run, self.seconds) if run else NOT_COMPILED, runs)
+        doubtful = [
+            place
+            for place, run in enumerate(runs)
+            if run and findings[place].verdict == Verdict.PASS and not reached_its_end(run, bench)
+        ]
+        if doubtful and (instrumented := _with_waits_logged(bench)):
+            for place, run in zip(doubtful, rerun(instrumented, doubtful), strict=True):
+                if run and run.ok and (line := unfinished_wait(run.out)):
+                    message = f"{line}: the test was still waiting here for the design when the simulation ended."
+                    findings[place] = failed(message)
+        return findings
+
+    def judge_designs(self, setup: Setup, designs: Sequence[Design], runs: Sequence[Run | None]) -> list[Finding]:
+        """As `judge`, for whole designs. Unlike mutants, they may drive what is the testbench's to drive."""
+
+        def rerun(bench: Design, places: Sequence[int]) -> Sequence[Run | None]:
+            return _run_in_batches(structs.replace(setup, bench=bench, output=""), [designs[place] for place in places])
+
+        bench = self.bench_for(designs[0])
+        findings = self.judge(bench, runs, rerun)
+        for place, run in enumerate(runs):
+            # In a batch, only a pass is worth the elaboration.
+            if run and (len(runs) == 1 or findings[place].verdict == Verdict.PASS):
+                findings[place] = _driven_stimulus(bench, designs[place], run) or findings[place]
+        return [structs.replace(finding, tool=setup.simulator.value) for finding in findings]
+
+    def run(self, design: Design) -> Finding:
+        return self._run(design)[0]
+
+    def _run(self, design: Design) -> tuple[Finding, Run | None]:
+        setup = self.setup(design)
+        with sim.build(setup.bench, design, self.simulator) as built:
+            if not built.ok:
+                return compile_error(built), None
+            setup = structs.replace(setup, simulator=built.simulator)
+            run = run_built(setup, built)
+        return self.judge_designs(setup, [design], [run])[0], run
+
+    def run_with_feedback(self, design: Design) -> Finding:
+        finding, run = self._run(design)
+        if not run or finding.cause is not Cause.WRONG_BEHAVIOUR:
+            return finding
+        seen = self._replay_own_table(design) or self.on(run.simulator).record(design)
+        if seen and any(seen.mismatches()):
+            finding = with_first_mismatch(finding, seen, design)
+        elif seen and (step := _step_of_report(finding.feedback, seen, self.bench)) is not None:
+            shown = ports_before(seen, step, design)
+            finding = structs.replace(finding, feedback=f"{finding.feedback}\n{shown}", waves=around(seen, step))
+        if run.stderr:
+            printed = excerpt(run.err.splitlines(), 4, 2)
+            finding = structs.replace(finding, feedback=f"{finding.feedback}\nThe design printed:\n{printed}")
+        return finding
+
+    def record(self, design: Design) -> Waves | None:
+        return sim.record(self.bench, design, self.simulator, self.plusargs, self.seconds)
+
+    def record_for_replay(self, design: Design) -> Waves | None:
+        table = self._replay_own_table(design)
+        return table or sim.record(self.bench, design, self.simulator, self.plusargs, self.seconds, to_replay=True)
+
+    def own_table(self, design: Design) -> Waves | None:
+        """The inputs and expected values of a testbench that Gatewright wrote."""
+        sources = [source for source in self.bench.sources if not source.path.startswith(RESERVED)]
+        if len(sources) != 1 or b"_rows[0]" not in sources[0].data or not (interface := hdl.interface(design)):
+            return None
+        from .table_testbench import table_of
+
+        return table_of(sources[0].data, interface)
+
+    def _replay_own_table(self, design: Design) -> Waves | None:
+        """Such a testbench stops at its first mismatch, but its table has every expected value."""
+        table = self.own_table(design)
+        seen = sim.replay(design, table, self.simulator, self.seconds) if table else None
+        return seen if isinstance(seen, Waves) else None
+
+    def baseline(self, reference: Design) -> Finding:
+        return self.baseline_run(reference)[0]
+
+    def baseline_run(self, reference: Design) -> tuple[Finding, Run | None]:
+        if reference not in self._baseline_runs:
+            # A batch of one takes one launch of the sandbox, and its time limit is in processor time.
+            setup = self.setup(reference)
+            run = run_each(setup, [reference])[0] if setup.simulator == Simulator.ICARUS else None
+            finding, run = (self.judge_designs(setup, [reference], [run])[0], run) if run else self._run(reference)
+            if not run:
+                faults = hdl.errors(hdl.together(setup.bench, reference))
+                said = excerpt([str(structs.replace(fault, excerpt="")) for fault in faults]) or finding.feedback
+                finding = structs.replace(finding, feedback=f"The testbench does not compile with the design.\n{said}")
+            self._baseline_runs[reference] = structs.replace(finding, seconds=run.seconds if run else 1), run
+        return self._baseline_runs[reference]
+
+    @functools.cached_property
+    def _baseline_runs(self) -> dict[Design, tuple[Finding, Run | None]]:
+        return {}
+
+    def setup_after(self, reference: Design) -> Setup:
+        """For versions of a reference: its simulator, and a time limit in proportion to the time that it took."""
+        setup, (finding, run) = self.setup(reference), self.baseline_run(reference)
+        seconds = min(setup.seconds, 1 + 10 * finding.seconds)
+        return structs.replace(setup, simulator=run.simulator if run else setup.simulator, seconds=seconds)
+
+    def run_batch(self, setup: Setup, designs: Sequence[Design]) -> list[Finding]:
+        return self.judge_designs(setup, designs, _run_in_batches(setup, designs)) if designs else []
+
+    def run_many(self, designs: Sequence[Design], reference: Design) -> list[Finding]:
+        from .verilog_mutants import with_preview
+
+        setup = self.setup_after(reference)
+        findings = with_preview(self, reference, setup, _run_in_batches, self.run_batch, reference, designs)
+        may_fall_back = self.simulator is None and setup.simulator == Simulator.ICARUS
+        return [
+            self.run(design) if may_fall_back and finding.cause is Cause.COMPILE_ERROR else finding
+            for design, finding in zip(designs, findings, strict=True)
+        ]
+
+    def run_variants(self, variants: "Variants", numbers: Sequence[int], deadline: float) -> dict[int, Finding]:
+        from .verilog_mutants import run_mutants
+
+        return run_mutants(self, variants, numbers, deadline)
+
+    def can_run(self, design: Design, reference: Design) -> bool:
+        """Whether it compiles with a design and can end. It need not pass, and may wait for that design for ever."""
+        (run,) = run_each(structs.replace(self.setup_after(reference), seconds=1), [design])
+        first = self.baseline_run(reference)[1]
+        return run is not None and (not run.stopped or (first is not None and not first.stopped))
+
+    def simulator_for(self, design: Design) -> Simulator:
+        return self.simulator or sim.simulator_for(self.bench, design)
+
+    def on(self, simulator: Simulator) -> Self:
+        return dataclasses.replace(self, simulator=simulator)
+
+    def with_seed(self, seed: int) -> Self | None:
+        is_random = any(b"random" in data for data in self.bench.files.values())
+        return dataclasses.replace(self, bench=reseeded(self.bench, seed)) if is_random else None
+
+    def coverage(self, design: Design, *, needs_pass: bool, plusargs: Sequence[str] = ()) -> "Measurement | Finding":
+        from .coverage import measure
+
+        return measure(self, design, needs_pass, plusargs)
+
+
+@functools.lru_cache(maxsize=8)
+def _with_waits_logged(bench: Design) -> Design | None:
+    return with_wait_markers(bench)
+
+
+def compile_error(built: sim.Build) -> Finding:
+    # Verilator quotes source on indented lines, and the source may be private.
+    log = excerpt([line for line in built.log.splitlines() if not line.startswith((" ", "%Warning"))])
+    finding = unbuilt(f"{built.simulator.title()} does not compile this.\n{log}", Cause.BENCH_COMPILE_ERROR)
+    return structs.replace(finding, tool=built.simulator.value)
+
+
+def _run_in_batches(setup: Setup, designs: Sequence[Design]) -> list[Run | None]:
+    size = max(4, -(-len(designs) // cores()))
+    batches = [designs[start : start + size] for start in range(0, len(designs), size)]
+    return [run for runs in in_parallel(functools.partial(run_each, setup), batches) for run in runs]
+
+
+def _driven_stimulus(bench: Design, design: Design, run: Run) -> Finding | None:
+    """The finding that the design drives a signal that is the testbench's to drive, if it does."""
+    if contested := contested_port(bench, design):
+        return contested
+    has_switches = any(b"tran" in data for data in design.files.values())  # Icarus warns of all other drivers
+    if (has_switches or run.simulator != Simulator.ICARUS) and (driven := hdl.driven_inputs(design)):
+        return unbuilt(str(driven[0]))
+    interface = hdl.interface(design)
+    inputs = {port.name for port in interface.ports if port.direction == hdl.Direction.INPUT} if interface else set()
+    for path, name in re.findall(r"(?m)^(.+?):\d+: warning: input port (\S+) is coerced to inout", run.compile_log):
+        if path in bench.files and name in inputs:
+            return unbuilt(f"The design drives its own input `{name}`.", names=[name])
+    return None
+
+
+def _step_of_report(report: str, seen: Waves, bench: Design) -> int | None:
+    """The step at which the testbench first complained, if it said when."""
+    if not (said := _TIME.search(report)):
+        return None
+    text = b"".join(bench.files.values()).decode(errors="replace")
+    scale = re.search(r"`timescale\s+(\d+)\s*(\w+)\s*/\s*(\d+)\s*(\w+)", text)
+    unit, precision = ((scale[1], scale[2]), (scale[3], scale[4])) if scale else (("1", "ns"), ("1", "ps"))
+    if said[2] and "$timeformat" in text:
+        number, name = "1", said[2].lower()
+    else:  # %t prints in the finest precision and %d in the time unit, whatever word follows them
+        number, name = precision if re.search(r"%0?t", text) else unit
+    time = float(said[1]) * int(number) * _PICOSECONDS.get(name, 1)
+    return max(0, bisect.bisect_left(seen.times, time) - 1) if time <= 1.01 * seen.times[-1] + 1e4 else None
