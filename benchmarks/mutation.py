@@ -9,7 +9,6 @@ testbench stops at the first mismatch.
 
 import argparse
 import json
-import math
 import random
 import subprocess
 import sys
@@ -21,9 +20,9 @@ import gatewright
 from benchmarks.stopwatch import Stopwatch
 from gatewright.hdl import Design, interface, roots, seal
 from gatewright.hdl.edits import apply
-from gatewright.mutation import Table, listed
-from gatewright.netlist.variants import Variants
+from gatewright.mutation import Fate, GeneratedMutants, MutationRun, mutations
 from gatewright.sim import Waves, replay
+from gatewright.testing.vectors import WaveTest
 from gatewright.tools import in_parallel, program, scratch
 
 
@@ -113,9 +112,11 @@ def picorv32(arguments):
     import pythondata_cpu_picorv32
 
     design = seal(Design.of(Path(pythondata_cpu_picorv32.data_location, "picorv32.v").read_bytes(), "picorv32"))
-    waves, edits = program_table(design, arguments.cycles), listed(design)
+    waves, edits = program_table(design, arguments.cycles), mutations(design)
     with Stopwatch() as watch:
-        killed = Table(waves, design).kills(Variants(design, edits, sealer=None), range(len(edits)), math.inf)
+        run = MutationRun(GeneratedMutants(design, edits))
+        run.kill(WaveTest(waves=waves))
+    killed = {number: run.fates.get(number) == Fate.KILLED for number in range(len(edits))}
     print(f"{len(edits)} mutants, {sum(killed.values())} killed in {arguments.cycles} cycles: {watch}")
     plainly, slow = baseline(design, edits, table_bench(interface(design), waves), arguments.sample)
     same = sum(killed[number] == each for number, each in enumerate(plainly))
@@ -135,7 +136,7 @@ def grade(arguments):
             found = json.loads(subprocess.run(command, capture_output=True).stdout)
         bench = (folder / "testbench.sv").read_bytes()
     print(f"{len(source.sources[0].data.splitlines())} lines, {found['mutants']}: {watch}")
-    _, slow = baseline(design, listed(design), {"tb.sv": bench}, arguments.sample)
+    _, slow = baseline(design, mutations(design), {"tb.sv": bench}, arguments.sample)
     print(watch.against(slow))
 
 

@@ -1,14 +1,8 @@
 import pytest
-from msgspec import structs
 
 import gatewright
 from gatewright.gate import Gate
 from gatewright.gate.mutation_score import gate_score
-from gatewright.hdl import Design, interface, seal
-from gatewright.netlist import random_stimulus
-from gatewright.sim import Waves, replay
-from gatewright.sim.standalone import standalone
-from gatewright.testing.table_testbench import table_of
 from tests.support import BENCH, BROKEN, COUNTER, MODEL, VECTORS, counter_project
 
 WEAK = "rst,en,q\n1,0,x\n0,0,0\n0,0,0\n"
@@ -151,12 +145,13 @@ def test_a_runs_gate_has_a_score_where_that_is_cheap(project):
     assert gate_score(strong, strong.start, 0.01) is None
 
 
-def test_our_own_testbench_is_read_back_unless_it_was_edited():
-    design = seal(Design.of(COUNTER, "counter"))
-    face = interface(design)
-    inputs = {name: [*column, *column[-2:] * 20] for name, column in random_stimulus(face, 20).waves().inputs.items()}
-    waves = Waves(inputs, ("clk",))
-    waves = structs.replace(waves, expected=replay(design, waves).outputs)
-    text = standalone(face, waves, [("reset", 0), ("count", 4)])
-    assert table_of(text.encode(), face) == table_of(text.replace("\n", "\r\n").encode(), face) == waves
-    assert table_of(text.replace("!==", "!=").encode(), face) is None
+def test_a_command_is_scored_as_the_same_testbench_is(project):
+    flow = "iverilog -g2012 -o sim rtl/*.sv tb/*.sv && vvp -n sim | grep -q '^Errors: 0 in'"
+    harness = f'---\nedit: rtl/counter.sv\nchecks:\n  - command: "{flow}"\n  - mutation: {{}}\n---\nCount.\n'
+    blind = BENCH.replace("if (q !== (^want === 1'bx ? q : want))", "if (q[0] !== want[0])")
+    files = counter_project(more="  - mutation: {}") | {"tb/tb.sv": blind}
+    simulated, commanded = mutation(project(files)), mutation(project(files | {"harness.md": harness}))
+    assert commanded.metrics == simulated.metrics and commanded.marks == simulated.marks
+    assert commanded.metrics["killed"] and commanded.metrics["survived"]
+    pack = gatewright.compile_harness(project({}))
+    assert gate_score(pack, pack.start, 300) == commanded.metrics["score"]

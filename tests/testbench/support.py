@@ -1,6 +1,9 @@
 """A small counter in several readings, a scripted model that writes about it, and a way to run a testbench."""
 
+import json
 import re
+import subprocess
+import sys
 from collections import defaultdict
 
 from gatewright.hdl import Design
@@ -82,3 +85,13 @@ def verdict(testbench, text, simulator=None):
     (line,) = re.findall(r"(?m)^(?:PASS$|FAIL.*)", outcome.out)
     assert outcome.ok == (line == "PASS")
     return line
+
+
+def failed_scenarios(files, design):
+    """What `checker.py` prints after a simulation of `driver.sv`, when both are run by hand."""
+    with build(Design.of(files["driver.sv"], "testbench", "driver.sv"), design) as built:
+        assert built.ok, built.log
+        built.run()
+        (built.folder / "checker.py").write_bytes(files["checker.py"])
+        checked = subprocess.run([sys.executable, "-S", "checker.py"], cwd=built.folder, capture_output=True)
+    return json.loads(checked.stdout.splitlines()[-1])

@@ -2,7 +2,6 @@ import pytest
 
 from gatewright.hdl import Design
 from gatewright.models import Client, Limit, MemoryJournal, OverBudget
-from gatewright.testbench import hybrid
 from gatewright.testbench.generate import Brief, by_direct_prompt, from_specification
 from gatewright.testbench.writers import NoTestbench
 from tests.models.server import ModelServer, code
@@ -18,6 +17,7 @@ from tests.testbench.support import (
     Writer,
     checker,
     counter,
+    failed_scenarios,
     model,
     verdict,
 )
@@ -55,10 +55,10 @@ def test_every_stage_is_traced_and_agreement_takes_four_requests():
     assert made.held_back != made.testbench.files["testbench.sv"]
     assert (verdict(made.held_back, RESTYLED), verdict(made.held_back, LATE_WRAP)[:4]) == ("PASS", "FAIL")
 
-    assert hybrid.run_pair(made.testbench.files, Design.of(RESTYLED, "counter")) == []
-    assert 2 in hybrid.run_pair(made.testbench.files, Design.of(LATE_WRAP, "counter"))
+    assert failed_scenarios(made.testbench.files, Design.of(RESTYLED, "counter")) == []
+    assert 2 in failed_scenarios(made.testbench.files, Design.of(LATE_WRAP, "counter"))
     cut_short = RIGHT.replace("endmodule", "initial #1 $finish;\nendmodule")
-    assert len(hybrid.run_pair(made.testbench.files, Design.of(cut_short, "counter"))) == len(report.scenarios)
+    assert len(failed_scenarios(made.testbench.files, Design.of(cut_short, "counter"))) == len(report.scenarios)
 
 
 def test_a_header_is_proposed_and_the_same_journal_pays_nothing_twice():
@@ -103,7 +103,7 @@ def test_a_split_vote_is_a_question_and_fails_neither_reading():
     assert (ambiguity.output, len(ambiguity.drafts)) == ("q", 2)
     for text in (made.testbench.files["testbench.sv"], made.held_back):
         assert (verdict(text, ASYNCHRONOUS), verdict(text, RIGHT)) == ("PASS", "PASS")
-    assert hybrid.run_pair(made.testbench.files, Design.of(ASYNCHRONOUS, "counter")) == []
+    assert failed_scenarios(made.testbench.files, Design.of(ASYNCHRONOUS, "counter")) == []
     assert_tells_right_from_wrong(made)
 
 
@@ -169,4 +169,4 @@ def test_unpacked_ports_and_a_port_named_like_a_keyword():
     writer = Writer(draft=[code(design)], driver=[driver], checker=[checker(text)])
     made = written(writer, f"Swap the halves.\n{header}")
     assert 'getattr(i, "in")' in writer.asked["checker"][0] and stages(made, "circuit type") == ["combinational"]
-    assert made.testbench.report.trusted and hybrid.run_pair(made.testbench.files, Design.of(design, "swap")) == []
+    assert made.testbench.report.trusted and failed_scenarios(made.testbench.files, Design.of(design, "swap")) == []

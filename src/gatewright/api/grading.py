@@ -81,7 +81,7 @@ def _candidate(
     bench = _beside(read(path), golden)
     if checker is None and any(map(_is_driver, bench.files.values())):
         near = sorted(path.glob("*.py")) if path.is_dir() else [path.with_suffix(".py"), path.with_name("checker.py")]
-        checker = next((each for each in near if each.is_file() and b"TBout.txt" in read_bytes(each)), None)
+        checker = next((script for script in near if script.is_file() and b"TBout.txt" in read_bytes(script)), None)
         if checker is None:
             raise InputError(
                 f"{path}: this driver writes TBout.txt. Name the Python file that reads it with --checker."
@@ -94,7 +94,7 @@ def _as_named(golden: Design, path: Path, bench: Design, top: str) -> Design:
     modules, found = hdl.names(golden).modules, hdl.names(bench)
     used = [name for name in modules if name in found.instantiated]
     used = [name for name in used if name in hdl.roots(golden)] or used
-    design = with_top(golden, path, top or "".join(used[:1]) * (len(used) == 1))
+    design = with_top(golden, path, top or (used[0] if len(used) == 1 else ""))
     missing = found.instantiated.difference(found.modules, modules)
     if len(missing) == 1 and top not in modules:
         (name,) = missing
@@ -117,7 +117,7 @@ def _with_model(candidate: Candidate, given: Design, design: Design) -> Candidat
     bench, found = candidate.source, hdl.names(candidate.source)
     if found.instantiated.difference(found.modules, hdl.names(design).modules).isdisjoint(hdl.names(given).modules):
         return candidate
-    model = tuple(Source(f"model/{each.path}", each.data) for each in hdl.expand(given).sources)
+    model = tuple(Source(f"model/{source.path}", source.data) for source in hdl.expand(given).sources)
     return structs.replace(candidate, source=structs.replace(bench, sources=(*model, *bench.sources)))
 
 
@@ -127,8 +127,8 @@ def _is_driver(data: bytes) -> bool:
 
 def _beside(bench: Design, golden: Design) -> Design:
     """A testbench that can be compiled with the design: with its macros, and with no copy of it, listed or included."""
-    theirs = {each.data for each in golden.sources}
-    names = b"|".join(re.escape(posixpath.basename(each.path).encode()) for each in golden.sources)
+    theirs = {source.data for source in golden.sources}
+    names = b"|".join(re.escape(posixpath.basename(source.path).encode()) for source in golden.sources)
     included = re.compile(rb'`include\s*"(?:[^"\n]*/)?(?:%b)"' % names)
     bench = bench.with_files(
         {path: b"" if data in theirs else included.sub(b"", data) for path, data in bench.files.items()}
@@ -136,7 +136,7 @@ def _beside(bench: Design, golden: Design) -> Design:
 
     def moved(files: Sequence[Source]) -> tuple[Source, ...]:
         folder = "" if bench.files.keys().isdisjoint(golden.files) else "testbench"
-        return tuple(Source(posixpath.join(folder, each.path), each.data) for each in files)
+        return tuple(Source(posixpath.join(folder, file.path), file.data) for file in files)
 
     prelude = [Source(f"{RESERVED}macros.sv", defined.encode())] if (defined := hdl.macros(golden)) else []
     return structs.replace(bench, sources=(*prelude, *moved(bench.sources)), headers=moved(bench.headers))
@@ -146,7 +146,7 @@ def _versions(golden: Design, paths: Sequence[_Path]) -> dict[str, Design]:
     """By name. A folder stands for the Verilog files in it."""
     files = []
     for path in map(Path, paths):
-        inside = sorted(each for each in path.glob("*") if hdl.is_verilog(each) and not hdl.is_header(each))
+        inside = sorted(file for file in path.glob("*") if hdl.is_verilog(file) and not hdl.is_header(file))
         if path.is_dir() and not inside:
             raise InputError(f"{path}: this folder has no .v or .sv file.")
         files += inside or [path]

@@ -38,7 +38,7 @@ class _Reader(Struct, frozen=True):
         design = with_top(read_design(path, self.sources, self.defines, self.includes), path, self.top or named)
         if self.top and design.top != self.top:
             raise InputError(f'{path}: there is no module "{self.top}".{suggest(self.top, hdl.names(design).modules)}')
-        known = face.parameters if (face := hdl.interface(design)) else ()
+        known = interface.parameters if (interface := hdl.interface(design)) else ()
         for name in self.parameters.keys() - set(known):
             raise InputError(f'`{design.top}` has no parameter "{name}".{suggest(name, known)}')
         return self._configured(design)
@@ -106,7 +106,7 @@ def write_testbench(
     header = find_header(text, top, tuple(reader.parameters.items()))
     named = header.interface.top if header else ""
     designs = reader.drafts(list(map(Path, drafts)), named)
-    inputs = {Path(each).resolve() for each in (specification, reference, *drafts, *sources) if each}
+    inputs = {Path(path).resolve() for path in (specification, reference, *drafts, *sources) if path}
     if (out / NAME).resolve() in inputs:
         raise InputError(f"{out / NAME} is an input, and would be overwritten. Choose another folder for --out.")
     out.mkdir(parents=True, exist_ok=True)  # so that a folder that cannot be written is found before anything is paid
@@ -127,7 +127,7 @@ def write_testbench(
             )
         finally:
             _save_conversations(out, client)
-    return _save(out, made, [out / _TRANSCRIPT] * bool(model))
+    return _save(out, made, [out / _TRANSCRIPT] if model else [])
 
 
 def _check(
@@ -167,7 +167,9 @@ def _save(out: Path, made: Testbench, more: Sequence[Path]) -> Written:
 def _save_conversations(out: Path, client: Client) -> None:
     entries = sorted(client.journal.entries(), key=lambda entry: entry.conversation)
     parts = [
-        f"## {entry.conversation}: {each.role}\n\n{fence(each.text)}\n" for entry in entries for each in entry.messages
+        f"## {entry.conversation}: {message.role}\n\n{fence(message.text)}\n"
+        for entry in entries
+        for message in entry.messages
     ]
     if parts:
         write_atomic(out / _TRANSCRIPT, "\n".join(parts).encode(errors="replace"))

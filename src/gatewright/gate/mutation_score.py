@@ -1,119 +1,76 @@
-"""Scoring the tests that a pack names."""
+"""The mutation score of a harness's tests, whatever their kind: for the `mutation` check, and for a run's report."""
 
 import time
 from collections.abc import Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from ..hdl import Design
 from ..hdl.edits import Edit
-from ..hdl.versions import as_used
-from ..mutation.scoring import Counts, Mutant, listed, score
-from ..pack import Check, Mutation, Pack, Simulate, Vectors
+from ..hdl.versions import as_instantiated
+from ..mutation import GeneratedMutants, MutationRun, mutations
+from ..pack import Pack
 from ..sim import Simulator
-from ..testing.findings import Finding, Verdict, faulty
-from ..testing.testers import Table, Testbench, Tester
+from ..testing import Finding, Test, Verdict
 from ..tools import Files, InputError
-from .checks import vectors
+from .tests import visible_tests
 from .trial import Trial
-from .verification import screen
 
 _MUTANTS_A_SECOND = 100
 
 
-class Tested(Struct, frozen=True):
-    """A sealed design, and tests that it passes."""
-
-    design: Design
-    testers: Sequence[Tester]
-    benches: Design
-    """All their sources, to seal other designs against."""
-
-
-def scored_checks(pack: Pack, check: Mutation) -> list[Simulate | Vectors]:
-    """The check's own testbench, else that of a visible check of its kind, else the visible simulations."""
-    visible = pack.evaluator.checks
-    if own := next((each for each in (check, *visible) if isinstance(each, Mutation) and each.files), None):
-        options = {name: getattr(own, name) for name in ("files", "pass_", "fail", "top", "simulator", "plusargs")}
-        return [Simulate(**options)]
-    graded = [Simulate(files=each.files) for each in visible if each.verifies_testbench and each.files]
-    return _simulations(visible) or [*graded[:1]]
-
-
-def _simulations(checks: Sequence[Check]) -> list[Simulate | Vectors]:
-    """Tables first: they decide many mutants at almost no cost."""
-    return [each for kind in (Vectors, Simulate) for each in checks if isinstance(each, kind)]
-
-
-def tested(checks: Sequence[Simulate | Vectors], trial: Trial) -> Tested | Finding:
-    """The finding, if the candidate does not pass the checks. A mutation score would then mean nothing."""
-    benches = {}
-    for check in (each for each in checks if isinstance(each, Simulate)):
-        if isinstance(bench := screen(trial.bench(check.files, check.top), trial), Finding):
-            return bench
-        benches[check] = bench
-    together = _together(list(benches.values()))
-    if isinstance(design := trial.sealed(together), Finding):
+def passing_design(tests: Sequence[Test], trial: Trial) -> Design | Finding:
+    """The candidate, sealed. The finding instead if it fails a test, since a mutation score would then mean nothing."""
+    design = trial.sealed_for(tests)
+    if isinstance(design, Finding):
         return design
-    design = as_used(design, together) if len(benches) == len(checks) == 1 else design
-    testers: list[Tester] = []
-    for each in checks:
-        if isinstance(each, Simulate):
-            testers.append(Testbench(benches[each], design, each))
-            finding = testers[-1].finding
-            if finding.verdict == Verdict.ERROR and any(map(trial.pack.is_testbench, each.files)):
-                finding = structs.replace(finding, verdict=Verdict.FAIL)  # the fault is the agent's, not the harness's
-        elif (finding := vectors.run(each, trial)).verdict == Verdict.PASS:
-            tables = (vectors.expectation(each, trial, path) for path in each.files)
-            testers += [
-                Table(one, design, each.simulator, each.timeout) for one in tables if not isinstance(one, Finding)
-            ]
+    if len(tests) == 1 and tests[0].bench.files:
+        design = as_instantiated(design, tests[0].bench)
+    for test in tests:
+        finding = trial.attribute(test, design, test.baseline(design))
         if finding.verdict != Verdict.PASS:
             said = finding.feedback if finding.unbuilt else f"The tests must first pass the design. {finding.feedback}"
             return structs.replace(finding, feedback=said, metrics={}, score=finding.score / 10, counterexample=None)
-    if not testers:
-        return faulty(
-            "There are no tests to score. Give `mutation` a testbench, or add a `simulate` or `vectors` check."
-        )
-    return Tested(design, testers, together)
+    return design
 
 
-def _together(benches: Sequence[Design]) -> Design:
-    if len(benches) == 1:
-        return benches[0]
-    whole = benches[0] if benches else Design(())
-    parts = {
-        name: tuple({one.path: one for each in benches for one in getattr(each, name)}.values())
-        for name in ("sources", "headers", "data")
-    }
-    return structs.replace(whole, **parts)
-
-
-def mutants_of(design: Design, trial: Trial) -> list[Edit]:
+def mutations_of(design: Design, trial: Trial) -> list[Edit]:
     """Of the editable part of the design, or of all of it if none is."""
-    return listed(design, [path for path in design.files if path in trial.candidate] or None)
+    return mutations(design, [path for path in design.files if path in trial.candidate] or None)
 
 
-def scored(tests: Tested, edits: Sequence[Edit], pack: Pack, proof_seconds: float, deadline: float) -> list[Mutant]:
-    """`score`, with the clocks and resets that the harness names."""
-    found = score(tests.design, edits, tests.testers, proof_seconds=proof_seconds, deadline=deadline)
-    return list(found.values())
+def scored(mutants: GeneratedMutants, tests: Sequence[Test], proof_seconds: float, deadline: float) -> MutationRun:
+    """Each test runs on the mutants that those before it left alive, and then the rest are classified."""
+    run = MutationRun(mutants)
+    for test in tests:
+        run.kill(test, deadline)
+    run.classify(proof_seconds, deadline)
+    return run
 
 
 def gate_score(pack: Pack, candidate: Files, seconds: float) -> float | None:
-    """The percentage of the candidate's mutants that the visible simulations kill, if about `seconds` settle it."""
-    deadline = time.monotonic() + seconds
-    # Verilator's builds alone would take too long.
-    quick = {"timeout": max(1, seconds / 4), "simulator": Simulator.ICARUS}
-    checks, trial = _simulations(pack.evaluator.checks), Trial(pack, candidate, explain=False)
-    design = trial.sealed() if checks and all(each.simulator != Simulator.VERILATOR for each in checks) else None
-    if not isinstance(design, Design) or len(mutants_of(design, trial)) > _MUTANTS_A_SECOND * seconds:
-        return None
+    """The percentage of the candidate's mutants that the visible tests kill, if about `seconds` settle it."""
     try:
-        tests = tested([structs.replace(each, **quick) for each in checks], trial)
-        if isinstance(tests, Finding) or time.monotonic() > deadline:
-            return None
-        counts = Counts.of(scored(tests, mutants_of(tests.design, trial), pack, seconds, deadline))
+        return _quick_score(Trial(pack, candidate, explain=False), seconds)
     except InputError:
         return None
+
+
+def _quick_score(trial: Trial, seconds: float) -> float | None:
+    deadline, run_limit = time.monotonic() + seconds, max(1, seconds / 4)
+    visible = visible_tests(trial)
+    # Verilator's builds alone would take too long.
+    if isinstance(visible, Finding) or not visible or any(test.simulator == Simulator.VERILATOR for _, test in visible):
+        return None
+    tests = [(test.on(Simulator.ICARUS) or test).limited(run_limit) for _, test in visible]
+    design = trial.sealed_for(tests)
+    if isinstance(design, Finding) or len(mutations_of(design, trial)) > _MUTANTS_A_SECOND * seconds:
+        return None
+    design = passing_design(tests, trial)
+    if isinstance(design, Finding) or time.monotonic() > deadline:
+        return None
+    # So near the limit, a mutant could time out by chance, and would count as killed.
+    if any(test.baseline(design).seconds > run_limit / 2 for test in tests):
+        return None
+    counts = scored(GeneratedMutants(design, mutations_of(design, trial)), tests, seconds, deadline).counts
     return None if counts.unknown else counts.score

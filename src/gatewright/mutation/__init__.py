@@ -1,6 +1,7 @@
 """Mutation scoring: how many small faults in a design its tests would catch."""
 
-from ..testing.testers import Table, Testbench, Tester
-from .scoring import Counts, Fate, Mutant, listed, score
+from .mutants import GeneratedMutants, GivenMutants, Mutants, mutations
+from .results import Counts, Fate, Mutant
+from .run import MutationRun
 
-__all__ = ["Counts", "Fate", "Mutant", "Table", "Testbench", "Tester", "listed", "score"]
+__all__ = ["Counts", "Fate", "GeneratedMutants", "GivenMutants", "Mutant", "Mutants", "MutationRun", "mutations"]

@@ -1,4 +1,4 @@
-"""Mutants in words: a one-line diff, and the input that exposes it."""
+"""Describes mutants for people: a one-line diff, and the input that exposes it."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from ..hdl import Interface
 from ..sim import Waves
 from ..testing.findings import Mark
 from ..testing.mismatches import cycles, table
-from .scoring import Counts, Fate, Mutant
+from .results import Counts, Fate, Mutant
 
 _MOST_ROWS = 6
 
@@ -30,25 +30,27 @@ def name(mutant: Mutant) -> str:
 
 
 def marks(found: Sequence[Mutant]) -> tuple[Mark, ...]:
-    alive = (each for each in found if each.line and each.fate in (Fate.SURVIVED, Fate.UNKNOWN))
-    return tuple(Mark(each.path, each.line, f"Mutant not killed: {_diff(each)}") for each in alive)
+    alive = (mutant for mutant in found if mutant.line and mutant.fate in (Fate.SURVIVED, Fate.UNKNOWN))
+    return tuple(Mark(mutant.path, mutant.line, f"Mutant not killed: {_diff(mutant)}") for mutant in alive)
 
 
-def missed(found: Sequence[Mutant], face: Interface | None, most: int, exposed: int) -> str:
+def missed(found: Sequence[Mutant], interface: Interface | None, most: int, exposed: int) -> str:
     """The mutants that a better test could kill: `most` of them, the first few with their inputs."""
-    alive = [each for fate in (Fate.SURVIVED, Fate.UNKNOWN) for each in found if each.fate == fate]
+    alive = [mutant for fate in (Fate.SURVIVED, Fate.UNKNOWN) for mutant in found if mutant.fate == fate]
     # One from each line comes first, since its neighbours mostly survive for the same reason.
-    firsts = {(each.path, each.line): each for each in reversed(alive)}
-    alive.sort(key=lambda each: firsts[each.path, each.line] is not each)
+    firsts = {(mutant.path, mutant.line): mutant for mutant in reversed(alive)}
+    alive.sort(key=lambda mutant: firsts[mutant.path, mutant.line] is not mutant)
     lines = []
     for place, mutant in enumerate(alive[:most]):
-        lines.append(name(mutant) + "  (undecided)" * (mutant.fate == Fate.UNKNOWN))
+        lines.append(f"{name(mutant)}  (undecided)" if mutant.fate == Fate.UNKNOWN else name(mutant))
         if mutant.exposure and place < exposed:
-            lines += [f"    {line}" for line in _exposure(mutant.exposure, face).splitlines()]
-    return "\n".join(lines + [f"... and {len(alive) - most} more."] * (len(alive) > most))
+            lines += [f"    {line}" for line in _exposure(mutant.exposure, interface).splitlines()]
+    if len(alive) > most:
+        lines.append(f"... and {len(alive) - most} more.")
+    return "\n".join(lines)
 
 
-def _exposure(waves: Waves, face: Interface | None) -> str:
+def _exposure(waves: Waves, interface: Interface | None) -> str:
     step, port = next(waves.mismatches())
-    rows = list(enumerate([*(each for each in cycles(waves, face) if each < step), step]))
+    rows = list(enumerate([*(cycle for cycle in cycles(waves, interface) if cycle < step), step]))
     return table(waves, rows[-_MOST_ROWS:], [port], step, "cycle" if waves.clocks else "sample")

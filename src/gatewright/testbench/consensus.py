@@ -171,7 +171,7 @@ def _text(design: Design) -> str:
 
 def _run(design: Design, waves: Waves) -> Waves | Failure:
     seen = replay(design, waves, Simulator.ICARUS, 5 + len(waves) / 500)
-    if isinstance(seen, Waves) or "did not end" in seen.message:
+    if isinstance(seen, Waves) or seen.timed_out:
         return seen
     return observe(design, netlist(design, waves.clocks), waves)
 

@@ -1,10 +1,10 @@
 """Writes `testbench.sv` and its report, and confirms in a simulator that the golden design passes it."""
 
-import re
-
-from ..hdl import Design, Refusal, seal
-from ..sim import Simulator, Waves, build
+from ..hdl import Design, Refusal
+from ..sim import Simulator, Waves
 from ..sim.standalone import standalone
+from ..testing import Verdict
+from ..testing.verilog import VerilogTestbench
 from .golden import GoldenModel
 from .plan import StimulusPlan, checked_samples
 from .report import Part, Report, Route, Testbench
@@ -56,11 +56,9 @@ def testbench_source(plan: StimulusPlan, waves: Waves) -> bytes:
 def why_it_fails(testbench: bytes, design: Design, simulator: Simulator | None = None, seconds: float = 120) -> str:
     """Why a design does not pass a testbench in a real simulator, or nothing if it does."""
     bench = Design.of(testbench, "tb", NAME)
-    sealed = seal(design, bench)
+    test = VerilogTestbench(bench=bench, pass_="^PASS$", simulator=simulator, seconds=seconds)
+    sealed = test.seal(design)
     if isinstance(sealed, Refusal):
         return str(sealed)
-    with build(bench, sealed, simulator) as built:
-        if not built.ok:
-            return built.log[:1000]
-        outcome = built.run(seconds=seconds)
-    return "" if outcome.ok and re.search(r"(?m)^PASS$", outcome.out) else outcome.out[:1000] or "It did not finish."
+    finding = test.run(sealed)
+    return "" if finding.verdict == Verdict.PASS else finding.feedback

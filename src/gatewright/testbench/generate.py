@@ -11,6 +11,7 @@ from ..models import Client, spent
 from ..mutation import Counts
 from ..mutation.text import summary
 from ..sim import build
+from ..testing import Verdict
 from ..tools import ToolError
 from . import hybrid
 from .ambiguity import ambiguities
@@ -90,9 +91,12 @@ def from_specification(
         | hybrid.pair(checker.code, found.plan, found.waves)
         | {"stimulus.py": driver.code.encode(errors="replace")}
     )
-    if isinstance(failed := hybrid.run_pair(files, header.empty), hybrid.Fault):
-        raise ToolError(f"The driver and checker do not run against an empty design.\n{failed.message}")
-    author.note("empty design", f"the driver and the checker run, and fail it in {len(failed)} scenarios")
+    on_empty = hybrid.as_test(files).run(header.empty)
+    if on_empty.unbuilt or on_empty.verdict == Verdict.ERROR:
+        raise ToolError(f"The driver and checker do not run against an empty design.\n{on_empty.feedback}")
+    author.note(
+        "empty design", f"the driver and the checker run, and {on_empty.verdict} it. {on_empty.feedback}".strip()
+    )
     clusters = validation.draft_pool.clusters(found.waves)
     unconfirmed = [] if agreed else ["No draft agrees with the checker, so nothing confirms it."]
     report = structs.replace(

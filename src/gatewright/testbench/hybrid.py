@@ -10,9 +10,10 @@ import msgspec
 from msgspec import Struct, structs
 
 from ..hdl import Design, Direction, Interface, escaped
-from ..sim import Waves, build
+from ..sim import Waves
 from ..sim.portlog import elements
-from ..tools import Limits, Outcome, run, scratch
+from ..testing.hybrid import HybridTestbench
+from ..tools import Limits, run, scratch
 from . import runtime
 from .plan import Scenario, StimulusPlan
 from .stimulus import cycles
@@ -81,32 +82,20 @@ def pair(code: str, plan: StimulusPlan, waves: Waves) -> dict[str, bytes]:
     return {"driver.sv": _driver(plan, waves).encode(), "checker.py": checker.encode(errors="replace")}
 
 
-def run_pair(files: Mapping[str, bytes], design: Design) -> list[int] | Fault:
-    """The scenarios that a sealed design fails."""
-    with build(Design.of(files["driver.sv"], "testbench", "driver.sv"), design) as built:
-        if not built.ok:
-            return Fault(built.log[:1000])
-        built.run()
-        (built.folder / "checker.py").write_bytes(files["checker.py"])
-        outcome = _python(built.folder, "checker.py")
-    try:
-        return msgspec.json.decode(outcome.out.rstrip().rpartition("\n")[2], type=list[int])
-    except msgspec.DecodeError:
-        return Fault(outcome.err[-1000:] or "The checker gave no verdict.")
+def as_test(files: Mapping[str, bytes]) -> HybridTestbench:
+    """The driver and the checker that `pair` wrote."""
+    return HybridTestbench(bench=Design.of(files["driver.sv"], "testbench", "driver.sv"), checker=files["checker.py"])
 
 
 def _fit(row: Mapping[str, str], widths: Mapping[str, int]) -> bool:
     return all(len(bits) == widths.get(port) and not bits.strip("01xz") for port, bits in row.items())
 
 
-def _python(folder: Path, *arguments: str) -> Outcome:
-    # No site packages, and the same hash order in every run.
-    return run([Path(sys.executable).resolve(), "-S", *arguments], folder, limits=_LIMITS, env={"PYTHONHASHSEED": "0"})
-
-
 def _work(job: Mapping[str, Any], kind: type[_Result[_Value]]) -> _Value | Fault:
     with scratch({"runtime.py": _RUNTIME.read_bytes(), "job.json": msgspec.json.encode(job)}) as folder:
-        outcome = _python(folder, "runtime.py", "job.json")
+        # No site packages, and the same hash order in every run.
+        argv: list[str | Path] = [Path(sys.executable).resolve(), "-S", "runtime.py", "job.json"]
+        outcome = run(argv, folder, limits=_LIMITS, env={"PYTHONHASHSEED": "0"})
         path = folder / "result.json"
         if outcome.stopped:
             return Fault(f"It did not end within {_LIMITS.seconds:g} s, or printed too much. Look for an endless loop.")

@@ -8,12 +8,9 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct, structs
 
-from ..formal import Equivalence
-from ..formal.variant_equivalence import survivors
 from ..hdl.edits import Edit
-from ..mutation import Counts, listed
+from ..mutation import Counts, Fate, GeneratedMutants, MutationRun, mutations
 from ..netlist import Circuit, members
-from ..netlist.variants import Variants
 from ..sim import Waves
 from ..tools import in_parallel
 from .golden import GoldenModel
@@ -25,6 +22,7 @@ Narrowing = Callable[[Waves], Waves]
 """Masks those of the golden design's expected outputs that must not be checked."""
 
 _Target = int | tuple[str, int, str]
+"""A mutant's number, or a toggle: the port, the bit, and `01` or `10`."""
 
 _SHORT_SOAK, _LONG_SOAK = 1100, 90_000
 _MOST_CHECKED = 2500
@@ -52,7 +50,7 @@ def strengthen(
     """Cheapest first: more random inputs, the prover's counter-examples, and then very long runs."""
     deadline, interface, circuit = time.monotonic() + seconds, plan.interface, golden.circuit
     gates = len(circuit.logic.cone(circuit.registers.values())) if circuit and interface.clocks else 0
-    every = listed(golden.design)
+    every = mutations(golden.design)
     edits = every[: int(_FEWEST_MUTANTS + _MUTANTS_A_SECOND * max(0, seconds))]
     # Each pass over a large design's mutants is expensive, so the first has the best stimulus there is.
     if circuit and gates > _WALKED_GATES and len(edits) > _WALKED_MUTANTS:
@@ -62,10 +60,10 @@ def strengthen(
         plan = plan.plus([guided_walk(circuit, golden.powered, interface, legs, seconds / 3)])
     search = _Strengthener(plan, golden, edits, narrow, deadline)
     short = [] if gates > _SOAKED_GATES else soaks(interface, _SHORT_SOAK)
-    if short and (search.alive or search.untoggled):
+    if short and (search.run.alive or search.untoggled):
         search.offer(short)
     for turn in range(1, _MOST_ROUNDS) if interface.clocks else ():
-        if not search.alive or search.left() < 0.6 * seconds:
+        if not search.run.alive or search.left() < 0.6 * seconds:
             break
         more = (part for seed in range(2 * turn, 2 * turn + 2) for part in random_scenarios(interface, 1000 * seed))
         if not search.offer([structs.replace(part, name=f"more {part.name}") for part in more]):
@@ -74,7 +72,9 @@ def strengthen(
     # With a narrowing, every draft would have to sit through these too.
     if narrow is None and circuit:
         for soak in short:
-            if search.left() > seconds / 3 and (search.open or (search.untoggled and _still_counts(golden, soak))):
+            if search.left() > seconds / 3 and (
+                search.run.undecided or (search.untoggled and _still_counts(golden, soak))
+            ):
                 search.offer([_longer(soak)])
     stuck = search.cover_stuck_at(circuit, max(1, search.left() / 5)) if circuit else ()
     search.prove(search.left() * 0.7)  # the rest is for trying what it finds
@@ -87,17 +87,15 @@ class _Strengthener:
     def __init__(
         self, plan: StimulusPlan, golden: GoldenModel, edits: Sequence[Edit], narrow: Narrowing | None, deadline: float
     ) -> None:
-        self._golden, self._edits, self._narrow, self._deadline = golden, edits, narrow, deadline
+        self._golden, self._narrow = golden, narrow
         # So that what the prover finds starts with a reset, as scenarios do.
-        self._variants = Variants(plan.interface.clocking.imposed_on(golden.design), self._edits, sealer=None)
-        self._equivalent: set[int] = set()
-        self._exposed: set[int] = set()
-        self.alive = set(range(len(self._edits)))
+        self._mutants = GeneratedMutants(plan.interface.clocking.imposed_on(golden.design), edits)
+        self.run = MutationRun(self._mutants)
         ports = plan.interface.outputs if plan.interface.clocks else ()
         self.untoggled = {
             (port.name, bit, edge) for port in ports for bit in range(port.width) for edge in ("01", "10")
         }
-        self._has_lanes = bool(golden.circuit) and self._variants.in_lanes((), plan.waves.clocks)
+        self._has_lanes = bool(golden.circuit) and self._mutants.variants.in_lanes((), plan.waves.clocks)
         started = time.monotonic()
         self._deadline = max(deadline, started + _LEAST_SECONDS)  # however long compiling took
         self._keep(plan, waves := self._expect(plan), self._catch(waves))
@@ -106,11 +104,6 @@ class _Strengthener:
 
     def left(self) -> float:
         return self._deadline - time.monotonic()
-
-    @property
-    def open(self) -> list[int]:
-        """The living mutants of which nothing is known."""
-        return sorted(self.alive - self._exposed)
 
     def offer(self, scenarios: Sequence[Scenario], proved: bool = False) -> bool:
         """Try as many of these as there is time for, and keep as much as catches something new."""
@@ -138,20 +131,14 @@ class _Strengthener:
         return False
 
     def prove(self, seconds: float) -> None:
-        numbers = self.open
-        if not numbers or self._pace * (self.left() - seconds) < len(self._plan) or not self._has_lanes:
+        """Drop the mutants that are proved equivalent, and offer the counter-examples of the others as scenarios."""
+        if not self.run.undecided or self._pace * (self.left() - seconds) < len(self._plan) or not self._has_lanes:
             return
-        found = survivors(self._variants, numbers, seconds=seconds)
         tests: dict[str, Scenario] = {}
-        for number, comparison in zip(numbers, found, strict=True):
-            if comparison.verdict == Equivalence.EQUIVALENT:
-                self._equivalent.add(number)
-                self.alive.remove(number)
-            elif comparison.counterexample:
-                self._exposed.add(number)
-                edit = self._edits[number]
-                name = f"corner case of {edit.path.rpartition('/')[2]}:{edit.line}"
-                tests.setdefault(repr(comparison.counterexample.inputs), scenario(name, comparison.counterexample))
+        for number, counterexample in self.run.prove(seconds).items():
+            edit = self._mutants.edits[number]
+            name = f"corner case of {edit.path.rpartition('/')[2]}:{edit.line}"
+            tests.setdefault(repr(counterexample.inputs), scenario(name, counterexample))
         if tests:
             self.offer(sorted(tests.values(), key=lambda test: -test.steps), proved=True)
 
@@ -165,12 +152,10 @@ class _Strengthener:
         return tuple(faults.alive)
 
     def result(self) -> Strengthened:
-        total = len(self._edits)
-        alive = sorted(self.alive, key=lambda number: (self._edits[number].path, self._edits[number].line))
-        killed = total - len(alive) - len(self._equivalent)
-        strength = Counts(total, killed, len(self._equivalent), len(alive) - len(self.open), len(self.open))
-        diffs = tuple(self._edits[number].describe(self._golden.design) for number in alive)
-        return Strengthened(self._plan, self._waves, strength, diffs)
+        edits = [self._mutants.edits[number] for number in self.run.alive]
+        edits.sort(key=lambda edit: (edit.path, edit.line))
+        diffs = tuple(edit.describe(self._golden.design) for edit in edits)
+        return Strengthened(self._plan, self._waves, self.run.counts, diffs)
 
     def _expect(self, plan: StimulusPlan) -> Waves:
         expectation = self._golden.expectation(plan)
@@ -178,7 +163,7 @@ class _Strengthener:
 
     def _keep(self, plan: StimulusPlan, waves: Waves, caught: dict[_Target, int]) -> None:
         self._plan, self._waves = plan, waves
-        self.alive.difference_update(caught)
+        self.run.mark((target for target in caught if isinstance(target, int)), Fate.KILLED)
         self.untoggled.difference_update(caught)
 
     def _catch(self, waves: Waves) -> dict[_Target, int]:
@@ -188,19 +173,16 @@ class _Strengthener:
         for name, bit, edge in self.untoggled:
             if (step := digits[name][bit :: len(waves.expected[name][0])].find(edge)) >= 0:
                 found[name, bit, edge] = step + 1
-        fast = sorted(
-            number for number in self.alive if self._has_lanes and self._variants.in_lanes((number,), waves.clocks)
-        )
-        original, *steps = (
-            self._variants.first_mismatches(waves, [(), *((number,) for number in fast)]) if fast else [None]
-        )
+        variants, alive = self._mutants.variants, self.run.alive
+        fast = [number for number in alive if self._has_lanes and variants.in_lanes((number,), waves.clocks)]
+        original, *steps = variants.first_mismatches(waves, [(), *((number,) for number in fast)]) if fast else [None]
         if original is not None:  # lanes that fail the design itself would make every mutant look killed
             self._has_lanes, fast, steps = False, [], []
         found.update((number, step) for number, step in zip(fast, steps, strict=True) if step is not None)
-        slow = sorted(self.alive.difference(fast))
+        slow = sorted(set(alive).difference(fast))
 
         def simulated(number: int) -> int:
-            return self._variants.simulated(waves, (number,)) if self.left() > 0 else 0
+            return variants.simulated(waves, (number,)) if self.left() > 0 else 0
 
         wrong = zip(slow, in_parallel(simulated, slow), strict=True)
         found.update((number, next(members(mask))) for number, mask in wrong if mask)

@@ -8,7 +8,7 @@ import functools
 from collections.abc import Mapping
 
 from ..hdl import Interface, escaped
-from ..pack.designs import code
+from ..hdl.scanning import code
 from ..sim import Column, Waves
 from ..sim.standalone import Rows, prefix_for, render
 
@@ -19,12 +19,15 @@ _ROLES = ("next", "drives", "expect", "care", "floats")
 
 def table_of(source: bytes, interface: Interface) -> Waves | None:
     """The stimulus and expected values of an unedited `standalone` testbench. Comments and layout may differ."""
+    if b"_rows[0]" not in source:
+        return None
     text = source.decode("utf-8-sig", "replace")
     try:
         rows = _read(text, interface)
     except ValueError:
         return None
-    if code(render(interface, rows).encode()).split() != code(text.encode()).split():
+    written = render(interface, rows)
+    if written != text and code(written.encode()).split() != code(text.encode()).split():
         return None
     return _unfolded(rows)
 

@@ -1,18 +1,20 @@
 """`mutation`: whether the tests would catch a fault in the design."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from msgspec import structs
 
 from ... import hdl
 from ...hdl import Design, Source
 from ...hdl.versions import with_variant
-from ...mutation import Counts, Fate, Mutant, text
-from ...pack import Mutation, Pack, key, predicate
-from ...testing.findings import Finding, Verdict, failed
+from ...mutation import Fate, GeneratedMutants, GivenMutants, MutationRun, text
+from ...pack import Mutation, Pack, Simulate, key, predicate
+from ...testing import Finding, Test, Verdict, merged_bench
+from ...testing.findings import failed, faulty
 from ...tools import InputError
-from ..mutation_score import Tested, mutants_of, scored, scored_checks, tested
+from ..mutation_score import mutations_of, passing_design, scored
+from ..tests import tests_of, visible_tests
 from ..trial import Trial
 
 _USUAL_MINIMUM = 90
@@ -21,40 +23,68 @@ _PROOF_SECONDS = 30
 
 def run(check: Mutation, trial: Trial) -> Finding:
     deadline, pack = time.monotonic() + check.timeout, trial.pack
-    tests = tested(scored_checks(pack, check), trial)
+    tests = _scored_tests(check, trial)
     if isinstance(tests, Finding):
         return tests
+    tests = [test.limited(check.timeout) for test in tests]
+    design = passing_design(tests, trial)
+    if isinstance(design, Finding):
+        return design
     if check.has_bugs:
-        found = _given(check, trial, tests)
-        if isinstance(found, Finding):
-            return found
+        bugs = _bugs(check, trial, tests)
+        mutation = MutationRun(GivenMutants(design, bugs, sealed=True))
+        for test in tests:
+            mutation.kill(test)
+        if mutation.counts.total < len(bugs):
+            return failed("The testbench does not compile with every buggy design. Use only the design's ports.")
+        mutation.mark(mutation.alive, Fate.SURVIVED)  # every given bug must be caught: none is excused as equivalent
     else:
-        edits = mutants_of(tests.design, trial)
+        edits = mutations_of(design, trial)
         edits = (edits[_half(check, pack)] if len(edits) > 1 else edits)[: check.limit]
-        found = scored(tests, edits, pack, max(_PROOF_SECONDS, check.timeout / 10), deadline)
-    counts, least = Counts.of(found), _minimum(check, pack)
+        mutation = scored(GeneratedMutants(design, edits), tests, max(_PROOF_SECONDS, check.timeout / 10), deadline)
+    finding = _reported(mutation, design, _minimum(check, pack))
+    return structs.replace(finding, timed_out=time.monotonic() > deadline)
+
+
+def _scored_tests(check: Mutation, trial: Trial) -> list[Test] | Finding:
+    """The testbench of this or a visible `mutation` check, else the visible tests, else a testbench being written."""
+    visible = trial.pack.evaluator.checks
+    if own := next((other for other in (check, *visible) if other.kind == check.kind and other.files), None):
+        options = {name: getattr(own, name) for name in ("files", "pass_", "fail", "top", "simulator", "plusargs")}
+        return tests_of(Simulate(**options), trial)
+    tests = visible_tests(trial)
+    if isinstance(tests, Finding):
+        return tests
+    if tests:
+        return [test for _, test in tests]
+    if graded := next((other for other in visible if other.verifies_testbench and other.files), None):
+        return tests_of(Simulate(files=graded.files), trial)
+    return faulty("There are no tests to score. Give `mutation` a testbench, or add a check that runs a test.")
+
+
+def _reported(mutation: MutationRun, design: Design, least: float) -> Finding:
+    counts, found = mutation.counts, list(mutation.results().values())
     if not counts.total:
         return Finding(verdict=Verdict.UNKNOWN, feedback="The design has no mutants, so nothing measures its tests.")
     percent = 100 if counts.score is None else counts.score
     at_best = structs.replace(counts, killed=counts.killed + counts.unknown).score or 0
     verdict = Verdict.PASS if percent >= least else Verdict.UNKNOWN if at_best >= least else Verdict.FAIL
-    lines = [text.summary(counts) + f" It needs {least:g}%." * (verdict != Verdict.PASS)]
+    lines = [text.summary(counts) if verdict == Verdict.PASS else f"{text.summary(counts)} It needs {least:g}%."]
     if counts.survived or counts.unknown:
-        lines += ["The tests still pass with:", text.missed(found, hdl.interface(tests.design), most=10, exposed=2)]
+        lines += ["The tests still pass with:", text.missed(found, hdl.interface(design), most=10, exposed=2)]
     return Finding(
         verdict=verdict,
         metrics={"score": percent, **structs.asdict(counts)},
         feedback="\n".join(lines),
         score=0.1 + 0.9 * percent / 100,
         marks=text.marks(found),
-        timed_out=time.monotonic() > deadline,
     )
 
 
 def _half(check: Mutation, pack: Pack) -> slice:
     """With a visible and a hidden check, each has its own half of the mutants."""
     groups = (pack.evaluator.checks, pack.evaluator.hidden)
-    if all(any(isinstance(each, Mutation) and not each.has_bugs for each in group) for group in groups):
+    if all(any(isinstance(other, Mutation) and not other.has_bugs for other in group) for group in groups):
         return slice(int(check in pack.evaluator.hidden), None, 2)
     return slice(None)
 
@@ -67,19 +97,8 @@ def _minimum(check: Mutation, pack: Pack) -> float:
     return 100 if check.has_bugs else _USUAL_MINIMUM
 
 
-def _given(check: Mutation, trial: Trial, tests: Tested) -> list[Mutant] | Finding:
-    """Every bug that the harness gives must be caught, so none is excused as equivalent."""
-    bugs = dict(_bugs(check, trial, tests))
-    alive = list(bugs)
-    for tester in tests.testers:
-        caught = dict(zip(alive, tester.catches([bugs[name] for name in alive]), strict=True))
-        if None in caught.values():
-            return failed("The testbench does not compile with every buggy design. Use only the design's ports.")
-        alive = [name for name in alive if not caught[name]]
-    return [Mutant(Fate.SURVIVED if name in alive else Fate.KILLED, name) for name in bugs]
-
-
-def _bugs(check: Mutation, trial: Trial, tests: Tested) -> Iterator[tuple[str, Design]]:
+def _bugs(check: Mutation, trial: Trial, tests: Sequence[Test]) -> dict[str, Design]:
+    """The buggy designs that the harness gives, sealed, by their file or macro."""
     right = trial.design
     designs = {path: with_variant(right, Source(path, trial.pack.files[path])) for path in check.variants}
     for define in check.defines:
@@ -88,8 +107,9 @@ def _bugs(check: Mutation, trial: Trial, tests: Tested) -> Iterator[tuple[str, D
         if hdl.expand(designs[define]) == hdl.expand(right):
             raise InputError(f'The macro "{name}" changes nothing in the design, so no test could catch it.')
     for name, design in designs.items():
-        sealed = hdl.seal(design, tests.benches, trusted=frozenset(design.files).difference(trial.candidate))
+        sealed = hdl.seal(design, merged_bench(tests), trusted=frozenset(design.files).difference(trial.candidate))
         faults = sealed.reasons if isinstance(sealed, hdl.Refusal) else hdl.errors(sealed)
         if faults or isinstance(sealed, hdl.Refusal):
             raise InputError(f"The buggy design {name} does not compile.\n{trial.describe(faults)}")
-        yield name, sealed
+        designs[name] = sealed
+    return designs

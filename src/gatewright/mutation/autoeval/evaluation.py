@@ -3,28 +3,26 @@
 import functools
 import math
 import re
-import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct, structs
 
 from ... import hdl
-from ...formal import Comparison, Equivalence, compare
+from ...formal import Equivalence
 from ...hdl import Design, Refusal
-from ...hdl.edits import Edit
-from ...hdl.versions import as_used, emptied
-from ...netlist.variants import Variants
+from ...hdl.versions import without_behaviour
 from ...pack import Simulate
-from ...testing.findings import Verdict
-from ...testing.hybrid import Pair
-from ...testing.testers import Caught
+from ...testing import Verdict
+from ...testing.hybrid import HybridTestbench
+from ...testing.verilog import VerilogTestbench
 from ...tools import InputError
-from .. import Fate, Mutant, Testbench, listed, score, text
-from ..scoring import fate_of
+from .. import Counts, Fate, GeneratedMutants, GivenMutants, Mutant, Mutants, MutationRun, mutations, text
+from ..mutants import sealed_for
 
 AGREEMENT = 0.8
 """The share of verdicts that must agree, for Eval2 and Eval2b."""
 _PASSED, _NOTHING = "(?i)all test cases passed", "(?!)"
+_SHOULD_FAIL = {Fate.KILLED: True, Fate.SURVIVED: True, Fate.EQUIVALENT: False, Fate.UNKNOWN: None}
 
 
 class Candidate(Struct, frozen=True):
@@ -57,6 +55,10 @@ class Evaluation(Struct, frozen=True):
     on_mutants: Agreement | None = None
     on_designs: Agreement | None = None
     mutants: tuple[Mutant, ...] = ()
+
+    @property
+    def counts(self) -> Counts:
+        return Counts.of([mutant.fate for mutant in self.mutants])
 
     @property
     def agreement(self) -> float:
@@ -92,29 +94,36 @@ class AutoEval:
         limit: int | None = None,
         seconds: float = 30,
     ) -> None:
-        self._golden, self._mutants, self._designs = golden, mutants, designs
-        self._testbench, self._limit, self._seconds = testbench, limit, seconds
-        self._judged: dict[Design, Caught] = {}
-        self._compared: dict[Design, Comparison | None] = {}
+        self._golden, self._testbench, self._limit, self._seconds = golden, testbench, limit, seconds
+        self._mutants = None if mutants is None else GivenMutants(golden, mutants)
+        self._designs = GivenMutants(golden, designs) if designs else None
+        self._passed_by_judge: dict[GivenMutants, list[int]] = {}
 
     def evaluate(self, candidate: Candidate, *, settle: bool = False) -> Evaluation:
         """With `settle`, each given mutant that it passes is compared formally, to fill in `mutants`."""
-        tester = self._tester(candidate)
-        if isinstance(tester, str):
-            return Evaluation(False, False, tester)
-        if tester.finding.verdict != Verdict.PASS:
-            return Evaluation(tester.runs(emptied(tester.design)), False, tester.finding.feedback)
-        on_designs = self._agreement(self._designs, _catches(tester, self._designs)) if self._designs else None
+        test = self._test(candidate)
+        if isinstance(test, str):
+            return Evaluation(False, False, test)
+        golden = sealed_for(test, self._golden)
+        baseline = test.baseline(golden)
+        if baseline.verdict != Verdict.PASS:
+            return Evaluation(test.can_run(without_behaviour(golden), golden), False, baseline.feedback)
+        on_designs = self._on_given(self._designs, _tested(self._designs, test)) if self._designs else None
+        run = _tested(self._mutants or self._generated(test), test)
         if self._mutants is None:
-            on_mutants, found = self._generated(tester)
-            return Evaluation(True, True, "", on_mutants, on_designs, found)
-        caught = _catches(tester, self._mutants)
-        found = self._fates(self._mutants, caught) if settle else ()
-        return Evaluation(True, True, "", self._agreement(self._mutants, caught), on_designs, found)
+            run.classify(self._seconds)
+            on_mutants = self._on_generated(run)
+        else:
+            on_mutants = self._on_given(self._mutants, run)
+            if not settle:
+                return Evaluation(True, True, "", on_mutants, on_designs)
+            run.classify(self._seconds)
+        return Evaluation(True, True, "", on_mutants, on_designs, tuple(run.results().values()))
 
-    def _tester(self, candidate: Candidate) -> Testbench | str:
+    def _test(self, candidate: Candidate) -> VerilogTestbench | str:
+        """The candidate as a test, or why it cannot test the golden design."""
         bench, top = candidate.source, self._golden.top
-        if faults := hdl.parse(bench).errors:
+        if faults := hdl.syntax_errors(bench):
             return f"The testbench does not compile.\n{Refusal(faults)}"
         found = hdl.names(bench)
         if top in found.modules:
@@ -123,87 +132,73 @@ class AutoEval:
             others = sorted(found.instantiated.difference(found.modules))
             fix = f" If its `{others[0]}` is that design, say `--top {others[0]}`." if others else ""
             return f"The testbench does not instantiate `{top}`.{fix}"
-        design = hdl.seal(self._golden, bench)
-        if isinstance(design, Refusal):
-            raise InputError(f"The golden design cannot be used.\n{design}")
         if candidate.checker is None:
-            return Testbench(bench, as_used(design, bench), _by_its_own_word(candidate.check, bench))
-        return Pair(bench, candidate.checker, as_used(design, bench), candidate.check)
+            return VerilogTestbench.of(bench, _judged_by_success_line(candidate.check, bench))
+        check = candidate.check
+        return HybridTestbench(bench=bench, checker=candidate.checker, simulator=check.simulator, seconds=check.timeout)
 
     @functools.cached_property
-    def _judge(self) -> Testbench | None:
-        judge = self._tester(self._testbench) if self._testbench else None
-        if isinstance(judge, str) or (judge and judge.finding.verdict != Verdict.PASS):
-            why = judge if isinstance(judge, str) else judge.finding.feedback
-            raise InputError(f"The golden testbench does not pass the golden design. {why}")
+    def _judge(self) -> VerilogTestbench | None:
+        """The golden testbench, if there is one."""
+        if self._testbench is None:
+            return None
+        judge = self._test(self._testbench)
+        if isinstance(judge, str):
+            raise InputError(f"The golden testbench does not pass the golden design. {judge}")
+        baseline = judge.baseline(sealed_for(judge, self._golden))
+        if baseline.verdict != Verdict.PASS:
+            raise InputError(f"The golden testbench does not pass the golden design. {baseline.feedback}")
         return judge
 
-    def _agreement(self, designs: Mapping[str, Design], caught: Mapping[str, Caught]) -> Agreement:
+    def _generated(self, test: VerilogTestbench) -> GeneratedMutants:
+        """Sealing for another testbench can move the text, but leaves the same edits in the same order."""
+        golden = sealed_for(test, self._golden)
+        return GeneratedMutants(golden, mutations(golden)[: self._limit])
+
+    def _on_given(self, designs: GivenMutants, run: MutationRun) -> Agreement:
         """A design that does not compile fails on both sides, and so agrees, as in the published figures."""
-        wanted: dict[str, bool | None] = {}
+        should_fail: dict[int, bool | None] = dict.fromkeys(designs.numbers, True)
         if self._judge:
-            new = {name: design for name, design in designs.items() if design not in self._judged}
-            self._judged |= {new[name]: each for name, each in _catches(self._judge, new).items()}
-            wanted = {name: self._judged[design] is not False for name, design in designs.items()}
+            if designs not in self._passed_by_judge:
+                self._passed_by_judge[designs] = _tested(designs, self._judge).alive
+            should_fail.update(dict.fromkeys(self._passed_by_judge[designs], False))
         else:
-            known = {Equivalence.EQUIVALENT: False, Equivalence.DIFFERENT: True}
-            for name, comparison in self._comparisons(designs).items():
-                wanted[name] = comparison is None or caught[name] is None or known.get(comparison.verdict)
-        return _tally((name, (caught[name] is not False, wanted[name])) for name in designs)
+            differs = {Equivalence.EQUIVALENT: False, Equivalence.DIFFERENT: True}
+            for number, comparison in designs.compare(list(run.fates), self._seconds).items():
+                should_fail[number] = differs.get(comparison.verdict)
+        passed = set(run.alive)
+        return _tally((name, number not in passed, should_fail[number]) for number, name in enumerate(designs.names))
 
-    def _comparisons(self, designs: Mapping[str, Design]) -> dict[str, Comparison | None]:
-        """None for a design that does not compile."""
-        deadline, golden = time.monotonic() + self._seconds, hdl.seal(self._golden)
-        new = [design for design in designs.values() if design not in self._compared]
-        for place, design in enumerate(new):
-            sealed, seconds = hdl.seal(design), max(1, (deadline - time.monotonic()) / (len(new) - place) ** 0.5)
-            if isinstance(golden, Design) and isinstance(sealed, Design) and not hdl.errors(sealed):
-                self._compared[design] = compare(golden, sealed, seconds=seconds)
-        return {name: self._compared.get(design) for name, design in designs.items()}
-
-    def _fates(self, designs: Mapping[str, Design], caught: Mapping[str, Caught]) -> tuple[Mutant, ...]:
-        passed = self._comparisons({name: design for name, design in designs.items() if caught[name] is False})
-        return tuple(
-            Mutant(fate_of(found), name, exposure=found.counterexample)
-            if (found := passed.get(name))
-            else Mutant(Fate.KILLED if caught[name] else Fate.UNKNOWN, name)
-            for name in designs
-            if caught[name] is not None
+    def _on_generated(self, run: MutationRun) -> Agreement:
+        should_fail = {number: _SHOULD_FAIL[fate] for number, fate in run.fates.items()}
+        if self._judge:
+            passed = set(_tested(self._generated(self._judge), self._judge).alive)
+            should_fail = {number: number not in passed for number in run.fates}
+        return _tally(
+            (text.name(mutant), mutant.fate == Fate.KILLED, should_fail[number])
+            for number, mutant in run.results().items()
         )
 
-    def _generated(self, tester: Testbench) -> tuple[Agreement, tuple[Mutant, ...]]:
-        edits = listed(tester.design)[: self._limit]
-        found = score(tester.design, edits, [tester], proof_seconds=self._seconds)
-        wanted: dict[Edit, bool | None] = {
-            edit: None if each.fate == Fate.UNKNOWN else each.fate != Fate.EQUIVALENT for edit, each in found.items()
-        }
-        if judge := self._judge:
-            # Sealing for another testbench can move the text, but leaves the same edits in the same order.
-            variants = Variants(judge.design, listed(judge.design)[: self._limit], sealer=None)
-            killed = judge.kills(variants, range(len(edits)), math.inf)
-            wanted = {edit: killed[number] is not False for number, edit in enumerate(edits)}
-        names = map(text.name, found.values())
-        verdicts = [(each.fate == Fate.KILLED, wanted[edit]) for edit, each in found.items()]
-        return _tally(zip(names, verdicts, strict=True)), tuple(found.values())
+
+def _tested(mutants: Mutants, test: VerilogTestbench) -> MutationRun:
+    run = MutationRun(mutants)
+    run.kill(test)
+    return run
 
 
-def _tally(verdicts: Iterable[tuple[str, tuple[bool, bool | None]]]) -> Agreement:
+def _tally(verdicts: Iterable[tuple[str, bool, bool | None]]) -> Agreement:
     """From each design's name, whether the testbench fails it, and whether the judge does."""
     rows = list(verdicts)
     return Agreement(
         len(rows),
-        tuple(name for name, (given, wanted) in rows if wanted is not None and given != wanted),
-        tuple(name for name, (_, wanted) in rows if wanted is None),
+        tuple(name for name, given, wanted in rows if wanted is not None and given != wanted),
+        tuple(name for name, _, wanted in rows if wanted is None),
     )
 
 
-def _catches(tester: Testbench, designs: Mapping[str, Design]) -> dict[str, Caught]:
-    sealed = {name: one for name, each in designs.items() if isinstance(one := hdl.seal(each, tester.bench), Design)}
-    return dict.fromkeys(designs) | dict(zip(sealed, tester.catches(list(sealed.values())), strict=True))
-
-
-def _by_its_own_word(check: Simulate, bench: Design) -> Simulate:
-    """It is the testbench's verdict that is graded, so a complaint does not make up for a wrong line of success."""
-    is_autoeval_s = not check.fail and any(re.search(_PASSED, each) for each in hdl.names(bench).strings)
-    pattern = check.pass_ or _PASSED * is_autoeval_s
+def _judged_by_success_line(check: Simulate, bench: Design) -> Simulate:
+    """It is the testbench's own verdict that is graded: if it prints its line of success, it has passed the design."""
+    pattern = check.pass_
+    if not (pattern or check.fail) and any(re.search(_PASSED, string) for string in hdl.names(bench).strings):
+        pattern = _PASSED
     return structs.replace(check, pass_=pattern, fail=check.fail or _NOTHING) if pattern else check

@@ -38,10 +38,10 @@ class Grade(Struct, frozen=True):
 
 
 def graded(found: Evaluation, golden: Design, has_designs: bool) -> Grade:
-    survivors = tuple(each for each in found.mutants if each.fate in (Fate.SURVIVED, Fate.UNKNOWN))
-    marked = {each.path for each in survivors if each.line}
-    counts, on_designs = Counts.of(found.mutants), found.on_designs
-    short = [each for each in (found.on_mutants, on_designs) if each and each.share < AGREEMENT]
+    survivors = tuple(mutant for mutant in found.mutants if mutant.fate in (Fate.SURVIVED, Fate.UNKNOWN))
+    marked = {survivor.path for survivor in survivors if survivor.line}
+    counts, on_designs = found.counts, found.on_designs
+    short = [agreement for agreement in (found.on_mutants, on_designs) if agreement and agreement.share < AGREEMENT]
     return Grade(
         eval0=found.eval0,
         eval1=found.eval1,
@@ -50,30 +50,31 @@ def graded(found: Evaluation, golden: Design, has_designs: bool) -> Grade:
         agreement=found.agreement,
         eval2b=bool(on_designs and on_designs.share >= AGREEMENT) if has_designs else None,
         design_agreement=on_designs.share if on_designs else None,
-        undecided=bool(short) and all(structs.replace(each, undecided=()).share >= AGREEMENT for each in short),
+        undecided=bool(short)
+        and all(structs.replace(agreement, undecided=()).share >= AGREEMENT for agreement in short),
         mutants=counts,
         score=counts.score,
         survivors=survivors,
         feedback=_feedback(found, set(map(text.name, survivors)), hdl.interface(golden)),
-        sources={each.path: each.text for each in golden.sources if each.path in marked},
+        sources={source.path: source.text for source in golden.sources if source.path in marked},
     )
 
 
-def _feedback(found: Evaluation, missed: set[str], face: hdl.Interface | None) -> str:
+def _feedback(found: Evaluation, missed: set[str], interface: hdl.Interface | None) -> str:
+    not_passed = found.feedback if found.eval0 else ""
     lines = [
         f"Eval0: {_word(found.eval0)}. " + ("It compiles and runs." if found.eval0 else found.feedback),
-        f"Eval1: {_word(found.eval1)}. "
-        + ("It passes the golden design." if found.eval1 else found.feedback * found.eval0),
+        f"Eval1: {_word(found.eval1)}. " + ("It passes the golden design." if found.eval1 else not_passed),
     ]
     if not found.on_mutants:
         return "\n".join([*map(str.rstrip, lines), "Eval2: fail."])
     lines.append(f"Eval2: {_agreed(found.on_mutants, 'mutants', missed)}")
     if found.on_designs:
         lines.append(f"Eval2b: {_agreed(found.on_designs, 'designs', set())}")
-    lines.append(f"Mutation score: {text.summary(Counts.of(found.mutants))}")
-    return "\n".join(
-        lines + ["The testbench still passes with:", text.missed(found.mutants, face, 40, 5)] * bool(missed)
-    )
+    lines.append(f"Mutation score: {text.summary(found.counts)}")
+    if missed:
+        lines += ["The testbench still passes with:", text.missed(found.mutants, interface, 40, 5)]
+    return "\n".join(lines)
 
 
 def _word(passes: bool) -> str:
