@@ -1,7 +1,7 @@
 import pytest
 
 from gatewright import check
-from gatewright.gate.checks import cocotb
+from gatewright.testing.cocotb import test as cocotb
 from gatewright.testing.cocotb.compose import variables
 from gatewright.testing.cocotb.environment import NEW, OLD, releases
 from tests.support import BROKEN, COUNTER

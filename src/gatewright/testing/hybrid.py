@@ -81,7 +81,7 @@ class _CheckerReader:
             argv: list[str | Path] = [Path(sys.executable), "-s", "checker.py"]
             outcome = run(argv, folder, access=python, limits=Limits(seconds=seconds), env={"PYTHONHASHSEED": "0"})
         listed = _FAILED_SCENARIOS.fullmatch(outcome.out.strip().rpartition("\n")[2].strip())
-        if listed and listed[1].strip() and not outcome.stopped:  # a checker may then exit with any status
+        if listed and listed[1].strip() and (outcome.ok or not outcome.stderr):  # it may exit with 1, but not crash
             return failed(f"Failed scenarios: {listed[1][:300]}")
         if outcome.stopped:
             return faulty("The checker does not run.\nIt ran out of time, or printed too much.", Cause.BAD_TESTBENCH)
