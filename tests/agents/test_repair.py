@@ -166,3 +166,18 @@ endmodule
     rows = [(1, 3, "x", "x"), (0, 5, 3, 3), (0, 9, 3, 5), (1, 6, 3, 9), (0, 1, 6, 6), (0, 0, 6, 1)]
     result, read = repair(with_table(design.replace("      held <= d;\n", ""), "load,d,held,last", rows))
     assert result.status == Status.ACCEPTED and read().split() == design.split()
+
+
+@pytest.mark.parametrize("check", ["equivalent: golden.sv", "vectors: table.csv"])
+def test_a_port_that_is_too_narrow_for_a_check_is_widened(repair, check):
+    right = "module top(input [3:0] a, output [3:0] y);\n  assign y = ~a;\nendmodule\n"
+    result, read = repair(
+        {
+            "harness.md": f"---\nedit: [top.sv]\nchecks:\n  - {check}\nhidden: []\n---\nRepair it.\n",
+            "top.sv": right.replace("output [3:0]", "output [2:0]"),
+            "golden.sv": right,
+            "table.csv": table("a,y", [(a, 15 - a) for a in range(16)]),
+        }
+    )
+    assert result.status == Status.ACCEPTED
+    assert read() == right

@@ -25,7 +25,7 @@ def with_own_work(turn: Turn, agent: str) -> Turn:
     last = turn.history[-1] if turn.history else None
     if not last or turn.last is None or last.number <= turn.start or last.agent != agent:
         return turn
-    is_unfinished = not last.reason and any(check.unbuilt for check in last.evidence.checks)
+    is_unfinished = not last.reason and last.evidence.unbuilt
     if last.evidence.verdict != Verdict.FAIL or (turn.stalled and not is_unfinished):
         return turn
     for path in {*turn.worktree.candidate, *turn.last}:

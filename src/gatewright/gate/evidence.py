@@ -19,10 +19,15 @@ class Evidence(Struct, frozen=True):
 
     @property
     def artifacts(self) -> dict[str, bytes]:
-        """The checks' files, and the waves at finding first mismatch, as `check/file`."""
+        """The checks' files, and the waves at each first mismatch, as `check/file`."""
         found = {f"{finding.name}/{name}": text for finding in self.checks for name, text in finding.artifacts.items()}
         found |= {f"{finding.name}/mismatch.vcd": vcd(finding.waves) for finding in self.checks if finding.waves}
         return {name: text.encode() for name, text in found.items()}
+
+    @property
+    def unbuilt(self) -> bool:
+        """Whether some check found the design refused, not compiling, or with the wrong ports."""
+        return any(finding.unbuilt for finding in self.checks)
 
     @property
     def passes(self) -> int:

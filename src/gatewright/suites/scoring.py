@@ -42,7 +42,7 @@ def visible(evidence: Evidence) -> Row:
     checks = evidence.checks
     return structs.replace(
         scored(evidence.verdict, "" if evidence.verdict == Verdict.PASS else evidence.feedback[:_DETAIL]),
-        unbuilt=any(check.unbuilt for check in checks),
+        unbuilt=evidence.unbuilt,
         coverage=_coverage(checks),
         seeds=tuple(dict.fromkeys(seed for check in checks for seed in check.seeds)),
     )

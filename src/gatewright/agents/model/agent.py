@@ -68,8 +68,8 @@ def _ignoring_early_stall(turn: Turn) -> Turn:
 
 def _repaired(turn: Turn) -> Proposal | None:
     """Search for a small edit first, where the design runs and is wrong, and no paid reply waits to be used."""
-    checks, last = turn.evidence.checks, turn.history[-1] if turn.history else None
-    runs = turn.evidence.verdict == Verdict.FAIL and checks and not any(check.unbuilt for check in checks)
+    last = turn.history[-1] if turn.history else None
+    runs = turn.evidence.verdict == Verdict.FAIL and turn.evidence.checks and not turn.evidence.unbuilt
     is_untried = not turn.stalled and last.agent == ModelAgent.name if last else turn.branch == 0
     is_waiting = any(
         entry.conversation.startswith(_NAME) and entry.after == last_number(turn) for entry in turn.journal.entries()

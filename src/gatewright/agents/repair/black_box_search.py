@@ -73,14 +73,14 @@ class BlackBoxSearch:
             own = oracle.replay(design, stimulus)
             self._seen = structs.replace(stimulus, expected=own.outputs if own else {})
         self._priority = priority
-        if any(check.unbuilt for check in self._evidence.checks):
+        if self._evidence.unbuilt:
             self._search.schedule(priority, self._fit_ports)
             return
         self._search.schedule(priority + 1, partial(self._round, 0))
 
     def _fit_ports(self) -> None:
-        """The design compiles but does not fit a check: try the declarations of the names that the check mentions."""
-        design, named = self._draft.design, set(re.findall(r"`(\w+)`", self._evidence.feedback))
+        """The design compiles but does not fit a check: try the declarations of the ports that the check names."""
+        design, named = self._draft.design, {name for check in self._evidence.checks for name in check.names}
         fixed = (edit for edit in repairs(design, self._oracle.paths, wrong=named) if edit.site is None)
         own = [
             edit for edit in fixed if edit.kind in _PORT_KINDS and named & set(re.findall(r"\w+", edit.diff(design)[0]))

@@ -88,9 +88,7 @@ class Search:
         evidence = evidence or self.oracle.evaluate(draft.design)
         if passes(evidence):
             self._found = draft
-        elif any(check.unbuilt for check in evidence.checks) and (
-            fixes := compile_fixes(draft.design, self.oracle.paths)
-        ):
+        elif evidence.unbuilt and (fixes := compile_fixes(draft.design, self.oracle.paths)):
             self._fix_compile_errors(draft, fixes, priority)
         elif evidence.verdict != Verdict.ERROR:
             self.schedule(priority, partial(self._diagnose, draft, evidence, priority))

@@ -56,7 +56,7 @@ def _ran(evidence: Evidence) -> bool:
         check.skipped or check.verdict == Verdict.PASS or (check.metrics and "mismatches" not in check.metrics)
         for check in evidence.checks
     )
-    return evidence.verdict == Verdict.PASS or (all(ran) and not any(check.unbuilt for check in evidence.checks))
+    return evidence.verdict == Verdict.PASS or (all(ran) and not evidence.unbuilt)
 
 
 def _target(pack: Pack, design: Design) -> tuple[str, Design] | None:

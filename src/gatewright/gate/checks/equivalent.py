@@ -9,7 +9,7 @@ from ...hdl import Design
 from ...pack import Equivalent, Pack, assemble, design_of
 from ...sim import Waves, vcd
 from ...sim.standalone import standalone
-from ...testing.findings import Finding, Verdict, passed, unbuilt
+from ...testing.findings import Cause, Finding, Verdict, passed, unbuilt
 from ...testing.mismatches import around, describe
 from ...testing.vectors import WaveTest
 from ...tools import InputError, suggest
@@ -34,7 +34,7 @@ def run(check: Equivalent, trial: Trial) -> Finding:
         feedback = summary(found, trial.design) + ("" if found.method is Method.SIMULATOR else _ADVICE)
         return Finding(verdict=Verdict.UNKNOWN, feedback=feedback, metrics={"depth": found.depth})
     if found.counterexample is None:
-        return unbuilt(found.reason)
+        return unbuilt(found.reason, Cause.PORT_MISMATCH, _mismatched_ports(reference, sealed))
     return Finding(
         verdict=Verdict.FAIL,
         feedback=summary(found, trial.design),
@@ -80,6 +80,15 @@ def evidence_files(counterexample: Waves, candidate: Design) -> dict[str, str]:
         "counterexample.vcd": vcd(counterexample),
         "counterexample.sv": standalone(face, counterexample, parameters=parameters),
     }
+
+
+def _mismatched_ports(reference: Design, candidate: Design) -> list[str]:
+    """The candidate's ports that the reference lacks, or declares with another direction or width."""
+    wanted, given = (
+        {(port.name, port.direction, port.width) for port in interface.ports} if interface else set()
+        for interface in (hdl.interface(reference), hdl.interface(candidate))
+    )
+    return sorted(name for name, _, _ in given - wanted)
 
 
 def _reference(check: Equivalent, pack: Pack) -> Design:
