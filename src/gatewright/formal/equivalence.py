@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from .. import hdl
 from ..hdl import Design, Diagnostic, Interface, errors, is_same_code
-from ..hdl.modelling.semantics import unchecked
+from ..hdl.assertions import without_assertions
 from ..hdl.modelling.stale_reads import stale_read
 from ..netlist.circuit import Circuit, Unmodelled, netlist
 from ..netlist.simulation import simulate
@@ -58,7 +58,7 @@ def compare(
     has initial values. `assume` holds Verilog expressions over the inputs, and InputError is reachable for a bad one.
     """
     deadline = time.monotonic() + seconds
-    reference, candidate = unchecked(reference), unchecked(candidate)
+    reference, candidate = without_assertions(reference), without_assertions(candidate)
     interface, theirs = hdl.interface(reference), hdl.interface(candidate)
     if interface is None or theirs is None:
         return Comparison(

@@ -62,6 +62,3 @@ def _only_prints(assertion: Node) -> bool:
 def _first_words(assertion: Node) -> set[str]:
     """The task that each statement of its action block calls, or the name that it assigns."""
     return {statement.expr.getFirstToken().rawText for statement in nodes(assertion, Kind.ExpressionStatement)}
-
-
-without_remarks = without_passive_assertions  # OLD NAME

@@ -86,8 +86,3 @@ def _waits(root: Node) -> Iterator[Node]:
         is_exempt = any(contains(region, wait.sourceRange.start) for region in exempt)
         if not is_exempt and not (then and reports_failure(then)):
             yield wait
-
-
-audible = with_verdicts_echoed  # OLD NAME
-telling_waits = with_wait_markers  # OLD NAME
-still_waiting = unfinished_wait  # OLD NAME

@@ -79,6 +79,3 @@ def samples_in(summaries: Sequence[str]) -> int | None:
     clean = (line for line in summaries if failures_in(line) == 0)
     found += [int("".join(groups)) for line in clean for groups in _PASSED.findall(line)]
     return max(found, default=ratio[2] if (ratio := last_ratio(summaries)) else None)
-
-
-plain = without_colour  # OLD NAME

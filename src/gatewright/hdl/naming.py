@@ -164,6 +164,3 @@ class _View:
             and self._reaches(imported.package, 0, "", here)
             for imported in self._imports
         )
-
-
-onlookers = monitor_modules  # OLD NAME

@@ -50,7 +50,7 @@ class BenchAnalysis(Struct, frozen=True):
     """The files and lines of the endings that are $stop."""
     ends_quietly: bool
     """Whether the test itself may end with no message from the simulator, as after `$finish(0)`."""
-    complaints: tuple[re.Pattern[str], ...]
+    failure_messages: tuple[re.Pattern[str], ...]
     """The messages that it prints in the other branch of an `if` that reports a pass, whatever they say."""
 
 
@@ -84,7 +84,7 @@ def analyse_testbench(bench: Design) -> BenchAnalysis:
         endings=endings,
         stops=frozenset(stops),
         ends_quietly=ends_quietly,
-        complaints=tuple(_failure_messages(root)),
+        failure_messages=tuple(_failure_messages(root)),
     )
 
 
@@ -166,7 +166,3 @@ def _failure_messages(root: Node) -> Iterator[re.Pattern[str]]:
             parts = [part.strip() for part in _FORMAT.split(text)]
             if re.search(r"[^\W\d]{2}", "".join(parts)):
                 yield re.compile(".*".join(map(re.escape, parts)))
-
-
-Habits = BenchAnalysis  # OLD NAME
-habits_of = analyse_testbench  # OLD NAME

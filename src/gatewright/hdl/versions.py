@@ -66,7 +66,3 @@ def with_member(design: Design, member: str) -> Design:
     if top and rewriter.can_edit(top.endmodule):
         rewriter.insert_before(top.endmodule, member)
     return rewriter.applied()
-
-
-emptied = without_behaviour  # OLD NAME
-as_used = as_instantiated  # OLD NAME

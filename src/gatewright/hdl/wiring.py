@@ -23,7 +23,7 @@ class Placement(Struct, frozen=True):
     path: str
     ports: tuple[Port, ...]
     """With the widths that the testbench's parameters give them."""
-    twin: str = ""
+    reference: str = ""
     """The path of a reference model beside it, with the same ports and the same inputs."""
 
 
@@ -50,7 +50,7 @@ def placements(bench: Design, design: Design) -> tuple[Placement, ...]:
     found = []
     for instance in (instance for instance in instances if instance.body.name == design.top):
         inputs, outputs = wires(instance, "In"), wires(instance, "Out")
-        twins = (
+        references = (
             other.hierarchicalPath
             for other in instances
             if other.body.name != design.top
@@ -58,7 +58,7 @@ def placements(bench: Design, design: Design) -> tuple[Placement, ...]:
             and wires(other, "In") == inputs
         )
         ports = tuple(port_of(port) for port in instance.body.portList)
-        found.append(Placement(instance.hierarchicalPath, ports, next(twins, "")))
+        found.append(Placement(instance.hierarchicalPath, ports, next(references, "")))
     return tuple(found)
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ..hdl import Design, Diagnostic, errors
 from ..hdl.modelling.constructs import UnmodelledError
-from ..hdl.modelling.semantics import rewritten, sensitivity_lists, variables
+from ..hdl.modelling.semantics import sensitivity_lists, sources_for_netlist, variables
 from ..tools.yosys import YosysRun, source_name, yosys
 from .rtlil import Module
 
@@ -29,7 +29,7 @@ def read(design: Design, constants: Collection[str], seconds: float, assertions:
     """A sealed design as one flat module. `constants` are signals that no event list needs."""
     if faults := errors(design):
         raise UnmodelledError(faults[0])
-    sources = rewritten(design, constants)
+    sources = sources_for_netlist(design, constants)
     result = yosys(
         design.top,
         sources,

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from ..hdl import Design, Diagnostic, Refusal, errors
+from ..hdl import Design, Diagnostic, Refusal, errors, escaped
 from ..hdl.edits import Edit, apply
 from ..hdl.edits.selectors import FREE, SELECT, Guard, Guarded, Sealer, guard_of, merged, with_inputs
-from ..sim import Failure, Simulator, Waves, escaped, replay
+from ..sim import Failure, Simulator, Waves, replay
 from ..tools import in_parallel
 from .circuit import Circuit, Unmodelled, netlist
 from .cone_of_influence import first_departures

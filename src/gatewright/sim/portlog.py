@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from ..hdl import Port
-from ..hdl import escaped as escaped
 from .building import Build
 from .waves import Column
 

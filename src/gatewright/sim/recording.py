@@ -77,7 +77,7 @@ def record(
     if interface is None or not (places := hdl.placements(bench, design)):
         return None
     place = places[0]
-    probe = Probe.of(interface, place.path, place.ports, place.twin or "")
+    probe = Probe.of(interface, place.path, place.ports, place.reference or "")
     top = bench.top or place.path.split(".")[0]
     bench = structs.replace(bench, sources=(*bench.sources, probe.source(at_edges=to_replay)), top=top)
     with build(bench, design, simulator) as built:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import ENDED, Design, Direction, Interface, Port, Source, interface
+from ..hdl import ENDED, Design, Direction, Interface, Port, Source, escaped, interface
 from ..tools import Outcome, Stop
 from .building import Simulator, build
-from .portlog import LOG, columns, elements, escaped, print_ports, read_log
+from .portlog import LOG, columns, elements, print_ports, read_log
 from .waves import Waves
 
 

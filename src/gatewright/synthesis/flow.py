@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from ..hdl import Design, Source
-from ..hdl.modelling.semantics import tidied
+from ..hdl.modelling.semantics import sources_for_synthesis
 from ..netlist.frontend import read_failure
 from ..tools import InputError
 from ..tools.excerpt import excerpt
@@ -75,7 +75,7 @@ def synthesise(design: Design, libraries: Sequence[Source], seconds: float) -> S
     mapping = _MAPPING + _TIMING if is_timed else _MAPPING
     result = yosys(
         design.top,
-        tidied(design),  # without attributes, since `blackbox` or `full_case` could drop logic that the simulator ran
+        sources_for_synthesis(design),  # no attributes: `blackbox` or `full_case` could drop logic that was simulated
         _script(design.top, list(cells)),
         read_options="--ignore-assertions --ignore-timing",
         outputs=["outline.json", "unmapped.json", "mapped.json", "area.json", "zero.v", "one.v"],

@@ -46,8 +46,8 @@ class LogReader(Struct, frozen=True):
 
     def read(self, outcome: Outcome, seconds: float) -> Finding:
         pass_, fail, bench = self.pass_, self.fail, self.bench
-        habits = analyse_testbench(bench) if bench else None
-        if outcome.stopped and habits and habits.is_endless:
+        analysis = analyse_testbench(bench) if bench else None
+        if outcome.stopped and analysis and analysis.is_endless:
             return faulty("The testbench never calls $finish, so the simulation cannot end.", Cause.BAD_TESTBENCH)
         if early := cut_short(outcome, seconds):
             return early
@@ -70,8 +70,8 @@ class LogReader(Struct, frozen=True):
             return line == shortfall or PLAIN_FAILURE.search(line) or _SIMULATOR_ERROR.match(line)
 
         def is_doubtful(line: str) -> object:
-            is_complaint = habits and any(each.fullmatch(line.strip()) for each in habits.complaints)
-            return counts.get(line) != 0 and (ANY_FAILURE.search(line) or line in counts or is_complaint)
+            is_failure_message = analysis and any(each.fullmatch(line.strip()) for each in analysis.failure_messages)
+            return counts.get(line) != 0 and (ANY_FAILURE.search(line) or line in counts or is_failure_message)
 
         successes = [
             line
@@ -94,13 +94,13 @@ class LogReader(Struct, frozen=True):
             problem = f"Nothing was compared, and zero samples is no pass.\n{excerpt(lines, 2, 4)}"
         elif pass_ and not successes:
             problem = f"No line matches `{pass_}`.\n{excerpt(lines, 4, 4)}"
-        elif habits and not successes and habits.says_pass:
+        elif analysis and not successes and analysis.says_pass:
             problem = f"The testbench did not say that it passed.\n{excerpt(lines, 4, 4)}"
-        elif habits and self.must_check and not (successes or fail or habits.can_fail):
+        elif analysis and self.must_check and not (successes or fail or analysis.can_fail):
             message = "The testbench has no way to fail. Give it a `pass` pattern, or make it call $error."
             return faulty(message, Cause.BAD_TESTBENCH)
-        elif habits:
-            problem = _unfinished(habits, _place(ending), said_so=bool(successes) and not habits.has_final)
+        elif analysis:
+            problem = _unfinished(analysis, _place(ending), said_so=bool(successes) and not analysis.has_final)
         metrics: dict[str, float] = {} if samples is None else {"samples": samples}
         if not problem:
             return Finding(verdict=Verdict.PASS, metrics={"mismatches": 0, **metrics} if bench else {})
@@ -109,20 +109,20 @@ class LogReader(Struct, frozen=True):
         return structs.replace(failed(problem.rstrip(), mismatches=mismatches, **metrics), score=score)
 
 
-def _unfinished(habits: BenchAnalysis, place: tuple[str, int] | None, said_so: bool) -> str:
+def _unfinished(analysis: BenchAnalysis, place: tuple[str, int] | None, said_so: bool) -> str:
     """Whether a design stalled its testbench, which then ran out of events or was ended by its watchdog.
 
     A word of success may be that of an early test, so it excuses only a $finish that could be there for failures.
     """
     least = Ending.RACE if said_so else Ending.CONDITION
-    if not any(ending >= least for where, ending in habits.endings.items() if where != place):
+    if not any(ending >= least for where, ending in analysis.endings.items() if where != place):
         return ""
     if place is None:
-        return "" if habits.ends_quietly else f"The testbench did not reach its $finish: {_STALLED}"
-    ending = habits.endings.get(place, Ending.END)
+        return "" if analysis.ends_quietly else f"The testbench did not reach its $finish: {_STALLED}"
+    ending = analysis.endings.get(place, Ending.END)
     if ending == Ending.WATCHDOG:
         return f"The testbench's watchdog ended the simulation: {_STALLED}"
-    is_given_up = place in habits.stops and ending < Ending.RACE and not said_so
+    is_given_up = place in analysis.stops and ending < Ending.RACE and not said_so
     return f"{place[0]}:{place[1]}: the testbench stopped here, before its end." if is_given_up else ""
 
 

@@ -9,14 +9,14 @@ from typing import Protocol, TypeVar
 from msgspec import structs
 
 from .. import hdl
-from ..hdl import RESERVED, Design, Direction, Source
+from ..hdl import RESERVED, Design, Direction, Source, escaped
 from ..hdl.edits import apply
 from ..hdl.instrument import with_verdicts_echoed
 from ..hdl.log_patterns import failures_in
 from ..netlist.variants import Variants
 from ..pack import Simulate
 from ..pack.designs import code
-from ..sim import Simulator, Waves, build, escaped, record
+from ..sim import Simulator, Waves, build, record
 from ..sim.batch import Setup, rerun, run_each
 from ..sim.recording import MAX_RECORDED_STEPS
 from ..sim.standalone import standalone

@@ -99,7 +99,7 @@ def _reference(check: Equivalent, pack: Pack) -> Design:
     own = structs.replace(own, headers=(*own.headers, *start.headers))
     defined, roots = hdl.names(own).public, hdl.roots(own)
     top = check.top or (start.top if start.top in defined else roots[0] if len(roots) == 1 else "")
-    if top not in defined and not hdl.parse(own).errors:
+    if top not in defined and not hdl.syntax_errors(own):
         fix = suggest(top, hdl.names(own).modules) if top else " Name it with the check's `top`."
         raise InputError(f"{', '.join(check.files)}: the reference's top module was not found.{fix}")
     design = structs.replace(own, top=top)
@@ -107,7 +107,7 @@ def _reference(check: Equivalent, pack: Pack) -> Design:
         declares = {each.path: hdl.names(structs.replace(start, sources=(each,))).public for each in start.sources}
         shared = {each.path: each.data for each in start.sources if not declares[each.path] & {start.top, *defined}}
         design = structs.replace(assemble(pack, shared | files, top), headers=own.headers)
-    face = hdl.interface(design) if pack.evaluator.parameters and not hdl.parse(design).errors else None
+    face = hdl.interface(design) if pack.evaluator.parameters and not hdl.syntax_errors(design) else None
     parameters = tuple(pair for pair in pack.evaluator.parameters if face and pair[0] in face.parameters)
     sealed = hdl.seal(structs.replace(design, parameters=parameters))
     faults = sealed.reasons if isinstance(sealed, hdl.Refusal) else hdl.errors(sealed)

@@ -4,7 +4,7 @@ from msgspec import structs
 
 from ... import hdl
 from ...formal.properties import Truth, prove
-from ...hdl.sva.binding import attached, bound, misfits
+from ...hdl.sva.binding import binding_errors, with_binds_inlined, with_properties
 from ...hdl.sva.monitors import Monitors
 from ...hdl.sva.sequences import UnsupportedError
 from ...hdl.sva.undriven import refuse_undriven
@@ -72,16 +72,16 @@ def _monitors(check: Prove, trial: Trial) -> Monitors | Finding:
     is_agents = any(map(pack.is_testbench, paths))
     try:
         if bench:
-            if faults := hdl.parse(bench).errors:
+            if faults := hdl.syntax_errors(bench):
                 return (unbuilt if is_agents else faulty)(f"The properties do not compile.\n{trial.describe(faults)}")
-            whole = attached(unit, bench, evaluator.parameters)
+            whole = with_properties(unit, bench, evaluator.parameters)
             misfit = "The design and the properties do not fit.\n"
             if faults := hdl.errors(whole):
                 return unbuilt(misfit + trial.describe(faults))
-            if faults := tuple(misfits(whole, unit, evaluator.parameters)):
+            if faults := tuple(binding_errors(whole, unit, evaluator.parameters)):
                 is_new = dict(trial.candidate) != pack.start
                 return (unbuilt if is_new else faulty)(misfit + trial.describe(faults))
-            unit = bound(whole)
+            unit = with_binds_inlined(whole)
             if faults := hdl.errors(unit):
                 return unbuilt(misfit + trial.describe(faults))
             # Properties are run, so those that an agent wrote are screened as a design is.

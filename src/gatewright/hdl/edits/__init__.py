@@ -7,22 +7,6 @@ from .literals import Hole, holes
 from .space import mutants, repairs, repairs_at
 
 __all__ = [
-    "Edit",
-
-    "Hole",
-    "Kind",
-
-    "apply",
-    "bit_names",
-    "compatible",
-    "compile_fixes",
-    "holes",
-    "mutants",
-    "repairs",
-    "repairs_at",
-    "replace_drivers",
+    "Edit", "Hole", "Kind", "apply", "bit_names", "compatible", "compile_fixes", "holes", "mutants", "repairs",
+    "repairs_at", "replace_drivers",
 ]  # fmt: skip
-
-
-mends = compile_fixes  # OLD NAME
-redriven = replace_drivers  # OLD NAME

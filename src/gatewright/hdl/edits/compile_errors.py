@@ -221,6 +221,3 @@ _RULES: dict[str, tuple[Callable[[_ErrorContext], Iterator[Proposal]], ...]] = {
     "ExpectedStatement": (_declaration_moved,),
     "ConstEvalNonConstVariable": (_indexed_range,),
 }
-
-
-mends = compile_fixes  # OLD NAME

@@ -52,6 +52,3 @@ def bit_names(design: Design) -> dict[str, list[str]]:
             if not signal.is_array and len(indices) == signal.width and name.isidentifier():
                 found[name] = [f"{name}[{index}]" for index in indices] if signal.bounds else [name]
     return found
-
-
-redriven = replace_drivers  # OLD NAME

@@ -8,7 +8,7 @@ from msgspec import Struct
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
-from ..assertions import ASSERTIONS, has_side_effects, without_assertions
+from ..assertions import ASSERTIONS, has_side_effects
 from ..design import Design
 from ..hierarchy import is_level_sensitive, targets
 from ..parsing import Node, elaborate, nodes, parse
@@ -213,10 +213,3 @@ def _patterns(root: Node) -> Iterator[Node]:
             yield from (expression for item in case.items for expression in item.expressions)
     yield from (pattern for inside in nodes(root, _Expression.Inside) for pattern in inside.rangeList)
     yield from (binary.right for binary in nodes(root, _Expression.BinaryOp) if binary.op.name.startswith("Wildcard"))
-
-
-unchecked = without_assertions  # OLD NAME
-
-
-rewritten = sources_for_netlist  # OLD NAME
-tidied = sources_for_synthesis  # OLD NAME

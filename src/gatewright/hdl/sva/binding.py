@@ -106,8 +106,3 @@ def with_binds_inlined(design: Design) -> Design:
         rewriter.replace(directive, "")
         rewriter.insert_before(declared[target].endmodule, rewriter.text(directive.instantiation))
     return rewriter.applied()
-
-
-attached = with_properties  # OLD NAME
-bound = with_binds_inlined  # OLD NAME
-misfits = binding_errors  # OLD NAME

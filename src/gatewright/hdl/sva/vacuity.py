@@ -103,6 +103,3 @@ class _Triggers:
         if (name := self._named(expr)) and depth < len(self._properties):  # a property may be recursive
             return self.claim(self._properties[name].propertySpec.expr, depth + 1)
         return expr
-
-
-watched = with_vacuity_covers  # OLD NAME
