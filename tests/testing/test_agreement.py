@@ -48,9 +48,9 @@ HARNESS = "---\ntop: top\nedit: top.sv\nchecks:\n  - {}\n---\n"
 
 @pytest.fixture
 def pack_for(project):
-    def compiled(style, check):
-        files = {f"designs/{name}.sv": DESIGN.format(body) for name, body in DESIGNS.items()}
-        files |= {"top.sv": files["designs/right.sv"], "tb.sv": BENCH.format(STYLES[style][0])}
+    def compiled(style, check, variant=""):
+        files = {"top.sv": DESIGN.format(DESIGNS["right"]), "tb.sv": BENCH.format(STYLES[style][0])}
+        files |= {"variant.sv": DESIGN.format(DESIGNS[variant])} if variant else {}
         return gatewright.compile_harness(project(files | {"harness.md": HARNESS.format(check)}))
 
     return compiled
@@ -69,16 +69,17 @@ def test_check(pack_for, style):
 
 @pytest.mark.parametrize("style", STYLES)
 def test_grade(pack_for, style):
-    pack_for(style, "simulate: tb.sv")
-    killed = {
-        name for name in DESIGNS if gatewright.grade("tb.sv", "top.sv", mutants=[f"designs/{name}.sv"]).mutants.killed
-    }
+    killed = set()
+    for name in DESIGNS:
+        pack_for(style, "simulate: tb.sv", name)
+        if gatewright.grade("tb.sv", "top.sv", mutants=["variant.sv"]).mutants.killed:
+            killed.add(name)
     assert killed == STYLES[style][1]
 
 
 @pytest.mark.parametrize("style", STYLES)
 def test_the_mutation_check(pack_for, style):
-    packs = {name: pack_for(style, f"mutation: tb.sv\n    variants: [designs/{name}.sv]") for name in DESIGNS}
+    packs = {name: pack_for(style, "mutation: tb.sv\n    variants: [variant.sv]", name) for name in DESIGNS}
     killed = {name for name, pack in packs.items() if Gate(pack).evaluate(pack.start).metric("mutation.killed")}
     assert killed == STYLES[style][1]
 

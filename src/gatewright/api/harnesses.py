@@ -56,7 +56,7 @@ def check(
 ) -> Evidence:
     """The visible checks, once, on the files as they are. What they leave, such as LCOV data, goes in `out`."""
     pack = compile_harness(harness, clocks=clocks, resets=resets)
-    evidence = Gate(pack).evaluate(pack.start, dear=[visible.name for visible in pack.evaluator.checks])
+    evidence = Gate(pack).evaluate(pack.start, expensive=[visible.name for visible in pack.evaluator.checks])
     if out is not None:
         stage(Path(out), evidence.artifacts)
     return evidence

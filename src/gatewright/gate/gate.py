@@ -44,8 +44,8 @@ class Gate:
         """The visible checks, in the order in which they run."""
         return [*self._tests, *(check.name for check in self._checks)]
 
-    def evaluate(self, candidate: Files, *, explain: bool = True, dear: Collection[str] = ()) -> Evidence:
-        """The visible checks. One that has a budget of `runs` is run only if `dear` names it."""
+    def evaluate(self, candidate: Files, *, explain: bool = True, expensive: Collection[str] = ()) -> Evidence:
+        """The visible checks. One that has a budget of `runs` is run only if `expensive` names it."""
         trial = Trial(self._pack, candidate, explain)
         findings = [
             self._find(name, test, trial, partial(run_test, WaveTest(waves=test), trial))
@@ -53,13 +53,15 @@ class Gate:
         ]
         for check in self._checks:
             hopeless = (check.cost or check.runs is not None) and self._holds(findings) is False
-            if hopeless or (check.runs is not None and check.name not in dear):
+            if hopeless or (check.runs is not None and check.name not in expensive):
                 findings.append(structs.replace(_NOT_RUN, name=check.name))
             else:
                 findings.append(self._run(check, trial))
         holds = self._holds(findings)
         verdict = Verdict.PASS if holds else Verdict.UNKNOWN if holds is None else Verdict.FAIL
-        if any(each.verdict == Verdict.ERROR for each in findings) and not any(each.unbuilt for each in findings):
+        if any(finding.verdict == Verdict.ERROR for finding in findings) and not any(
+            finding.unbuilt for finding in findings
+        ):
             verdict = Verdict.ERROR
         return Evidence(verdict, tuple(findings), self._feedback(findings, holds))
 
@@ -74,9 +76,9 @@ class Gate:
             if finding.verdict == Verdict.FAIL:
                 break
         verdict = next(
-            (each for each in (Verdict.FAIL, Verdict.ERROR, Verdict.UNKNOWN) if each in counted), Verdict.PASS
+            (worst for worst in (Verdict.FAIL, Verdict.ERROR, Verdict.UNKNOWN) if worst in counted), Verdict.PASS
         )
-        feedback = "\n".join(str(each) for each in findings if each.verdict == verdict != Verdict.PASS)
+        feedback = "\n".join(str(finding) for finding in findings if finding.verdict == verdict != Verdict.PASS)
         return Evidence(verdict, tuple(findings), feedback) if findings else None
 
     def waves(self, name: str, candidate: Files) -> Waves | None:
@@ -116,9 +118,11 @@ class Gate:
         return finding
 
     def _holds(self, findings: Sequence[Finding]) -> bool | None:
-        decided = {key(each.name): each.verdict == Verdict.PASS for each in findings if each.verdict in _DECIDED}
+        decided = {
+            key(finding.name): finding.verdict == Verdict.PASS for finding in findings if finding.verdict in _DECIDED
+        }
         required = [decided.get(key(name)) for name in self._required]
-        if False in required or any(each.unbuilt for each in findings):
+        if False in required or any(finding.unbuilt for finding in findings):
             return False
         evidence = Evidence(Verdict.UNKNOWN, tuple(findings))
         holds = predicate(self._pack.acceptance.predicate).holds(decided, lambda *name: evidence.metric(".".join(name)))
@@ -127,15 +131,21 @@ class Gate:
     def _feedback(self, findings: Sequence[Finding], holds: bool | None) -> str:
         """What is wrong, each thing once. Where nothing is, what the checks have to say of the metrics that matter."""
         shown = {
-            each.feedback: each for each in reversed(findings) if each.verdict != Verdict.PASS and not each.skipped
+            finding.feedback: finding
+            for finding in reversed(findings)
+            if finding.verdict != Verdict.PASS and not finding.skipped
         }
-        lines = [str(each) for each in findings if shown.get(each.feedback) is each]
+        lines = [str(finding) for finding in findings if shown.get(finding.feedback) is finding]
         accept = self._pack.acceptance
         used = [f"{name}.{metric}" for name, metric in predicate(accept.predicate).uses if metric]
-        measured = {name.partition(".")[0] for name in (*used, *(key(each.metric) for each in accept.objectives))}
-        lines += [str(each) for each in findings if each.verdict == Verdict.PASS and key(each.name) in measured]
+        measured = {
+            name.partition(".")[0] for name in (*used, *(key(objective.metric) for objective in accept.objectives))
+        }
+        lines += [
+            str(finding) for finding in findings if finding.verdict == Verdict.PASS and key(finding.name) in measured
+        ]
         if holds is False and (used or not shown):
             evidence = Evidence(Verdict.FAIL, tuple(findings))
             values = [f"{name} is {value:g}" for name in used if (value := evidence.metric(name)) is not None]
-            lines.append(f"`{accept.predicate}` does not hold{': ' * bool(values)}{', '.join(values)}.")
+            lines.append(f"`{accept.predicate}` does not hold" + (f": {', '.join(values)}." if values else "."))
         return "\n".join(lines)

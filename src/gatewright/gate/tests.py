@@ -23,14 +23,18 @@ def tests_of(check: Check, trial: Trial) -> list[Test] | Finding:
 
 
 def visible_tests(trial: Trial, most_cost: float = float("inf")) -> list[tuple[Check, Test]] | Finding:
-    """The tests that other checks may run again, the cheapest first. One with a budget of `runs` is too expensive."""
+    """The tests that other checks may run again, the cheapest first.
+
+    A flow that has a budget of `runs`, or that reaches outside the sandbox, is run only as its own check.
+    """
     found = []
     for check in trial.pack.evaluator.checks:
-        if check.is_test and check.cost <= most_cost and not (check.cost and check.runs is not None):
+        is_reserved = check.outside_access or (check.cost and check.runs is not None)
+        if check.is_test and check.cost <= most_cost and not is_reserved:
             tests = tests_of(check, trial)
             if isinstance(tests, Finding):
                 return tests
-            found += [(check, test) for test in tests]
+            found += [(check, test) for test in tests if test.needs_top]
     return sorted(found, key=lambda pair: (pair[0].cost, pair[0].runs_testbench))
 
 

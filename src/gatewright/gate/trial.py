@@ -1,4 +1,4 @@
-"""One candidate, as a check sees it."""
+"""One candidate under one pack: its design, sealed as a check needs it, and who is at fault when a build fails."""
 
 import functools
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from msgspec import structs
 from .. import hdl
 from ..hdl import Design, Diagnostic
 from ..pack import Pack, bench_of, design_of
-from ..testing import Cause, Finding, Test, Verdict, merged_bench
+from ..testing import Cause, Finding, Test, Verdict, seal_for_all
 from ..testing.findings import faulty, unbuilt
 from ..tools import Files
 
@@ -32,26 +32,20 @@ class Trial:
         return bench_of(self.pack, paths, self.candidate, top)
 
     def sealed(
-        self, bench: Design | None = None, *, messages: bool = False, comments: bool = False, may_end: bool = True
+        self, bench: Design | None = None, *, messages: bool = False, comments: bool = False
     ) -> Design | Finding:
         """The design made safe to run beside `bench`, or the finding that it fails."""
         if not self.design.sources:
             return self.no_design()
-        options = {"messages": messages, "comments": comments, "may_end": may_end}
-        return self._with_top(hdl.seal(self.design, bench, trusted=self._trusted, **options))
+        return self._with_top(hdl.seal(self.design, bench, trusted=self._trusted, messages=messages, comments=comments))
 
     def sealed_for(self, tests: Sequence[Test], *, messages: bool = False) -> Design | Finding:
         """The design made safe to run under all the tests, or the finding that it fails."""
-        for test in tests:
-            if test.needs_top and not self.design.sources:
-                return self.no_design()
-            sealed = test.seal(self.design, trusted=self._trusted, messages=messages)
-            if isinstance(sealed, hdl.Refusal) or (test.needs_top and len(tests) == 1):
-                return self._with_top(sealed)
-            if len(tests) == 1:
-                return sealed
-        own_flow = any(test.compiles_design for test in tests)
-        return self.sealed(merged_bench(tests), comments=own_flow, may_end=not own_flow)
+        needs_top = any(test.needs_top for test in tests)
+        if needs_top and not self.design.sources:
+            return self.no_design()
+        sealed = seal_for_all(tests, self.design, trusted=self._trusted, messages=messages)
+        return sealed if isinstance(sealed, Design) and not needs_top else self._with_top(sealed)
 
     def no_design(self) -> Finding:
         return unbuilt(f"There is no design yet: write `{self.design.top}` in {', '.join(self.pack.artifacts.edit)}.")

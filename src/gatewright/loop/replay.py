@@ -24,7 +24,7 @@ def replay_attempt(trace: Trace, attempt: Attempt) -> Replayed:
     differences: list[str] = []
     if attempt.evidence.checks:  # otherwise the review rejected it before any check ran
         ran = [check.name for check in attempt.evidence.checks if not check.skipped]
-        differences += _differences(attempt.evidence, gate.evaluate(candidate, explain=False, dear=ran))
+        differences += _differences(attempt.evidence, gate.evaluate(candidate, explain=False, expensive=ran))
     if attempt.hidden:
         differences += _differences(attempt.hidden, gate.confirm(candidate, explain=False) or Evidence(Verdict.UNKNOWN))
     return Replayed(attempt.number, not differences, tuple(differences))

@@ -192,7 +192,7 @@ class Session:
     def _judge(self, candidate: Files, attempt: Attempt, expensive: Sequence[str] = ()) -> Attempt:
         """Visible checks, then whether it is an improvement, then the review, then the hidden checks."""
         gate, disclosures, held_to = self._current_gate()
-        evidence = gate.evaluate(candidate, dear=expensive)
+        evidence = gate.evaluate(candidate, expensive=expensive)
         attempt = structs.replace(attempt, evidence=evidence, disclosures=disclosures, held_to=held_to)
         undecided = [check for check in evidence.checks if check.verdict == Verdict.UNKNOWN]
         waits = (

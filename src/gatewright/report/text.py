@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from ..gate import Evidence, Finding, Verdict
+from ..gate import Cause, Evidence, Finding, Verdict
 from ..models import Usage
 from ..pack import Pack
 from ..trace import Attempt, Result, Status
@@ -22,7 +22,7 @@ def evidence(found: Evidence) -> str:
     lines = []
     for check in found.checks:
         if str(check) not in found.feedback:
-            detail = check.feedback if check.outcome == "inconclusive" else metrics(check)
+            detail = check.feedback if check.cause is Cause.NOT_APPLICABLE else metrics(check)
             lines.append(f"{check.name}: {check.outcome} ({detail})" if detail else f"{check.name}: {check.outcome}")
     return "\n".join(filter(None, [*lines, found.feedback, f"Verdict: {found.verdict}"]))
 

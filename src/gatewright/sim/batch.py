@@ -52,7 +52,7 @@ def _as_run(outcome: Outcome, simulator: Simulator, compile_log: str) -> Run:
 def rerun(setup: Setup, built: Build, plusargs: Sequence[Sequence[str]]) -> list[Outcome | None]:
     """Run one build with each list of further plusargs."""
     command = [*ADAPTERS[built.simulator].command(built.folder), *setup.plusargs]
-    return _launch(setup, built.folder, [("true", [*command, *each]) for each in plusargs])
+    return _launch(setup, built.folder, [("true", [*command, *more]) for more in plusargs])
 
 
 def run_each(setup: Setup, designs: Sequence[Design]) -> list[Run | None]:

@@ -26,7 +26,7 @@ def arguments(unit: Design, tops: Sequence[str], folder: Path, flags: Sequence[s
         (folder / "gatewright.ivl").symlink_to(library)
         argv += ["-B", "gatewright.ivl"]
     argv += [f"-s{top}" for top in tops]
-    argv += [f"-I{each}" for each in unit.include_folders]
+    argv += [f"-I{include}" for include in unit.include_folders]
     argv += [f"-D{name}={value}" for name, value in unit.defines]
     argv += [f"-P{tops[0]}.{name}={value}" for name, value in unit.parameters]
     return [*argv, *(f"./{source.path}" for source in unit.sources)]

@@ -1,4 +1,7 @@
-"""A testbench that sets an input with `=` at a clock edge races the design, and the design may see the new value."""
+"""Putting recorded waves in the order in which a race between a clock edge and an input was resolved.
+
+A testbench that sets an input with `=` at a clock edge races the design, and the design may see the new value.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -6,20 +9,19 @@ from msgspec import structs
 
 from .waves import Waves
 
-Glimpses = Mapping[int, Sequence[str]]
+EdgeSamples = Mapping[int, Sequence[str]]
 """By time, the value of each input at some moment inside that time's events."""
 
 
-def in_true_order(seen: Waves, orders: Sequence[Glimpses], replay: Callable[[Waves], Waves | None]) -> Waves:
+def in_true_order(seen: Waves, orders: Sequence[EdgeSamples], replay: Callable[[Waves], Waves | None]) -> Waves:
     """Recorded waves, with a step added before each edge that new inputs reached first.
 
     Of the `orders` in which a simulator may have run the race, that is taken whose replay is most like the recording.
     Of equals it is the last, and the order in which the edge always wins only if it is better than all.
     """
     tried: list[tuple[int, Waves]] = []
-    raced = [
-        each for glimpses in orders if glimpses and len((each := _with_early_steps(seen, glimpses))[0]) > len(seen)
-    ]
+    orderings = (_with_early_steps(seen, samples) for samples in orders if samples)
+    raced = [(waves, own) for waves, own in orderings if len(waves) > len(seen)]
     for waves, own in (*reversed(raced), _with_early_steps(seen, {})) if raced else ():
         if (again := replay(waves)) is None:
             return seen
@@ -31,27 +33,27 @@ def in_true_order(seen: Waves, orders: Sequence[Glimpses], replay: Callable[[Wav
         tried.append((misses, structs.replace(waves, outputs=outputs)))
         if not misses:
             break
-    return min(tried, key=lambda each: each[0], default=(0, seen))[1]
+    return min(tried, key=lambda attempt: attempt[0], default=(0, seen))[1]
 
 
-def _with_early_steps(seen: Waves, glimpses: Glimpses) -> tuple[Waves, list[int]]:
+def _with_early_steps(seen: Waves, samples: EdgeSamples) -> tuple[Waves, list[int]]:
     """The waves with the added steps, in which nothing is expected, and where their own steps now are."""
     columns = list(seen.inputs.items())
     rows: list[tuple[int, bool, Sequence[str]]] = []
     for step, time in enumerate(seen.times):
-        if step and (glimpse := glimpses.get(time)):
+        if step and (sample := samples.get(time)):
             before = [column[step - 1] for _, column in columns]
             early = [
-                old if name in seen.clocks else new
-                for (name, _), old, new in zip(columns, before, glimpse, strict=True)
+                old if name in seen.clocks else new for (name, _), old, new in zip(columns, before, sample, strict=True)
             ]
-            rows += [(step, False, early)] * (early != before)
+            if early != before:
+                rows.append((step, False, early))
         rows.append((step, True, [column[step] for _, column in columns]))
 
     def stretched(group: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
         return {
-            name: [each[step] if is_own else "x" * len(each[0]) for step, is_own, _ in rows]
-            for name, each in group.items()
+            name: [column[step] if is_own else "x" * len(column[0]) for step, is_own, _ in rows]
+            for name, column in group.items()
         }
 
     inputs = {name: [values[index] for _, _, values in rows] for index, (name, _) in enumerate(columns)}

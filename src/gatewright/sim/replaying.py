@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import ENDED, Design, Direction, Interface, Port, Source, escaped, interface
+from .. import hdl
+from ..hdl import ENDED, Design, Direction, Interface, Port, Source, escaped
 from ..tools import Outcome, Stop
 from .building import Simulator, build
 from .portlog import LOG, columns, elements, print_ports, read_log
@@ -34,10 +35,10 @@ def stopped_early(outcome: Outcome, seconds: float) -> str:
 
 def replay(design: Design, waves: Waves, simulator: Simulator | None = None, seconds: float = 60) -> Waves | Failure:
     """The waves with `outputs` filled in by simulating a sealed design. An input with no column floats."""
-    face = interface(design)
-    if face is None:
+    interface = hdl.interface(design)
+    if interface is None:
         return Failure(f"There is no module `{design.top}`.", compiled=False)
-    with build(driver(face, waves), design, simulator) as built:
+    with build(driver(interface, waves), design, simulator) as built:
         if not built.ok:
             return Failure(built.log, compiled=False)
         outcome = built.run(seconds=seconds)
@@ -45,24 +46,24 @@ def replay(design: Design, waves: Waves, simulator: Simulator | None = None, sec
     if not outcome.ok or len(lines) != len(waves) or re.search(r"(?m)^ERROR: ", outcome.out):
         message = stopped_early(outcome, seconds) or outcome.out[:2000] or "The simulation stopped early."
         return Failure(message, timed_out=outcome.stopped == Stop.TIME)
-    return structs.replace(waves, outputs=columns([port.name for port in face.outputs], lines))
+    return structs.replace(waves, outputs=columns([port.name for port in interface.outputs], lines))
 
 
-def driver(face: Interface, waves: Waves) -> Design:
+def driver(interface: Interface, waves: Waves) -> Design:
     """A testbench that applies the waves' inputs and logs the outputs."""
-    driven = [port for port in face.inputs if port.name in waves.inputs]
+    driven = [port for port in interface.inputs if port.name in waves.inputs]
     rows = zip(*(waves.inputs[port.name] for port in driven), itertools.repeat("0", len(waves)), strict=True)
     stimulus = Source("gatewright_stimulus.txt", "\n".join(map("".join, rows)).encode())
-    bench = Design.of(_driver(face, driven, waves), "gatewright_driver", "gatewright_driver.sv")
+    bench = Design.of(_driver(interface, driven, waves), "gatewright_driver", "gatewright_driver.sv")
     return structs.replace(bench, data=(stimulus,))
 
 
-def _driver(face: Interface, driven: Sequence[Port], waves: Waves) -> str:
+def _driver(interface: Interface, driven: Sequence[Port], waves: Waves) -> str:
     declarations, connections, observed = [], [], []
     clocks, others = "", ""
     offset = sum(port.width for port in driven) + 1
     row = f"reg [{offset - 1}:0] gatewright_rows [0:{len(waves) - 1}], gatewright_row;"
-    for index, port in enumerate(face.ports):
+    for index, port in enumerate(interface.ports):
         wire, value = f"gatewright_wire{index}", f"gatewright_value{index}"
         pieces = elements(wire, port)
         dimensions = "".join(f"[{left}:{right}]" for left, right in port.unpacked)
@@ -78,14 +79,16 @@ def _driver(face: Interface, driven: Sequence[Port], waves: Waves) -> str:
             wire = value
         else:
             declarations.append(f"wire [{port.width // len(pieces) - 1}:0] {wire}{dimensions};")
-            declarations += [f"assign {{{', '.join(pieces)}}} = {value};"] * (port in driven)
+            if port in driven:
+                declarations.append(f"assign {{{', '.join(pieces)}}} = {value};")
         connections.append(f".{escaped(port.name)}({wire})")
-        observed += [pieces] * (port.direction != Direction.INPUT)
-    return f"""`timescale {face.timescale}
+        if port.direction != Direction.INPUT:
+            observed.append(pieces)
+    return f"""`timescale {interface.timescale}
 module gatewright_driver;
   {" ".join([row, *declarations])}
   integer gatewright_log, gatewright_step;
-  {escaped(face.top)} gatewright_design({", ".join(connections)});
+  {escaped(interface.top)} gatewright_design({", ".join(connections)});
   initial begin
     gatewright_log = $fopen("{LOG}", "w");
     $readmemb("gatewright_stimulus.txt", gatewright_rows);

@@ -33,7 +33,7 @@ _OPTIONS = ["--timing", "--assert", "-Wno-fatal", "-Wno-lint", "-Wno-style", "-W
 def arguments(unit: Design, top: str) -> list[str | Path]:
     """Verilator, and what it must be told of the files."""
     argv: list[str | Path] = [program("verilator_bin"), "--top-module", top, "--relative-includes", "--quiet"]
-    argv += [f"-I{each}" for each in unit.include_folders]
+    argv += [f"-I{folder}" for folder in unit.include_folders]
     argv += [f"-D{name}={value}" for name, value in unit.defines]
     argv += [f"-G{name}={value}" for name, value in unit.parameters]
     return [*argv, *(f"./{source.path}" for source in unit.sources)]
@@ -46,7 +46,7 @@ def compile_(unit: Design, tops: Sequence[str], folder: Path, flags: Sequence[st
     if not translated.ok:
         return translated
     runtime, build = _runtime(), folder / _BUILD
-    (build / "all.cc").write_text("".join(f'#include "{each.name}"\n' for each in sorted(build.glob("*.cpp"))))
+    (build / "all.cc").write_text("".join(f'#include "{path.name}"\n' for path in sorted(build.glob("*.cpp"))))
     argv = [*_compiler(), "-include", runtime / "all.h", "all.cc", runtime / "runtime.a", "-pthread", "-o", "sim"]
     return run(argv, build, access=Access(read=(runtime,)), limits=_LIMITS)
 
@@ -68,7 +68,7 @@ def _compiler() -> list[str | Path]:
 @functools.cache
 def _runtime() -> Path:
     compiler = _compiler()
-    stamps = [(str(each), each.stat().st_mtime_ns) for each in (program("g++"), program("verilator_bin"))]
+    stamps = [(str(tool), tool.stat().st_mtime_ns) for tool in (program("g++"), program("verilator_bin"))]
     folder = cache_dir() / "verilator" / digest(stamps, list(map(str, compiler)), _RUNTIME, _HEADER)[:16]
     with locked(folder.with_suffix(".lock")):
         if (folder / "runtime.a").exists():
@@ -76,7 +76,7 @@ def _runtime() -> Path:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         (folder / "all.h").write_text(_HEADER)
-        include = next(str(each)[2:] for each in compiler if str(each).startswith("-I"))
+        include = next(str(option)[2:] for option in compiler if str(option).startswith("-I"))
         jobs = [[*compiler, "-O1", "-c", f"{include}/{name}.cpp"] for name in _RUNTIME]
         jobs.append([*compiler, "-x", "c++-header", "-c", "all.h", "-o", "all.h.gch"])
         outcomes = in_parallel(lambda argv: run(argv, folder, limits=_LIMITS), jobs)

@@ -26,7 +26,8 @@ class Waves(Struct, frozen=True):
 
     def __len__(self) -> int:
         return max(
-            (len(each) for group in (self.inputs, self.expected, self.outputs) for each in group.values()), default=0
+            (len(column) for group in (self.inputs, self.expected, self.outputs) for column in group.values()),
+            default=0,
         )
 
     def mismatches(self) -> Iterator[tuple[int, str]]:
@@ -61,7 +62,11 @@ def show(bits: str) -> str:
 
 def vcd(waves: Waves) -> str:
     """The waves as a value change dump. An expected value is named `port_expected`."""
-    columns = {**waves.inputs, **waves.outputs, **{f"{name}_expected": each for name, each in waves.expected.items()}}
+    columns = {
+        **waves.inputs,
+        **waves.outputs,
+        **{f"{name}_expected": column for name, column in waves.expected.items()},
+    }
     lines = ["$timescale 1ps $end", "$scope module design $end"]
     for index, (name, column) in enumerate(columns.items()):
         lines.append(f"$var wire {len(column[0])} s{index} {re.sub(r'[^!-~]', '_', name)} $end")

@@ -4,6 +4,6 @@ The kinds of `Test` are in `verilog`, `vectors`, `hybrid`, `cocotb.test` and `co
 """
 
 from .findings import Cause, Finding, Mark, Verdict
-from .test import Test, merged_bench
+from .test import Test, merged_bench, seal_for_all
 
-__all__ = ["Cause", "Finding", "Mark", "Test", "Verdict", "merged_bench"]
+__all__ = ["Cause", "Finding", "Mark", "Test", "Verdict", "merged_bench", "seal_for_all"]

@@ -51,12 +51,12 @@ def around(waves: Waves, step: int) -> Waves:
     return structs.replace(window, times=list(window.times))
 
 
-def cycles(waves: Waves, face: Interface | None = None) -> list[int]:
+def cycles(waves: Waves, interface: Interface | None = None) -> list[int]:
     """The step at which each cycle is sampled: just before the first clock's active edge. With no clock, every step."""
     name = next((name for name in waves.clocks if name in waves.inputs), None)
     if name is None:
         return list(range(len(waves)))
-    rising = next((clock.rising for clock in face.clocks if clock.name == name), True) if face else True
+    rising = next((clock.rising for clock in interface.clocks if clock.name == name), True) if interface else True
     clock, active = waves.inputs[name], "1" if rising else "0"
     return [
         step
@@ -90,31 +90,33 @@ def table(
 
 def describe(waves: Waves, design: Design) -> str:
     """The first mismatch in a table, starting with the words "first at". There must be one."""
-    face = hdl.interface(design)
+    interface = hdl.interface(design)
     mismatches = list(waves.mismatches())
-    sampled = cycles(waves, face)
+    sampled = cycles(waves, interface)
     # An X before the first edge says little of what else is wrong, so it gets a remark and not the table.
     edge = sampled[0] if waves.clocks and sampled else -1
     later = [(step, port) for step, port in mismatches if step > edge or "x" not in waves.outputs[port][step]]
     step, port = (later or mismatches)[0]
-    cycle = sum(each < step for each in sampled)
+    cycle = sum(earlier < step for earlier in sampled)
     # A value that is wrong from an edge on is best shown where it is sampled.
     if cycle < len(sampled) and not matches(waves.outputs[port][sampled[cycle]], waves.expected[port][sampled[cycle]]):
         step = sampled[cycle]
     label = "cycle" if waves.clocks else "sample"
     near = range(max(0, cycle - (3 if waves.clocks else 1)), min(len(sampled), cycle + 2))
-    rows = sorted({(cycle, step), *((each, sampled[each]) for each in near)})
+    rows = sorted({(cycle, step), *((nearby, sampled[nearby]) for nearby in near)})
     if _changes_on_both_edges(waves, step):
         rows = [
-            (bisect.bisect_left(sampled, each), each) for each in range(max(0, step - 5), min(len(waves), step + 2))
+            (bisect.bisect_left(sampled, nearby), nearby)
+            for nearby in range(max(0, step - 5), min(len(waves), step + 2))
         ]
     others = [f"`{name}`" for name in dict.fromkeys(name for _, name in mismatches) if name != port]
-    spans = (f"{path}:{first}" + f"-{last}" * (last > first) for path, first, last in hdl.driving_lines(design, port))
+    lines = hdl.driving_lines(design, port)
+    spans = (f"{path}:{first}-{last}" if last > first else f"{path}:{first}" for path, first, last in lines)
     remarks = [
-        _pattern(waves, port, sampled, face),
+        _pattern(waves, port, sampled, interface),
         f"`{mismatches[0][1]}` is also X before the first clock edge." if later and later[0] != mismatches[0] else "",
         f"Driven at {drivers}." if (drivers := ", ".join(spans)) else f"Nothing drives `{port}`.",
-        f"Also wrong: {', '.join(others[:6])}{', ...' * (len(others) > 6)}." if others else "",
+        f"Also wrong: {', '.join(others[:6])}{', ...' if others[6:] else ''}." if others else "",
     ]
     shown = table(waves, rows, [port], step, label)
     return f"first at {label} {cycle} on `{port}`.\n{shown}\n{' '.join(filter(None, remarks))}"
@@ -123,13 +125,15 @@ def describe(waves: Waves, design: Design) -> str:
 def _changes_on_both_edges(waves: Waves, step: int) -> bool:
     """Whether one row a cycle would hide some of what the inputs do near a step."""
     data = [column for name, column in waves.inputs.items() if name not in waves.clocks]
-    changes = [each for each in range(max(2, step - 8), step + 1) if any(own[each] != own[each - 1] for own in data)]
-    return any(len({waves.inputs[clock][each] for each in changes}) > 1 for clock in waves.clocks[:1])
+    changes = [
+        index for index in range(max(2, step - 8), step + 1) if any(own[index] != own[index - 1] for own in data)
+    ]
+    return any(len({waves.inputs[clock][change] for change in changes}) > 1 for clock in waves.clocks[:1])
 
 
 def ports_before(waves: Waves, step: int, design: Design) -> str:
     """The ports in the cycles up to a step, for when no expected values are known."""
-    sampled = [each for each in cycles(waves, hdl.interface(design)) if each < step]
+    sampled = [sample for sample in cycles(waves, hdl.interface(design)) if sample < step]
     rows = [*enumerate([*sampled, step])][-4:]
     label = "cycle" if waves.clocks else "sample"
     return f"The ports up to then:\n{table(waves, rows, list(waves.outputs)[:_MAX_INPUTS], step, label)}"
@@ -139,11 +143,15 @@ def _short(text: str) -> str:
     return text if len(text) <= _MAX_CELL else f"{text[:10]}..{text[-12:]}"
 
 
-def _pattern(waves: Waves, port: str, sampled: list[int], face: Interface | None) -> str:
+def _pattern(waves: Waves, port: str, sampled: list[int], interface: Interface | None) -> str:
     actual, expected = waves.outputs[port], waves.expected[port]
     wrong = [step for step in range(len(actual)) if not matches(actual[step], expected[step])]
     pairs = [(actual[step], expected[step]) for step in wrong]
-    resets = [(each.name, str(each.active)) for each in (face.resets if face else ()) if each.name in waves.inputs]
+    resets = [
+        (reset.name, str(reset.active))
+        for reset in (interface.resets if interface else ())
+        if reset.name in waves.inputs
+    ]
 
     def in_reset(step: int) -> bool:
         """A synchronous reset shows in the cycle after it."""
@@ -155,7 +163,7 @@ def _pattern(waves: Waves, port: str, sampled: list[int], face: Interface | None
     if all(in_reset(step) for step in wrong):
         if waves.clocks and all(step == 0 or not in_reset(max(0, step - 2)) for step in wrong):
             held = all(any(waves.inputs[name][step] == level for name, level in resets) for step in wrong)
-            return f"`{port}` is wrong only during reset" + ": synchronous or asynchronous?" * held + "." * (not held)
+            return f"`{port}` is wrong only during reset" + (": synchronous or asynchronous?" if held else ".")
         return f"`{port}` is wrong only during reset, or just after it." if len(known) > 2 else ""
     if len({actual[step] for step in known}) == 1 and len(known) > 1:
         return f"`{port}` is stuck at {_short(show(actual[known[0]]))}."
@@ -186,5 +194,5 @@ def _pattern(waves: Waves, port: str, sampled: list[int], face: Interface | None
             return f"Where wrong, `{port}` is off by {offsets.pop():+}."
         bits = sorted({width - 1 - index for got, want in pairs for index in range(width) if got[index] != want[index]})
         if len(bits) <= min(8, width // 2):
-            return f"`{port}` is wrong only in bit{'s' * (len(bits) > 1)} {', '.join(map(str, bits))}."
+            return f"`{port}` is wrong only in {'bits' if bits[1:] else 'bit'} {', '.join(map(str, bits))}."
     return ""

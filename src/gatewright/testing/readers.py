@@ -70,7 +70,9 @@ class LogReader(Struct, frozen=True):
             return line == shortfall or PLAIN_FAILURE.search(line) or _SIMULATOR_ERROR.match(line)
 
         def is_doubtful(line: str) -> object:
-            is_failure_message = analysis and any(each.fullmatch(line.strip()) for each in analysis.failure_messages)
+            is_failure_message = analysis and any(
+                message.fullmatch(line.strip()) for message in analysis.failure_messages
+            )
             return counts.get(line) != 0 and (ANY_FAILURE.search(line) or line in counts or is_failure_message)
 
         successes = [

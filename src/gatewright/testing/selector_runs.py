@@ -59,7 +59,7 @@ def under_testbench(variants: Variants, setup: Setup, choices: Sequence[Choice])
     def together(batch: Sequence[Choice]) -> dict[Choice, Outcome | None]:
         if len(batch) < 3 or not variants.selects(batch[0]):
             return apart(batch)
-        bits = {number: bit for bit, number in enumerate(sorted({number for each in batch for number in each}))}
+        bits = {number: bit for bit, number in enumerate(sorted({number for choice in batch for number in choice}))}
         edits = {bit: variants.edits[number] for number, bit in bits.items()}
         design = Guarded(variants.design, edits, variants.sealer).sealed()
         if isinstance(design, Design):
@@ -67,7 +67,7 @@ def under_testbench(variants: Variants, setup: Setup, choices: Sequence[Choice])
             design = structs.replace(design, sources=(selector, *design.sources))
             with build(setup.bench, design, setup.simulator) as built:
                 if built.ok:
-                    settings = [[f"+{SELECT}={sum(1 << bits[number] for number in each):x}"] for each in batch]
+                    settings = [[f"+{SELECT}={sum(1 << bits[number] for number in choice):x}"] for choice in batch]
                     return dict(zip(batch, rerun(setup, built, settings), strict=True))
         return together(batch[: len(batch) // 2]) | together(batch[len(batch) // 2 :])
 
@@ -77,5 +77,5 @@ def under_testbench(variants: Variants, setup: Setup, choices: Sequence[Choice])
         # Runs of one build share a folder and cannot overlap, so each core gets batches of its own.
         count = -(-len(group) // (_BATCH[setup.simulator] * cores())) * cores()
         batches += [batch for start in range(count) if (batch := group[start::count])]
-    found = {choice: outcome for each in in_parallel(together, batches) for choice, outcome in each.items()}
+    found = {choice: outcome for outcomes in in_parallel(together, batches) for choice, outcome in outcomes.items()}
     return [found.get(choice) for choice in choices]

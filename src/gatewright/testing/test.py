@@ -146,6 +146,16 @@ def merged_bench(tests: Sequence[Test]) -> Design:
     return structs.replace(benches[0], **parts)
 
 
+def seal_for_all(tests: Sequence[Test], design: Design, *, trusted: frozenset[str], messages: bool) -> Design | Refusal:
+    """One sealed design that all the tests can run, unless any of them refuses it."""
+    for test in tests:
+        sealed = test.seal(design, trusted=trusted, messages=messages)
+        if isinstance(sealed, Refusal) or len(tests) == 1:
+            return sealed
+    own_flow = any(test.compiles_design for test in tests)
+    return hdl.seal(design, merged_bench(tests), trusted=trusted, comments=own_flow, may_end=not own_flow)
+
+
 def contested_port(bench: Design, design: Design) -> Finding | None:
     """The finding that a port which the testbench drives is not an input, if there is one."""
     interface = hdl.interface(design)

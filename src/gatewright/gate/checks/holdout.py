@@ -35,7 +35,7 @@ def run(check: Holdout, trial: Trial) -> Finding:
     if isinstance(tests, Finding):
         return tests
     subjects = []
-    for visible, test in (pair for pair in tests if pair[1].needs_top):
+    for visible, test in tests:
         sealed = trial.sealed_for([test])
         if isinstance(sealed, Finding):
             return sealed

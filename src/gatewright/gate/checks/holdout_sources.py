@@ -1,4 +1,4 @@
-"""The changed designs and testbenches that `holdout` runs."""
+"""For `holdout`: a stand-in design that plays back recorded outputs, and finding the X and Z in those outputs."""
 
 import itertools
 import re
@@ -17,42 +17,36 @@ _MAX_TAPE_STEPS = 100_000
 
 def tape(design: Design, waves: Waves) -> Design | None:
     """A stand-in for a design that ignores its inputs, and plays back recorded outputs at their times."""
-    face = hdl.interface(design)
+    interface = hdl.interface(design)
     if (
-        not face
+        not interface
         or len(waves) > _MAX_TAPE_STEPS
-        or any(each.unpacked or each.direction == Direction.INOUT for each in face.ports)
+        or any(port.unpacked or port.direction == Direction.INOUT for port in interface.ports)
     ):
         return None
     columns = {**waves.inputs, **waves.outputs}
     ports = ", ".join(
-        f"{'input' if port.direction == Direction.INPUT else 'output reg'} {'signed' * port.signed} "
+        f"{'input' if port.direction == Direction.INPUT else 'output reg'} {'signed' if port.signed else ''} "
         f"[{len(columns[port.name][0]) - 1}:0] {escaped(port.name)}"
-        for port in face.ports
+        for port in interface.ports
         if port.name in columns
     )
-    parameters = "".join(f"parameter {escaped(name)} = 0; " for name in face.parameters)
+    parameters = "".join(f"parameter {escaped(name)} = 0; " for name in interface.parameters)
     outputs = ", ".join(map(escaped, waves.outputs))
     steps, before = [], 0
     for row, group in itertools.groupby(
-        zip(waves.times, *waves.outputs.values(), strict=False), lambda each: "".join(each[1:])
+        zip(waves.times, *waves.outputs.values(), strict=False), lambda step: "".join(step[1:])
     ):
         time = next(group)[0]
-        steps.append(f"{f'#(64{chr(39)}d{time - before}) ' * (time > before)}{{{outputs}}} <= {len(row)}'b{row};")
+        delay = f"#(64'd{time - before}) " if time > before else ""
+        steps.append(f"{delay}{{{outputs}}} <= {len(row)}'b{row};")
         before = time
-    text = "\n".join(
-        [
-            "`timescale 1ps/1ps",
-            f"module {escaped(face.top)}({ports}); {parameters}",
-            "initial begin",
-            *steps,
-            "end",
-            "endmodule",
-            "",
-        ]
+    header = f"`timescale 1ps/1ps\nmodule {escaped(interface.top)}({ports}); {parameters}"
+    text = "\n".join([header, "initial begin", *steps, "end", "endmodule\n"])
+    packages = tuple(
+        source for source in design.sources if b"endpackage" in source.data and b"endmodule" not in source.data
     )
-    packages = tuple(each for each in design.sources if b"endpackage" in each.data and b"endmodule" not in each.data)
-    return Design((*packages, Source(f"{RESERVED}tape.sv", text.encode())), face.top) if outputs else None
+    return Design((*packages, Source(f"{RESERVED}tape.sv", text.encode())), interface.top) if outputs else None
 
 
 def suspect_unknowns(waves: Waves, start: int) -> Places:

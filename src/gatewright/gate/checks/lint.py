@@ -46,18 +46,20 @@ def run(check: Lint, trial: Trial) -> Finding:
         outcome = launch(
             [*verilator.arguments(sealed, sealed.top), *flags], folder, limits=Limits(seconds=check.timeout)
         )
-    found = [each for each in _MESSAGE.findall(outcome.err) if each[1] not in allowed]
-    found += [each for each in _overlooked(sealed, found) if each[1] not in allowed]
+    found = [message for message in _MESSAGE.findall(outcome.err) if message[1] not in allowed]
+    found += [message for message in _overlooked(sealed, found) if message[1] not in allowed]
     if not outcome.ok and not _MESSAGE.search(outcome.err):
         return faulty(f"Verilator failed.\n{excerpt(outcome.err.splitlines())}")
     # A warning in a file that may not be edited is not the candidate's to mend.
-    found = [each for each in found if each[0] == "Error" or each[2] in trial.candidate or not trial.candidate]
-    errors = sum(each[0] == "Error" for each in found)
+    found = [
+        message for message in found if message[0] == "Error" or message[2] in trial.candidate or not trial.candidate
+    ]
+    errors = sum(message[0] == "Error" for message in found)
     marks = tuple(Mark(path, int(line), f"{text} [{name or 'error'}]") for _, name, path, line, text in found)
     return Finding(
         verdict=Verdict.FAIL if found else Verdict.PASS,
         metrics={"errors": errors, "warnings": len(found) - errors},
-        feedback=excerpt([f"{each.path}:{each.line}: {each.text}" for each in marks], 10, 0),
+        feedback=excerpt([f"{mark.path}:{mark.line}: {mark.text}" for mark in marks], 10, 0),
         score=nearness(len(found), 0),
         marks=marks[:200],
         tool="verilator",
@@ -66,11 +68,10 @@ def run(check: Lint, trial: Trial) -> Finding:
 
 def _overlooked(sealed: hdl.Design, found: list[_Message]) -> Iterator[_Message]:
     """Faults that Verilator has names for, but does not report. A file's waiver of the name counts for all of it."""
-    faults = [("MULTIDRIVEN", each) for each in contended_nets(sealed)]
-    faults += [("LATCH", each) for each in case_latches(sealed)]
+    faults = [("MULTIDRIVEN", fault) for fault in contended_nets(sealed)]
+    faults += [("LATCH", fault) for fault in case_latches(sealed)]
     for name, fault in dict.fromkeys(faults):
-        is_waived = re.search(
-            (rf"lint_off\s+{name}" + "|full_case" * (name == "LATCH")).encode(), sealed.files.get(fault.path, b"")
-        )
-        if not is_waived and not any(each[1:3] == (name, fault.path) for each in found):
+        waiver = rb"lint_off\s+LATCH|full_case" if name == "LATCH" else rb"lint_off\s+MULTIDRIVEN"
+        is_waived = re.search(waiver, sealed.files.get(fault.path, b""))
+        if not is_waived and not any(message[1:3] == (name, fault.path) for message in found):
             yield "Warning", name, fault.path, str(fault.line), fault.message

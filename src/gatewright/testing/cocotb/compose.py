@@ -49,7 +49,7 @@ def services(path: str, files: Files) -> list[Service]:
     """`files` are the project's, by their paths from the folder of the Compose file at `path`."""
     try:
         written = msgspec.convert(yaml.safe_load(files[path]), _File).services
-        found = [_service(name, each, files) for name, each in written.items()]
+        found = [_service(name, service, files) for name, service in written.items()]
     except KeyError as error:
         raise InputError(f"{path}: the file {error} is not among the check's files.") from error
     except (yaml.YAMLError, ValueError) as error:
@@ -68,10 +68,10 @@ def _service(name: str, written: _Written, files: Files) -> Service:
     for path in [written.env_file] if isinstance(written.env_file, str) else written.env_file:
         env |= variables(files[posixpath.normpath(path)].decode(errors="replace"))
     given = written.environment
-    env |= variables("\n".join(given)) if isinstance(given, list) else {key: str(each) for key, each in given.items()}
-    pairs = [tuple(map(posixpath.normpath, each.split(":")[:2])) for each in written.volumes if ":" in each]
+    env |= variables("\n".join(given)) if isinstance(given, list) else {key: str(value) for key, value in given.items()}
+    pairs = [tuple(map(posixpath.normpath, volume.split(":")[:2])) for volume in written.volumes if ":" in volume]
     # Only the project's own folders are shown, never one of the machine's.
     volumes = tuple(
-        (source, target) for source, target in pairs if any(each.startswith(f"{source}/") for each in files)
+        (source, target) for source, target in pairs if any(path.startswith(f"{source}/") for path in files)
     )
     return Service(name, argv, env, posixpath.normpath(posixpath.join(PROJECT, written.working_dir)), volumes)

@@ -35,7 +35,9 @@ def is_prerelease(tests: bytes) -> bool:
 def python_for(release: str, requires: Sequence[str] = ()) -> Path:
     """The interpreter of an environment that has this cocotb, pytest and the given packages."""
     wanted = [f"cocotb=={release}", *sorted(requires)]
-    if odd := next((each for each in wanted if not _REQUIREMENT.fullmatch(each) or each.endswith(".whl")), None):
+    if odd := next(
+        (package for package in wanted if not _REQUIREMENT.fullmatch(package) or package.endswith(".whl")), None
+    ):
         raise InputError(f'"{odd}" is not the name of a package and its version, such as cocotb-bus==0.3.0.')
     folder = cache_dir() / "python" / f"cocotb-{release}-{digest(wanted, _PINS, sys.base_prefix, sys.version)[:12]}"
     if not (folder / "complete").exists():
@@ -50,7 +52,7 @@ def setting(python: Path, seed: int) -> tuple[tuple[Path, ...], dict[str, str]]:
     """The folders that a sandboxed program must read to use an environment, and its variables."""
     folder, scripts = python.parents[1], _scripts()
     folders = dict.fromkeys(
-        [python.parent, *(each.parent for each in toolchain()), "/usr/local/bin", "/usr/bin", "/bin"]
+        [python.parent, *(tool.parent for tool in toolchain()), "/usr/local/bin", "/usr/bin", "/bin"]
     )
     seeds = dict.fromkeys(("RANDOM_SEED", "COCOTB_RANDOM_SEED", "GATEWRIGHT_SEED"), str(seed))
     return (folder, Path(sys.base_prefix), scripts), {
@@ -66,7 +68,7 @@ def setting(python: Path, seed: int) -> tuple[tuple[Path, ...], dict[str, str]]:
 
 def _scripts() -> Path:
     """A copy of those in inside/, since Gatewright itself may be below /src or /code, which a service's own hide."""
-    scripts = {each.name: each.read_bytes() for each in Path(__file__).with_name("inside").glob("*.py")}
+    scripts = {path.name: path.read_bytes() for path in Path(__file__).with_name("inside").glob("*.py")}
     folder = cache_dir() / "python" / f"scripts-{digest(scripts)[:12]}"
     for name in (name for name in scripts if not (folder / name).exists()):
         write_atomic(folder / name, scripts[name])

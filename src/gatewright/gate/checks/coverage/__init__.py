@@ -62,7 +62,11 @@ def _report(check: Coverage, trial: Trial, hits: Hits, assertions: Sequence[Asse
     # Easy ones of an agent's own must not thin out those that it was given.
     covers = {point: count for point, count in covers.items() if point.path not in trial.candidate} or covers
     reached = {(point.path, point.name) for point, count in hits.items() if count}
-    idle = [each for each in dict.fromkeys(assertions) if each.constant or (each.path, each.label) not in reached]
+    idle = [
+        assertion
+        for assertion in dict.fromkeys(assertions)
+        if assertion.constant or (assertion.path, assertion.label) not in reached
+    ]
     figures = {
         "line": percent(line_hits(own).values()),
         "branch": percent(count for point, count in own.items() if point.is_branch),
@@ -72,20 +76,27 @@ def _report(check: Coverage, trial: Trial, hits: Hits, assertions: Sequence[Asse
         return faulty(f"The testbench does not instantiate `{design.top}`, so there is nothing to measure.")
     metrics = {name: 100 if value is None else value for name, value in figures.items()}
     metrics["overall"] = math.floor(round(100 * sum(present) / len(present), 6)) / 100
-    optional = {"cover": percent(covers.values()), "assertions": percent(each not in idle for each in set(assertions))}
+    optional = {
+        "cover": percent(covers.values()),
+        "assertions": percent(assertion not in idle for assertion in set(assertions)),
+    }
     metrics |= {name: value for name, value in optional.items() if value is not None}
 
     least = _least(check, trial.pack)
     short = [name for name, value in least.items() if metrics.get(name, 0) < value]
     is_lenient = "assertions" in (*least, *_named(check, trial.pack))
     # What a header holds stands in the file that includes it.
-    written = [each for each in idle if each.path in trial.candidate or any(map(hdl.is_header, trial.candidate))]
+    written = [
+        assertion for assertion in idle if assertion.path in trial.candidate or any(map(hdl.is_header, trial.candidate))
+    ]
     vacuous = bool(written) and not is_lenient and trial.pack.edits_testbench
     lines = [", ".join(f"{name} {value:g}%" for name, value in metrics.items()) + "."]
     lines += [
         f"`{name}` must reach {least[name]:g}%{'' if name in metrics else ', and there is none yet'}." for name in short
     ]
-    gaps = gaps_in(own, covers) + [Gap(Sort.VACUOUS, Mark(each.path, each.line, _vacuity(each))) for each in idle]
+    gaps = gaps_in(own, covers) + [
+        Gap(Sort.VACUOUS, Mark(assertion.path, assertion.line, _vacuity(assertion))) for assertion in idle
+    ]
     return Finding(
         verdict=Verdict.FAIL if short or vacuous else Verdict.PASS,
         metrics=metrics,
@@ -104,7 +115,7 @@ def _vacuity(assertion: Assertion) -> str:
 
 def _named(check: Coverage, pack: Pack) -> list[str]:
     """This check's metrics that the predicate or an objective names."""
-    objectives = (tuple(key(each.metric).split(".", 1)) for each in pack.acceptance.objectives)
+    objectives = (tuple(key(objective.metric).split(".", 1)) for objective in pack.acceptance.objectives)
     uses = (*predicate(pack.acceptance.predicate).uses, *objectives)
     return [metric for name, metric in uses if name == key(check.name) and metric]
 

@@ -5,11 +5,11 @@ Simulators are given the preprocessed tokens, so no macro of a buggy variant's r
 
 from msgspec import structs
 
-from ... import hdl
-from ...hdl import Design
-from ...hdl.testbench_sealing import seal_testbench, unattached_monitors
-from ...testing.findings import Finding, unbuilt
-from ..trial import Trial
+from .. import hdl
+from ..hdl import Design
+from ..hdl.testbench_sealing import seal_testbench, unattached_monitors
+from ..testing.findings import Finding, unbuilt
+from .trial import Trial
 
 
 def screen(bench: Design, trial: Trial) -> Design | Finding:
