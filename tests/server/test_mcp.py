@@ -79,3 +79,20 @@ def test_equiv_testbench_and_grade(project):
         assert graded["eval1"] and graded["mutants"]["killed"] > 0
 
     session(script)
+
+
+def test_every_tool_that_drives_a_design_takes_its_clocks_and_resets(project):
+    project(counter_project(COUNTER))
+
+    async def script(call):
+        for tool, arguments in {
+            "start": {},
+            "check": {},
+            "equiv": {"reference": PATH, "candidate": PATH},
+            "grade": {"testbench": "tb/tb.sv", "golden": PATH},
+            "testbench": {"out": "written", "reference": PATH},
+        }.items():
+            assert 'Did you mean "clk"?' in await call(tool, **arguments, clocks=["clck"]), tool
+            assert 'Did you mean "rst"?' in await call(tool, **arguments, resets=["!rstt"]), tool
+
+    session(script)

@@ -1,9 +1,9 @@
 import pytest
 
-from gatewright.hdl import Design
+from gatewright.hdl import Design, interface
 from gatewright.models import Client, Limit, MemoryJournal, OverBudget
 from gatewright.testbench.generate import Brief, by_direct_prompt, from_specification
-from gatewright.testbench.writers import NoTestbench
+from gatewright.testbench.writers import Author, NoTestbench, Tries
 from tests.models.server import ModelServer, code
 from tests.testbench.support import (
     ASYNCHRONOUS,
@@ -170,3 +170,13 @@ def test_unpacked_ports_and_a_port_named_like_a_keyword():
     made = written(writer, f"Swap the halves.\n{header}")
     assert 'getattr(i, "in")' in writer.asked["checker"][0] and stages(made, "circuit type") == ["combinational"]
     assert made.testbench.report.trusted and failed_scenarios(made.testbench.files, Design.of(design, "swap")) == []
+
+
+def test_a_given_reset_replaces_the_one_that_the_header_and_the_drafts_show():
+    with ModelServer(then=Writer()) as server:
+        author = Author(Client("m", server.url, MemoryJournal()), Brief(SPECIFICATION, resets=["!en"]), Tries())
+        header = author.header()
+        ((_, draft),) = author.drafts(range(1, 2), "counter")
+    inferred = interface(Design.of(RIGHT, "counter")).clocking
+    elected = header.interface.clocking.with_majority([inferred] * 3, ["clk", "rst", "en"])
+    assert list(map(str, elected.resets)) == list(map(str, interface(draft.design).resets)) == ["!en"]

@@ -24,11 +24,11 @@ class _AbcEngine(Engine):
         self._cancel = cancel
 
     @abstractmethod
-    def _commands(self, seconds: int) -> str: ...
+    def _commands(self, seconds: float) -> str: ...
 
     def _solve(self, deadline: float) -> Answer:
         system, seconds = self.system, deadline - time.monotonic()
-        script = f"read_aiger system.aig; {self._commands(max(1, round(seconds)))}; print_status; "
+        script = f"read_aiger system.aig; {self._commands(seconds)}; print_status; "
         # PDR gives no verdict on an output that induction has made constant, so a last look at the logic settles that.
         script += "write_cex -a witness.txt; comb; cone -O 0; sat -C 1; print_status"
         with scratch({"system.aig": aiger(system, [system.bad])}) as folder:
@@ -50,7 +50,7 @@ class Sat(_AbcEngine):
     method = Method.SAT
     _grace = 0
 
-    def _commands(self, seconds: int) -> str:
+    def _commands(self, seconds: float) -> str:
         return "&get; &fraig -x -C 300; &put; iprove"
 
 
@@ -59,8 +59,8 @@ class Pdr(_AbcEngine):
 
     method = Method.PDR
 
-    def _commands(self, seconds: int) -> str:
-        return f"{_MERGE_EQUAL_SIGNALS}; pdr -y -T {seconds}"
+    def _commands(self, seconds: float) -> str:
+        return f"{_MERGE_EQUAL_SIGNALS}; pdr -y -T {max(1, round(seconds))}"
 
 
 class BddReachability(_AbcEngine):
@@ -68,8 +68,8 @@ class BddReachability(_AbcEngine):
 
     method = Method.BDD
 
-    def _commands(self, seconds: int) -> str:
-        return f"{_MERGE_EQUAL_SIGNALS}; reach -B 200000 -F 1000000 -T {seconds}"
+    def _commands(self, seconds: float) -> str:
+        return f"{_MERGE_EQUAL_SIGNALS}; reach -B 200000 -F 1000000 -T {max(1, round(seconds))}"
 
 
 class Bmc(_AbcEngine):
@@ -81,8 +81,9 @@ class Bmc(_AbcEngine):
         super().__init__(system)
         self._steps = steps
 
-    def _commands(self, seconds: int) -> str:
-        return f"scleanup; addflop; bmc3 -v -F {self._steps} -T {seconds}"
+    def _commands(self, seconds: float) -> str:
+        # Rounded down, because it overruns its limit, and reports no depth if it is killed.
+        return f"scleanup; addflop; bmc3 -v -F {self._steps} -T {max(1, int(seconds + 0.05))}"
 
 
 def prover(system: TransitionSystem) -> Engine:

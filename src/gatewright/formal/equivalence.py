@@ -12,7 +12,7 @@ from ..hdl.assertions import without_assertions
 from ..hdl.modelling.stale_reads import stale_read
 from ..netlist.circuit import Circuit, Unmodelled, netlist
 from ..netlist.simulation import simulate
-from ..sim import Failure, Simulator, Waves, build, replay
+from ..sim import Failure, Simulator, Waves, replay, simulator_for
 from ..tools import in_parallel
 from .assumptions import assumed
 from .engine import Answer, Method
@@ -152,7 +152,7 @@ class _SimulatorCheck:
         sides = list(zip(self._designs, self._circuits, strict=True))
         wanted, actual = in_parallel(lambda side: observe(*side, waves), sides, jobs=2)
         if isinstance(wanted, Failure):
-            reason = "The reference cannot be simulated."
+            reason = "The reference cannot be simulated" + (" in the time allowed." if wanted.timed_out else ".")
             return Comparison(Equivalence.UNKNOWN, method, reason=reason, detail=wanted.message)
         self.saw_a_value |= any(value.strip("x") for column in wanted.outputs.values() for value in column)
         if isinstance(actual, Failure):
@@ -180,13 +180,8 @@ class _SimulatorCheck:
 def observe(design: Design, circuit: Circuit | Unmodelled, waves: Waves) -> Waves | Failure:
     """A design's outputs in Icarus. If it refuses legal source, the netlist supplies the X that Verilator lacks."""
     seen = replay(design, waves, Simulator.ICARUS, _REPLAY_SECONDS)
-    if isinstance(seen, Waves) or errors(design):
+    if isinstance(seen, Waves) or errors(design) or simulator_for(Design((), design.top), design) is Simulator.ICARUS:
         return seen
-    with build(Design((), design.top), design, Simulator.ICARUS) as built:
-        if built.ok:
-            return seen
-    return (
-        simulate(circuit, waves)
-        if isinstance(circuit, Circuit)
-        else replay(design, waves, Simulator.VERILATOR, _REPLAY_SECONDS)
-    )
+    if isinstance(circuit, Circuit):
+        return simulate(circuit, waves)
+    return replay(design, waves, Simulator.VERILATOR, _REPLAY_SECONDS)

@@ -29,24 +29,12 @@ _OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference
 _UNTRUSTED = Comparison(Equivalence.UNKNOWN, reason="The netlist and a simulator disagree. Look for a race.")
 
 
-def survivors(
-    variants: Variants,
-    numbers: Sequence[int],
-    *,
-    seconds: float = 60,
-    clocks: Sequence[str] | None = None,
-    resets: Sequence[str] | None = None,
-) -> list[Comparison]:
+def survivors(variants: Variants, numbers: Sequence[int], *, seconds: float = 60) -> list[Comparison]:
     """Each edit's variant compared with the original, by the rules of `compare`, in about `seconds` for all.
 
     A counter-example comes from the netlist. `Variants.simulated` shows whether a simulator agrees.
     """
     deadline = time.monotonic() + seconds
-    if clocks is not None:
-        design = structs.replace(
-            variants.design, clocks=tuple(clocks), resets=None if resets is None else tuple(resets)
-        )
-        variants = Variants(design, variants.edits, variants.sealer)
     original = variants.variant(())
     interface = hdl.interface(original) if isinstance(original, Design) and numbers else None
     if interface is None or not isinstance(original, Design):
