@@ -73,12 +73,12 @@ def summary(found: Comparison, candidate: Design) -> str:
 
 def evidence_files(counterexample: Waves, candidate: Design) -> dict[str, str]:
     """A counter-example as a waveform, and as a testbench that the candidate fails."""
-    face = hdl.interface(candidate)
-    assert face, "it has been simulated"
-    parameters = [pair for pair in candidate.parameters if pair[0] in face.parameters]
+    interface = hdl.interface(candidate)
+    assert interface, "it has been simulated"
+    parameters = [pair for pair in candidate.parameters if pair[0] in interface.parameters]
     return {
         "counterexample.vcd": vcd(counterexample),
-        "counterexample.sv": standalone(face, counterexample, parameters=parameters),
+        "counterexample.sv": standalone(interface, counterexample, parameters=parameters),
     }
 
 
@@ -104,14 +104,18 @@ def _reference(check: Equivalent, pack: Pack) -> Design:
         raise InputError(f"{', '.join(check.files)}: the reference's top module was not found.{fix}")
     design = structs.replace(own, top=top)
     if hdl.errors(design):
-        declares = {each.path: hdl.names(structs.replace(start, sources=(each,))).public for each in start.sources}
-        shared = {each.path: each.data for each in start.sources if not declares[each.path] & {start.top, *defined}}
+        declares = {
+            source.path: hdl.names(structs.replace(start, sources=(source,))).public for source in start.sources
+        }
+        shared = {
+            source.path: source.data for source in start.sources if not declares[source.path] & {start.top, *defined}
+        }
         design = structs.replace(assemble(pack, shared | files, top), headers=own.headers)
-    face = hdl.interface(design) if pack.evaluator.parameters and not hdl.syntax_errors(design) else None
-    parameters = tuple(pair for pair in pack.evaluator.parameters if face and pair[0] in face.parameters)
+    interface = hdl.interface(design) if pack.evaluator.parameters and not hdl.syntax_errors(design) else None
+    parameters = tuple(pair for pair in pack.evaluator.parameters if interface and pair[0] in interface.parameters)
     sealed = hdl.seal(structs.replace(design, parameters=parameters))
     faults = sealed.reasons if isinstance(sealed, hdl.Refusal) else hdl.errors(sealed)
     if faults or isinstance(sealed, hdl.Refusal):
-        shown = (str(structs.replace(each, excerpt="")) for each in faults[:5])
+        shown = (str(structs.replace(fault, excerpt="")) for fault in faults[:5])
         raise InputError("\n".join(["The reference does not compile.", *shown]))
     return sealed
