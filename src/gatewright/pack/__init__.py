@@ -23,11 +23,9 @@ from .kinds import (
 from .schema import Acceptance, Artifacts, Budget, Evaluator, Objective, Pack, Policy, Skill
 from .table import VectorTable, bits_of, is_aside, read_table
 
-Table = VectorTable
-
 __all__ = [
     "KINDS", "Acceptance", "AnyCheck", "Artifacts", "Budget", "Check", "Cocotb", "Command", "Coverage", "Equivalent",
     "Evaluator", "Harness", "Holdout", "Lint", "Mutation", "Objective", "Pack", "Policy", "Predicate", "Prove",
-    "Role", "Settings", "Simulate", "Skill", "Synthesize", "Table", "VectorTable", "Vectors", "assemble",
+    "Role", "Settings", "Simulate", "Skill", "Synthesize", "VectorTable", "Vectors", "assemble",
     "bench_of", "bits_of", "design_of", "is_aside", "key", "predicate", "read_harness", "read_table",
 ]  # fmt: skip

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from ..hdl import Design, Source, interface, is_header, macros
-from ..hdl.scanning import code as code
-from ..hdl.scanning import units as units
 from ..hdl.scanning import without_includes
 from ..project import arrange
 from ..tools import Files
