@@ -8,10 +8,10 @@ from msgspec import Struct, structs
 from ..hdl import Design
 from ..hdl.log_patterns import ANY_FAILURE, PLAIN_FAILURE, SUCCESS, failures_in, last_ratio, samples_in, without_colour
 from ..hdl.testbench_analysis import BenchAnalysis, Ending, analyse_testbench
-from ..sim import stopped_early
+from ..sim import Build, stopped_early
 from ..tools import Outcome
 from ..tools.excerpt import excerpt
-from .findings import Cause, Finding, Verdict, failed, faulty, nearness, timed_out
+from .findings import Cause, Finding, Verdict, failed, faulty, nearness, timed_out, unbuilt
 
 _SIMULATOR_ERROR = re.compile(r"^(?:ERROR|FATAL): |^(?:\[\d+\] )?%(?:Error|Fatal)")
 # A simulator's own remarks can quote a name that the design chose.
@@ -32,6 +32,13 @@ def cut_short(outcome: Outcome, seconds: float) -> Finding | None:
         return None
     finding = timed_out(message) if outcome.stopped else structs.replace(failed(message), cause=Cause.ENDED_BY_DESIGN)
     return structs.replace(finding, score=0.05)
+
+
+def compile_error(built: Build) -> Finding:
+    # Verilator quotes source on indented lines, and the source may be private.
+    log = excerpt([line for line in built.log.splitlines() if not line.startswith((" ", "%Warning"))])
+    finding = unbuilt(f"{built.simulator.title()} does not compile this.\n{log}", Cause.BENCH_COMPILE_ERROR)
+    return structs.replace(finding, tool=built.simulator.value)
 
 
 class LogReader(Struct, frozen=True):

@@ -4,7 +4,7 @@ import bisect
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from msgspec import structs
@@ -21,15 +21,13 @@ from ..tools import Outcome, cores, in_parallel
 from ..tools.excerpt import excerpt
 from .findings import Cause, Finding, Verdict, failed, unbuilt
 from .mismatches import around, ports_before, with_first_mismatch
-from .readers import LogReader, VerdictReader, reached_its_end
+from .readers import LogReader, VerdictReader, compile_error, reached_its_end
 from .test import NOT_COMPILED, Test, contested_port
 
 if TYPE_CHECKING:
     from ..netlist.variants import Variants
     from .coverage import Measurement
-
-Rerun = Callable[[Design, Sequence[int]], Sequence[Outcome | None]]
-"""Runs another testbench on some of the designs that were just run, given by their places."""
+    from .verilog_mutants import Rerun
 
 _ENDS = re.compile(rb"\$(finish|stop|fatal|exit)|\b(disable|program|break|wait)\b")
 _FREE_RUNNING_CLOCK = re.compile(rb"\b(forever|always)\s*(begin\s*)?#")
@@ -44,6 +42,8 @@ class VerilogTestbench(Test):
     pass_: str = ""
     fail: str = ""
     plusargs: tuple[str, ...] = ()
+    must_check: bool = True
+    """Whether it is at fault if it has no way to fail. Stimulus for coverage need have none."""
 
     output: ClassVar[str] = ""
     """A file that the testbench writes, which is read in place of what it prints."""
@@ -66,8 +66,12 @@ class VerilogTestbench(Test):
         """The testbench's text, without comments."""
         return b" ".join([*map(code, self.bench.files.values()), repr(self.bench.defines).encode()])
 
+    @property
+    def has_patterns(self) -> bool:
+        return bool(self.pass_ or self.fail)
+
     def reader(self, bench: Design) -> VerdictReader:
-        return LogReader(self.pass_, self.fail, bench)
+        return LogReader(self.pass_, self.fail, bench, self.must_check)
 
     def bench_for(self, design: Design) -> Design:
         """With its top named. Of several roots, it is one that drives the design."""
@@ -86,7 +90,7 @@ class VerilogTestbench(Test):
             bench if self.output else with_verdicts_echoed(bench), simulator, self.plusargs, seconds, self.output
         )
 
-    def judge(self, bench: Design, runs: Sequence[Outcome | None], rerun: Rerun) -> list[Finding]:
+    def judge(self, bench: Design, runs: Sequence[Outcome | None], rerun: "Rerun") -> list[Finding]:
         """The verdicts on runs of `bench`. None stands for a design that did not compile.
 
         A test that never got as far as its checks has not failed. So wherever something other than the test may have
@@ -231,21 +235,21 @@ class VerilogTestbench(Test):
         return dataclasses.replace(self, bench=reseeded(self.bench, seed)) if is_random else None
 
     def coverage(self, design: Design, *, needs_pass: bool, plusargs: Sequence[str] = ()) -> "Measurement | Finding":
+        from ..hdl.sva.vacuity import with_vacuity_covers
         from .coverage import measure
 
-        return measure(self, design, needs_pass, plusargs)
+        if hdl.syntax_errors(self.bench):
+            return unbuilt("The testbench does not compile.", Cause.BENCH_COMPILE_ERROR)
+        bench, assertions = with_vacuity_covers(hdl.expand(self.bench), "bench")
+        plusargs = (*self.plusargs, *plusargs, "+verilator+seed+1")
+        test = dataclasses.replace(self.on(Simulator.VERILATOR), bench=bench, plusargs=plusargs, must_check=False)
+        setup = test.setup(design)
+        return measure(setup, design, assertions, lambda run: test.judge_designs(setup, [design], [run])[0], needs_pass)
 
 
 @functools.lru_cache(maxsize=8)
 def _with_waits_logged(bench: Design) -> Design | None:
     return with_wait_markers(bench)
-
-
-def compile_error(built: sim.Build) -> Finding:
-    # Verilator quotes source on indented lines, and the source may be private.
-    log = excerpt([line for line in built.log.splitlines() if not line.startswith((" ", "%Warning"))])
-    finding = unbuilt(f"{built.simulator.title()} does not compile this.\n{log}", Cause.BENCH_COMPILE_ERROR)
-    return structs.replace(finding, tool=built.simulator.value)
 
 
 def _run_in_batches(setup: Setup, designs: Sequence[Design]) -> list[Run | None]:

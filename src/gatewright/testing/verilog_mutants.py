@@ -4,7 +4,7 @@ import functools
 import re
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from msgspec import structs
 
@@ -14,12 +14,15 @@ from ..hdl.edits import apply
 from ..hdl.log_patterns import failures_in
 from ..netlist.variants import Choice, Variants
 from ..sim import Simulator, Waves
-from ..sim.batch import Setup
+from ..sim.batch import Run, Setup
 from ..sim.recording import MAX_RECORDED_STEPS
 from ..tools import Outcome, cores
 from .findings import Finding, Verdict, failed, passed
+from .readers import VerdictReader
 from .selector_runs import unchanged, under_testbench
-from .verilog import VerilogTestbench
+
+Rerun = Callable[[Design, Sequence[int]], Sequence[Outcome | None]]
+"""Runs another testbench on some of the designs that were just run, given by their places."""
 
 _Item = TypeVar("_Item")
 _ENDED_AT = re.compile(r"\$(?:finish|stop) called at (\d+) \((\d+\w?s)\)")
@@ -30,9 +33,26 @@ _RUNS_BETWEEN_DEADLINE_CHECKS = 96
 _KILLED, _SURVIVED = failed("An output differs."), passed()
 
 
-def run_mutants(
-    test: VerilogTestbench, variants: Variants, numbers: Sequence[int], deadline: float
-) -> dict[int, Finding]:
+class _Testbench(Protocol):
+    """What these fast paths need of a `VerilogTestbench`."""
+
+    @property
+    def code(self) -> bytes: ...
+    @property
+    def seconds(self) -> float: ...
+    @property
+    def has_patterns(self) -> bool: ...
+    def bench_for(self, design: Design) -> Design: ...
+    def reader(self, bench: Design) -> VerdictReader: ...
+    def judge(self, bench: Design, runs: Sequence[Outcome | None], rerun: Rerun) -> list[Finding]: ...
+    def baseline_run(self, reference: Design) -> tuple[Finding, Run | None]: ...
+    def setup_after(self, reference: Design) -> Setup: ...
+    def run_batch(self, setup: Setup, designs: Sequence[Design]) -> list[Finding]: ...
+    def record(self, design: Design) -> Waves | None: ...
+    def own_table(self, design: Design) -> Waves | None: ...
+
+
+def run_mutants(test: _Testbench, variants: Variants, numbers: Sequence[int], deadline: float) -> dict[int, Finding]:
     reference = variants.design
     setup, bench = test.setup_after(reference), test.bench_for(reference)
     # A mutant that leaves the testbench waiting is stopped by simulated time, far sooner than by the clock.
@@ -49,7 +69,7 @@ def run_mutants(
     rest = [number for number in numbers if number not in findings]
     most = _RUNS_BETWEEN_DEADLINE_CHECKS * cores() * (10 if setup.simulator == Simulator.VERILATOR else 1)
     while rest and (left := deadline - time.monotonic()) > 0:
-        size = max(cores(), int(min(most, left * cores() / test.baseline(reference).seconds)))
+        size = max(cores(), int(min(most, left * cores() / test.baseline_run(reference)[0].seconds)))
         batch, rest = rest[:size], rest[size:]
         choices: list[Choice] = [(), *((number,) for number in batch)]
         control, *found = with_preview(test, reference, timed, simulate, judged, (), choices)
@@ -60,7 +80,7 @@ def run_mutants(
 
 
 def with_preview(
-    test: VerilogTestbench,
+    test: _Testbench,
     reference: Design,
     setup: Setup,
     simulate: Callable[[Setup, Sequence[_Item]], Sequence[Outcome | None]],
@@ -73,7 +93,7 @@ def with_preview(
     `control` is the item that stands for the reference, which must pass the short run too.
     """
     findings: dict[int, Finding] = {}
-    is_worthwhile = re.search(rb"\bfinal\b", test.code) and test.baseline(reference).seconds > _LONG_SECONDS
+    is_worthwhile = re.search(rb"\bfinal\b", test.code) and test.baseline_run(reference)[0].seconds > _LONG_SECONDS
     if is_worthwhile and (short := _with_timer(test, reference, _PREVIEW, "$finish")):
         reader = test.reader(test.bench_for(reference))
         first, *runs = simulate(short, [control, *items])
@@ -99,13 +119,13 @@ def in_lanes(variants: Variants, waves: Waves, numbers: Sequence[int]) -> dict[i
     return killed if _has_assertions(variants.design) else dict.fromkeys(modelled, _SURVIVED) | killed
 
 
-def _without_simulation(test: VerilogTestbench, variants: Variants, numbers: Sequence[int]) -> dict[int, Finding]:
+def _without_simulation(test: _Testbench, variants: Variants, numbers: Sequence[int]) -> dict[int, Finding]:
     """The verdicts that follow from the testbench's own table, or from outputs that a mutant leaves as they are."""
     design = variants.design
     interface, bench = hdl.interface(design), test.bench_for(design)
     if interface is None:
         return {}
-    if not (test.pass_ or test.fail) and (table := test.own_table(design)):
+    if not test.has_patterns and (table := test.own_table(design)):
         return in_lanes(variants, table, numbers)
     places = hdl.placements(bench, design)
     has_inout = any(port.direction == Direction.INOUT for port in interface.ports)
@@ -115,13 +135,13 @@ def _without_simulation(test: VerilogTestbench, variants: Variants, numbers: Seq
     inside = "|".join(map(re.escape, [re.sub(r".*\.|\[.*", "", places[0].path), *hdl.names(design).modules]))
     if re.search(rf"\bbind\b|\b(?:{inside})\s*(?:\[[^]]*\]\s*)?\.".encode(), test.code):
         return {}
-    seen = test.on(Simulator.ICARUS).record(design)
+    seen = test.record(design)
     if seen is None or len(seen) >= MAX_RECORDED_STEPS:
         return {}
     return dict.fromkeys(unchanged(variants, seen, numbers), _SURVIVED)
 
 
-def _with_timer(test: VerilogTestbench, reference: Design, multiple: float, task: str) -> Setup | None:
+def _with_timer(test: _Testbench, reference: Design, multiple: float, task: str) -> Setup | None:
     """With a timer that calls a system task after a multiple of the simulated time that the reference took."""
     setup, run = test.setup_after(reference), test.baseline_run(reference)[1]
     ended = _ENDED_AT.search(run.out) if run else None
