@@ -39,15 +39,6 @@ def mutations_of(design: Design, trial: Trial) -> list[Edit]:
     return mutations(design, [path for path in design.files if path in trial.candidate] or None)
 
 
-def scored(mutants: GeneratedMutants, tests: Sequence[Test], proof_seconds: float, deadline: float) -> MutationRun:
-    """Each test runs on the mutants that those before it left alive, and then the rest are classified."""
-    run = MutationRun(mutants)
-    for test in tests:
-        run.kill(test, deadline)
-    run.classify(proof_seconds, deadline)
-    return run
-
-
 def gate_score(pack: Pack, candidate: Files, seconds: float) -> float | None:
     """The percentage of the candidate's mutants that the visible tests kill, if about `seconds` settle it."""
     try:
@@ -72,5 +63,6 @@ def _quick_score(trial: Trial, seconds: float) -> float | None:
     # So near the limit, a mutant could time out by chance, and would count as killed.
     if any(test.baseline(design).seconds > run_limit / 2 for test in tests):
         return None
-    counts = scored(GeneratedMutants(design, mutations_of(design, trial)), tests, seconds, deadline).counts
-    return None if counts.unknown else counts.score
+    run = MutationRun(GeneratedMutants(design, mutations_of(design, trial)), tests, deadline)
+    run.classify(seconds, deadline)
+    return None if run.counts.unknown else run.counts.score

@@ -15,12 +15,15 @@ from .results import Counts, Fate, Mutant
 class MutationRun:
     """Tracks which mutants are alive. Every mutant's fate is `unknown` until a test or a proof decides it."""
 
-    def __init__(self, mutants: Mutants) -> None:
+    def __init__(self, mutants: Mutants, tests: Iterable[Test] = (), deadline: float = math.inf) -> None:
+        """Starts by running `tests` in turn, each on the mutants that those before it left alive."""
         self.mutants = mutants
         self.fates = dict.fromkeys(mutants.numbers, Fate.UNKNOWN)
         """By number. A mutant that is found not to compile is dropped."""
         self._untested: set[int] = set()
         self._exposures: dict[int, Waves] = {}
+        for test in tests:
+            self.kill(test, deadline)
 
     @property
     def alive(self) -> list[int]:

@@ -1,8 +1,7 @@
 """Waves with expected values, as a self-checking testbench that needs no other file."""
 
-import functools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -85,10 +84,10 @@ def render(interface: Interface, rows: Rows, parameters: Sequence[tuple[str, str
         dimensions = "".join(f"[{left}:{right}]" for left, right in port.unpacked)
         declarations.append(f"{'reg' if is_variable else 'wire'} {_range(element)}{name}{dimensions}{start};")
         if given:
-            value = field("next", port, [bits.replace("z", "x") for bits in given])
+            value = field("next", port, mapped(lambda bits: bits.replace("z", "x"), given))
             target = name if is_variable else escaped(f"{own}value_{port.name}")
             if port.direction == Direction.INOUT:
-                drives = field("drives", port, [_mask(bits, "01x") for bits in given])
+                drives = field("drives", port, _masks(given, "01x"))
                 enable = escaped(f"{own}enable_{port.name}")
                 declarations.append(f"reg [{port.width - 1}:0] {target}, {enable} = 0;")
                 declarations += [
@@ -100,19 +99,20 @@ def render(interface: Interface, rows: Rows, parameters: Sequence[tuple[str, str
                 declarations += [f"reg {_range(port.width)}{target};", f"assign {whole} = {target};"]
             (clocks if port.name in waves.clocks else others).append(f"{target} = {value};")
         wanted = waves.expected.get(port.name, ()) if port.direction != Direction.INPUT else ()
-        if any(bits.strip("x") for bits in wanted):
-            value = field("expect", port, [_mask(bits, "1") for bits in wanted])
+        digits = set("".join(set(wanted)))
+        if digits - {"x"}:
+            value = field("expect", port, _masks(wanted, "1"))
             wrong, expected = f"{whole} !== {value}", f'%b", {own}where, {own}step, {whole}, {value}'
-            if any(bits.strip("01") for bits in wanted):
-                care = field("care", port, [_mask(bits, "01") for bits in wanted])
+            if digits & {"x", "z"}:
+                care = field("care", port, _masks(wanted, "01"))
                 wrong, expected = (
                     f"({whole} & {care}) !== {value}",
                     f"{expected.replace('%b', '%b in the bits %b')}, {care}",
                 )
             said = f'$display("FAIL %0sstep %0d: {_text(port.name).replace("%", "%%")} is %b, expected'
             checks += [f"if ({wrong}) begin", f"  {said} {expected});", "  $fatal(1);", "end"]
-            if any("z" in bits for bits in wanted):
-                floats, seen = field("floats", port, [_mask(bits, "z") for bits in wanted]), f"{own}seen"
+            if "z" in digits:
+                floats, seen = field("floats", port, _masks(wanted, "z")), f"{own}seen"
                 checks += [
                     "`ifndef VERILATOR",
                     f"for (int {own}bit = 0; {own}bit < {port.width}; {own}bit++) begin",
@@ -127,11 +127,11 @@ def render(interface: Interface, rows: Rows, parameters: Sequence[tuple[str, str
                 ]
 
     table, labels = [], []
-    for row, again in enumerate(rows.repeats):
+    cells = [*(mapped(_literal, column.values) for column in fields), [f"32'd{again}" for again in rows.repeats]]
+    for row, literals in enumerate(zip(*cells, strict=True)):
         if row in rows.scenarios:
             table.append(f"// Scenario: {_text(rows.scenarios[row])}")
             labels.append(f'if ({own}row == {row}) {own}where = "{_text(rows.scenarios[row])}, ";')
-        literals = [*(_literal(column.values[row]) for column in fields), f"32'd{again}"]
         table.append(f"{own}rows[{row}] = {{{', '.join(literals)}}};")
     overrides = f" #({', '.join(f'.{escaped(name)}({value})' for name, value in parameters)})" if parameters else ""
     connections = ", ".join(f".{escaped(port.name)}({escaped(port.name)})" for port in interface.ports)
@@ -202,16 +202,22 @@ def _whole(port: Port) -> str:
     return f"{{{', '.join(elements(escaped(port.name), port))}}}" if port.unpacked else escaped(port.name)
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def _mask(bits: str, digits: str) -> str:
-    return "".join("01"[bit in digits] for bit in bits)
+def mapped(function: Callable[[str], str], column: Column) -> Column:
+    """A function of each value. It is called once for each distinct value, as columns are long and repetitive."""
+    results = {value: function(value) for value in set(column)}
+    return list(map(results.__getitem__, column))
+
+
+def _masks(column: Column, digits: str) -> Column:
+    """1 for each bit that is one of these digits, and 0 for the others."""
+    table = {ord(digit): "1" if digit in digits else "0" for digit in "01xz"}
+    return mapped(lambda bits: bits.translate(table), column)
 
 
 def _range(width: int) -> str:
     return f"[{width - 1}:0] " if width > 1 else ""
 
 
-@functools.lru_cache(maxsize=1 << 14)
 def _literal(bits: str) -> str:
     if len(bits) == 1 or bits.strip("01"):
         return f"{len(bits)}'b{bits}"

@@ -6,9 +6,6 @@ The model's routes are in `generate`, which is slow to import.
 from .emit import NAME, SECONDS
 from .from_designs import from_drafts, from_reference
 from .header import find_header
-from .report import Ambiguity, Report, Route, Testbench, Votes
+from .report import Report, Testbench
 
-__all__ = [
-    "NAME", "SECONDS", "Ambiguity", "Report", "Route", "Testbench", "Votes", "find_header",
-    "from_drafts", "from_reference",
-]  # fmt: skip
+__all__ = ["NAME", "SECONDS", "Report", "Testbench", "find_header", "from_drafts", "from_reference"]

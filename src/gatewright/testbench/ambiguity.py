@@ -25,9 +25,8 @@ def ambiguities(
     elif wanted == checked:
         return ()
     for cluster in rivals[:_MOST_QUESTIONS]:
-        seen = (agreed and distinguishing_input(plan.interface, agreed, cluster.drafts[0], _SECONDS)) or earliest(
-            plan, cluster.against(wanted)
-        )
+        seen = distinguishing_input(plan.interface, agreed, cluster.drafts[0], _SECONDS) if agreed else None
+        seen = seen or earliest(plan, cluster.against(wanted))
         step, port = next(seen.mismatches())
         first, second = show(seen.expected[port][step]), show(seen.outputs[port][step])
         count = f"{len(cluster)} drafts give" if len(cluster) > 1 else "1 draft gives"
@@ -48,7 +47,7 @@ def earliest(plan: StimulusPlan, seen: Waves) -> Waves:
             firsts[start] = first[0]
             if interface.clocks and not interface.resets:  # it then depends on all that came before it
                 return seen.window(0, start + first[0] + 1)
-    start = min(firsts, key=lambda first_step: firsts[first_step])
+    start = min(firsts, key=firsts.__getitem__)
     return after_reset(seen.window(start, start + firsts[start] + 1), interface)
 
 
@@ -69,6 +68,5 @@ def tabled(seen: Waves, expected: str, actual: str) -> str:
         if step < period or step > last - period or any(column[step] != column[step - period] for column in columns)
     ]
     shown = Waves(seen.inputs, outputs=outputs)  # so that clocks are columns like the others
-    return table(
-        shown, [(step, step) for step in steps[-(_MOST_ROWS if seen.clocks else 3) :]], list(outputs), last, "step"
-    )
+    rows = [(step, step) for step in steps[-(_MOST_ROWS if seen.clocks else 3) :]]
+    return table(shown, rows, list(outputs), last, "step")

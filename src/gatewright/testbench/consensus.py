@@ -27,6 +27,7 @@ class Draft(Struct, frozen=True):
     name: str
     design: Design
     """Sealed."""
+    interface: Interface
 
 
 class Cluster(Struct, frozen=True):
@@ -54,7 +55,8 @@ def as_draft(name: str, design: Design | str) -> Draft | str:
         return str(sealed.reasons[0])
     if faults := hdl.errors(sealed) or hdl.driven_inputs(sealed):
         return str(faults[0])
-    return Draft(name, sealed) if hdl.interface(sealed) else f"There is no module `{design.top}`."
+    interface = hdl.interface(sealed)
+    return Draft(name, sealed, interface) if interface else f"There is no module `{design.top}`."
 
 
 class DraftPool:
@@ -69,12 +71,13 @@ class DraftPool:
         self._seen: tuple[str, dict[str, Waves | Failure]] = ("", {})
 
     def add(self, name: str, draft: Draft | str) -> None:
-        interface = None if isinstance(draft, str) else hdl.interface(draft.design)
-        if interface and interface.top != self.interface.top and self._named:
-            self.excluded[name] = f"Its module is `{interface.top}`, and must be `{self.interface.top}`."
-        elif reason := port_difference(self.interface, interface) if interface else str(draft):
+        if isinstance(draft, str):
+            self.excluded[name] = draft
+        elif self._named and draft.interface.top != self.interface.top:
+            self.excluded[name] = f"Its module is `{draft.interface.top}`, and must be `{self.interface.top}`."
+        elif reason := port_difference(self.interface, draft.interface):
             self.excluded[name] = reason
-        elif isinstance(draft, Draft):
+        else:
             self.drafts.append(draft)
 
     def clusters(self, waves: Waves) -> list[Cluster]:

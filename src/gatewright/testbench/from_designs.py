@@ -51,36 +51,28 @@ def from_drafts(
 
     deadline = time.monotonic() + seconds
     drafts = {name: as_draft(name, design) for name, design in designs.items()}
-    interfaces = [
-        interface
-        for draft in drafts.values()
-        if isinstance(draft, Draft) and (interface := hdl.interface(draft.design))
-    ]
-    if not interfaces:
+    usable = [draft for draft in drafts.values() if isinstance(draft, Draft)]
+    if not usable:
         raise _nothing_runs({name: str(reason) for name, reason in drafts.items()})
-    interface = _most_common(
-        [candidate for candidate in interfaces if not ports or _outline(candidate) == _outline(ports)] or interfaces
-    )
+    fitting = [draft for draft in usable if not ports or _outline(draft.interface) == _outline(ports)]
+    interface = _most_common([draft.interface for draft in fitting or usable])
     _require_ports(interface, interface.top)
-    typical = next(
-        draft for draft in drafts.values() if isinstance(draft, Draft) and hdl.interface(draft.design) == interface
-    )
+    typical = next(draft for draft in usable if draft.interface == interface)
     clocks = tuple(clock.name for clock in interface.clocks)
     interface = GoldenModel(typical.design, clocks).interface
-    draft_pool = DraftPool(
-        structs.replace(interface, top=ports.top, ports=ports.ports) if ports else interface, named=bool(ports)
-    )
+    agreed = structs.replace(interface, top=ports.top, ports=ports.ports) if ports else interface
+    pool = DraftPool(agreed, named=bool(ports))
     for name, draft in drafts.items():
-        draft_pool.add(name, draft)
+        pool.add(name, draft)
     parameters = next(design.parameters for design in designs.values() if isinstance(design, Design))
-    plan = StimulusPlan(draft_pool.interface, tuple(standard(draft_pool.interface)), parameters)
+    plan = StimulusPlan(pool.interface, tuple(standard(pool.interface)), parameters)
     started = time.monotonic()
-    if not (clusters := draft_pool.clusters(plan.waves)):
-        raise _nothing_runs(draft_pool.excluded)
+    if not (clusters := pool.clusters(plan.waves)):
+        raise _nothing_runs(pool.excluded)
     # Every draft sits through each later version of the stimulus, so slow ones can be given only part of it.
     share = max(_LEAST_PASS, seconds / 10) / (time.monotonic() - started)
     plan = plan.thinned(share).plus(distinguishing_scenarios(plan.interface, clusters[0], seconds / 3))
-    clusters = draft_pool.clusters(plan.waves) or clusters
+    clusters = pool.clusters(plan.waves) or clusters
     # Deeper stimulus can split the drafts that agreed, and leave the chosen one in a minority.
     for _ in range(_MOST_VOTES):
         leader = max(clusters[0].drafts, key=lambda draft: draft.design.top == interface.top)
@@ -89,25 +81,24 @@ def from_drafts(
         if not clusters[0].passes(golden.expectation(plan)):
             golden = GoldenModel(leader.design, clocks, modelled=False)
         left = deadline - time.monotonic()
-        found = strengthen(plan, golden, left, lambda waves: undisputed(waves, draft_pool.clusters(waves)))
-        plan, clusters = found.plan, draft_pool.clusters(found.waves)
+        found = strengthen(plan, golden, left, lambda waves: undisputed(waves, pool.clusters(waves)))
+        plan, clusters = found.plan, pool.clusters(found.waves)
         if not clusters:
-            raise _nothing_runs(draft_pool.excluded)
+            raise _nothing_runs(pool.excluded)
         if any(leader in cluster.drafts and len(cluster) == len(clusters[0]) for cluster in clusters):
             break
         if time.monotonic() > deadline + seconds:
             break
-    written, failure = with_report(Route.DRAFTS, found, golden)
-    votes = draft_pool.votes(found.waves)
-    notes = [f"{name} has no vote: {reason}" for name, reason in draft_pool.excluded.items()]
+    written, _ = with_report(Route.DRAFTS, found, golden)
+    notes = [f"{name} has no vote: {reason}" for name, reason in pool.excluded.items()]
     if len(clusters[0]) < 2:
         notes.append("No two drafts behave alike, so nothing confirms this testbench.")
     if share < 1:
         notes.append("The drafts simulate slowly, so the stimulus was cut. Allow more time for all of it.")
     report = structs.replace(
         written.report,
-        trusted=written.report.trusted and len(clusters[0]) > 1 and not failure,
-        votes=votes,
+        trusted=written.report.trusted and len(clusters[0]) > 1,
+        votes=pool.votes(found.waves),
         ambiguities=ambiguities(plan, golden.expectation(plan), found.waves, clusters, leader),
         notes=(*written.report.notes, *notes),
     )
@@ -136,6 +127,5 @@ def _require_ports(interface: Interface | None, top: str) -> None:
 
 
 def _nothing_runs(reasons: Mapping[str, str]) -> InputError:
-    return InputError(
-        "\n".join(["None of the drafts runs.", *(f"{name}: {why}" for name, why in list(reasons.items())[:5])])
-    )
+    lines = [f"{name}: {why}" for name, why in reasons.items()]
+    return InputError("\n".join(["None of the drafts runs.", *lines[:5]]))

@@ -26,7 +26,7 @@ from .strengthen import Strengthened, strengthen
 from .validation import BATCH, Validation
 from .writers import VERILOG, Author, Brief, Checker, Driver, Tries
 
-__all__ = ["Brief", "Specified", "Tries", "by_direct_prompt", "from_specification"]
+__all__ = ["Brief", "by_direct_prompt", "from_specification"]
 
 _FRESH_SEED = 7919
 
@@ -94,9 +94,7 @@ def from_specification(
     on_empty = hybrid.as_test(files).run(header.empty)
     if on_empty.unbuilt or on_empty.verdict == Verdict.ERROR:
         raise ToolError(f"The driver and checker do not run against an empty design.\n{on_empty.feedback}")
-    author.note(
-        "empty design", f"the driver and the checker run, and {on_empty.verdict} it. {on_empty.feedback}".strip()
-    )
+    author.note("empty design", f"the driver and the checker run, and {on_empty.verdict} it")
     clusters = validation.draft_pool.clusters(found.waves)
     unconfirmed = [] if agreed else ["No draft agrees with the checker, so nothing confirms it."]
     report = structs.replace(
@@ -104,16 +102,13 @@ def from_specification(
         votes=validation.draft_pool.votes(found.waves),
         ambiguities=ambiguities(found.plan, validation.wanted(found.plan), found.waves, clusters, agreed),
         stages=tuple(author.stages),
+        tokens=spent(client.journal),
         notes=(*written.report.notes, *validation.notes, *unconfirmed),
     )
-    fresh = StimulusPlan(
-        interface, (*standard(interface, _FRESH_SEED), *driver.replayed(_FRESH_SEED)), brief.parameters
-    )
-    held_back = validation.narrowed(golden.expectation(fresh)) if golden else None
-    report = structs.replace(report, tokens=spent(client.journal))
-    return Specified(
-        Testbench(report, files), author.brief.specification, testbench_source(fresh, held_back) if held_back else b""
-    )
+    scenarios = (*standard(interface, _FRESH_SEED), *driver.replayed(_FRESH_SEED))
+    fresh = StimulusPlan(interface, scenarios, brief.parameters)
+    held_back = testbench_source(fresh, validation.narrowed(golden.expectation(fresh))) if golden else b""
+    return Specified(Testbench(report, files), author.brief.specification, held_back)
 
 
 def by_direct_prompt(brief: Brief, client: Client) -> Testbench:

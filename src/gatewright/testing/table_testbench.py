@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from ..hdl import Interface, escaped
 from ..hdl.scanning import code
 from ..sim import Column, Waves
-from ..sim.standalone import Rows, prefix_for, render
+from ..sim.standalone import Rows, mapped, prefix_for, render
 
 _MOST_STEPS = 10_000_000
 _SCENARIO = "// Scenario: "
@@ -19,8 +19,6 @@ _ROLES = ("next", "drives", "expect", "care", "floats")
 
 def table_of(source: bytes, interface: Interface) -> Waves | None:
     """The stimulus and expected values of an unedited `standalone` testbench. Comments and layout may differ."""
-    if b"_rows[0]" not in source:
-        return None
     text = source.decode("utf-8-sig", "replace")
     try:
         rows = _read(text, interface)
@@ -55,7 +53,7 @@ def _read(text: str, interface: Interface) -> Rows:
     for port in interface.ports:
         variables = {role: escaped(f"{prefix}{role}_{port.name}") for role in _ROLES}
         columns = {
-            role: [_bits(literal, port.width) for literal in literals[variable]]
+            role: mapped(functools.partial(_bits, width=port.width), literals[variable])
             for role, variable in variables.items()
             if variable in literals
         }
@@ -69,7 +67,6 @@ def _read(text: str, interface: Interface) -> Rows:
     return Rows(Waves(inputs, tuple(clocks), expected), repeats, scenarios)
 
 
-@functools.lru_cache(maxsize=1 << 14)
 def _bits(literal: str, width: int) -> str:
     """A binary or hexadecimal literal as bits of `01xz`."""
     _, number = literal.split("'")
@@ -98,6 +95,6 @@ def _unfolded(rows: Rows) -> Waves | None:
         order += [row, *[row - 1, row] * again]
 
     def played(columns: Mapping[str, Column]) -> dict[str, Column]:
-        return {name: [column[row] for row in order] for name, column in columns.items()}
+        return {name: list(map(column.__getitem__, order)) for name, column in columns.items()}
 
     return Waves(played(rows.waves.inputs), rows.waves.clocks, played(rows.waves.expected))

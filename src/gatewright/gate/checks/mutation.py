@@ -13,7 +13,7 @@ from ...pack import Mutation, Pack, Simulate, key, predicate
 from ...testing import Finding, Test, Verdict, merged_bench
 from ...testing.findings import failed, faulty
 from ...tools import InputError
-from ..mutation_score import mutations_of, passing_design, scored
+from ..mutation_score import mutations_of, passing_design
 from ..tests import tests_of, visible_tests
 from ..trial import Trial
 
@@ -32,16 +32,15 @@ def run(check: Mutation, trial: Trial) -> Finding:
         return design
     if check.has_bugs:
         bugs = _bugs(check, trial, tests)
-        mutation = MutationRun(GivenMutants(design, bugs, sealed=True))
-        for test in tests:
-            mutation.kill(test)
+        mutation = MutationRun(GivenMutants(design, bugs, sealed=True), tests)
         if mutation.counts.total < len(bugs):
             return failed("The testbench does not compile with every buggy design. Use only the design's ports.")
         mutation.mark(mutation.alive, Fate.SURVIVED)  # every given bug must be caught: none is excused as equivalent
     else:
         edits = mutations_of(design, trial)
         edits = (edits[_half(check, pack)] if len(edits) > 1 else edits)[: check.limit]
-        mutation = scored(GeneratedMutants(design, edits), tests, max(_PROOF_SECONDS, check.timeout / 10), deadline)
+        mutation = MutationRun(GeneratedMutants(design, edits), tests, deadline)
+        mutation.classify(max(_PROOF_SECONDS, check.timeout / 10), deadline)
     finding = _reported(mutation, design, _minimum(check, pack))
     return structs.replace(finding, timed_out=time.monotonic() > deadline)
 

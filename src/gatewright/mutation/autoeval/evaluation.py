@@ -16,7 +16,7 @@ from ...testing import Verdict
 from ...testing.hybrid import HybridTestbench
 from ...testing.verilog import VerilogTestbench
 from ...tools import InputError
-from .. import Counts, Fate, GeneratedMutants, GivenMutants, Mutant, Mutants, MutationRun, mutations, text
+from .. import Counts, Fate, GeneratedMutants, GivenMutants, Mutant, MutationRun, mutations, text
 from ..mutants import sealed_for
 
 AGREEMENT = 0.8
@@ -108,8 +108,8 @@ class AutoEval:
         baseline = test.baseline(golden)
         if baseline.verdict != Verdict.PASS:
             return Evaluation(test.can_run(without_behaviour(golden), golden), False, baseline.feedback)
-        on_designs = self._on_given(self._designs, _tested(self._designs, test)) if self._designs else None
-        run = _tested(self._mutants or self._generated(test), test)
+        on_designs = self._on_given(self._designs, MutationRun(self._designs, [test])) if self._designs else None
+        run = MutationRun(self._mutants or self._generated(test), [test])
         if self._mutants is None:
             run.classify(self._seconds)
             on_mutants = self._on_generated(run)
@@ -160,7 +160,7 @@ class AutoEval:
         should_fail: dict[int, bool | None] = dict.fromkeys(designs.numbers, True)
         if self._judge:
             if designs not in self._passed_by_judge:
-                self._passed_by_judge[designs] = _tested(designs, self._judge).alive
+                self._passed_by_judge[designs] = MutationRun(designs, [self._judge]).alive
             should_fail.update(dict.fromkeys(self._passed_by_judge[designs], False))
         else:
             differs = {Equivalence.EQUIVALENT: False, Equivalence.DIFFERENT: True}
@@ -172,18 +172,12 @@ class AutoEval:
     def _on_generated(self, run: MutationRun) -> Agreement:
         should_fail = {number: _SHOULD_FAIL[fate] for number, fate in run.fates.items()}
         if self._judge:
-            passed = set(_tested(self._generated(self._judge), self._judge).alive)
+            passed = set(MutationRun(self._generated(self._judge), [self._judge]).alive)
             should_fail = {number: number not in passed for number in run.fates}
         return _tally(
             (text.name(mutant), mutant.fate == Fate.KILLED, should_fail[number])
             for number, mutant in run.results().items()
         )
-
-
-def _tested(mutants: Mutants, test: VerilogTestbench) -> MutationRun:
-    run = MutationRun(mutants)
-    run.kill(test)
-    return run
 
 
 def _tally(verdicts: Iterable[tuple[str, bool, bool | None]]) -> Agreement:
