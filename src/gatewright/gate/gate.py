@@ -11,8 +11,8 @@ from msgspec import structs
 
 from ..pack import AnyCheck, Check, Pack, key, predicate
 from ..sim import Waves
+from ..testing import Test
 from ..testing.findings import NOT_RUN, Cause, Finding, Verdict, faulty
-from ..testing.vectors import WaveTest
 from ..tools import Files, InputError, ToolError, digest, step
 from . import cache
 from .evidence import Evidence
@@ -48,7 +48,7 @@ class Gate:
         """The visible checks. One that has a budget of `runs` is run only if `expensive` names it."""
         trial = Trial(self._pack, candidate, explain)
         findings = [
-            self._find(name, test, trial, partial(run_test, WaveTest(waves=test), trial))
+            self._find(name, test, trial, partial(run_test, _disclosed(test), trial))
             for name, test in self._tests.items()
         ]
         for check in self._checks:
@@ -85,7 +85,7 @@ class Gate:
         """A visible check's stimulus, the design's outputs, and the expected ones where the check knows them."""
         trial = Trial(self._pack, candidate)
         if name in self._tests:
-            return record_test(WaveTest(waves=self._tests[name]), trial)
+            return record_test(_disclosed(self._tests[name]), trial)
         check = next((check for check in self._checks if check.name == name), None)
         return record_check(check, trial) if check else None
 
@@ -149,3 +149,9 @@ class Gate:
             values = [f"{name} is {value:g}" for name in used if (value := evidence.metric(name)) is not None]
             lines.append(f"`{accept.predicate}` does not hold" + (f": {', '.join(values)}." if values else "."))
         return "\n".join(lines)
+
+
+def _disclosed(counterexample: Waves) -> Test:
+    from ..testing.vectors import WaveTest  # a `check` that is answered from the cache needs no kind of test
+
+    return WaveTest(waves=counterexample)
