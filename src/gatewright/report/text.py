@@ -24,6 +24,7 @@ def evidence(found: Evidence) -> str:
         if str(check) not in found.feedback:
             detail = check.feedback if check.cause is Cause.NOT_APPLICABLE else metrics(check)
             lines.append(f"{check.name}: {check.outcome} ({detail})" if detail else f"{check.name}: {check.outcome}")
+            lines.append(str(check.scope))
     return "\n".join(filter(None, [*lines, found.feedback, f"Verdict: {found.verdict}"]))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, structs
 
+from ..hdl.scope import Scope
 from ..sim import Waves
 
 NOT_RUN = "Not run."
@@ -76,6 +77,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     tool: str = ""
     seeds: tuple[int, ...] = ()
     seconds: float = 0
+    scope: Scope = Scope()
+    """What a formal verdict covers."""
 
     def __post_init__(self) -> None:
         if self.skipped and self.cause is Cause.NONE:  # stored before findings had a cause
@@ -87,7 +90,8 @@ class Finding(Struct, frozen=True, kw_only=True):
         return {Cause.NOT_RUN: "not run", Cause.NOT_APPLICABLE: "inconclusive"}.get(self.cause, self.verdict)
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.verdict}. {self.feedback}".rstrip()
+        said = f"{self.name}: {self.verdict}. {self.feedback}".rstrip()
+        return f"{said}\n{self.scope}".rstrip()
 
 
 def passed(feedback: str = "", **metrics: float) -> Finding:

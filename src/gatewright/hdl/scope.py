@@ -1,0 +1,43 @@
+"""The scope of a formal verdict: the conditions under which it holds, and what it leaves out."""
+
+from msgspec import Struct
+
+ParameterSet = tuple[tuple[str, str], ...]
+"""Names and values, as in `Design.parameters`."""
+
+
+class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """It is stored in traces, so a new field needs a default."""
+
+    parameters: tuple[ParameterSet, ...] = ()
+    """Each set of the top module's parameter values that the verdict covers."""
+    undecided: tuple[ParameterSet, ...] = ()
+    """Sets that were tried beside those, with no verdict."""
+    defines: tuple[str, ...] = ()
+    clocks: tuple[str, ...] = ()
+    resets: tuple[str, ...] = ()
+    """The inputs that every sequence starts by asserting, each after `!` if it is active low."""
+    assumptions: tuple[str, ...] = ()
+    black_boxes: tuple[str, ...] = ()
+    """The instances whose insides were not looked at."""
+    not_elaborated: tuple[str, ...] = ()
+    """Changed lines that no proof elaborated, as `path:line` or `path:first-last`."""
+
+    def __str__(self) -> str:
+        """One line, or nothing for a verdict that holds without conditions."""
+        parts = {
+            "parameters": " and ".join(map(describe_parameters, filter(None, self.parameters))),
+            "undecided for": " and ".join(map(describe_parameters, self.undecided)),
+            "defines": ", ".join(self.defines),
+            "clocks": ", ".join(self.clocks),
+            "starts in reset": ", ".join(self.resets),
+            "assumes": ", ".join(f"`{assumption}`" for assumption in self.assumptions),
+            "black boxes": ", ".join(self.black_boxes),
+            "changed but not elaborated": ", ".join(self.not_elaborated),
+        }
+        stated = "; ".join(f"{label} {text}" for label, text in parts.items() if text)
+        return f"Scope: {stated}." if stated else ""
+
+
+def describe_parameters(values: ParameterSet) -> str:
+    return "(" + ", ".join(f"{name}={value}" for name, value in values) + ")"
