@@ -1,5 +1,6 @@
 """Installing, sandboxing and launching programs. Nothing else in Gatewright starts a process."""
 
+from .deadlines import OutOfTimeError, check_deadline, seconds_left, stopping, time_limit
 from .debug import DebugOptions, debug_options, debugging, step
 from .errors import GatewrightError, InputError, ToolError, nearest, suggest
 from .files import (
@@ -15,7 +16,7 @@ from .files import (
     write_output,
 )
 from .install import program, toolchain
-from .launch import Limits, Outcome, Stop, at_most, run, stop_all, stopping
+from .launch import Limits, Outcome, Stop, at_most, run, stop_all
 from .parallel import in_parallel
 from .repositories import OWN_REPOSITORY, git, project_root
 from .sandbox import Access, sandbox_name
@@ -32,12 +33,14 @@ __all__ = [
     "GatewrightError",
     "InputError",
     "Limits",
+    "OutOfTimeError",
     "Outcome",
     "Stop",
     "ToolError",
     "abandoned_scratch",
     "at_most",
     "cache_dir",
+    "check_deadline",
     "cores",
     "debug_options",
     "debugging",
@@ -55,12 +58,14 @@ __all__ = [
     "run",
     "sandbox_name",
     "scratch",
+    "seconds_left",
     "secrets_in",
     "stage",
     "step",
     "stop_all",
     "stopping",
     "suggest",
+    "time_limit",
     "toolchain",
     "versions",
     "write_atomic",

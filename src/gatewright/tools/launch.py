@@ -15,6 +15,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from .deadlines import OutOfTimeError, check_deadline, seconds_left, stopping
 from .files import cores
 from .install import toolchain
 from .sandbox import Access, confine, sandbox_name
@@ -24,8 +25,6 @@ _log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.02
 _STDERR_BYTES = 1 << 20
 _running: set[int] = set()
-stopping = threading.Event()
-"""Set once the process is on its way out."""
 _slots: list[threading.Semaphore] = []
 
 
@@ -79,6 +78,7 @@ def run(
 
     It runs in the sandbox, able to write `cwd`, with no variables but PATH, HOME, TMPDIR, LANG and `env`.
     `access=None` lifts the sandbox, and is only for programs that run nothing of a design's, such as git.
+    A sandboxed program also ends at the ambient deadline, which raises OutOfTimeError.
     """
     command = [str(argument) for argument in argv]
     folders = ["/usr/local/bin", "/usr/bin", "/bin"]
@@ -100,7 +100,8 @@ def run(
     kept = kept_folder(cwd)
     script = kept.write_script(tool, sandbox, command, cwd, variables, stdin) if kept else None
     with _slots[-1] if _slots and access is not None and not access.network else contextlib.nullcontext():
-        outcome = _launch(["/bin/sh", "-c", limit, "sh", *sandbox, *command], cwd, variables, stdin, limits, cancel)
+        launched = ["/bin/sh", "-c", limit, "sh", *sandbox, *command]
+        outcome = _launch(launched, cwd, variables, stdin, limits, cancel, bound=access is not None)
     # Arguments are not logged, since they may hold a prompt or a secret.
     ending = f"stopped ({outcome.stopped})" if outcome.stopped else f"status {outcome.status}"
     _log.info("%s: %s in %.2f s%s", tool, ending, outcome.seconds, f", kept as {script}" if script else "")
@@ -120,8 +121,17 @@ def at_most(programs: int) -> Iterator[None]:
 
 
 def _launch(
-    argv: list[str], cwd: Path, env: dict[str, str], stdin: bytes, limits: Limits, cancel: threading.Event | None
+    argv: list[str],
+    cwd: Path,
+    env: dict[str, str],
+    stdin: bytes,
+    limits: Limits,
+    cancel: threading.Event | None,
+    bound: bool,
 ) -> Outcome:
+    """`bound` says whether the ambient deadline applies."""
+    if bound:
+        check_deadline()
     started = time.monotonic()
     with tempfile.TemporaryFile() if stdin else Path(os.devnull).open("wb+") as source:
         source.write(stdin)
@@ -133,7 +143,7 @@ def _launch(
     with process:
         _running.add(process.pid)
         try:
-            stdout, stderr, stopped = _collect(process, started + limits.seconds, limits.output, cancel)
+            stdout, stderr, stopped = _collect(process, started + limits.seconds, limits.output, cancel, bound)
         finally:
             _kill(process.pid)
             _running.discard(process.pid)
@@ -162,7 +172,7 @@ def _kill(group: int) -> None:
 
 
 def _collect(
-    process: subprocess.Popen[bytes], deadline: float, most: int, cancel: threading.Event | None
+    process: subprocess.Popen[bytes], deadline: float, most: int, cancel: threading.Event | None, bound: bool
 ) -> tuple[bytes, bytes, Stop | None]:
     assert process.stdout and process.stderr
     stdout, stderr = bytearray(), bytearray()
@@ -185,6 +195,8 @@ def _collect(
                 break
             elif time.monotonic() > deadline:
                 stopped = Stop.TIME
+            elif bound and seconds_left() <= 0:
+                raise OutOfTimeError
             elif cancel and cancel.is_set():
                 stopped = Stop.CANCELLED
             elif not selector.get_map() and process.poll() is None:
