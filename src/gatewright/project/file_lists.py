@@ -1,78 +1,85 @@
-"""Reads `.f` file lists, as simulators do."""
+"""Provides the sources of a `.f` file list."""
 
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..hdl import is_verilog
-from ..tools import InputError, read_text
+from ..hdl.scanning import units
+from ..tools import InputError
+from .command_lines import LIST_SUFFIXES, CommandReader, Word
+from .paths import Project
 from .provider import SourceProvider, Sources
+from .simulator_options import LIST_DIALECT
 
 
 class FileList(SourceProvider):
-    """A list gives sources, include folders and defines. Other options are passed over."""
+    """A list gives sources, include folders, defines and parameters. Other options are passed over."""
 
     @staticmethod
     def reads(path: str) -> bool:
-        return path.lower().endswith((".f", ".flist", ".vc", ".vf", ".lst", ".list"))
+        return path.lower().endswith(LIST_SUFFIXES)
 
     def provide(self, path: str, target: str = "") -> Sources:
-        self._includes: list[str] = []
-        self._defines: dict[str, str] = {}
-        self._lists: list[str] = []
-        files = [file for listing in self.project.expand(path, required=False) for file in self._read(listing, ())]
-        return Sources(tuple(files), tuple(self._includes), self._defines, manifests=tuple(self._lists))
-
-    def _read(self, path: str, above: tuple[str, ...]) -> list[str]:
         project = self.project
-        file = project.on_disk(path)
-        shown = os.path.relpath(file)
-        if path in above:
-            raise InputError(f"{shown}: the file list includes itself.")
-        self._lists.append(path)
-        text = re.sub(
-            r"(?<!\S)(//|#).*|(?<![\w.*/)}])/\*(?s:.*?)\*/",
-            lambda comment: " " + "\n" * comment[0].count("\n"),
-            read_text(Path(shown), project.read(path)),
-        )
+        reader = _ListReader(project)
+        for listing in project.expand(path, required=False):
+            reader.start(project.on_disk(listing))
+        listed = reader.compilation("")
 
-        def find(name: str, line: int, folder: bool = False) -> list[str]:
-            name = os.path.expandvars(re.sub(r"\$\((\w+)\)", r"${\1}", name))
-            for base in (file.parent, project.home, project.root):
-                located = project.locate(name, base)
-                if folder and project.on_disk(located).is_dir():
-                    return [located]
-                if not folder and (found := project.expand(str(project.on_disk(located)), required=False)):
-                    return found
-            fix = " Set that variable." if "$" in name else project.hint(name) if not folder else ""
-            raise InputError(f'{shown}:{line}: there is no {"folder" if folder else "file"} "{name}".{fix}')
+        def inside(paths: Iterable[str]) -> tuple[str, ...]:
+            return tuple(project.inside(Path(path)) for path in paths)
 
-        files: list[str] = []
-        option = ""
-        for line, row in enumerate(text.splitlines(), 1):
-            row = re.sub(r"(?<=\.v)//.*|(?<=\.sv)//.*|\s*\\\s*$", "", row).strip()
-            whole = " " in row and project.exists(project.locate(row, file.parent))
-            for word in [row] if whole else re.findall(r'(?:"[^"]*"|\S)+', row):
-                plain = word.replace('"', "")
-                if option in ("-f", "-F"):
-                    files += [source for nested in find(plain, line) for source in self._read(nested, (*above, path))]
-                elif option == "-y":  # its modules are found by name, like any other that is missing
-                    self._includes += find(plain, line, folder=True)
-                elif option in ("-define", "-D", "-d"):
-                    self._define([word])
-                elif word.lower().startswith("+incdir+") or (word.startswith("-I") and len(word) > 2):
-                    folders = filter(None, plain[8:].split("+")) if word[0] == "+" else [plain[2:]]
-                    self._includes += [folder for name in folders for folder in find(name, line, folder=True)]
-                elif word.lower().startswith("+define+") or (word.startswith("-D") and len(word) > 2):
-                    self._define(filter(None, word[8:].split("+")) if word[0] == "+" else [word[2:]])
-                elif option in ("-incdir", "-I"):
-                    self._includes += find(plain, line, folder=True)
-                elif not word.startswith(("-", "+")) and (not option or is_verilog(plain)):  # or else an option's value
-                    files += filter(is_verilog, find(plain, line))
-                option = word if word.startswith("-") else ""
-            option = option if option in ("-f", "-F", "-y") else ""
-        return files
+        files = list(filter(is_verilog, inside(listed.sources)))
+        libraries = [path for path in inside(listed.libraries) if is_verilog(path) and path not in files]
+        defined = {name for path in files for name in units(project.read(path))} if libraries else set()
+        for library in libraries:
+            own = set(units(project.read(library)))
+            if not own or own - defined:
+                files.append(library)
+                defined |= own
+        # The modules in a `-y` folder are found by name, like any other that is missing.
+        includes = inside((*listed.includes, *listed.library_folders))
+        return Sources(tuple(files), includes, listed.defines, listed.parameters, manifests=inside(listed.lists))
 
-    def _define(self, pairs: Iterable[str]) -> None:
-        self._defines |= {name: value or "1" for name, _, value in (pair.partition("=") for pair in pairs)}
+
+class _ListReader(CommandReader):
+    """A harness names no working folder, so the outermost list's, its own and the root are tried."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(LIST_DIALECT, project.home, os.environ, lambda path: project.read(project.inside(path)))
+        self._project = project
+        self._working: list[Path] = []
+
+    def start(self, listing: Path) -> None:
+        self._working = [listing.parent, self._project.home, self._project.root]
+        self.read_list(listing, beside=True)
+
+    def shown(self, listing: Path) -> str:
+        return os.path.relpath(listing)
+
+    def bases(self, listing: Path, words: Sequence[Word], *, beside: bool) -> list[Path]:
+        # A list whose sources are not in the working folder was written for `-F`, however it is named.
+        names = [word.text.replace('"', "") for word in words if word.text[0] not in "+-"]
+        if beside or not all(self._files(name, self._working) for name in filter(is_verilog, names)):
+            return [listing.parent, *self._working]
+        return [*self._working, listing.parent]
+
+    def locate(self, name: Word, bases: Sequence[Path], *, folder: bool = False) -> list[Path]:
+        project = self._project
+        if folder:
+            folders = (project.on_disk(project.locate(name.text, base)) for base in bases)
+            found = [path for path in folders if path.is_dir()][:1]
+        else:
+            found = self._files(name.text, bases)
+        if found or (folder and "$" not in name.text):  # simulators go on past a folder that is absent
+            return found
+        fix = " Set that variable." if "$" in name.text else project.hint(name.text)
+        raise InputError(f'{name.origin}: there is no {"folder" if folder else "file"} "{name.text}".{fix}')
+
+    def _files(self, name: str, bases: Sequence[Path]) -> list[Path]:
+        project = self._project
+        for base in bases:
+            if found := project.expand(str(project.on_disk(project.locate(name, base))), required=False):
+                return [project.on_disk(path) for path in found]
+        return []
