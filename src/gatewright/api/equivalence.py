@@ -9,7 +9,7 @@ from .. import hdl
 from ..formal import Equivalence, compare
 from ..gate.checks.equivalent import evidence_files, summary
 from ..sim import Waves
-from ..tools import InputError, suggest, write_atomic
+from ..tools import InputError, ignore_in_git, suggest, write_outputs
 from .sources import read_design, sealed, with_top
 
 DEFAULT_OUT = Path(".gatewright", "equiv")
@@ -71,15 +71,17 @@ def equiv(
     hdl.check_clocking(first)
     found = compare(sealed(first), sealed(second), seconds=seconds, assume=assume)
     saved = evidence_files(found.counterexample, second) if found.counterexample and out is not None else {}
-    files = {Path(out or "", name): text for name, text in saved.items()}
+    files, unsaved = [Path(out or "", name) for name in saved], ""
     try:
         if files and out == DEFAULT_OUT:
-            write_atomic(DEFAULT_OUT.with_name(".gitignore"), b"*\n")
-        for path, text in files.items():
-            write_atomic(path, text.encode())
+            ignore_in_git(DEFAULT_OUT.parent)
+        if files:
+            write_outputs(Path(out or ""), {name: text.encode() for name, text in saved.items()})
+    except InputError as error:
+        files, unsaved = [], f"\nThe counter-example was not saved. {error}"
     except OSError:
         if out != DEFAULT_OUT:
             raise
-        files = {}  # a folder that cannot be written must not cost the verdict
-    feedback = f"{summary(found, second)}\n{found.detail}".rstrip()
+        files = []  # a folder that cannot be written must not cost the verdict
+    feedback = f"{summary(found, second)}\n{found.detail}".rstrip() + unsaved
     return Equiv(found.verdict, found.method, found.depth, feedback, found.counterexample, tuple(files))

@@ -9,7 +9,7 @@ from ..bootstrap import bootstrap
 from ..gate import Evidence, Gate
 from ..models import MemoryJournal
 from ..pack import Pack, read_harness
-from ..tools import InputError, stage, write_atomic
+from ..tools import InputError, write_atomic, write_outputs
 
 StrPath = str | PathLike[str]
 
@@ -41,7 +41,7 @@ def init(
     from ..bootstrap.draft import draft
 
     path = Path(harness) / "harness.md" if Path(harness).is_dir() else Path(harness)
-    if path.exists():
+    if path.exists() or path.is_symlink():
         raise InputError(f"{path} already exists. Name another file, or remove it.")
     write_atomic(path, draft(path, top, clocks or (), resets or ()).encode())
     return path
@@ -58,5 +58,5 @@ def check(
     pack = compile_harness(harness, clocks=clocks, resets=resets)
     evidence = Gate(pack).evaluate(pack.start, expensive=[visible.name for visible in pack.evaluator.checks])
     if out is not None:
-        stage(Path(out), evidence.artifacts)
+        write_outputs(Path(out), evidence.artifacts)
     return evidence

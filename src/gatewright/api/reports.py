@@ -10,7 +10,7 @@ from ..report.formats import FORMATS
 from ..report.grade import grade_page
 from ..report.page import Page
 from ..report.run import run_page
-from ..tools import InputError, read_text, suggest, write_atomic, write_output
+from ..tools import InputError, ignore_in_git, read_text, suggest, write_output
 from ..trace import Trace
 from .harnesses import StrPath
 
@@ -36,7 +36,7 @@ def write_report(
     page = _page(subject, Path(folder))
     if out is None:
         out = Path(folder) / ".gatewright" / f"report{ending}"
-        write_atomic(out.with_name(".gitignore"), b"*\n")
+        ignore_in_git(out.parent)
     write_output(Path(out), render(page).encode(errors="replace") + _MARK, _MARK)
     return Path(out)
 

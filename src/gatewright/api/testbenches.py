@@ -11,11 +11,12 @@ from ..hdl import Design
 from ..models import Client, Limit, MemoryJournal, fence
 from ..pack import read_harness
 from ..testbench import NAME, SECONDS, Report, Testbench, find_header, from_drafts, from_reference
-from ..tools import InputError, suggest, write_atomic
+from ..tools import InputError, check_outputs, suggest, write_outputs
 from .sources import read_design, with_top
 
 TOKENS = 200_000
 _TRANSCRIPT, _REPORT = "conversations.md", "report.json"
+_WITH_MODEL = (_TRANSCRIPT, "driver.sv", "checker.py", "stimulus.py")
 
 
 class Written(Report, frozen=True):
@@ -109,6 +110,7 @@ def write_testbench(
     inputs = {Path(path).resolve() for path in (specification, reference, *drafts, *sources) if path}
     if (out / NAME).resolve() in inputs:
         raise InputError(f"{out / NAME} is an input, and would be overwritten. Choose another folder for --out.")
+    check_outputs(out, [NAME, _REPORT, *(_WITH_MODEL if model else ())])
     out.mkdir(parents=True, exist_ok=True)  # so that a folder that cannot be written is found before anything is paid
     if reference:
         made = from_reference(reader.reference(Path(reference), named), seconds)
@@ -159,8 +161,7 @@ def _check(
 
 def _save(out: Path, made: Testbench, more: Sequence[Path]) -> Written:
     files = made.files | {_REPORT: msgspec.json.format(msgspec.json.encode(made.report)) + b"\n"}
-    for name, data in files.items():
-        write_atomic(out / name, data)
+    write_outputs(out, files)
     return Written(**structs.asdict(made.report), files=(*(out / name for name in files), *more))
 
 
@@ -172,4 +173,4 @@ def _save_conversations(out: Path, client: Client) -> None:
         for message in entry.messages
     ]
     if parts:
-        write_atomic(out / _TRANSCRIPT, "\n".join(parts).encode(errors="replace"))
+        write_outputs(out, {_TRANSCRIPT: "\n".join(parts).encode(errors="replace")})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..gate.cache import evidence_folder
+from ..gate import cache
 from ..loop import Replayed, replay_attempt
 from ..report import export as exporter
 from ..tools import InputError, abandoned_scratch, suggest
@@ -81,8 +81,9 @@ def clean(*, trace: str | None = None, folder: StrPath = ".") -> list[str]:
         doomed = Trace.open(Path(folder), trace)
         doomed.remove()
         return [doomed.prefix]
-    # The evidence folder may be one that the user chose, so only what the cache put there goes.
-    folders = [*evidence_folder().glob("[0-9a-f][0-9a-f]"), *abandoned_scratch()]
+    folders = list(abandoned_scratch())
     for path in folders:
         shutil.rmtree(path, ignore_errors=True)
-    return sorted({str(path.parent if path.parent == evidence_folder() else path) for path in folders})
+    if cache.clear():
+        folders.append(cache.evidence_folder())
+    return sorted(map(str, folders))

@@ -39,3 +39,24 @@ def load(key: str) -> Finding | None:
 def save(key: str, finding: Finding) -> None:
     with contextlib.suppress(OSError):  # a full or read-only cache only costs time
         write_atomic(_path(key), msgspec.json.encode(finding))
+
+
+def clear() -> int:
+    """Remove the cached findings, and count them. The folder may be the user's, so nothing else in it is touched."""
+    removed = 0
+    for folder in evidence_folder().glob("[0-9a-f]" * 2):
+        entries = [] if folder.is_symlink() else list(filter(_is_entry, folder.glob("[0-9a-f]" * 62)))
+        for entry in entries:
+            entry.unlink(missing_ok=True)
+        if entries and not any(folder.iterdir()):
+            folder.rmdir()
+        removed += len(entries)
+    return removed
+
+
+def _is_entry(path: Path) -> bool:
+    try:
+        msgspec.json.decode(path.read_bytes(), type=Finding)
+    except (OSError, msgspec.DecodeError):
+        return False
+    return not path.is_symlink()

@@ -94,7 +94,8 @@ class Pack(Struct, frozen=True):
 
     @property
     def hash(self) -> str:
-        return digest(self)
+        """The same before and after it is stored, which turns a default of 60 into 60.0."""
+        return digest(Pack.from_json(self.to_json(), self.files))
 
     @property
     def folder(self) -> str:

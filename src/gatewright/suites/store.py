@@ -1,5 +1,6 @@
 """A campaign's state, in SQLite, so that memory does not grow with it and a kill loses no finished work."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -73,10 +74,22 @@ class Store:
             yield task, name, sample, row and msgspec.json.decode(row, type=Row)
 
 
+def _refuse_other_files(out: Path, state: Path) -> None:
+    """A campaign replaces files of common names, so they must be an earlier start's."""
+    is_ours = (out / ".lock").exists()
+    if not is_ours and state.is_file():  # a copy may lack the hidden files
+        with state.open("rb") as file:
+            is_ours = b"CREATE TABLE subject (text TEXT)" in file.read(1 << 16)
+    for name in () if is_ours else (state.name, "results.jsonl", "summary.json", "spent.json"):
+        if os.path.lexists(out / name):
+            raise InputError(f"{out / name} is not a campaign's, and would be lost. Give --out a new folder.")
+
+
 @contextmanager
 def opened(out: Path) -> Iterator[Store]:
     """The store of a campaign's folder, which no other process can have at the same time."""
     path = out / "state.sqlite"
+    _refuse_other_files(out, path)
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(out / ".lock", wait=False))

@@ -9,7 +9,8 @@ from msgspec import Struct, structs
 
 from ..bootstrap import compile_pack
 from ..pack import Pack, read_harness
-from ..tools import OWN_REPOSITORY, InputError, scratch, stage
+from ..tools import OWN_REPOSITORY, InputError, check_outputs, scratch, stage
+from ..tools.outputs import holds
 
 HARNESS = "harness.md"
 
@@ -41,6 +42,7 @@ class Task(Struct, frozen=True, kw_only=True):
         """Write the task as a folder that `gatewright run` takes, and give the path of its harness."""
         if self.fault:
             raise InputError(self.fault)
+        check_outputs(folder, [name for name, data in self.files.items() if not holds(folder / name, data)])
         stage(folder, self.files)
         return folder / HARNESS
 

@@ -13,10 +13,10 @@ from .files import (
     read_text,
     stage,
     write_atomic,
-    write_output,
 )
 from .install import program, toolchain
 from .launch import Limits, Outcome, Stop, at_most, run, stop_all
+from .outputs import check_outputs, ignore_in_git, write_output, write_outputs
 from .parallel import in_parallel
 from .repositories import OWN_REPOSITORY, git, project_root
 from .sandbox import Access, sandbox_name
@@ -41,11 +41,13 @@ __all__ = [
     "at_most",
     "cache_dir",
     "check_deadline",
+    "check_outputs",
     "cores",
     "debug_options",
     "debugging",
     "digest",
     "git",
+    "ignore_in_git",
     "in_parallel",
     "locked",
     "nearest",
@@ -70,4 +72,5 @@ __all__ = [
     "versions",
     "write_atomic",
     "write_output",
+    "write_outputs",
 ]

@@ -69,18 +69,6 @@ def write_atomic(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_output(path: Path, data: bytes, mark: bytes) -> None:
-    """Write where the user asked. A file that is already there is replaced only if `mark` shows that it is ours."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file.")
-    if path.exists() and not path.is_file():  # such as /dev/stdout
-        path.write_bytes(data)
-    elif path.exists() and (old := path.read_bytes()) and mark not in old:
-        raise InputError(f"{path} holds something else, which would be lost. Name another file, or remove it.")
-    else:
-        write_atomic(path.resolve(), data)
-
-
 def stage(folder: Path, files: Files) -> None:
     """Write files below a folder. Scripts are made executable."""
     for name, data in files.items():

@@ -18,7 +18,8 @@ _SETTINGS = (
     "core.safecrlf=false",
     "gc.auto=0",
 )
-_INHERITED = ("HOME", "PATH", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_INHERITED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+"""Of git's own variables. All others are passed on, since a filter may need one to find its key."""
 _LIMITS = Limits(seconds=600, memory=64 << 30, output=4 << 30, file=1 << 40)
 
 
@@ -38,7 +39,7 @@ def git(
     root: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, may_fail: bool = False
 ) -> bytes:
     """Standard output of a git command in a project's root. With `may_fail`, a failure gives nothing."""
-    variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    variables = {name: value for name, value in os.environ.items() if name in _INHERITED or not name.startswith("GIT_")}
     variables |= {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
     if not (root / ".git").exists() and (root / OWN_REPOSITORY).exists():
         variables["GIT_DIR"] = str(root / OWN_REPOSITORY)

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from .debug import debug_options, step_name
 from .errors import InputError
-from .files import Files, stage
+from .files import Files, digest, stage
 from .secrets import redact, secrets_in
 
 KEPT_MARK = ".gatewright-work"
@@ -152,7 +152,7 @@ def refuse_kept_work(granted: Iterable[Path]) -> None:
 @contextmanager
 def scratch(files: Files | None = None, *, keep: bool = True) -> Iterator[Path]:
     """A private temporary folder that holds `files`. `keep=False` withholds it from `--keep-work`, as for a login."""
-    with tempfile.TemporaryDirectory(prefix=f"gatewright-{os.getpid()}-", ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(prefix=_prefix(os.getpid()), ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         stage(folder, files or {})
         if keep and (parent := debug_options().keep_work):
@@ -164,11 +164,18 @@ def scratch(files: Files | None = None, *, keep: bool = True) -> Iterator[Path]:
                 kept.copy_files()
 
 
+def _prefix(process: int) -> str:
+    """The check digits tell our folders from the user's, and from those of another machine with the same TMPDIR."""
+    return f"gatewright-{process}-{digest(os.uname().nodename, process)[:6]}"
+
+
 def abandoned_scratch() -> Iterator[Path]:
     """The temporary folders of this user's processes that were killed."""
     for folder in Path(tempfile.gettempdir()).glob("gatewright-[0-9]*-*"):
         try:
-            os.kill(int(folder.name.split("-")[1]), 0)
+            process = int(folder.name.split("-")[1])
+            if folder.name.startswith(_prefix(process)):
+                os.kill(process, 0)
         except ProcessLookupError:
             if folder.is_dir() and not folder.is_symlink() and folder.stat().st_uid == os.getuid():
                 yield folder

@@ -95,6 +95,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     """The pack's hash."""
     crlf: tuple[str, ...] = ()
     """The editable files that git stores with LF and checks out with CRLF."""
+    filtered: bool = False
+    """Whether its files were stored through git's clean filters."""
     branch: str = ""
     """Its name, if that is not gatewright/RUN."""
 

@@ -8,7 +8,9 @@ import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ..tools import OWN_REPOSITORY, InputError, git, locked, project_root, scratch
+from ..tools import OWN_REPOSITORY, Files, InputError, git, ignore_in_git, locked, project_root, scratch
+
+DIFF_OPTIONS = ("--no-color", "--no-ext-diff", "--no-textconv", "--text")
 
 
 class Repository:
@@ -30,7 +32,7 @@ class Repository:
         if not (root / ".git").exists() and not own.exists():
             with locked(own.with_name("lock")):
                 if not own.exists():
-                    (own.parent / ".gitignore").write_text("*\n")
+                    ignore_in_git(own.parent)
                     git(root, "init", "--quiet", "--bare", "--template=", f"{own}.new")
                     Path(f"{own}.new").rename(own)
         return Repository(root)
@@ -42,6 +44,10 @@ class Repository:
     def folder(self) -> Path:
         """Where git keeps its refs."""
         return (self.root / self.git("rev-parse", "--git-common-dir").decode().rstrip("\n")).resolve()
+
+    def exact_copies(self, run: str) -> Path:
+        """Where a run keeps the files that a lossy filter would not give back."""
+        return self.folder / "gatewright" / f"{run}.exact"
 
     def refs(self, *patterns: str) -> dict[str, str]:
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", *patterns).decode().splitlines()
@@ -75,13 +81,13 @@ class Repository:
         found = self.git("rev-parse", "HEAD", "HEAD^{tree}", may_fail=True).decode().split()
         return (found[0], found[1]) if found else ("", "")
 
-    def snapshot(self) -> str:
-        """The tree of the tracked files as they are now. Empty outside git."""
+    def snapshot(self, variables: Mapping[str, str]) -> str:
+        """The tree of the tracked files as they are now. Empty outside git. `variables` are for git."""
         if not (self.root / ".git").exists():
             return ""
         index = self.root / self.git("rev-parse", "--git-path", "index").decode().rstrip("\n")
         with scratch() as folder:
-            env = {"GIT_INDEX_FILE": str(folder / "index")}
+            env = {**variables, "GIT_INDEX_FILE": str(folder / "index")}
             if index.exists():
                 shutil.copy2(index, folder / "index")  # its times spare git from reading every file
             git(self.root, "add", "--update", env=env, may_fail=True)
@@ -94,6 +100,17 @@ class Repository:
             .decode()
             .split()
         )
+
+
+def diff_files(root: Path, before: Files, after: Files) -> bytes:
+    """A patch between two sets of files, made without storing them."""
+    sides = {"a": before, "b": after}
+    with scratch({f"{side}/{path}": data for side, files in sides.items() for path, data in files.items()}) as folder:
+        for side in sides:
+            (folder / side).mkdir(exist_ok=True)
+        options = ("--no-index", "--no-prefix", "--no-renames", "--output=patch", *DIFF_OPTIONS)
+        git(root, "-C", str(folder), "diff", *options, "a", "b", may_fail=True)  # its status is 1 if they differ
+        return (folder / "patch").read_bytes()
 
 
 def commit(

@@ -6,11 +6,14 @@ refs/gatewright/RUN/attempts/N   each attempt, on top of the last accepted one
 refs/gatewright/RUN/journal      each paid exchange with a model
 refs/gatewright/RUN/notes        each attempt's record, also at refs/notes/gatewright/RUN for `git log --notes`
 refs/heads/gatewright/RUN        the accepted attempts
+
+Files are stored through git's clean filters. If one of those encrypts, so is every record that could quote a file.
 """
 
 import functools
 import os
 import secrets
+import shutil
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -23,8 +26,9 @@ from msgspec import Struct, structs
 from ..models import Entry
 from ..pack import Pack
 from ..tools import Files, InputError, ToolError, locked, suggest, write_atomic
+from .filters import Filters
 from .records import Attempt, Decision, Result, Setup, decode, encode
-from .repository import Repository, commit, note
+from .repository import DIFF_OPTIONS, Repository, commit, diff_files, note
 from .worktree import Worktree
 
 _RESERVE_BYTES = 2 << 20
@@ -50,6 +54,7 @@ class Trace:
         self.prefix, self.branch = f"refs/gatewright/{setup.run}", setup.branch or f"gatewright/{setup.run}"
         self._notes = f"{self.prefix}/notes"
         self._mirrors = (f"refs/notes/gatewright/{setup.run}", f"refs/heads/{self.branch}")
+        self._filters = Filters(repository)
         self._tips: dict[str, str] = {}
         self._lock = threading.RLock()
         self.attempts: list[Attempt] = []
@@ -90,13 +95,14 @@ class Trace:
         repository, prefix = self.repository, self.prefix
         self._tips = repository.refs(f"{prefix}/", *self._mirrors)
         setup, result = repository.read([f"{prefix}/run:setup.json", f"{prefix}/run:result.json"])
-        self.setup, self.result = decode(setup or b"", Setup), decode(result, Result) if result else None
+        reveal = self._filters.reveal
+        self.setup, self.result = decode(setup or b"", Setup), decode(reveal(result), Result) if result else None
         notes = {path.replace("/", ""): data for path, data in self._below(self._notes).items()}
         # An attempt counts once its ref and its note are both there.
         self.attempts = []
         while (tip := self._tips.get(f"{prefix}/attempts/{len(self.attempts):04}", "")) in notes:
-            self.attempts.append(structs.replace(decode(notes[tip], Attempt), commit=tip))
-        self.journal = [decode(data, Spending) for _, data in sorted(self._below(f"{prefix}/journal").items())]
+            self.attempts.append(structs.replace(decode(reveal(notes[tip]), Attempt), commit=tip))
+        self.journal = [decode(reveal(data), Spending) for _, data in sorted(self._below(f"{prefix}/journal").items())]
 
     def _below(self, ref: str, folder: str = "") -> dict[str, bytes]:
         entries = self.repository.tree(f"{ref}:{folder}") if ref in self._tips else {}
@@ -144,7 +150,20 @@ class Trace:
         (data,) = self.repository.read([f"{self.prefix}/run:pack.json"])
         if data is None:
             raise InputError(f"The run {self.run} stopped before it had a pack. Go on with `gatewright resume`.")
-        return Pack.from_json(data, self._below(f"{self.prefix}/run", "files"))
+        files = self._loaded("start", self._below(f"{self.prefix}/run", "files"))
+        return Pack.from_json(self._filters.reveal(data), files)
+
+    def _stored(self, version: str, files: Files) -> dict[str, bytes]:
+        """Files as git is to hold them. `version` tells the start and the attempts apart."""
+        filtered = self._filters.of(files) if self.setup.filtered else {}
+        return {**files, **{path: self._filters.store(self.run, version, path, files[path]) for path in filtered}}
+
+    def _loaded(self, version: str, blobs: Files) -> dict[str, bytes]:
+        filtered = self._filters.of(blobs) if self.setup.filtered else {}
+        return {**blobs, **{path: self._filters.load(self.run, version, path, blobs[path]) for path in filtered}}
+
+    def _encoded(self, record: Struct) -> bytes:
+        return self._filters.conceal(encode(record))
 
     def _append(self, name: str, message: str, files: Mapping[str, bytes]) -> None:
         with self._lock:
@@ -157,7 +176,9 @@ class Trace:
     def freeze(self, pack: Pack) -> None:
         """Store the pack, and the user's files as they are."""
         repository = Repository.at(self.repository.root)
-        (head, head_tree), tree = repository.head(), repository.snapshot()
+        (head, head_tree), tree = repository.head(), repository.snapshot(self._filters.strict)
+        self.setup = structs.replace(self.setup, filtered=bool(self._filters.configured))
+        blobs, filtered = self._stored("start", pack.files), self._filters.of(pack.start)
         entries = repository.tree(tree) if tree else {}
         inside = tuple(f"{path}/" for path, (mode, _) in entries.items() if mode == "160000")
         stored = dict(
@@ -166,12 +187,12 @@ class Trace:
         crlf = tuple(
             path
             for path, data in pack.start.items()
-            if stored[path] != data and (stored[path] or b"").replace(b"\n", b"\r\n") == data
+            if path not in filtered and stored[path] != data and (stored[path] or b"").replace(b"\n", b"\r\n") == data
         )
-        files = {path: data for path, data in pack.start.items() if stored[path] != data and path not in crlf}
+        files = {path: blobs[path] for path in pack.start if stored[path] != blobs[path] and path not in crlf}
         files |= {
-            path: data
-            for path, data in pack.public().files.items()
+            path: blobs[path]
+            for path in pack.public().files
             if path not in entries and not path.startswith(("_external/", *inside))
         }
         base, ref = head, f"{self.prefix}/base"
@@ -181,10 +202,9 @@ class Trace:
             repository.git("update-ref", ref, head)
         self.setup = structs.replace(self.setup, base=base, pack=pack.hash, crlf=crlf)
         self.pack = pack
-        frozen = {f"files/{path}": data for path, data in pack.files.items()}
-        self._append(
-            "run", "Freeze the pack", {"setup.json": encode(self.setup), "pack.json": pack.to_json(), **frozen}
-        )
+        frozen = {f"files/{path}": data for path, data in blobs.items()}
+        frozen["pack.json"] = self._filters.conceal(pack.to_json())
+        self._append("run", "Freeze the pack", {"setup.json": encode(self.setup), **frozen})
 
     @functools.cached_property
     def _entries(self) -> dict[str, tuple[str, str]]:
@@ -208,7 +228,8 @@ class Trace:
     def candidate(self, attempt: Attempt) -> dict[str, bytes]:
         """An attempt's editable files."""
         contents = self.repository.read(f"{attempt.commit}:{path}" for path in attempt.paths)
-        files = zip(attempt.paths, (data or b"" for data in contents), strict=True)
+        blobs = dict(zip(attempt.paths, (data or b"" for data in contents), strict=True))
+        files = self._loaded(str(attempt.number), blobs).items()
         return {path: data.replace(b"\n", b"\r\n") if path in self.setup.crlf else data for path, data in files}
 
     def record(self, attempt: Attempt, candidate: Files, strays: Mapping[str, bytes | None] | None = None) -> Attempt:
@@ -224,10 +245,17 @@ class Trace:
                 path: data.replace(b"\r\n", b"\n") if path in self.setup.crlf else data
                 for path, data in candidate.items()
             }
+            files |= self._stored(str(attempt.number), {path: data for path, data in files.items() if data is not None})
+            # A summary may quote the source, and no filter reads a commit's message.
+            shown = (
+                structs.replace(attempt, summary=f"Attempt {attempt.number}") if self._filters.encrypting else attempt
+            )
             ref = f"{self.prefix}/attempts/{attempt.number:04}"
             modes = {path: self._entries[path][0] for path in files if self._entries.get(path, ("",))[0] == "100755"}
-            script = [commit(ref, _message(attempt, self.run), self.tip, files, modes=modes)]
-            script.append(note(self._notes, f"{self._notes}^0" if self._notes in self._tips else "", encode(attempt)))
+            script = [commit(ref, _message(shown, self.run), self.tip, files, modes=modes)]
+            script.append(
+                note(self._notes, f"{self._notes}^0" if self._notes in self._tips else "", self._encoded(attempt))
+            )
             script.append(f"reset {self._mirrors[0]}\nfrom {self._notes}\n\n".encode())
             if attempt.decision == Decision.ACCEPTED:
                 script.append(f"reset refs/heads/{self.branch}\nfrom :1\n\n".encode())
@@ -249,7 +277,7 @@ class Trace:
         with self._lock:
             spending = Spending(branch, len(self.attempts), entry)
             name = f"{len(self.journal):07}"
-            files = {f"{name[:5]}/{name}.json": encode(spending)}
+            files = {f"{name[:5]}/{name}.json": self._encoded(spending)}
             store = functools.partial(self._append, "journal", f"Record an exchange in {entry.conversation}", files)
             try:
                 store()
@@ -260,7 +288,7 @@ class Trace:
             self.journal.append(spending)
 
     def finish(self, result: Result) -> None:
-        self._append("run", f"Finish as {result.status}", {"result.json": encode(result)})
+        self._append("run", f"Finish as {result.status}", {"result.json": self._encoded(result)})
         self.result = result
 
     def remove(self) -> None:
@@ -271,11 +299,15 @@ class Trace:
             keep = in_use or self._tips.get(branch) != self.tip
             script = "".join(f"delete {ref}\n" for ref in self._tips if not (keep and ref == branch))
             self.repository.git("update-ref", "--stdin", stdin=script.encode())
+            shutil.rmtree(self.repository.exact_copies(self.run), ignore_errors=True)
             self._reserve.with_suffix(".lock").unlink()
 
     def diff(self, attempt: Attempt, since: Attempt | None = None) -> str:
         """What an attempt changed, from another or else from the user's files."""
-        options = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--text")
+        if self.setup.filtered and self._filters.of({*self.pack.start, *attempt.paths}):
+            before = self.candidate(since) if since else self.pack.start
+            return diff_files(self.repository.root, before, self.candidate(attempt)).decode(errors="replace")
+        options = (*DIFF_OPTIONS, "--src-prefix=a/", "--dst-prefix=b/")
         return self.repository.git(
             "diff-tree", "-p", *options, since.commit if since else self.setup.base, attempt.commit
         ).decode(errors="replace")
