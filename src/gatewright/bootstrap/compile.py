@@ -29,6 +29,7 @@ from ..project import Project
 from ..tools import read_text
 from . import validate
 from .layout import Layout
+from .whole_project import whole_project
 
 _MAX_PROJECT_BYTES = 256 << 20
 _DISCLOSE_AUTOMATIC = 3
@@ -107,7 +108,7 @@ def _frozen(project: Project, layout: Layout) -> dict[str, bytes]:
     ]
     paths += [project.origin, *(path for check in checks for path in check.paths)]
     if any(check.role is Role.FLOW and not check.files for check in checks):
-        everything = [path for path in project.paths if project.exists(path) and not project.on_disk(path).is_symlink()]
+        everything = whole_project(project, [check.command for check in checks], paths)
         size = sum(file.stat().st_size for file in map(project.on_disk, everything) if file.exists())
         if size > _MAX_PROJECT_BYTES:
             raise project.error(

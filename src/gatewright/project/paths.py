@@ -29,6 +29,10 @@ def is_external(path: str) -> bool:
     return path.startswith(f"{_EXTERNAL}/")
 
 
+def _is_hidden(path: str) -> bool:
+    return posixpath.basename(path).startswith(".")
+
+
 class Project:
     """The repository around `origin`, the file that the user started from.
 
@@ -100,6 +104,14 @@ class Project:
             {*filter(None, listed), *(path for folder in folders for path in self._below(folder)), *self._contents}
         )
 
+    @functools.cached_property
+    def tracked(self) -> set[str]:
+        """The files that git tracks. Outside git, all but the hidden ones."""
+        if not (self.root / ".git").exists():
+            return {path for path in self.paths if not _is_hidden(path)} | set(self._contents)
+        listed = git(self.root, "ls-files", "-z", "--recurse-submodules").decode(errors="replace").split("\0")
+        return {*listed, *self._contents}
+
     def _below(self, folder: Path) -> list[str]:
         found: list[str] = []
         for parent, children, files in os.walk(folder):
@@ -126,6 +138,8 @@ class Project:
             fixed = posixpath.dirname(pattern.replace("?", "*").partition("*")[0])
             below = {*self._below(self.on_disk(fixed)), *self._contents}
             matched = sorted(filter(glob_pattern(pattern).fullmatch, below))
+            if not _is_hidden(pattern):  # as in a shell, so that `rtl/` does not take in rtl/.env
+                matched = [path for path in matched if not _is_hidden(path) or path in self.tracked]
             found = [self.inside(self.on_disk(path).resolve()) for path in matched if self.exists(path)]
         if required and not found:
             raise self.missing(name)
