@@ -7,10 +7,11 @@ from typing import Any
 from msgspec import structs
 
 from ..hdl import is_header, is_verilog
-from ..pack import AnyCheck, Harness, Role, Simulate
+from ..pack import AnyCheck, CheckDesign, Harness, Role, Simulate
 from ..project import Collector, Finder, Project, is_external, is_glob, stem
 from ..tools import nearest, suggest
 from .fixed_design import FixedDesign, fixed_design
+from .own_design import OwnDesigns
 from .roles import Roles, infer_top
 
 
@@ -27,7 +28,7 @@ class Layout:
         self.read, self.skills, self.data = map(self._expanded, (settings.read, settings.skills, settings.data))
         self.edit = [path for name in settings.edit or () for path in self._editable(name)]
         self.sources = [path for path in self._expanded(settings.sources) if is_verilog(path)]
-        self.includes = list(dict.fromkeys([*map(self._folder, settings.includes), *collector.includes]))
+        self.includes = list(dict.fromkeys([*map(project.folder_named, settings.includes), *collector.includes]))
         self.defines = tuple(
             (collector.defines | {name: value or "1" for name, value in settings.defines.items()}).items()
         )
@@ -35,6 +36,22 @@ class Layout:
         self._finder = Finder(project, self.includes, self.defines)
         self.protected: list[str] = []
         """What a glob in `edit` matches, but may not change."""
+        if any(check.design for check in self._all_checks):
+            self._lay_out_several()
+        else:
+            self._lay_out()
+        self.private = sorted(self._private_files())
+        # What a testbench reads is the design's too only if `data` says so, for it may be the expected values.
+        read_by_tests = {
+            path for check in self._all_checks if check.is_test and check.runs_testbench for path in check.paths
+        }
+        read_by_designs = self._finder.data([*self._present(), *self.own_sources], {*self.private, *read_by_tests})
+        self.data = list(dict.fromkeys([*self.data, *read_by_designs]))
+        self.read = [path for path in self.read if path not in self.private]
+
+    def _lay_out(self) -> None:
+        """The harness's own design, and the checks of it."""
+        settings = self._harness.settings
         if fixed := fixed_design(
             settings.top, self._finder, self._all_checks, self.sources, self.edit, self._private_files()
         ):
@@ -46,20 +63,46 @@ class Layout:
             )
         self._complete_design()
         if not self.checks:
-            provided = [test.files for test in collector.tests]
+            provided = [test.files for test in self._collector.tests]
             tests = provided or [(path,) for path in self._finder.testbenches_of(self.top, self._private_files())]
             self.checks = [Simulate(files=files) for files in tests]
         self.checks = [self._completed(check, self._private_files() - set(self.private)) for check in self.checks]
         self.hidden = [self._completed(check, ()) for check in self.hidden]
-        self.private = sorted(self._private_files())
-        # What a testbench reads is the design's too only if `data` says so, for it may be the expected values.
-        read_by_tests = {
-            path for check in self._all_checks if check.is_test and check.runs_testbench for path in check.paths
-        }
-        self.data = list(
-            dict.fromkeys([*self.data, *self._finder.data(self._present(), {*self.private, *read_by_tests})])
-        )
-        self.read = [path for path in self.read if path not in self.private]
+
+    def _lay_out_several(self) -> None:
+        """Some checks have designs of their own. The harness's is that of the first, unless it names another."""
+        settings, project = self._harness.settings, self._project
+        named = {project.locate(name) for name in settings.edit or ()}
+        benches = {path for check in self._all_checks if check.role is Role.BENCH for path in check.paths}
+        fixed = {*benches, *self.private, project.origin, *self.manifests}
+        self.protected = [path for path in self.edit if path in fixed and path not in named]
+        self.edit = [path for path in self.edit if path not in self.protected]
+        shared = [path for path in (*self.sources, *self.edit) if is_verilog(path) and project.exists(path)]
+        designs = OwnDesigns(self._harness, self._finder, shared, self._private_files(), self.manifests)
+        own = next(check.design for check in self._all_checks if check.design)
+        main = CheckDesign(settings.top, settings.sources) if settings.top else own
+
+        def resolved(check: AnyCheck, withheld: set[str]) -> AnyCheck:
+            if check.role is Role.FLOW and not check.design:  # it may compile any of the files
+                return check
+            return designs.resolved(check, check.design or main, withheld)
+
+        only_hidden = self._private_files() - set(self.private)
+        self.checks = [resolved(check, only_hidden) for check in self.checks]
+        self.hidden = [resolved(check, set()) for check in self.hidden]
+        if settings.edit is None:
+            self.edit = [path for path in self.own_sources if not is_external(path) and path not in self.sources]
+        for path in named & benches:
+            if project.exists(path) and is_verilog(path) and self._finder.is_testbench(path):
+                raise self._harness.error("edit", f'"{path}" checks the design, so it cannot be edited too.')
+        self.top = main.top
+        editable = (path for path in self.edit if is_verilog(path) and not is_glob(path))
+        self.sources = list(dict.fromkeys([*self.sources, *editable]))
+
+    @property
+    def own_sources(self) -> list[str]:
+        """The files of the checks' own designs."""
+        return list(dict.fromkeys(path for check in self._all_checks if check.design for path in check.design.sources))
 
     @property
     def manifests(self) -> list[str]:
@@ -71,11 +114,6 @@ class Layout:
 
     def _expanded(self, names: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(path for name in names for path in self._collector.expand(name)))
-
-    def _folder(self, name: str) -> str:
-        if not self._project.on_disk(path := self._project.locate(name)).is_dir():
-            raise self._harness.error(name, f'there is no folder "{name}". Paths are relative to the harness.')
-        return path
 
     def _editable(self, name: str) -> list[str]:
         pattern = self._project.pattern(name)
@@ -112,6 +150,7 @@ class Layout:
     def _private_files(self) -> set[str]:
         """The private files, and those that only hidden checks use."""
         visible = {path for check in self.checks for path in check.paths} | {*self.sources, *self.edit}
+        visible |= {path for check in self.checks if check.design for path in check.design.sources}
         return {*self.private, *(path for check in self.hidden for path in check.paths if path not in visible)}
 
     def _edit_testbench(self, fixed: FixedDesign) -> None:

@@ -70,6 +70,8 @@ class Gate:
         trial, evaluator = Trial(self._pack, candidate, explain), self._pack.evaluator
         findings, counted = [], []
         for check in sorted((*evaluator.hidden, *evaluator.automatic), key=lambda check: check.cost):
+            if check.design and check in evaluator.automatic and trial.narrowed(check).is_start:
+                continue
             findings.append(finding := self._run(check, trial))
             if check in evaluator.hidden or finding.verdict == Verdict.FAIL:
                 counted.append(finding.verdict)
@@ -87,9 +89,10 @@ class Gate:
         if name in self._tests:
             return record_test(_disclosed(self._tests[name]), trial)
         check = next((check for check in self._checks if check.name == name), None)
-        return record_check(check, trial) if check else None
+        return record_check(check, trial.narrowed(check)) if check else None
 
     def _run(self, check: Check, trial: Trial) -> Finding:
+        trial = trial.narrowed(check)
         return self._find(check.name, check, trial, partial(run_check, check, trial), check.is_repeatable)
 
     def _find(self, name: str, what: object, trial: Trial, run: Callable[[], Finding], lasting: bool = True) -> Finding:

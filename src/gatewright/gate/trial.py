@@ -7,7 +7,7 @@ from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design, Diagnostic
-from ..pack import Pack, bench_of, design_of
+from ..pack import Check, Pack, bench_of, design_of, narrowed
 from ..testing import Cause, Finding, Test, Verdict, seal_for_all
 from ..testing.findings import faulty, unbuilt
 from ..tools import Files
@@ -27,6 +27,18 @@ class Trial:
     def design(self) -> Design:
         """As it was written. Tools get `sealed`."""
         return design_of(self.pack, self.candidate)
+
+    def narrowed(self, check: Check) -> "Trial":
+        """As the check sees it, where checks have designs of their own."""
+        pack = narrowed(self.pack, check)
+        if pack is self.pack:
+            return self
+        own = {path: data for path, data in self.candidate.items() if path in pack.files or path not in self.pack.files}
+        return Trial(pack, own, self.explain)
+
+    @property
+    def is_start(self) -> bool:
+        return self.candidate == self.pack.start
 
     def bench(self, paths: Sequence[str], top: str = "") -> Design:
         return bench_of(self.pack, paths, self.candidate, top)

@@ -3,18 +3,58 @@
 from .assertions import without_passive_assertions
 from .clocking import Basis, Clock, Clocking, Reset, is_clock_name, table_clocks
 from .declaration_order import declare_first
-from .design import Design, Source, is_header, is_verilog
+from .design import Design, Grants, Source, is_header, is_verilog
 from .expansion import expand, is_same_code, macros
-from .naming import Names, escaped, monitor_modules, names, roots
+from .grants import keywords_as_names
+from .naming import Names, escaped, monitor_modules, names, roots, simulated_tops
 from .parsing import Diagnostic, errors, syntax_errors
 from .ports import Direction, Interface, Port, check_clocking, interface, unread_inputs
-from .sealing import ENDED, RESERVED, Refusal, seal
+from .sealing import ENDED, RESERVED, Refusal, grants_wanted, seal
 from .wiring import Placement, contested_ports, driven_inputs, driving_lines, driving_roots, placements, together
 
 __all__ = [
-    "ENDED", "RESERVED", "Basis", "Clock", "Clocking", "Design", "Diagnostic", "Direction", "Interface", "Names",
-    "Placement", "Port", "Refusal", "Reset", "Source", "check_clocking", "contested_ports", "declare_first",
-    "driven_inputs", "driving_lines", "driving_roots", "errors", "escaped", "expand", "interface", "is_clock_name",
-    "is_header", "is_same_code", "is_verilog", "macros", "monitor_modules", "names", "placements", "roots", "seal",
-    "syntax_errors", "table_clocks", "together", "unread_inputs", "without_passive_assertions",
+    "ENDED",
+    "RESERVED",
+    "Basis",
+    "Clock",
+    "Clocking",
+    "Design",
+    "Diagnostic",
+    "Direction",
+    "Grants",
+    "Interface",
+    "Names",
+    "Placement",
+    "Port",
+    "Refusal",
+    "Reset",
+    "Source",
+    "check_clocking",
+    "contested_ports",
+    "declare_first",
+    "driven_inputs",
+    "driving_lines",
+    "driving_roots",
+    "errors",
+    "escaped",
+    "expand",
+    "grants_wanted",
+    "interface",
+    "is_clock_name",
+    "is_header",
+    "is_same_code",
+    "is_verilog",
+    "keywords_as_names",
+    "macros",
+    "monitor_modules",
+    "names",
+    "placements",
+    "roots",
+    "seal",
+    "simulated_tops",
+    "syntax_errors",
+    "table_clocks",
+    "together",
+    "unread_inputs",
+    "without_passive_assertions",
 ]  # fmt: skip

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from ..tools import Files
+from .keywords import SYSTEMVERILOG_KEYWORDS, with_names_escaped
 
 SOURCE_SUFFIXES = (".v", ".sv")
 HEADER_SUFFIXES = (".vh", ".svh", ".h", ".inc")
@@ -26,6 +27,22 @@ class Source(Struct, frozen=True):
     @property
     def text(self) -> str:
         return self.clean.decode()
+
+
+class Grants(Struct, frozen=True):
+    """What the user's own source may go on doing: see `hdl.grants`."""
+
+    names: tuple[str, ...] = ()
+    start: tuple[Source, ...] = ()
+    """The editable files, as they were."""
+    new: tuple[str, ...] = ()
+    """The files that an agent added."""
+    verilog_2005: tuple[str, ...] = ()
+    """The files in which the granted keywords are names."""
+
+    @property
+    def keywords(self) -> frozenset[str]:
+        return SYSTEMVERILOG_KEYWORDS.intersection(self.names)
 
 
 class Design(Struct, frozen=True, cache_hash=True):
@@ -48,6 +65,7 @@ class Design(Struct, frozen=True, cache_hash=True):
     recorded_clocks: tuple[str, ...] = ()
     recorded_resets: tuple[str, ...] = ()
     """Those that a pack recorded for its starting design. They count only where inference misses them."""
+    grants: Grants = Grants()
 
     @staticmethod
     def of(text: str | bytes, top: str = "", path: str = "design.sv") -> "Design":
@@ -62,6 +80,8 @@ class Design(Struct, frozen=True, cache_hash=True):
     def staged(self) -> dict[str, bytes]:
         """The files to put in a tool's working folder."""
         code = {source.path: source.clean for source in (*self.headers, *self.sources)}
+        for path in code.keys() & self.grants.verilog_2005:
+            code[path] = with_names_escaped(code[path], self.grants.keywords)
         return {source.path: source.data for source in self.data} | code
 
     @property

@@ -24,11 +24,13 @@ def expand(design: Design, comments: bool = False) -> Design:
     writers = {source.path: _Writer(source, parsed, comments) for source in design.sources}
     overrides = _overrides(design, parsed)
     in_source: dict[Node, _Writer | None] = {}
-    skip_to = None
+    skip_to, keywords = None, design.grants.keywords
     for token in tokens(parsed.root):
         if not (text := token.rawText):
             continue
         location = origin = token.location
+        if text in keywords and token.kind == TokenKind.Identifier:
+            text = f"\\{text}"
         if skip_to is not None:
             text, skip_to = " ", None if location == skip_to else skip_to
         elif overrides and location in overrides:
@@ -45,7 +47,8 @@ def expand(design: Design, comments: bool = False) -> Design:
             origin = parsed.manager.getFullyExpandedLoc(origin) if is_macro else parsed.manager.getIncludedFrom(buffer)
         writer.add(token, text.encode(), origin.offset, origin is location)
     sources = tuple(Source(path, b"".join([*writer.pieces, b"\n"])) for path, writer in writers.items())
-    return structs.replace(design, sources=sources, headers=(), includes=(), defines=(), parameters=())
+    grants = structs.replace(design.grants, verilog_2005=())
+    return structs.replace(design, sources=sources, headers=(), includes=(), defines=(), parameters=(), grants=grants)
 
 
 def is_same_code(first: Design, second: Design) -> bool:

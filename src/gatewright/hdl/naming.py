@@ -9,7 +9,8 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
-from .parsing import Node, nodes, parse
+from .keywords import SYSTEMVERILOG_KEYWORDS
+from .parsing import Node, global_modules, nodes, parse
 
 UNITS = (Kind.ModuleDeclaration, Kind.InterfaceDeclaration, Kind.ProgramDeclaration, Kind.PackageDeclaration)
 NAME_USES = (Kind.IdentifierName, Kind.IdentifierSelectName)
@@ -31,6 +32,8 @@ class Names(Struct, frozen=True):
     """The modules and interfaces that are instantiated."""
     modules: tuple[str, ...]
     strings: frozenset[str]
+    path_heads: frozenset[str]
+    """The first names of dotted paths."""
 
 
 @functools.lru_cache(maxsize=256)
@@ -52,12 +55,17 @@ def names(design: Design) -> Names:
         ),
         modules=tuple(unit.header.name.valueText for unit in units if unit.kind == Kind.ModuleDeclaration),
         strings=frozenset(token.rawText[1:-1] for token in nodes(root, TokenKind.StringLiteral)),
+        path_heads=frozenset(
+            path.getFirstToken().valueText
+            for path in nodes(root, Kind.ScopedName)
+            if path.separator.kind == TokenKind.Dot
+        ),
     )
 
 
 def escaped(name: str) -> str:
     """A name as Verilog source must spell it."""
-    return name if re.fullmatch(r"[A-Za-z_][\w$]*", name) else f"\\{name} "
+    return name if re.fullmatch(r"[A-Za-z_][\w$]*", name) and name not in SYSTEMVERILOG_KEYWORDS else f"\\{name} "
 
 
 def modules(design: Design) -> dict[str, Node]:
@@ -69,6 +77,12 @@ def roots(design: Design) -> tuple[str, ...]:
     """The modules that no other instantiates."""
     found = names(design)
     return tuple(dict.fromkeys(module for module in found.modules if module not in found.instantiated))
+
+
+def simulated_tops(bench: Design, unit: Design) -> list[str]:
+    """The testbench's top, and the other roots that run beside it. `unit` holds the testbench and the design."""
+    is_needed = len(roots(unit)) > 1
+    return list(dict.fromkeys([bench.top, *monitor_modules(bench), *(global_modules(unit) if is_needed else ())]))
 
 
 @functools.lru_cache(maxsize=256)

@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from pyslang import analysis, ast, parsing, syntax
 
 from .design import Design, Source
+from .keywords import BEGIN_VERILOG_2005, END_VERILOG_2005
 
 Node = Any
 """A pyslang object. It lives only as long as the `Parsed` or `Elaborated` that it came from.
@@ -72,7 +73,13 @@ class Parsed:
         options.predefines = [f"{name}={value}" for name, value in design.defines]
         options.undefines = ["__slang__", "__slang_major__", "__slang_minor__"]
         options.additionalIncludePaths = [posixpath.normpath(_ROOT + folder) for folder in design.include_folders]
-        ordered = [buffers[source.path] for source in design.sources] or [self.manager.assignText("")]
+        ordered = [] if design.sources else [self.manager.assignText("")]
+        for source in design.sources:
+            if source.path in design.grants.verilog_2005:
+                begin, end = map(self.manager.assignText, (BEGIN_VERILOG_2005, END_VERILOG_2005))
+                ordered += [begin, buffers[source.path], end]
+            else:
+                ordered.append(buffers[source.path])
         self.tree = syntax.SyntaxTree.fromBuffers(ordered, self.manager, pyslang.Bag([options]))
         self.root = self.tree.root
 
@@ -153,6 +160,30 @@ def parse(design: Design) -> Parsed:
     return Parsed(design)
 
 
+@functools.lru_cache(maxsize=256)
+def global_modules(design: Design) -> tuple[str, ...]:
+    """The modules with no ports that nothing instantiates, but that others name in a path, such as a vendor's `glbl`.
+
+    They are elaborated as further tops.
+    """
+    root, kind = parse(design).root, syntax.SyntaxKind
+    portless = {
+        module.header.name.valueText: module
+        for module in root.members
+        if module.kind == kind.ModuleDeclaration
+        and module.header.name.valueText != design.top
+        and not (module.header.ports and nodes(module.header.ports, parsing.TokenKind.Identifier))
+    }
+    if not portless:
+        return ()
+    instantiated = {instantiation.type.valueText for instantiation in nodes(root, kind.HierarchyInstantiation)}
+    heads = (path.getFirstToken() for path in nodes(root, kind.ScopedName))
+    named = (head for head in heads if head.valueText in portless and head.valueText not in instantiated)
+    return tuple(
+        dict.fromkeys(head.valueText for head in named if not contains(portless[head.valueText], head.location))
+    )
+
+
 class Elaborated:
     """A design with names, types and parameters resolved."""
 
@@ -165,12 +196,13 @@ class Elaborated:
         )
         options.defaultTimeScale = pyslang.TimeScale.fromString("1ns/1ps")
         self._top = design.top  # slang keeps a view of this string
-        options.topModules = {self._top} if self._top else set()
+        self._globals = global_modules(design) if self._top else ()
+        options.topModules = {self._top, *self._globals} if self._top else set()
         options.paramOverrides = [f"{name}={value}" for name, value in design.parameters]
         self._options = options
         self.compilation = ast.Compilation(pyslang.Bag([options]))
         self.compilation.addSyntaxTree(self.parsed.tree)
-        self.tops = list(self.compilation.getRoot().topInstances)
+        self.tops = [top for top in self.compilation.getRoot().topInstances if top.name not in self._globals]
 
     @functools.cached_property
     def errors(self) -> tuple[Diagnostic, ...]:

@@ -9,13 +9,14 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
-from .design import Design
+from .design import Design, Grants
 from .expansion import expand
-from .naming import NAME_USES, Names, names, upward_references
+from .grants import CONSTRUCTS, granted_places
+from .naming import NAME_USES, names, upward_references
 from .parsing import Diagnostic, Node, Parsed, first_token, nodes, parse, tokens
 from .rewriter import Rewriter
 
@@ -78,13 +79,28 @@ def seal(
     """
     if faults := parse(design).errors:
         return Refusal(faults)
-    expanded = expand(design, comments)
-    screen = _Screen(expanded, names(bench) if bench else None, trusted, messages)
-    screen.secret_data = bool(bench and {file.path for file in bench.data} - {file.path for file in design.data})
+    screen = _Screen(design, bench, trusted, messages, comments)
     screen.may_end = may_end
     if refusals := screen.parsed.errors or tuple(dict.fromkeys(screen.refusals())):
         return Refusal(refusals)
-    return screen.rewriter.applied()
+    # What is left of the granted uses is the user's own, should this be sealed again.
+    return structs.replace(screen.rewriter.applied(), grants=Grants(design.grants.names))
+
+
+class Wanted(Struct, frozen=True):
+    """What a design does that it has no grant for, with the first file that does each."""
+
+    refused: dict[str, str] = {}
+    rewritten: dict[str, str] = {}
+    """Prints and endings, without which it still runs."""
+
+
+def grants_wanted(design: Design, bench: Design | None = None) -> Wanted:
+    if parse(design).errors:
+        return Wanted()
+    screen = _Screen(design, bench, frozenset(), False, False)
+    list(screen.refusals())
+    return screen.wanted
 
 
 def is_reserved(name: str) -> bool:
@@ -93,19 +109,45 @@ def is_reserved(name: str) -> bool:
 
 
 class _Screen:
-    def __init__(self, design: Design, outside: Names | None, trusted: frozenset[str], messages: bool) -> None:
+    def __init__(
+        self, written: Design, bench: Design | None, trusted: frozenset[str], messages: bool, comments: bool
+    ) -> None:
+        design, outside = expand(written, comments), names(bench) if bench else None
         self.parsed: Parsed = parse(design)
         self.rewriter = Rewriter(design)
-        self.secret_data, self.may_end = False, True
+        self.secret_data = bool(bench and {file.path for file in bench.data} - {file.path for file in design.data})
+        self.may_end, self.wanted = True, Wanted()
+        self._places = {} if self.parsed.errors else granted_places(written, design)
         self._design, self._outside, self._trusted, self._messages = design, outside, trusted, messages
 
     def refusals(self) -> Iterator[Diagnostic]:
         for node in nodes(self.parsed.root, *_REFUSED):
             first = first_token(node)
-            if not self._is_trusted(first):
-                yield self.parsed.at(first.location, f"{_REFUSED[node.kind]}, so a design may not use it.")
+            if not self._is_trusted(first) and not self._places.get(first.location):
+                why = f"{_REFUSED[node.kind]}, so a design may not use it."
+                yield self._refusal(first.location, why, CONSTRUCTS.get(node.kind, ""))
         yield from self._system_calls()
         yield from self._identifiers()
+        for token in nodes(self.parsed.root, TokenKind.Identifier) if False in self._places.values() else ():
+            if self._places.get(token.location) is False:
+                yield self._refusal(token.location, f"`{token.rawText}` does what a design may not.", "")
+
+    def _refusal(self, location: Node, message: str, grant: str) -> Diagnostic:
+        if location in self._places:
+            message += " The grant covers only the uses that the design had, under the same conditions."
+        elif grant:
+            self.wanted.refused.setdefault(grant, self.parsed.at(location, "").path)
+            message += f" The harness can allow the uses that it starts with: `grant: [{grant}]`."
+        return self.parsed.at(location, message)
+
+    def _is_granted(self, token: Node, arguments: Node) -> bool:
+        """An agent could change a name that is not in quotes, to run a program or read the testbench's data."""
+        name = token.rawText
+        if name == "$system" or (self.secret_data and name in ("$fopen", "$readmemh", "$readmemb")):
+            first = next(iter(arguments.parameters), "") if arguments else ""
+            if not re.fullmatch(r'"[^"]*"', str(first).strip()):
+                return False
+        return bool(self._places.get(token.location))
 
     def _is_trusted(self, token: Node) -> bool:
         source = self.parsed.source(token.location)
@@ -114,17 +156,25 @@ class _Screen:
     def _system_calls(self) -> Iterator[Diagnostic]:
         root = self.parsed.root
         handled = {task.name.location for task in nodes(root, Kind.ElabSystemTask)}
+        unhandled = set()
         for node in nodes(root, Kind.ExpressionStatement, Kind.InvocationExpression):
             is_statement = node.kind == Kind.ExpressionStatement
             call = node.expr if is_statement else node
             callee = call.left if call.kind == Kind.InvocationExpression else call
             if callee.kind == Kind.SystemName and (token := callee.systemIdentifier).location not in handled:
                 arguments = call.arguments if call.kind == Kind.InvocationExpression else None
-                if self._rewrite(node, token, arguments, is_statement):
+                if self._is_granted(token, arguments):
                     handled.add(token.location)
+                elif self._rewrite(node, token, arguments, is_statement):
+                    handled.add(token.location)
+                    if not token.rawText.startswith("$readmem"):
+                        self.wanted.rewritten.setdefault(token.rawText, self.parsed.at(token.location, "").path)
+                else:
+                    unhandled.add(token.location)
         for token in nodes(root, TokenKind.SystemIdentifier):
             name = token.rawText
-            if token.location in handled or PURE.fullmatch(name):
+            is_granted = token.location not in unhandled and self._is_granted(token, None)  # a call with no brackets
+            if token.location in handled or PURE.fullmatch(name) or is_granted:
                 continue
             if name.startswith("$readmem"):
                 why = "must name, in quotes, one of the design's `data` files."
@@ -133,7 +183,7 @@ class _Screen:
             else:
                 why = "reaches outside the design, so a design may not call it."
             if not (self._is_trusted(token) and "random" in name):
-                yield self.parsed.at(token.location, f"`{name}` {why}")
+                yield self._refusal(token.location, f"`{name}` {why}", name)
 
     def _rewrite(self, node: Node, token: Node, arguments: Node, is_statement: bool) -> bool:
         """Make a call harmless. False if there is no way to."""
@@ -178,6 +228,7 @@ class _Screen:
         own, outside = names(self._design), self._outside
         clashing = outside.public & own.words if outside else frozenset()
         clashing -= self._fixed_names() if clashing else set()
+        references = list(upward_references(self.parsed.root)) if outside else []
         odd = set(filter(is_reserved, own.words))
         for token in nodes(self.parsed.root, TokenKind.Identifier) if clashing or odd else ():
             name = token.valueText
@@ -185,15 +236,17 @@ class _Screen:
                 yield self.parsed.at(token.location, f"the name `{name}` is reserved. Choose another.")
             elif name in clashing and name in own.declared:
                 self.rewriter.replace(token, f"\\{RESERVED}{name} " if token.rawText != name else RESERVED + name)
-            elif name in clashing:
-                yield self.parsed.at(token.location, f"`{name}` belongs to the testbench. A design may not use it.")
-        for reference in upward_references(self.parsed.root) if outside else ():
+            elif name in clashing and not self._places.get(token.location):
+                grant = name if any(reference.location == token.location for reference in references) else ""
+                why = f"`{name}` belongs to the testbench. A design may not use it."
+                yield self._refusal(token.location, why, grant)
+        for reference in (reference for reference in references if not self._places.get(reference.location)):
             head = reference.path[0]
             if outside and head in outside.declared and head not in clashing:  # noqa: SIM102
                 if head not in own.declared or outside.words.issuperset(reference.path):
                     fix = f" If it is the design's own `{head}`, rename that." if head in own.declared else ""
                     message = f"`{'.'.join(reference.path)}` reaches outside the design's own hierarchy.{fix}"
-                    yield self.parsed.at(reference.location, message)
+                    yield self._refusal(reference.location, message, head)
 
     def _fixed_names(self) -> set[str]:
         """The names that the testbench connects to, which therefore cannot be changed."""

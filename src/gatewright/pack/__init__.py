@@ -1,12 +1,13 @@
 """The harness as written, and the pack that it is compiled into."""
 
 from .acceptance import Predicate, key, predicate
-from .designs import assemble, bench_of, design_of
+from .designs import assemble, bench_of, design_of, narrowed
 from .harness import Harness, Settings, read_harness
 from .kinds import (
     KINDS,
     AnyCheck,
     Check,
+    CheckDesign,
     Cocotb,
     Command,
     Coverage,
@@ -24,8 +25,42 @@ from .schema import Acceptance, Artifacts, Budget, Evaluator, Objective, Pack, P
 from .table import VectorTable, bits_of, is_aside, read_table
 
 __all__ = [
-    "KINDS", "Acceptance", "AnyCheck", "Artifacts", "Budget", "Check", "Cocotb", "Command", "Coverage", "Equivalent",
-    "Evaluator", "Harness", "Holdout", "Lint", "Mutation", "Objective", "Pack", "Policy", "Predicate", "Prove",
-    "Role", "Settings", "Simulate", "Skill", "Synthesize", "VectorTable", "Vectors", "assemble",
-    "bench_of", "bits_of", "design_of", "is_aside", "key", "predicate", "read_harness", "read_table",
+    "KINDS",
+    "Acceptance",
+    "AnyCheck",
+    "Artifacts",
+    "Budget",
+    "Check",
+    "CheckDesign",
+    "Cocotb",
+    "Command",
+    "Coverage",
+    "Equivalent",
+    "Evaluator",
+    "Harness",
+    "Holdout",
+    "Lint",
+    "Mutation",
+    "Objective",
+    "Pack",
+    "Policy",
+    "Predicate",
+    "Prove",
+    "Role",
+    "Settings",
+    "Simulate",
+    "Skill",
+    "Synthesize",
+    "VectorTable",
+    "Vectors",
+    "assemble",
+    "bench_of",
+    "bits_of",
+    "design_of",
+    "is_aside",
+    "key",
+    "narrowed",
+    "predicate",
+    "read_harness",
+    "read_table",
 ]  # fmt: skip

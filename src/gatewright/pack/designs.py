@@ -3,12 +3,13 @@
 import posixpath
 from collections.abc import Sequence
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
-from ..hdl import Design, Source, interface, is_header, macros
+from ..hdl import Design, Grants, Source, interface, is_header, is_verilog, keywords_as_names, macros
 from ..hdl.scanning import without_includes
 from ..project import arrange
 from ..tools import Files
+from .kinds import AnyCheck, Check, Role
 from .schema import Pack
 
 
@@ -25,6 +26,63 @@ def assemble(pack: Pack, files: Files, top: str = "") -> Design:
         resets=evaluator.resets if "resets" in given else None,
         recorded_clocks=evaluator.clocks,
         recorded_resets=evaluator.resets,
+        grants=_grants(pack, files),
+    )
+
+
+def _grants(pack: Pack, files: Files) -> Grants:
+    grants = Grants(pack.evaluator.grants or ())
+    if not grants.names:
+        return grants
+    start = [Source(path, pack.files[path]) for path in files if path in pack.files and is_verilog(path)]
+    return Grants(
+        grants.names,
+        start=tuple(source for source in start if pack.may_edit(source.path)),
+        new=tuple(path for path in files if path not in pack.files),
+        verilog_2005=tuple(
+            source.path for source in start if grants.keywords and keywords_as_names(source) & grants.keywords
+        ),
+    )
+
+
+def narrowed(pack: Pack, check: Check) -> Pack:
+    """The pack as a check sees it: with its design, and only the checks of that same design.
+
+    The editable Verilog of other designs is left out, so that a flow cannot compile it unsealed or out of date.
+    """
+    if not any(other.design for other in (check, *pack.all_checks)):
+        return pack
+    evaluator, design = pack.evaluator, check.design
+
+    def alike(checks: Sequence[AnyCheck]) -> tuple[AnyCheck, ...]:
+        return tuple(other for other in checks if other.design == design)
+
+    evaluator = structs.replace(
+        evaluator, checks=alike(evaluator.checks), hidden=alike(evaluator.hidden), automatic=alike(evaluator.automatic)
+    )
+    if not design:
+        return structs.replace(pack, evaluator=evaluator)
+    is_main = design.top == evaluator.top
+    evaluator = structs.replace(
+        evaluator,
+        top=design.top,
+        sources=design.sources,
+        includes=tuple(dict.fromkeys([*design.includes, *evaluator.includes])),
+        defines=tuple((dict(evaluator.defines) | design.defines).items()),
+        parameters=evaluator.parameters if is_main else (),
+        clocks=evaluator.clocks if is_main else (),
+        resets=evaluator.resets if is_main else (),
+        given=evaluator.given if is_main else UNSET,
+    )
+    kept = {*design.sources, *(check.paths if check.role is Role.REFERENCE else ())}
+    absent = {path for path in pack.artifacts.edit if path in pack.files and is_verilog(path) and path not in kept}
+    return structs.replace(
+        pack,
+        evaluator=evaluator,
+        artifacts=structs.replace(
+            pack.artifacts, edit=tuple(path for path in pack.artifacts.edit if path not in absent)
+        ),
+        files={path: data for path, data in pack.files.items() if path not in absent},
     )
 
 

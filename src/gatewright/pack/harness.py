@@ -11,7 +11,7 @@ from msgspec import Struct, inspect, structs
 from ..hdl import is_verilog
 from ..project import Project
 from ..tools import InputError, read_text, suggest
-from .kinds import KINDS, AnyCheck, Check, Count
+from .kinds import KINDS, AnyCheck, Check, CheckDesign, Count
 from .schema import Budget
 
 _FRONT_MATTER = re.compile(r"^[ \t]*---+[ \t]*\n(.*?)^(?:[ \t]?---+|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -50,6 +50,7 @@ class Settings(Struct, frozen=True):
     data: tuple[str, ...] = ()
     clock: tuple[str, ...] = ()
     reset: tuple[str, ...] = ()
+    grant: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
     skills: tuple[str, ...] = ()
@@ -86,7 +87,8 @@ class Harness(Struct, frozen=True):
         """The repository around it, whose errors point at this file's lines."""
         settings = self.settings
         named = [*(settings.edit or ()), *settings.sources, *settings.includes, *settings.private, *settings.read]
-        named += [path for check in (*settings.checks, *(settings.hidden or ())) for path in check.paths]
+        for check in (*settings.checks, *(settings.hidden or ())):
+            named += [*check.paths, *((*check.design.sources, *check.design.includes) if check.design else ())]
         return Project(self.path, named=named, unsaved=self.written, error=self.error)
 
 
@@ -194,6 +196,8 @@ class _Reader:
         if isinstance(kind, inspect.VarTupleType):
             return tuple(self._convert(item, kind.item_type, name) for item in _items(node))
         if isinstance(kind, inspect.StructType):
+            if kind.cls is CheckDesign and isinstance(node, yaml.ScalarNode):
+                return CheckDesign(self._text(node, name))
             return kind.cls(**self._fields(kind.cls, self._pairs(node, f'"{name}"'), f"{name} key"))
         if isinstance(kind, inspect.DictType):
             if isinstance(node, yaml.MappingNode):

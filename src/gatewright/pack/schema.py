@@ -51,6 +51,8 @@ class Evaluator(Struct, frozen=True):
     """Hidden checks that the harness did not ask for. They can reject a design, but do not confirm it."""
     given: tuple[str, ...] | UnsetType = UNSET
     """Which of `clocks` and `resets` the user gave. The others were inferred from the starting design."""
+    grants: tuple[str, ...] | UnsetType = UNSET
+    """What the starting design does and may go on doing: see `hdl.grants`."""
 
 
 class Objective(Struct, frozen=True):

@@ -3,7 +3,7 @@
 import functools
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from ..hdl import Design, Source, is_verilog, names
 from ..hdl.scanning import code, included, scopes, strings, units
@@ -33,8 +33,19 @@ class Finder:
     def __init__(
         self, project: Project, includes: Collection[str] = (), defines: tuple[tuple[str, str], ...] = ()
     ) -> None:
+        self._preferred: Collection[str] = ()
         self.project, self._includes, self._defines = project, includes, defines
         self._units = functools.cache(lambda path: units(project.read(path)))
+
+    def under(self, includes: Iterable[str], defines: Mapping[str, str], preferred: Iterable[str] = ()) -> "Finder":
+        """With more include folders and defines. Where a module is in several files, a `preferred` one is taken."""
+        finder = Finder(
+            self.project, (*includes, *self._includes), tuple((dict(self._defines) | dict(defines)).items())
+        )
+        finder._units, finder._preferred = self._units, set(preferred)
+        if set(finder._includes) == set(self._includes) and finder._preferred <= set(self.verilog):
+            finder.verilog = self.verilog
+        return finder
 
     @functools.cached_property
     def verilog(self) -> list[str]:
@@ -44,9 +55,8 @@ class Finder:
             for folder in self._includes
             for path in project.expand(str(project.on_disk(folder) / "*"), required=False)
         ]
-        return [
-            path for path in dict.fromkeys([*project.paths, *libraries]) if is_verilog(path) and project.exists(path)
-        ]
+        paths = dict.fromkeys([*project.paths, *libraries, *sorted(self._preferred)])
+        return [path for path in paths if is_verilog(path) and project.exists(path)]
 
     def design(self, paths: Iterable[str]) -> Design:
         sources = tuple(Source(path, self.project.read(path)) for path in paths if is_verilog(path))
@@ -67,6 +77,18 @@ class Finder:
         found = names(self.design(paths))
         return set(found.instantiated) | (packages - found.declared - {"std"})
 
+    def _global_modules(self, paths: Collection[str]) -> set[str]:
+        """The modules that these files reach by a path, and nothing instantiates, such as a vendor's `glbl`."""
+        found = names(self.design(paths))
+        return {
+            name
+            for name in found.path_heads - found.declared
+            if any(self._is_global(path, name) for path in self.verilog if name.encode() in self.project.read(path))
+        }
+
+    def _is_global(self, path: str, name: str) -> bool:
+        return self.modules(path) == [name] and self.is_testbench(path) and not self.instantiated([path])
+
     def definition(self, unit: str, near: str, excluded: Collection[str]) -> str | None:
         """The file that defines a module or package. Of several, the nearest, and then one that is no reference."""
         word = unit.encode()
@@ -81,7 +103,7 @@ class Finder:
             shared = len(posixpath.commonpath([f"/{path}", f"/{near}"]).rstrip("/").split("/"))
             return -shared, bool(_REFERENCE.search(path)), stem(path) != name, path.count("/")
 
-        found = sorted(found, key=rank)
+        found = sorted([path for path in found if path in self._preferred] or found, key=rank)
         if (
             len(found) > 1
             and rank(found[0]) == rank(found[1])
@@ -123,7 +145,7 @@ class Finder:
                 for name in included(self.project.read(path)):
                     take(headers(name, path))
             visited = len(held)
-            for unit in sorted(self.used(held) - tried):
+            for unit in sorted((self.used(held) | self._global_modules(held)) - tried):
                 tried.add(unit)
                 if unit not in self.defined(held):
                     take(definitions(unit))

@@ -77,6 +77,11 @@ class Project:
         written = Path(os.path.expandvars(name.replace("\\", "/"))).expanduser()
         return self.inside(((base or self.home) / written).resolve())
 
+    def folder_named(self, name: str) -> str:
+        if not self.on_disk(path := self.locate(name)).is_dir():
+            raise self.error(name, f'there is no folder "{name}". Paths are relative to the harness.')
+        return path
+
     def exists(self, path: str) -> bool:
         return path in self._contents or os.path.isfile(self.on_disk(path))  # noqa: PTH113 (a long name is not an error)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from ..hdl import Design, declare_first, monitor_modules
+from ..hdl import Design, declare_first, simulated_tops
 from ..tools import Limits, Outcome, Stop, ToolError, run, scratch, stage
 from . import icarus
 from .building import ADAPTERS, Build, Simulator, build, compilation_unit, for_icarus, plain_paths
@@ -64,7 +64,7 @@ def run_each(setup: Setup, designs: Sequence[Design]) -> list[Run | None]:
         for number, design in enumerate(designs):
             unit, home = compilation_unit(bench, design), folder / str(number)
             stage(home, unit.staged)
-            compile_ = _quoted(icarus.arguments(unit, [bench.top, *monitor_modules(bench)], home, ()))
+            compile_ = _quoted(icarus.arguments(unit, simulated_tops(bench, unit), home, ()))
             jobs.append(
                 (f'cd "$top"/{number} && {compile_} 2>{_COMPILE_LOG}', [*icarus.command(home), *setup.plusargs])
             )

@@ -15,8 +15,8 @@ from ..hdl import (
     Source,
     declare_first,
     errors,
-    monitor_modules,
     roots,
+    simulated_tops,
     together,
     without_passive_assertions,
 )
@@ -94,7 +94,8 @@ def build(
     with scratch() as folder:
 
         def attempt(chosen: Simulator, design: Design) -> Build:
-            unit, tops = compilation_unit(bench, design), [bench.top, *monitor_modules(bench)]
+            unit = compilation_unit(bench, design)
+            tops = simulated_tops(bench, unit)
             if tops[1:] and chosen == Simulator.VERILATOR:  # it takes one top, and a bound module sees the hierarchy
                 binds = "".join(f"bind {bench.top} {name} {name}();\n" for name in tops[1:])
                 bound = Source(f"{RESERVED}bind.sv", binds.encode())

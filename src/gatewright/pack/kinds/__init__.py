@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from .base import Check, Count, Role, Seconds
+from .base import Check, CheckDesign, Count, Role, Seconds
 from .cocotb import Cocotb
 from .formal import Equivalent, Holdout, Prove
 from .mutation import Mutation
@@ -16,6 +16,22 @@ AnyCheck = (
 KINDS: dict[str, type[Check]] = {kind.__name__.lower(): kind for kind in get_args(AnyCheck)}
 
 __all__ = [
-    "KINDS", "AnyCheck", "Check", "Cocotb", "Command", "Count", "Coverage", "Equivalent", "Holdout", "Lint", "Mutation",
-    "Prove", "Role", "Seconds", "Simulate", "Synthesize", "Vectors",
+    "KINDS",
+    "AnyCheck",
+    "Check",
+    "CheckDesign",
+    "Cocotb",
+    "Command",
+    "Count",
+    "Coverage",
+    "Equivalent",
+    "Holdout",
+    "Lint",
+    "Mutation",
+    "Prove",
+    "Role",
+    "Seconds",
+    "Simulate",
+    "Synthesize",
+    "Vectors",
 ]  # fmt: skip

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar, Protocol, Self
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ...hdl import Design, Interface
 from ...tools import InputError, suggest
@@ -51,6 +51,15 @@ class Start(Protocol):
         """An error at the harness's line that has the key or value `about`."""
 
 
+class CheckDesign(Struct, frozen=True):
+    """The design of one check, where it is not the harness's. Includes and defines are added to the harness's."""
+
+    top: str = ""
+    sources: tuple[str, ...] = ()
+    includes: tuple[str, ...] = ()
+    defines: dict[str, str] = {}
+
+
 class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     """A subclass's name is the check's kind, and its fields are the keys that a harness may give it.
 
@@ -64,6 +73,7 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     """How many times a run may pay for this check."""
     proxy: str = ""
     """The metric of a cheaper check that picks the candidates for those runs. Lower is better, unless after a `-`."""
+    design: CheckDesign | UnsetType = UNSET
 
     primary: ClassVar[str] = "files"
     """The field that the value after the kind fills."""
