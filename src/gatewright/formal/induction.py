@@ -1,4 +1,4 @@
-"""Induction over register correspondence, for the two cases in which ABC is slow to find the equal registers."""
+"""Induction over register correspondence: by structure for near copies, and by simulation where state starts as X."""
 
 import random
 import time

@@ -1,4 +1,4 @@
-"""From a check to its tests, and running them. The module of each kind of test in `checks` has `tests`."""
+"""Builds the `Test` objects that a harness's check stands for, and runs them on a candidate."""
 
 import importlib
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Leaving an agent's testbench one way to tell a right design from a wrong one: drive its inputs, and watch it.
+"""Screens a testbench that an agent wrote, so that it can only drive the design's inputs and observe the design.
 
 Simulators are given the preprocessed tokens, so no macro of a buggy variant's reaches the testbench.
 """

@@ -1,4 +1,4 @@
-"""The constants that a design compares parts of its words with, such as opcodes. Random bits seldom hit them."""
+"""Collects constants such as opcodes from a design's comparisons, so that random stimulus can be biased to them."""
 
 from collections import defaultdict
 

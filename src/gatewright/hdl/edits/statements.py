@@ -1,4 +1,4 @@
-"""Edits to procedural statements: one too many, one missing, or one under the wrong condition."""
+"""Edits that delete or insert a procedural statement, or change the condition under which it runs."""
 
 import itertools
 import math
