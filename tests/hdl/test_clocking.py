@@ -102,7 +102,7 @@ def test_init_writes_them_into_the_harness(toggles):
 
 
 def test_a_testbench_starts_with_the_given_reset_and_is_graded_under_it(toggles):
-    written = command("testbench", "--reference", "golden/toggle.sv", "--out", "tb", "--reset", "go", "--timeout", "2")
+    written = command("testbench", "--reference", "golden/toggle.sv", "--out", "tb", "--reset", "go", "--timeout", "20")
     assert written.returncode == 0, written.stderr
     grade = {"testbench": "tb/testbench.sv", "golden": "golden/toggle.sv", "mutants": ["toggle.sv"]}
     assert not gatewright.grade(**grade).passes

@@ -9,7 +9,7 @@ from .. import hdl
 from ..formal import Equivalence, compare
 from ..gate.checks.equivalent import evidence_files, summary
 from ..sim import Waves
-from ..tools import InputError, ignore_in_git, suggest, write_outputs
+from ..tools import InputError, OutOfTimeError, ignore_in_git, suggest, time_limit, with_overrun, write_outputs
 from .sources import read_design, sealed, with_top
 
 DEFAULT_OUT = Path(".gatewright", "equiv")
@@ -47,29 +47,34 @@ def equiv(
     """
     if not seconds > 0:
         raise InputError("The time limit must be more than 0 seconds.")
-    first, second = (
-        read_design(Path(own), [*map(Path, sources)], defines, [*map(Path, includes)], apart=[Path(other)])
-        for own, other in ((reference, candidate), (candidate, reference))
-    )
-    first = with_top(first, Path(reference), top)
-    # A candidate may wrap a module of the reference's name, and then the wrapper is what must be right.
-    second = with_top(second, Path(candidate), top or (first.top if first.top in hdl.roots(second) else ""))
-    if top and top not in (first.top, second.top):
-        raise InputError(f'{reference}: there is no module "{top}".{suggest(top, hdl.names(first).modules)}')
-    known = {
-        name
-        for design in (first, second)
-        if parameters and (interface := hdl.interface(design))
-        for name in interface.parameters
-    }
-    for name in set(parameters or ()) - known:
-        raise InputError(f'`{first.top}` has no parameter "{name}".{suggest(name, known)}')
-    first, second = (
-        structs.replace(design, parameters=tuple((parameters or {}).items())) for design in (first, second)
-    )
-    first, second = (design.with_clocking(clocks, resets) for design in (first, second))
-    hdl.check_clocking(first)
-    found = compare(sealed(first), sealed(second), seconds=seconds, assume=assume)
+    try:
+        with time_limit(with_overrun(seconds)):
+            first, second = (
+                read_design(Path(own), [*map(Path, sources)], defines, [*map(Path, includes)], apart=[Path(other)])
+                for own, other in ((reference, candidate), (candidate, reference))
+            )
+            first = with_top(first, Path(reference), top)
+            # A candidate may wrap a module of the reference's name, and then the wrapper is what must be right.
+            second = with_top(second, Path(candidate), top or (first.top if first.top in hdl.roots(second) else ""))
+            if top and top not in (first.top, second.top):
+                raise InputError(f'{reference}: there is no module "{top}".{suggest(top, hdl.names(first).modules)}')
+            known = {
+                name
+                for design in (first, second)
+                if parameters and (interface := hdl.interface(design))
+                for name in interface.parameters
+            }
+            for name in set(parameters or ()) - known:
+                raise InputError(f'`{first.top}` has no parameter "{name}".{suggest(name, known)}')
+            first, second = (
+                structs.replace(design, parameters=tuple((parameters or {}).items())) for design in (first, second)
+            )
+            first, second = (design.with_clocking(clocks, resets) for design in (first, second))
+            hdl.check_clocking(first)
+            found = compare(sealed(first), sealed(second), seconds=seconds, assume=assume)
+    except OutOfTimeError:
+        reason = f"Neither a proof nor a difference was found in {seconds:g} s."
+        return Equiv(Equivalence.UNKNOWN, "", 0, reason, None, ())
     saved = evidence_files(found.counterexample, second) if found.counterexample and out is not None else {}
     files, unsaved = [Path(out or "", name) for name in saved], ""
     try:

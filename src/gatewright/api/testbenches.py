@@ -11,7 +11,7 @@ from ..hdl import Design
 from ..models import Client, Limit, MemoryJournal, fence
 from ..pack import read_harness
 from ..testbench import NAME, SECONDS, Report, Testbench, find_header, from_drafts, from_reference
-from ..tools import InputError, check_outputs, suggest, write_outputs
+from ..tools import InputError, check_outputs, suggest, time_limit, with_overrun, write_outputs
 from .sources import read_design, with_top
 
 TOKENS = 200_000
@@ -84,7 +84,8 @@ def write_testbench(
     """Write `testbench.sv` and its report into the folder `out`.
 
     Without a model, a specification only names the module and its ports. With one, `drafts` join those that it writes.
-    `sources` are compiled with the reference and with each draft. `seconds` is the time for strengthening.
+    `sources` are compiled with the reference and with each draft. `seconds` limits all of the work, or, with
+    a model, the strengthening.
     """
     _check(specification, reference, drafts, model, base_url, direct, seconds)
     if direct and (clocks or resets):
@@ -113,9 +114,11 @@ def write_testbench(
     check_outputs(out, [NAME, _REPORT, *(_WITH_MODEL if model else ())])
     out.mkdir(parents=True, exist_ok=True)  # so that a folder that cannot be written is found before anything is paid
     if reference:
-        made = from_reference(reader.reference(Path(reference), named), seconds)
+        with time_limit(with_overrun(seconds)):
+            made = from_reference(reader.reference(Path(reference), named), seconds)
     elif not model:
-        made = from_drafts(designs, seconds, header.interface if header else None)
+        with time_limit(with_overrun(seconds)):
+            made = from_drafts(designs, seconds, header.interface if header else None)
     else:
         from ..testbench.generate import Brief, by_direct_prompt, from_specification
 

@@ -41,7 +41,10 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments = parser_for(sys.argv[1:]).parse_args()
     from .output import guarded
+    from .supervisor import supervise
 
+    if arguments.execute.__name__ not in ("bench", "mcp"):  # these look after processes of their own
+        supervise(arguments.json)
     status = guarded(arguments)
     try:
         sys.stdout.flush()

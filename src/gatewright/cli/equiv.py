@@ -5,8 +5,10 @@ from pathlib import Path
 
 from ..api import equivalence as api
 from ..formal import Equivalence
+from ..tools import with_overrun
 from .designs import design_arguments, design_options, pairs, repeated
 from .output import Exit, progress, show
+from .supervisor import killed_after
 
 _EXITS = {Equivalence.EQUIVALENT: Exit.SUCCESS, Equivalence.DIFFERENT: Exit.FELL_SHORT}
 
@@ -27,7 +29,7 @@ def equiv_arguments(parser: ArgumentParser) -> None:
 
 
 def equiv(arguments: Namespace) -> Exit:
-    with progress("Comparing"):
+    with progress("Comparing"), killed_after(with_overrun(arguments.timeout) + 0.7):
         found = api.equiv(
             arguments.reference,
             arguments.candidate,

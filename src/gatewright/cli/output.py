@@ -10,6 +10,9 @@ import msgspec
 
 from ..tools import GatewrightError, InputError, debug_options, debugging, stop_all
 from ..tools.excerpt import printable
+from .supervisor import OUT_OF_MEMORY, STOPPED
+
+_NO_ROOM = ("can't start new thread", "can't allocate lock", "failed to map segment", "[Errno 12]", "std::bad_alloc")
 
 
 class Exit(enum.IntEnum):
@@ -27,20 +30,35 @@ def guarded(arguments: Namespace) -> int:
             return int(arguments.execute(arguments))
     except KeyboardInterrupt:
         stop_all()
-        print("\nStopped. Whatever was paid for is kept.", file=sys.stderr)
+        print(STOPPED, file=sys.stderr)
         return Exit.INTERRUPTED
     except BrokenPipeError:
         return Exit.UNDECIDED
-    except (GatewrightError, OSError) as error:
-        print(printable(str(error)), file=sys.stderr)
-        if arguments.json:
-            show(arguments, {"error": str(error)}, "")
-        return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNDECIDED
-    except Exception:
-        import traceback
+    except Exception as error:
+        status = Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNDECIDED
+        if _is_lack_of_memory(error):
+            message = OUT_OF_MEMORY
+        elif isinstance(error, GatewrightError | OSError):
+            message = str(error)
+        else:
+            import traceback
 
-        traceback.print_exc()  # Python's own status for this, 1, would say that the design fell short
-        return Exit.UNDECIDED
+            traceback.print_exc()  # Python's own status for this, 1, would say that the design fell short
+            return status
+    # Only here is the memory free that the exception's frames held.
+    print(printable(message), file=sys.stderr)
+    if arguments.json:
+        show(arguments, {"error": message}, "")
+    return status
+
+
+def _is_lack_of_memory(error: BaseException | None) -> bool:
+    """Under `ulimit -v`, it is as often a thread's stack or a shared library that finds no room."""
+    while error:
+        if isinstance(error, MemoryError) or any(sign in str(error) for sign in _NO_ROOM):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def show(arguments: Namespace, value: object, text: str) -> None:

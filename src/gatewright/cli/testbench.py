@@ -1,5 +1,6 @@
 """The `testbench` command, which writes a self-checking testbench."""
 
+import math
 import textwrap
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -7,8 +8,10 @@ from pathlib import Path
 from ..api import testbenches as api
 from ..mutation.text import summary
 from ..testbench import SECONDS
+from ..tools import with_overrun
 from .designs import design_arguments, design_options, pairs, repeated
 from .output import Exit, model_arguments, progress, show
+from .supervisor import killed_after
 
 _MOST_SURVIVORS = 10
 
@@ -32,13 +35,18 @@ def testbench_arguments(parser: ArgumentParser) -> None:
     design_arguments(parser)
     repeated(parser, "--parameter", "NAME=VALUE", "a parameter of the top module")
     parser.add_argument(
-        "--timeout", type=float, default=SECONDS, metavar="SECONDS", help="for strengthening; default: %(default)g"
+        "--timeout",
+        type=float,
+        default=SECONDS,
+        metavar="SECONDS",
+        help="in all, or with a model for strengthening; default: %(default)g",
     )
     parser.add_argument("--tokens", type=int, default=api.TOKENS, metavar="N", help="the budget; default: %(default)d")
 
 
 def testbench(arguments: Namespace) -> Exit:
-    with progress("Writing a testbench"):
+    limit = math.inf if arguments.model else with_overrun(arguments.timeout) + 0.7
+    with progress("Writing a testbench"), killed_after(limit):
         written = api.write_testbench(
             arguments.specification,
             out=arguments.out,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import msgspec
@@ -10,13 +10,14 @@ import msgspec
 from ..agents import Agent, AgentOptions, create_agent
 from ..bootstrap import bootstrap
 from ..pack import Pack, read_harness
-from ..tools import ToolError, stop_all
+from ..tools import OutOfTimeError, ToolError, check_deadline, stop_all
 from ..trace import Result, Status, Trace
 from .result import conclude
 from .session import BranchJournal, Session, Watcher
 
 AgentFactory = Callable[[], Agent]
 """Called once for each branch."""
+_WITHOUT_MODEL = ("repair", "stimulus")
 
 
 def evolve(
@@ -40,7 +41,14 @@ def evolve(
 
 def _run_branch(session: Session, agent: Agent, number: int) -> None:
     while turn := session.turn(number):
-        if not session.submit(turn, agent.propose(turn), agent.name):
+        try:
+            # A model's client keeps to the budget itself, and saves each reply.
+            with session.within_budget() if agent.name in _WITHOUT_MODEL else nullcontext():
+                proposal = agent.propose(turn)
+        except OutOfTimeError:
+            check_deadline()  # a campaign's limit only pauses the run
+            proposal = None
+        if not session.submit(turn, proposal, agent.name):
             return
         session.run_expensive_checks()
 
@@ -48,7 +56,7 @@ def _run_branch(session: Session, agent: Agent, number: int) -> None:
 def _run_branches(session: Session, create: AgentFactory) -> None:
     first = create()
     # The agents that need no model are deterministic, and already use every core.
-    count = 1 if first.name in ("repair", "stimulus") else session.options.branches
+    count = 1 if first.name in _WITHOUT_MODEL else session.options.branches
     if count == 1:
         return _run_branch(session, first, 0)
     with ThreadPoolExecutor(count) as pool:

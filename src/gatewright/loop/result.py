@@ -1,6 +1,7 @@
 """The final result of a run: its status, its best attempt, and what the verdict rests on."""
 
 from ..gate import Verdict
+from ..tools import OutOfTimeError
 from ..trace import Attempt, Result, Status
 from .session import Session
 
@@ -64,7 +65,11 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
 def _mutation_score(session: Session, best: Attempt) -> float | None:
     from ..gate.mutation_score import gate_score
 
-    return gate_score(session.pack, session.trace.candidate(best), _SCORING_SECONDS)
+    try:
+        with session.within_budget():
+            return gate_score(session.pack, session.trace.candidate(best), _SCORING_SECONDS)
+    except OutOfTimeError:
+        return None
 
 
 def _why_exhausted(session: Session) -> str:

@@ -2,9 +2,11 @@
 
 import functools
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import msgspec
 from msgspec import structs
@@ -13,7 +15,7 @@ from ..agents import AgentOptions, Allowance, Proposal, Turn
 from ..gate import Evidence, Gate, Verdict
 from ..models import Entry, Limit, Purse, Usage
 from ..sim import Waves
-from ..tools import Files, digest, versions
+from ..tools import Files, OutOfTimeError, check_deadline, digest, time_limit, versions, with_overrun
 from ..trace import Attempt, Decision, Status, Trace
 from . import feedback, review
 from .gates import VisibleGate, gate_of
@@ -71,6 +73,11 @@ class Session:
     def elapsed(self) -> float:
         return time.monotonic() - self._began
 
+    def within_budget(self) -> AbstractContextManager[None]:
+        """Holds a block to the budget of time. What is paid for must be saved outside it."""
+        seconds = self.pack.policy.budget.time
+        return time_limit(math.inf if seconds is None else with_overrun(seconds) - self.elapsed)
+
     @property
     def spent(self) -> Usage:
         with self._lock:
@@ -106,9 +113,15 @@ class Session:
             history, stalled, spent = state.by_branch[branch][-50:], state.is_stalled(branch), self.spent
             files = self._files.get(start.number) or self.trace.candidate(start)
             self._files = {start.number: files}
-        evidence = (
-            start.evidence if start.disclosures == disclosures and start.evidence.checks else gate.evaluate(files)
-        )
+        evidence = start.evidence
+        if start.disclosures != disclosures or not evidence.checks:
+            try:
+                with self.within_budget():
+                    evidence = gate.evaluate(files)
+            except OutOfTimeError:
+                check_deadline()
+                self._in_flight.pop(branch, None)
+                return None
         allowance = Allowance(
             budget.tokens - spent.total,
             None if budget.time is None else budget.time - self.elapsed,
@@ -190,9 +203,21 @@ class Session:
         )
 
     def _judge(self, candidate: Files, attempt: Attempt, expensive: Sequence[str] = ()) -> Attempt:
+        """An attempt that the budget of time cuts short is kept, and is not accepted."""
+        try:
+            return self._checked(candidate, attempt, expensive)
+        except OutOfTimeError:
+            check_deadline()  # a campaign's limit only pauses the run
+            reason = "The budget of time ran out before its checks had finished."
+            return self._record(structs.replace(attempt, evidence=Evidence(Verdict.UNKNOWN), reason=reason), candidate)
+
+    def _checked(self, candidate: Files, attempt: Attempt, expensive: Sequence[str]) -> Attempt:
         """Visible checks, then whether it is an improvement, then the review, then the hidden checks."""
         gate, disclosures, held_to = self._current_gate()
-        evidence = gate.evaluate(candidate, expensive=expensive)
+        # The last run of an expensive check is due when the budget ends.
+        limit = nullcontext if expensive else self.within_budget
+        with limit():
+            evidence = gate.evaluate(candidate, expensive=expensive)
         attempt = structs.replace(attempt, evidence=evidence, disclosures=disclosures, held_to=held_to)
         undecided = [check for check in evidence.checks if check.verdict == Verdict.UNKNOWN]
         waits = (
@@ -208,7 +233,9 @@ class Session:
             attempt = structs.replace(attempt, decision=Decision.WAITING)
         elif evidence.verdict == Verdict.PASS:
             reason = self._why_no_improvement(evidence) or self._model_objection(candidate, attempt)
-            hidden = None if reason else gate.confirm(candidate)
+            with limit():
+                hidden = None if reason else gate.confirm(candidate)
+                check_deadline()  # an automatic check that was cut short would not count against it
             if hidden and hidden.verdict != Verdict.PASS:
                 reason = "It passes the visible checks, but the hidden ones do not confirm it."
             with self._lock:  # another branch may have got there first

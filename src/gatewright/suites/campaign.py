@@ -158,7 +158,10 @@ class _Campaign:
                         lost.append(job)
                 if not under_way:
                     return lost
-                for future in wait(under_way, 5, FIRST_COMPLETED).done:
+                done = wait(under_way, 0.5, FIRST_COMPLETED).done
+                if not done and not workers.has_workers() and self._ledger.seconds_left() <= 0:
+                    return []
+                for future in done:
                     job = under_way.pop(future)
                     try:
                         self._keep(future.result())

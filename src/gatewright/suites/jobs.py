@@ -1,6 +1,7 @@
 """A job: the batch of a campaign's samples that is sent to one thread, process or cluster worker."""
 
 import functools
+import math
 import time
 import traceback
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from msgspec import Struct, field, structs
 from ..agents import Agent
 from ..gate import Verdict
 from ..models import Unusable
-from ..tools import DebugOptions, GatewrightError, debug_options
+from ..tools import DebugOptions, GatewrightError, OutOfTimeError, check_deadline, debug_options, time_limit
 from .ledger import Halted, Ledger, Paused
 from .records import Plan, Row, scored
 from .scoring import Scorer
@@ -41,7 +42,13 @@ def perform(job: Job) -> Results:
         started = time.monotonic()
         try:
             job.ledger.check()
-            row = prepared()(msgspec.msgpack.decode(work))
+            # A request that has been sent is paid for, so its reply is waited for and kept.
+            is_paid = job.plan.options.model or job.plan.options.command or job.factory
+            with time_limit(math.inf if is_paid else job.ledger.seconds_left()):
+                row = prepared()(msgspec.msgpack.decode(work))
+                check_deadline()
+        except OutOfTimeError as reason:
+            row = structs.replace(scored(Verdict.UNKNOWN, job.ledger.exhausted() or str(reason)), pending=True)
         except Paused as reason:
             row = structs.replace(scored(Verdict.UNKNOWN, str(reason)), pending=True)
         except (Halted, Unusable) as reason:

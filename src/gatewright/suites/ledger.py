@@ -1,5 +1,6 @@
 """Tracks a campaign's spending against its budget, in a file shared across threads, processes and machines."""
 
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,6 +47,9 @@ class Ledger(Struct, frozen=True):
         }
         over = (name for name, (used, limit) in uses.items() if limit is not None and used >= limit)
         return next((f"The campaign's budget of {name} is spent." for name in over), "")
+
+    def seconds_left(self) -> float:
+        return math.inf if self.budget.seconds is None else self.began + self.budget.seconds - time.time()
 
     def check(self) -> None:
         if reason := self.exhausted():

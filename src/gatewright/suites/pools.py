@@ -21,12 +21,15 @@ from .jobs import Job, Results, perform
 from .records import Plan
 
 _FARMS = {"lsf": "LSFCluster", "slurm": "SLURMCluster", "sge": "SGECluster"}
+_WORKER_SECONDS = 60
 
 
 class Pool(Struct, frozen=True):
     submit: Callable[[Job], "Future[Results]"]
     width: Callable[[], int]
     """How many jobs to keep under way."""
+    has_workers: Callable[[], bool] = lambda: True
+    """Raises ToolError if it is no use waiting for any."""
 
 
 def pool(plan: Plan) -> AbstractContextManager[Pool]:
@@ -92,8 +95,24 @@ def _dask(plan: Plan) -> Iterator[Pool]:
             raise ToolError(f"The Dask scheduler at {plan.cluster} cannot be reached: {error}") from error
         executor = client.get_executor(pure=False)
         stack.callback(executor.shutdown, wait=False)
+        last_seen = time.monotonic()
+
+        def has_workers() -> bool:
+            nonlocal last_seen
+            if client.nthreads():
+                last_seen = time.monotonic()
+                return True
+            if not farm and time.monotonic() - last_seen > _WORKER_SECONDS:  # a farm's queue may take hours
+                raise ToolError(
+                    f"The Dask scheduler at {plan.cluster} has had no workers for {_WORKER_SECONDS} s. "
+                    "Start some, and run the command again to go on."
+                )
+            return False
+
         yield Pool(
-            lambda job: executor.submit(perform, job), lambda: 2 * max(plan.jobs, sum(client.nthreads().values()))
+            lambda job: executor.submit(perform, job),
+            lambda: 2 * max(plan.jobs, sum(client.nthreads().values())),
+            has_workers,
         )
 
 

@@ -29,6 +29,9 @@ def with_report(route: Route, found: Strengthened, golden: GoldenModel | None) -
         notes.append("So much is left open that most mutants pass.")
     if found.untried:
         notes.append(f"The mutants are a random sample. {found.untried} more were not tried: allow more time for them.")
+    if found.cut_short:
+        done = "was cut short" if found.strength else "did not begin, so no mutant was tried"
+        notes.append(f"Strengthening {done}. Allow more time with --timeout.")
     if found.stuck:
         more = f", or {len(found.stuck) - 3} more like these" if len(found.stuck) > 3 else ""
         notes.append(f"No input was found in the time that shows {', '.join(found.stuck[:3])}{more}.")

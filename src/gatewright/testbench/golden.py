@@ -9,10 +9,11 @@ from msgspec import structs
 
 from ..hdl import RESERVED, Design, Interface, interface
 from ..netlist import Circuit, members, mismatches, netlist, simulate
+from ..netlist.circuit import Unmodelled
 from ..netlist.logic import TRUE, Copy
 from ..netlist.words import binary
 from ..sim import Column, Failure, Waves, replay
-from ..tools import InputError
+from ..tools import InputError, OutOfTimeError, seconds_left, time_limit
 from .plan import CYCLE, StimulusPlan
 
 POWER = f"{RESERVED}power"
@@ -25,7 +26,11 @@ class GoldenModel:
 
     def __init__(self, design: Design, clocks: tuple[str, ...] | None = None, modelled: bool = True) -> None:
         self.design = design
-        found = netlist(design, clocks) if modelled else None
+        try:
+            with time_limit(seconds_left() / 2):
+                found = netlist(design, clocks) if modelled else None
+        except OutOfTimeError:
+            found = Unmodelled.because("Building it would have taken over half of the time.")
         self.circuit = found if isinstance(found, Circuit) else None
         self.unmodelled = "" if found is None or isinstance(found, Circuit) else found.reason
         """Why it has no netlist."""

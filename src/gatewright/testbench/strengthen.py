@@ -12,7 +12,7 @@ from ..hdl.edits import Edit
 from ..mutation import Counts, Fate, GeneratedMutants, MutationRun, mutations
 from ..netlist import Circuit, members
 from ..sim import Waves
-from ..tools import in_parallel
+from ..tools import OutOfTimeError, check_deadline, in_parallel, seconds_left, time_limit
 from .golden import GoldenModel
 from .plan import CYCLE, Scenario, StimulusPlan, scenario
 from .stimulus import random_scenarios, soaks
@@ -42,10 +42,29 @@ class Strengthened(Struct, frozen=True):
     """The mutants beyond the random sample that the time allowed for."""
     stuck: tuple[str, ...] = ()
     """Faults of the ports' bits for which there is neither a test nor a proof that they are harmless."""
+    cut_short: bool = False
 
 
 def strengthen(
     plan: StimulusPlan, golden: GoldenModel, seconds: float, narrow: Narrowing | None = None
+) -> Strengthened:
+    """Under an ambient deadline it stops early enough for the testbench to be written, with the best that it has."""
+    if seconds_left() == math.inf:
+        return _strengthen(plan, golden, seconds, narrow, [])
+    started, expectation = time.monotonic(), golden.expectation(plan)
+    waves = plan.restricted(narrow(expectation) if narrow else expectation)
+    allowed = 0.9 * seconds_left() - max(1, 2 * (time.monotonic() - started))
+    begun: list[_Strengthener] = []
+    try:
+        with time_limit(allowed):
+            check_deadline()
+            return _strengthen(plan, golden, min(seconds, allowed), narrow, begun)
+    except OutOfTimeError:
+        return structs.replace(begun[0].result() if begun else Strengthened(plan, waves), cut_short=True)
+
+
+def _strengthen(
+    plan: StimulusPlan, golden: GoldenModel, seconds: float, narrow: Narrowing | None, begun: "list[_Strengthener]"
 ) -> Strengthened:
     """Cheapest first: more random inputs, the prover's counter-examples, and then very long runs."""
     deadline, interface, circuit = time.monotonic() + seconds, plan.interface, golden.circuit
@@ -59,6 +78,7 @@ def strengthen(
         legs = max(1, int(_LEGS_A_SECOND * seconds))
         plan = plan.plus([guided_walk(circuit, golden.powered, interface, legs, seconds / 3)])
     search = _Strengthener(plan, golden, edits, narrow, deadline)
+    begun.append(search)
     short = [] if gates > _SOAKED_GATES else soaks(interface, _SHORT_SOAK)
     if short and (search.run.alive or search.untoggled):
         search.offer(short)

@@ -1,6 +1,6 @@
 """Installing, sandboxing and launching programs. Nothing else in Gatewright starts a process."""
 
-from .deadlines import OutOfTimeError, check_deadline, seconds_left, stopping, time_limit
+from .deadlines import OutOfTimeError, check_deadline, seconds_left, stopping, time_limit, with_overrun
 from .debug import DebugOptions, debug_options, debugging, step
 from .errors import GatewrightError, InputError, ToolError, nearest, suggest
 from .files import (
@@ -70,6 +70,7 @@ __all__ = [
     "time_limit",
     "toolchain",
     "versions",
+    "with_overrun",
     "write_atomic",
     "write_output",
     "write_outputs",

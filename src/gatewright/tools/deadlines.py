@@ -93,3 +93,8 @@ def check_deadline() -> None:
         raise KeyboardInterrupt
     if seconds_left() <= 0:
         raise OutOfTimeError
+
+
+def with_overrun(seconds: float) -> float:
+    """When to cut off work that aims to end after `seconds`. That leaves it time to hand in what it has found."""
+    return seconds + max(1, seconds / 20)
