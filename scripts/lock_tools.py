@@ -11,6 +11,7 @@ LOCK = Path(__file__).parents[1] / "src/gatewright/tools/linux-64.json"
 BUNDLES = {
     "eda": ["iverilog=13", "verilator=5.052", "yosys=0.69", "bubblewrap"],
     "compiler": ["gxx_impl_linux-64=14", "gcc_impl_linux-64", "binutils_impl_linux-64", "sysroot_linux-64=2.28"],
+    "ccache": ["ccache=4.14"],
 }
 # Declared by the packages, but not loaded by any program that Gatewright runs.
 UNUSED = {"graphviz", "python", "python_abi", "flex", "perl", "make", "xdot", "tzdata", "libsanitizer"}

@@ -80,6 +80,15 @@ def test_a_passed_on_value_never_reaches_the_evidence(project, monkeypatch):
     assert "very-secret" not in evidence.feedback
 
 
-def test_a_macro_that_only_the_flow_sets_is_an_error(project):
+def test_a_macro_that_only_the_flow_sets_counts(project):
     design = COUNTER.replace("q + 1;", "q\n`ifdef DOWN\n-\n`else\n+\n`endif\n1;")
-    assert "List it under `defines`" in gatewright.check(made(project, design, flags="-DDOWN")).feedback
+    assert [gatewright.check(made(project, design, flags=flags)).verdict for flags in ("", "-DDOWN")] == [
+        "pass",
+        "fail",
+    ]
+
+
+def test_a_macro_that_a_tool_with_no_stand_in_gets_is_an_error(project):
+    design = COUNTER.replace("q + 1;", "q\n`ifdef DOWN\n-\n`else\n+\n`endif\n1;")
+    flow = "command: yosys -q -p 'read_verilog -sv -DDOWN rtl/counter.sv'"
+    assert "List it under `defines`" in gatewright.check(made(project, design, flow)).feedback

@@ -1,5 +1,6 @@
 """Compiles a harness into a pack with no model: resolves its files, names its checks and fills in defaults."""
 
+import os
 import posixpath
 import re
 from collections import Counter
@@ -14,6 +15,7 @@ from ..pack import (
     Acceptance,
     AnyCheck,
     Artifacts,
+    Command,
     Evaluator,
     Harness,
     Lint,
@@ -49,6 +51,7 @@ def compile_pack(harness: Harness) -> Pack:
         raise harness.error("top", "no design was found. Name its module with `top:` and its file with `edit:`.")
     visible = _named(harness, layout.checks or [Lint(allow=("all",))], ())
     hidden = _named(harness, layout.hidden, [check.name for check in visible])
+    visible, hidden = _with_links(project, visible), _with_links(project, hidden)
     pack = Pack(
         harness=posixpath.join(project.folder, harness.path.name),
         policy=Policy(harness.goal, tuple(layout.read), settings.budget, settings.review),
@@ -93,6 +96,19 @@ def _named(harness: Harness, checks: Sequence[AnyCheck], taken: Sequence[str]) -
             raise harness.error(check.name, f'two checks are named "{check.name}". Rename one.')
         named.append(check)
     return tuple(named)
+
+
+def _with_links(project: Project, checks: tuple[AnyCheck, ...]) -> tuple[AnyCheck, ...]:
+    """A pack holds each file under one name, and a command may reach it through any of the project's links."""
+    if not any(isinstance(check, Command) for check in checks):
+        return checks
+    found = {path: Path(os.path.realpath(link)) for path in project.paths if (link := project.root / path).is_symlink()}
+    links = {
+        path: os.path.relpath(target, (project.root / path).parent)
+        for path, target in found.items()
+        if target.is_relative_to(project.root)
+    }
+    return tuple(structs.replace(check, links=links) if isinstance(check, Command) else check for check in checks)
 
 
 def _frozen(project: Project, layout: Layout) -> dict[str, bytes]:

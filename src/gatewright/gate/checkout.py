@@ -1,17 +1,15 @@
 """The copy of the project that is given to a flow which compiles the design itself."""
 
-import re
 from collections.abc import Iterable
 
 from .. import hdl
 from ..hdl import Design
-from ..hdl.scanning import units
+from ..hdl.scanning import strings, units
 from ..pack import assemble, design_of
-from ..testing.findings import Finding, faulty
+from ..project.arrangement import data_locations
+from ..testing.findings import Finding
 from ..testing.flow import Checkout
 from .trial import Trial
-
-_CONDITION = re.compile(rb"`(?:ifdef|ifndef|elsif)\s+(\w+)")
 
 
 def checkout_for(trial: Trial, listed: Iterable[str]) -> tuple[Checkout, Design] | Finding:
@@ -34,22 +32,25 @@ def checkout_for(trial: Trial, listed: Iterable[str]) -> tuple[Checkout, Design]
     )
     if not trial.design.sources:
         return trial.no_design()
-    if name := _unsettled_macro(trial, outside):
-        return faulty(f"The flow seems to set `{name}`, on which the design depends. List it under `defines`.")
     own |= {header.path: pack.files[header.path] for header in trial.design.headers if header.path in pack.files}
     files = {path: hdl.Source(path, data).clean if hdl.is_verilog(path) else data for path, data in own.items()}
     files |= {path: data for path, data in trial.candidate.items() if path not in trial.design.files}
-    macros = hdl.macros(design_of(pack, pack.start)).encode()  # the pack's own, never the candidate's
-    return Checkout(files, pack.folder, tuple(source.path for source in trial.design.sources), macros), bench
+    start = design_of(pack, pack.start)
+    macros = hdl.macros(start).encode()  # the pack's own, never the candidate's
+    paths = [source.path for source in trial.design.sources]
+    spellings = {path: found for path in paths if (found := _spellings(trial, path))}
+    return Checkout(files, pack.folder, tuple(paths), macros, start, spellings), bench
 
 
-def _unsettled_macro(trial: Trial, outside: dict[str, bytes]) -> str:
-    """A macro that the user's flow defines and the harness does not, which would come too late to count."""
-    start = design_of(trial.pack, trial.pack.start)
-    tested = {name for data in start.files.values() for name in _CONDITION.findall(data)}
-    scripts = [data for path, data in outside.items() if not hdl.is_verilog(path) and not path.endswith(".md")]
-    scripts += [check.command.encode() for check in trial.pack.all_checks]
-    for name in sorted(tested - {name.encode() for name, _ in start.defines}):
-        if any(re.search(rb"(?:-D ?|\+define\+|-define )%b\b" % name, data) for data in scripts):
-            return str(name.decode())
-    return ""
+def _spellings(trial: Trial, path: str) -> dict[bytes, bytes]:
+    """A design names a data file outside its folder from the project's root, and a flow needs it as it was written."""
+    written = trial.candidate.get(path) or trial.pack.files.get(path, b"")
+    if written == trial.design.files[path]:
+        return {}
+    held = {file.path for file in trial.design.data}
+    return {
+        f'"{place}"'.encode(): f'"{name}"'.encode()
+        for name in strings(written)
+        for place in data_locations(trial.pack.folder, path, name)
+        if place in held and ".." in name.split("/")
+    }

@@ -4,8 +4,10 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable
 
+from pyslang.syntax import SyntaxKind
+
 from .design import Design
-from .parsing import Node, Parsed, parse
+from .parsing import Node, Parsed, nodes, parse
 
 Change = tuple[int, int, bytes]
 """Start, end and the bytes that go there."""
@@ -95,4 +97,13 @@ def replaced(design: Design, replacements: Iterable[Replacement]) -> Design:
     """The design after `Rewriter.replace_all`."""
     rewriter = Rewriter(design)
     rewriter.replace_all(replacements)
+    return rewriter.applied()
+
+
+def with_member(design: Design, text: str) -> Design:
+    """The expanded design with one more item, such as an instance, at the end of its top module."""
+    rewriter = Rewriter(design)
+    for module in nodes(rewriter.parsed.root, SyntaxKind.ModuleDeclaration):
+        if module.header.name.valueText == design.top:
+            rewriter.insert_before(module.endmodule, f" {text} ")
     return rewriter.applied()

@@ -1,70 +1,71 @@
 """The user's own shell command as a `Test`: a make target, a script, a commercial simulator."""
 
 import dataclasses
-import os
 import re
-from pathlib import Path
+from collections.abc import Sequence
+from typing import Self
 
 from msgspec import structs
 
-from ..hdl import Design
+from .. import hdl
+from ..hdl import Design, Refusal, Source
+from ..hdl.rewriter import with_member
 from ..pack import Command
-from ..tools import Access, Limits, Stop, run, scratch
-from ..tools.excerpt import excerpt
-from .findings import Finding, Verdict, faulty, timed_out
-from .flow import FlowTest
-from .readers import LogReader
-
-_MISSING = re.compile(
-    r"(?m)^.*(?:: not found|command not found|No rule to make target|no makefile found|Error 12[67]).*$"
-)
+from ..sim import Waves
+from ..sim.portlog import LOG
+from ..sim.recording import PROBE_MODULE, Probe
+from .findings import Finding
+from .flow import FlowTest, Origin, Resealable
+from .flows import FlowRecord, record_flow
+from .flows.run import PORT_LOGS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class CommandTest(FlowTest):
+    """Its findings name, as their `tool`, the simulators that the command ran. That is empty if it ran none."""
+
     options: Command
     editable: tuple[str, ...] = ()
     """Files whose absence is the candidate's fault, and not the environment's."""
+    plusargs: tuple[str, ...] = ()
+
+    def seal(
+        self, design: Design, *, trusted: frozenset[str] = frozenset(), messages: bool = False
+    ) -> Design | Refusal:
+        sealed = super().seal(design, trusted=trusted)
+        if isinstance(sealed, Refusal):
+            return sealed
+        return Resealable(**structs.asdict(sealed) | {"origin": Origin(design, sealed, trusted)})
+
+    def with_plusargs(self, plusargs: Sequence[str]) -> Self:
+        """The same test, with these added to each simulation that the command starts."""
+        return dataclasses.replace(self, plusargs=(*self.plusargs, *plusargs))
 
     def run_flow(self, design: Design) -> Finding:
-        check = self.options
-        mounts = tuple(Path(os.path.expandvars(mount)).expanduser() for mount in check.mounts)
-        if absent := [mount for mount in mounts if not mount.exists()]:
-            return faulty(f"{absent[0]}, which is listed under `mounts`, does not exist.")
-        settings = (setting.partition("=") for setting in check.env)
-        env = {
-            name: value if given else os.environ[name] for name, given, value in settings if given or name in os.environ
-        }
-        with scratch(self.checkout.with_design(design)) as root:
-            (root / self.checkout.folder).mkdir(parents=True, exist_ok=True)
-            outcome = run(
-                ["bash", "-o", "pipefail", "-ec", check.run],
-                root / self.checkout.folder,
-                access=Access(read=mounts, write=(root,), network=check.network),
-                limits=Limits(seconds=self.seconds, memory=64 << 30, file=64 << 30),
-                env={"MAKEFLAGS": "s"} | env,  # an echoed recipe could hold the word for a pass or a failure
-            )
-        hidden = [f"{root}/", *(env[name] for name in check.env if len(env.get(name, "")) > 5)]
-        outcome = structs.replace(
-            outcome, stdout=_without(outcome.stdout, hidden), stderr=_without(outcome.stderr, hidden)
+        return self._watch(design).finding
+
+    def run_with_feedback(self, design: Design) -> Finding:
+        """A recording would have no expected values to add."""
+        return self.run(design)
+
+    def record(self, design: Design) -> Waves | None:
+        """The ports of the design's first instance, in the last simulation that had one."""
+        interface = hdl.interface(design) if design.top else None
+        if interface is None or not interface.ports:
+            return None
+        # A name that starts with a module's own is looked for in the instance above.
+        probe = Probe.of(interface, hdl.escaped(design.top), interface.ports)
+        source = probe.source()
+        own_log = re.sub(f'"{re.escape(LOG)}"', f'$sformatf("{PORT_LOGS}/%m")', source.text)
+        watched = with_member(design, f"{PROBE_MODULE} {PROBE_MODULE}();")
+        log = self._watch(watched, Source(source.path, own_log.encode())).port_log
+        return probe.waves([line.split() for line in log.splitlines()])
+
+    def record_for_replay(self, design: Design) -> None:
+        """None, since the recording does not show whether an input or a clock edge of the same time came first."""
+
+    def _watch(self, design: Design, probe: Source | None = None) -> FlowRecord:
+        check = structs.replace(self.options, timeout=self.seconds)
+        return record_flow(
+            check, self.checkout, design, bench=self.bench, editable=self.editable, plusargs=self.plusargs, probe=probe
         )
-        if outcome.stopped == Stop.TIME:
-            return timed_out(f"It did not end within {self.seconds:g} s.")
-        missing = [line for line in _MISSING.findall(outcome.err) if not any(path in line for path in self.editable)]
-        if not outcome.ok and missing:
-            return faulty(f"The command could not run. It sees only its `files` and `mounts`.\n{excerpt(missing)}")
-        finding = LogReader(check.pass_, check.fail).read(outcome, self.seconds)
-        metrics = dict(finding.metrics)
-        for name, pattern in check.measure.items():
-            found = [match[min(1, len(match.groups()))] for match in re.finditer(pattern, outcome.out, re.MULTILINE)]
-            if found and re.fullmatch(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?", found[-1] or ""):
-                metrics[name] = float(found[-1])
-            elif finding.verdict == Verdict.PASS:
-                return faulty(f"The command passed, but printed no number for `{name}` that matches `{pattern}`.")
-        return structs.replace(finding, metrics=metrics)
-
-
-def _without(output: bytes, texts: list[str]) -> bytes:
-    for text in texts:
-        output = output.replace(text.encode(), b"")
-    return output

@@ -12,6 +12,20 @@ from .findings import Finding
 from .test import Test, contested_port, with_inputs_undriven
 
 
+class Origin(Struct, frozen=True):
+    """What a sealed design was made from."""
+
+    written: Design
+    sealed: Design
+    trusted: frozenset[str]
+
+
+class Resealable(Design, frozen=True, kw_only=True):
+    """A sealed design that can be sealed again under a flow's own macros. So can a mutant that is made from it."""
+
+    origin: Origin
+
+
 class Checkout(Struct, frozen=True):
     """A copy of the project, with room for a design."""
 
@@ -22,6 +36,10 @@ class Checkout(Struct, frozen=True):
     """Where the flow looks for the design's sources."""
     macros: bytes = b""
     """Those that the design's files define, which sealing removes and a testbench may rely on."""
+    start: Design = Design(())
+    """The design before any change, from which those macros come."""
+    spellings: dict[str, dict[bytes, bytes]] = {}
+    """For each source, the names of data files that a design holds in another form, and how they were written."""
 
     def with_design(self, design: Design) -> dict[str, bytes]:
         """A source that the flow does not know of, such as a netlist, goes where a replaced one was."""
@@ -30,6 +48,9 @@ class Checkout(Struct, frozen=True):
         if sources and code:
             vacant = next((path for path, data in code.items() if not data), self.design_paths[-1])
             code[vacant] = b"\n".join([code[vacant], *sources.values()])
+        for path in self.spellings.keys() & code.keys():
+            for held, written in self.spellings[path].items():
+                code[path] = code[path].replace(held, written)
         return dict(self.files) | {path: data + self.macros for path, data in code.items()}
 
 

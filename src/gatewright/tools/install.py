@@ -28,6 +28,8 @@ def program(name: str) -> Path:
         return Path(found).absolute()
     if has_builds and name == "g++":
         return _installed("compiler") / "bin" / _COMPILER
+    if has_builds and name == "ccache":
+        return _installed("ccache") / "bin" / name
     raise ToolError(f"{name} was not found. Put it on PATH, or set GATEWRIGHT_TOOLS to the folder that holds it.")
 
 

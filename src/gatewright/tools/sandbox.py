@@ -52,10 +52,9 @@ def _bubblewrap(access: Access, cwd: Path) -> list[str]:
         if Path(name).is_dir():
             argv += ["--tmpfs", name]
     # Parents first, so that a folder inside another keeps its own rights.
-    for path in sorted({*access.read, *access.write}):
-        argv += ["--bind" if path in access.write else "--ro-bind", str(path), str(path)]
-    for path, target in access.mounts:
-        argv += ["--bind", str(path), target]
+    shown = {path: path for path in (*access.read, *access.write)} | {Path(to): path for path, to in access.mounts}
+    for target, path in sorted(shown.items()):
+        argv += ["--bind" if path in access.write or path != target else "--ro-bind", str(path), str(target)]
     inside = (Path(target) / cwd.relative_to(path) for path, target in access.mounts if cwd.is_relative_to(path))
     return [*argv, "--chdir", str(next(inside, cwd)), "--"]
 

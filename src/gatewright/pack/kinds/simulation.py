@@ -71,6 +71,12 @@ class Command(Check, frozen=True, kw_only=True):
     env: tuple[str, ...] = ()
     """`NAME=value`, or `NAME` to pass on the user's own value, which is then never stored."""
     network: bool = False
+    requires: tuple[str, ...] = ()
+    """Python packages, or files that list them. By default, the project's own list, if the flow needs one."""
+    python: str = ""
+    """The user's own Python environment, in place of one that is installed."""
+    links: dict[str, str] = {}  # noqa: RUF012
+    """The targets of the project's symbolic links. They are filled in when the harness is compiled."""
     measure: dict[str, Pattern] = {}  # noqa: RUF012 (msgspec copies it)
     """Metrics, each the first group of a pattern's last match."""
     timeout: Seconds = 600
@@ -84,11 +90,11 @@ class Command(Check, frozen=True, kw_only=True):
     @property
     def outside_access(self) -> tuple[str, ...]:
         variables = (f"${name}" for name in self.env if "=" not in name)
-        return (*self.mounts, *variables, *(["the network"] if self.network else []))
+        return (*self.mounts, *filter(None, [self.python]), *variables, *(["the network"] if self.network else []))
 
     @property
     def is_repeatable(self) -> bool:
-        return not (self.mounts or self.network or self.env)
+        return not (self.mounts or self.network or self.env or self.python)
 
     @property
     def command(self) -> str:
@@ -101,6 +107,7 @@ class Command(Check, frozen=True, kw_only=True):
         return suggest(metric, self.measure)
 
     def relative_to(self, folder: Path) -> Self:
-        return structs.replace(
-            self, mounts=tuple(name if name[:1] in "~$/" else str(folder / name) for name in self.mounts)
-        )
+        def absolute(name: str) -> str:
+            return name if name[:1] in "~$/" else str(folder / name)
+
+        return structs.replace(self, mounts=tuple(map(absolute, self.mounts)), python=absolute(self.python))

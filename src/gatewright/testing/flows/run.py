@@ -1,0 +1,151 @@
+"""One run of a project's own command, and its verdict."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct, structs
+
+from ...hdl import ENDED, Design, Source
+from ...pack import Command
+from ...project import Compilation
+from ...tools import Access, GatewrightError, Limits, Outcome, Stop, run
+from ...tools.excerpt import excerpt
+from ..cocotb.results import CocotbReader
+from ..findings import Cause, Finding, Verdict, failed, faulty, not_applicable, timed_out, unbuilt
+from ..flow import Checkout
+from ..readers import LogReader
+from .missing import what_is_missing
+from .placing import Placement, unsettled_macro
+from .setting import setting_for
+from .stand_ins import StandIns
+from .watcher import Watcher
+from .workspace import Workspace, workspace
+
+PORT_LOGS = "GATEWRIGHT_PORT_LOGS"
+"""In a probe's source, this stands for the folder in which it may write."""
+_NO_DESIGN = Design(())
+_COMPLAINT = re.compile(r"(?i)\berror\b|\bsorry\b|^%Warning|\*[EF],")
+
+
+class FlowRecord(Struct, frozen=True):
+    finding: Finding
+    """Its `tool` names the simulators that ran, and is empty if none did."""
+    compilations: tuple[Compilation, ...] = ()
+    """Each simulator command, even after a failure. Paths are from the project's root, or absolute if elsewhere."""
+    seconds: float = 0
+    port_log: str = ""
+
+    @property
+    def simulated(self) -> bool:
+        """Whether a simulation ran, as against a lint or a compile alone."""
+        return bool(self.finding.tool)
+
+
+def record_flow(
+    check: Command,
+    checkout: Checkout,
+    design: Design = _NO_DESIGN,
+    *,
+    bench: Design = _NO_DESIGN,
+    editable: Sequence[str] = (),
+    plusargs: Sequence[str] = (),
+    seed: int = 1,
+    probe: Source | None = None,
+    stop_at_first: bool = False,
+) -> FlowRecord:
+    """Run the check's command in a copy of the project, for at most its `timeout`.
+
+    `design` is sealed against `bench`. Without one, the files run as they are. `plusargs` are added to every
+    simulation, and `probe` to every compile. With `stop_at_first`, nothing is compiled, and the verdict is `unknown`.
+    """
+    folder = checkout.folder
+    try:
+        setting = setting_for(check, checkout, seed)
+    except GatewrightError as error:
+        return FlowRecord(faulty(str(error)))
+    with workspace(setting.readable) as space:
+        (space.project / folder).mkdir(parents=True)
+        placement, search_path = Placement(design, checkout, bench, space), setting.env["PATH"]
+        space.fill(placement.staged, checkout.design_paths, check.links)
+        logs = space.writable / "gatewright-ports"
+        if probe:
+            logs.mkdir()
+            probe = Source(probe.path, probe.data.replace(PORT_LOGS.encode(), bytes(space.temporary / logs.name)))
+        watcher = Watcher(
+            space, placement, search_path, setting.cache, plusargs=plusargs, probe=probe, stop_at_first=stop_at_first
+        )
+        stand_ins = StandIns(space.folder / "stand-ins", watcher.programs, watcher.answer, watcher.stop)
+        access = Access(
+            read=(*setting.readable, stand_ins.folder),
+            write=(space.writable, stand_ins.calls, setting.cache),
+            mounts=space.mounts,
+            network=check.network,
+        )
+        env = dict.fromkeys(("HOME", "TMPDIR"), str(space.temporary)) | setting.env
+        with stand_ins.serving():
+            outcome = run(
+                ["bash", "-o", "pipefail", "-ec", check.run],
+                space.project / folder,
+                access=access,
+                limits=Limits(seconds=check.timeout, memory=64 << 30, file=64 << 30),
+                env=env | {"PATH": f"{stand_ins.programs}{os.pathsep}{search_path}"},
+                cancel=watcher.stop,
+            )
+        outcome = _without(outcome, [f"{space.root}/", *setting.passed_on])
+        if watcher.stop.is_set():
+            finding = not_applicable("It was stopped at its first compile.")
+        elif placement.was_ended_by_design:
+            said = failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
+            finding = structs.replace(said, cause=Cause.ENDED_BY_DESIGN)
+        elif not watcher.compiled_design and (name := unsettled_macro(checkout, check.run)) and outcome.ok:
+            finding = faulty(f"The flow seems to set `{name}`, on which the design depends. List it under `defines`.")
+        else:
+            finding = _with_measures(_verdict(check, outcome, watcher, space, editable), check, outcome)
+        written = sorted(path.name for path in logs.iterdir()) if probe else []
+        port_log = space.find(space.temporary / logs.name / written[0]) if written else None
+    finding = structs.replace(finding, tool=" ".join(watcher.simulators))
+    return FlowRecord(finding, tuple(watcher.compilations), outcome.seconds, (port_log or b"").decode(errors="replace"))
+
+
+def _verdict(check: Command, outcome: Outcome, watcher: Watcher, space: Workspace, editable: Sequence[str]) -> Finding:
+    if watcher.refusal:
+        return unbuilt(f"Under the macros of this command:\n{watcher.refusal}")
+    if watcher.unread:
+        return faulty(watcher.unread)
+    if outcome.stopped == Stop.TIME:
+        return timed_out(f"It did not end within {check.timeout:g} s.")
+    log = f"{outcome.out}\n{outcome.err}"
+    finding = None
+    if watcher.uses_cocotb:
+        finding = CocotbReader(space.writable, "pytest" in check.run, needs_tests=True).read(outcome, check.timeout)
+    if finding is None or (finding.verdict == Verdict.PASS and (check.pass_ or check.fail)):
+        finding = LogReader(check.pass_, check.fail).read(outcome, check.timeout)
+    if finding.verdict == Verdict.PASS or finding.metrics.get("failures"):
+        return finding
+    is_broken = not outcome.ok or finding.verdict == Verdict.ERROR
+    if is_broken and (missing := what_is_missing(log, editable, simulated=bool(watcher.simulators))):
+        return faulty(missing)
+    if watcher.failed_compilations and not watcher.simulators:
+        said = excerpt([line for line in log.splitlines() if _COMPLAINT.search(line)] or log.splitlines(), 8, 0)
+        return unbuilt(f"{watcher.failed_compilations[0].tool} refuses this.\n{said}", Cause.COMPILE_ERROR)
+    return finding
+
+
+def _with_measures(finding: Finding, check: Command, outcome: Outcome) -> Finding:
+    metrics = dict(finding.metrics)
+    for name, pattern in check.measure.items():
+        found = [match[min(1, len(match.groups()))] for match in re.finditer(pattern, outcome.out, re.MULTILINE)]
+        if found and re.fullmatch(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?", found[-1] or ""):
+            metrics[name] = float(found[-1])
+        elif finding.verdict == Verdict.PASS:
+            return faulty(f"The command passed, but printed no number for `{name}` that matches `{pattern}`.")
+    return structs.replace(finding, metrics=metrics)
+
+
+def _without(outcome: Outcome, texts: Sequence[str]) -> Outcome:
+    for text in map(str.encode, texts):
+        outcome = structs.replace(
+            outcome, stdout=outcome.stdout.replace(text, b""), stderr=outcome.stderr.replace(text, b"")
+        )
+    return outcome

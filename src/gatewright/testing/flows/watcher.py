@@ -1,0 +1,137 @@
+"""Answering a flow's stand-ins, and keeping the record of what it compiled and ran."""
+
+import shlex
+import shutil
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import structs
+
+from ...hdl import Refusal, Source
+from ...project import DIALECTS, Compilation, parse_command
+from ...sim.recording import PROBE_MODULE
+from ...tools import InputError, ToolError, program
+from .compilers import SIMULATION, compiler_names, compiler_reply, linked_simulation
+from .placing import Placement, options
+from .stand_ins import Call, Reply
+from .workspace import Workspace
+
+_RUNS = ("vvp", "vsim", "xrun", "irun", "qrun")
+"""Programs that simulate, and take plusargs."""
+_BUILDS = ("verilator", "vcs", "xelab")
+"""Programs that make another, which simulates."""
+_ONLY_LOOKS = {"lint-only", "E", "xml-only", "json-only", "compile", "elaborate", "version", "V", "help", "h", "ID"}
+
+
+class Watcher:
+    def __init__(
+        self,
+        space: Workspace,
+        placement: Placement,
+        search_path: str,
+        cache: Path,
+        *,
+        plusargs: Sequence[str] = (),
+        probe: Source | None = None,
+        stop_at_first: bool = False,
+    ) -> None:
+        self.compilations: list[Compilation] = []
+        """With paths from the project's root."""
+        self.failed_compilations: list[Compilation] = []
+        self.refusal: Refusal | None = None
+        self.unread = ""
+        """Why a command line could not be understood, and so was not run."""
+        self.uses_cocotb = False
+        self.compiled_design = False
+        """Whether a simulator was given one of the design's own files, and not only what another tool made of it."""
+        self._space, self._placement, self._search_path, self._cache = space, placement, search_path, cache
+        self._plusargs, self._probe, self._stop_at_first = shlex.join(plusargs), probe, stop_at_first
+        self._ran: dict[str, None] = {}
+        self._built: dict[str, None] = {}
+        self._watches_programs = False
+        self.stop = threading.Event()
+
+    @property
+    def programs(self) -> list[str]:
+        """Only those that exist get a stand-in, since a flow may choose its simulator by what it finds."""
+        return [*filter(self._real, DIALECTS), *compiler_names(self._search_path)]
+
+    @property
+    def simulators(self) -> list[str]:
+        """Those that ran. Where a built program's start cannot be seen, it is taken to have run."""
+        unseen = (name for name in self._built if name != "verilator" or not self._watches_programs)
+        return list(dict.fromkeys([*self._ran, *unseen]))
+
+    def answer(self, call: Call) -> Reply:
+        name = call.argv[0]
+        self.uses_cocotb |= any("cocotbvpi" in word for word in call.argv)
+        if name == SIMULATION:
+            self._ran["verilator"] = None
+            return Reply(f'exec -a "$2" "$1" "${{@:3}}" {self._plusargs}')
+        if name not in DIALECTS:
+            self._watches_programs |= not name.endswith("ar") and bool(linked_simulation(call.argv))
+            return compiler_reply(call, self._search_path, self._cache)
+        try:
+            compilation = parse_command(call.argv, call.folder, call.env, self._space.read)
+        except InputError as error:
+            self.unread = f"{name} was not run. {error}"
+            return _refuse(self.unread)
+        return self._simulator_reply(call, compilation)
+
+    def _simulator_reply(self, call: Call, compilation: Compilation) -> Reply:
+        name, sources = compilation.tool, (*compilation.sources, *compilation.libraries, *compilation.vhdl)
+        command = f'{shlex.quote(self._real(name))} "$@"'
+        if name == "verilator":  # as the Perl script of that name does
+            command = f"ulimit -s unlimited 2>/dev/null; {command}"
+        is_work = not _ONLY_LOOKS & options(compilation) and bool(sources or name not in ("verilator", "vcs"))
+        if is_work and name in _RUNS:
+            self._ran[compilation.simulator] = None
+        if is_work and (name in _RUNS or "R" in options(compilation)):
+            command += f" {self._plusargs}"
+        recorded = self._from_root(compilation)
+        if sources or is_work:
+            self.compilations.append(recorded)
+        if not sources:
+            if is_work and name in _BUILDS:
+                self._built[compilation.simulator] = None
+            return Reply(command if name == "verilator" else f"exec {command}")
+        if is_work and self._stop_at_first:
+            self.stop.set()
+            return Reply("exit 1")
+        self.compiled_design |= self._placement.is_compiled_by(recorded)
+        swapped = self._placement.swaps(compilation, call.folder)
+        if isinstance(swapped, Refusal):
+            self.refusal = swapped
+            return _refuse("The design was refused.")
+        files = {}
+        if self._probe and is_work:
+            files[f"{PROBE_MODULE}.sv"] = self._probe.data
+            command += f' "$reply/{PROBE_MODULE}.sv"' + (" -Wno-fatal" if name == "verilator" else "")
+
+        def on_end(status: int) -> None:
+            if status and name not in _RUNS:
+                self.failed_compilations.append(recorded)
+            if is_work and name in _BUILDS and (not status or "R" in options(compilation)):
+                self._built[compilation.simulator] = None
+
+        return Reply(command, files, swapped, on_end)
+
+    def _real(self, name: str) -> str:
+        found = shutil.which(name, path=self._search_path) or ""
+        if name == "verilator":
+            try:  # the pinned build has no Perl to run its script
+                binary = program("verilator_bin")
+            except ToolError:
+                return found
+            return str(binary) if not found or Path(found).parent == binary.parent else found
+        return found
+
+    def _from_root(self, compilation: Compilation) -> Compilation:
+        fields = ("sources", "libraries", "library_folders", "includes", "native", "vhdl", "lists")
+        named = {field: tuple(map(self._placement.own_path, getattr(compilation, field))) for field in fields}
+        return structs.replace(compilation, **named)
+
+
+def _refuse(why: str) -> Reply:
+    return Reply(f"echo {shlex.quote(why)} >&2; exit 1")
