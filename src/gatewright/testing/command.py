@@ -15,7 +15,7 @@ from ..sim import Waves
 from ..sim.portlog import LOG
 from ..sim.recording import PROBE_MODULE, Probe
 from .findings import Finding
-from .flow import FlowTest, Origin, Resealable
+from .flow import FlowTest, Resealable
 from .flows import FlowRecord, record_flow
 from .flows.run import PORT_LOGS
 
@@ -35,7 +35,7 @@ class CommandTest(FlowTest):
         sealed = super().seal(design, trusted=trusted)
         if isinstance(sealed, Refusal):
             return sealed
-        return Resealable(**structs.asdict(sealed) | {"origin": Origin(design, sealed, trusted)})
+        return Resealable.of_sealed(sealed, design, trusted)
 
     def with_plusargs(self, plusargs: Sequence[str]) -> Self:
         """The same test, with these added to each simulation that the command starts."""

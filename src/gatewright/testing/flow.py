@@ -25,6 +25,11 @@ class Resealable(Design, frozen=True, kw_only=True):
 
     origin: Origin
 
+    @staticmethod
+    def of_sealed(sealed: Design, written: Design, trusted: frozenset[str]) -> "Resealable":
+        fields = {name: getattr(sealed, name) for name in Design.__struct_fields__}
+        return Resealable(**fields, origin=Origin(written, sealed, trusted))
+
 
 class Checkout(Struct, frozen=True):
     """A copy of the project, with room for a design."""
