@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..hdl import Direction, Interface
+from ..hdl import Basis, Direction, Interface
 from ..netlist.circuit import Circuit
 from ..netlist.compared_constants import Field
 from ..netlist.lanes import Machine
@@ -15,7 +15,7 @@ Witness = list[set[int]]
 
 
 class TransitionSystem:
-    """With `reset`, the interface's resets are active until every clock has had each edge that it is used for."""
+    """With `reset`, the established resets are active until every clock has had each edge that it is used for."""
 
     def __init__(self, interface: Interface, reset: bool) -> None:
         self.logic, self.interface = Logic(), interface
@@ -36,10 +36,12 @@ class TransitionSystem:
             for name, variables in self.free.items()
         }
         """The inputs as the search chooses them."""
-        self.resetting = self._resetting() if reset and interface.resets else FALSE
+        self.resets = tuple(own for own in interface.resets if reset and own.is_established)
+        """Those that every sequence starts by asserting."""
+        self.resetting = self._resetting() if self.resets else FALSE
         self.inputs = self.chosen | {
             reset.name: [self.words.pick(self.resetting, binary(reset.active), self.chosen[reset.name][0])]
-            for reset in interface.resets
+            for reset in self.resets
         }
         """The inputs as circuits get them."""
 
@@ -65,8 +67,9 @@ class TransitionSystem:
         return self.registers[seen]
 
     def _resetting(self) -> int:
-        done = [] if self.interface.clocks else [self.before(TRUE)]
-        for clock in self.interface.clocks:
+        clocks = [clock for clock in self.interface.clocks if clock.evidence != Basis.NAME]
+        done = [] if clocks else [self.before(TRUE)]
+        for clock in clocks:
             levels = [self.free[clock.name][0] ^ low for low, used in enumerate((clock.rising, clock.falling)) if used]
             done += [self.ever(self.logic.both(level, self.before(level ^ 1))) for level in levels]
         return self.logic.every(done) ^ 1

@@ -16,7 +16,8 @@ from .design import Design
 from .parsing import Node, nodes, reads
 
 _CLOCK = re.compile(r"(?i)(.*_)?[a-z]?(clk|clock)(_?(\d+|[a-z]|in|sys|fast|slow|rd|wr|src|dst|tx|rx))?(_in?)?")
-_RESET = re.compile(r"(?i)(.*_)?([a-z]{0,2})(rst|reset)_?(?P<low>n|b|ni|l|n_i)?(_(i|in))?")
+_RESET = re.compile(r"(?i)(.*_)?([a-z]{0,2})(?<!fi)(?<!bu)(?<!wo)(rst|reset)_?(?P<low>n|b|ni|l|n_i)?(_(i|in))?")
+"""Only a hint. It leaves out the English words that end in the same letters."""
 
 
 class Basis(enum.StrEnum):
@@ -24,6 +25,7 @@ class Basis(enum.StrEnum):
 
     EDGE = "used on an edge"
     ASYNCHRONOUS = "used as an asynchronous reset"
+    STRUCTURE = "gives registers a fixed value"
     NAME = "its name alone"
     PACK = "recorded in the pack"
     GIVEN = "given by the user"
@@ -45,6 +47,11 @@ class Reset(Struct, frozen=True):
     @property
     def is_inferred(self) -> bool:
         return self.evidence not in (Basis.GIVEN, Basis.PACK)
+
+    @property
+    def is_established(self) -> bool:
+        """Whether a proof may start by asserting it. Any other only shapes random stimulus."""
+        return self.evidence == Basis.STRUCTURE or not self.is_inferred
 
     def __str__(self) -> str:
         """As a user writes it: after `!` if it is active low."""
@@ -120,7 +127,8 @@ def decide(design: Design, body: Node, inputs: Sequence[str]) -> Clocking:
     resets = resets_from(design.resets or (), Basis.GIVEN)
     if not resets and design.resets != ():
         recorded = resets_from(design.recorded_resets, Basis.PACK)
-        resets = recorded if recorded.keys() - found_resets.keys() else found_resets
+        guessed = {name: reset for name, reset in found_resets.items() if str(reset) in design.recorded_resets}
+        resets = recorded | guessed if recorded.keys() - found_resets.keys() else found_resets
     clocks = clocks_from(design.clocks or (), Basis.GIVEN)
     if not clocks and design.clocks != ():
         stated = {name for name, reset in resets.items() if not reset.is_inferred}

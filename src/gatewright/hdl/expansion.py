@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 
 from msgspec import structs
 from pyslang.parsing import TokenKind, TriviaKind
@@ -10,7 +11,14 @@ from pyslang.syntax import SyntaxKind
 from .design import Design, Source
 from .parsing import Node, Parsed, nodes, parse, tokens
 
-_KEPT = (SyntaxKind.TimeScaleDirective, SyntaxKind.DefaultNetTypeDirective, SyntaxKind.ResetAllDirective)
+_KEPT = (
+    SyntaxKind.TimeScaleDirective, SyntaxKind.DefaultNetTypeDirective, SyntaxKind.ResetAllDirective,
+    SyntaxKind.UnconnectedDriveDirective, SyntaxKind.NoUnconnectedDriveDirective, SyntaxKind.DefaultDecayTimeDirective,
+    SyntaxKind.DefaultTriregStrengthDirective, SyntaxKind.DelayModeDistributedDirective,
+    SyntaxKind.DelayModePathDirective, SyntaxKind.DelayModeUnitDirective, SyntaxKind.DelayModeZeroDirective,
+)  # fmt: skip
+"""The directives that change what the code after them means."""
+_PARAMETERS = (SyntaxKind.ParameterDeclaration, SyntaxKind.TypeParameterDeclaration)
 _NOT_SPACE = re.compile(rb"\S")
 
 
@@ -73,7 +81,8 @@ class _Writer:
 
     def add(self, token: Node, text: bytes, offset: int, is_written_here: bool) -> None:
         gap = self._text[self._position : offset]
-        if b"`" in gap or not is_written_here:
+        follows_directive = not self.pieces and _directives(token, 0)  # which may end the file before this one
+        if b"`" in gap or not is_written_here or follows_directive:
             lines = max(0, self._parsed.line(self._source, offset) - self._parsed.line(self._source, self._position))
             glued = not is_written_here and not token.trivia and not (self.pieces and _joins(self.pieces[-1], text))
             gap = _directives(token, lines) or (b"" if glued else b" ")
@@ -108,13 +117,28 @@ def _overrides(design: Design, parsed: Parsed) -> dict[Node, tuple[str, Node]]:
     found = {}
     for module in nodes(parsed.root, SyntaxKind.ModuleDeclaration) if values else ():
         if module.header.name.valueText == design.top:
-            for declaration in nodes(module, SyntaxKind.ParameterDeclaration):
+            for declaration in _overridable(module):
                 for declarator in nodes(declaration, SyntaxKind.Declarator):
                     if declarator.name.valueText in values and declarator.initializer:
                         default = declarator.initializer.expr
                         value = values.pop(declarator.name.valueText)
                         found[default.getFirstToken().location] = (value, default.getLastToken().location)
     return found
+
+
+def _overridable(module: Node) -> Iterator[Node]:
+    """The declarations of the parameters that an instance can set. With a list in the header, the body's are local."""
+    if module.header.parameters:
+        declarations = nodes(module.header.parameters, *_PARAMETERS)
+    else:
+        statements = (member for member in module.members if member.kind == SyntaxKind.ParameterDeclarationStatement)
+        declarations = [statement.parameter for statement in statements]
+    is_local = False
+    for declaration in declarations:
+        if keyword := declaration.keyword.rawText:  # or else it is of the same kind as the one before
+            is_local = keyword == "localparam"
+        if not is_local and declaration.kind == SyntaxKind.ParameterDeclaration:
+            yield declaration
 
 
 @functools.lru_cache(maxsize=32)

@@ -20,6 +20,8 @@ class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     assumptions: tuple[str, ...] = ()
     black_boxes: tuple[str, ...] = ()
     """The instances whose insides were not looked at."""
+    shared: tuple[str, ...] = ()
+    """The files that both sides of a comparison were built from, so that no fault in them can show."""
     not_elaborated: tuple[str, ...] = ()
     """Changed lines that no proof elaborated, as `path:line` or `path:first-last`."""
 
@@ -33,6 +35,7 @@ class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
             "starts in reset": ", ".join(self.resets),
             "assumes": ", ".join(f"`{assumption}`" for assumption in self.assumptions),
             "black boxes": ", ".join(self.black_boxes),
+            "on both sides": ", ".join(self.shared),
             "changed but not elaborated": ", ".join(self.not_elaborated),
         }
         stated = "; ".join(f"{label} {text}" for label, text in parts.items() if text)

@@ -10,12 +10,13 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, structs
 
 from .. import hdl
-from ..hdl import Clocking, Design, Diagnostic, Direction, Interface, Reset
+from ..hdl import Design, Diagnostic, Direction, Interface
 from ..hdl.modelling.constructs import UnmodelledError
 from .compared_constants import Field, fields
 from .frontend import Reading, read
 from .logic import FALSE, TRUE, Copy, Logic
 from .lowering import MAX_GATES, Lowering, Storage
+from .resets import established
 from .rtlil import UNKNOWN
 from .words import HIGH, Bit, Word, Words, X, binary
 
@@ -103,6 +104,10 @@ def circuit_of(reading: Reading, interface: Interface, clocks: tuple[str, ...], 
         if found <= floating:
             break
         floating |= found
+    latches = {bit for bit, stored in lowering.storage.items() if not stored.events}
+    for wire, why in reading.late.items():
+        if not latches.isdisjoint(reading.module.wires.get(wire, ())):
+            raise UnmodelledError(why)
     inputs = _variables(logic, interface, constants) | {name: before[name] for name in before if name in constants}
     changes = {name: _rails(before[name], inputs[name]) for name in inputs if name not in constants}
     ticks = {old: new for name in changes if name in clocks for old, new in changes[name].items()}
@@ -121,12 +126,12 @@ def circuit_of(reading: Reading, interface: Interface, clocks: tuple[str, ...], 
 
     flops = {bit: stored for bit, stored in lowering.storage.items() if stored.events}
     needs_reset = interface.clocking.demands_reset or (bool(flops) and not any(map(is_set, flops)))
-    resets = tuple(_polarity(logic, reset, before[reset.name][0], list(flops.values())) for reset in interface.resets)
+    clocking = established(logic, interface.clocking, before, list(flops.values()), constants)
     unset = [stored.held[:2] for bit, stored in lowering.storage.items() if bit >= 0 and not is_set(bit)]
     registers |= step.state | {started: TRUE}
     registers |= {rail: FALSE for flop in flops.values() if flop.is_pulse for rail in flop.held[:2]}
     claims = [(number, step.now(bit)) for number, bit in claims]
-    interface = structs.replace(interface, clocking=Clocking(interface.clocks, resets))
+    interface = structs.replace(interface, clocking=clocking)
     return Circuit(
         logic,
         interface,
@@ -140,20 +145,6 @@ def circuit_of(reading: Reading, interface: Interface, clocks: tuple[str, ...], 
         claims,
         fields(reading.module),
     )
-
-
-def _polarity(logic: Logic, reset: Reset, port: Bit, flops: Sequence[Storage]) -> Reset:
-    """A name can mislead, so an inferred reset is active at the level that gives more flip-flops a fixed value."""
-    if not reset.is_inferred:
-        return reset
-
-    def fixed(level: int) -> int:
-        copy = Copy(logic, _rails([port], [binary(level)]))
-        return sum(TRUE in (copy(flop.value[0]), copy(flop.value[1])) for flop in flops)
-
-    named = fixed(reset.active)
-    is_wrong = 2 * named < len(flops) and fixed(1 - reset.active) > named
-    return structs.replace(reset, active=1 - reset.active) if is_wrong else reset
 
 
 def _variables(logic: Logic, interface: Interface, constants: tuple[str, ...]) -> dict[str, Word]:

@@ -6,8 +6,11 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from ..hdl import Design, Diagnostic, errors
+from ..hdl.modelling.admission import admit
 from ..hdl.modelling.constructs import UnmodelledError
+from ..hdl.modelling.delays import late_signals, without_delays
 from ..hdl.modelling.semantics import sensitivity_lists, sources_for_netlist, variables
+from ..hdl.modelling.two_state import with_unknowns_cleared
 from ..tools.yosys import YosysRun, source_name, yosys
 from .rtlil import Module
 
@@ -23,13 +26,18 @@ class Reading(Struct, frozen=True):
     initialised: frozenset[str]
     """The variables whose declarations give a value. That is not a change, so it wakes nothing."""
     sensitivity_lists: dict[str, tuple[str, ...]]
+    late: dict[str, Diagnostic]
+    """The wires that a delay holds up, each with why it may not be a latch."""
 
 
 def read(design: Design, constants: Collection[str], seconds: float, assertions: bool = False) -> Reading:
     """A sealed design as one flat module. `constants` are signals that no event list needs."""
     if faults := errors(design):
         raise UnmodelledError(faults[0])
-    sources = sources_for_netlist(design, constants)
+    admit(design)
+    late = late_signals(design)
+    design = with_unknowns_cleared(design)
+    sources = sources_for_netlist(design, constants, without_delays(design))
     result = yosys(
         design.top,
         sources,
@@ -48,6 +56,7 @@ def read(design: Design, constants: Collection[str], seconds: float, assertions:
         {variable.wire: variable.is_two_state for variable in declared},
         frozenset(variable.wire for variable in declared if variable.has_initialiser or variable.is_two_state),
         sensitivity_lists(design, constants),
+        late,
     )
 
 

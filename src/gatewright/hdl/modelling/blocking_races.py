@@ -18,28 +18,34 @@ _FanOut = dict[_Key, set[_Key]]
 def racing_reads(body: Node) -> Iterator[tuple[Node, str]]:
     """Each name that is read in a race, and why. Signals are taken whole, so two halves of a vector can race."""
     blocks = live_nodes(body, _Symbol.ProceduralBlock)
-    clocked = [(_Access(block.body), event_list(block)) for block in blocks if is_clocked(block)]
+    clocked = [(Access(block.body), event_list(block)) for block in blocks if is_clocked(block)]
     if not any(access.blocking for access, _ in clocked):
         return
     wires, sources = _wiring(body)
-    logic = defaultdict(set, {key: set(followers) for key, followers in wires.items()})
-    for block in blocks:
-        if block.procedureKind.name not in ("Initial", "Final") and not is_clocked(block):
-            _Access(block.body).add_to(logic)
+    logic = combinational_flow(body)
     for writer, edges in clocked:
         for key, names in writer.blocking.items():
             cause = f"the blocking assignment to `{names[0].symbol.name}` at a clock edge, so a simulator may use"
             why = f"races with {cause} its old value or its new one. Assign with `<=`."
-            reached = _reached(logic, key)
+            followers = reached(logic, key)
             for reader, others in clocked:
                 if reader is not writer and not _are_opposite(edges, others, sources):
-                    yield from ((reader.reads[signal][0], why) for signal in sorted(reached & reader.inputs))
+                    yield from ((reader.reads[signal][0], why) for signal in sorted(followers & reader.inputs))
             # A wire can follow at once, even while the block that set its source is still running.
-            for wire in sorted(_reached(wires, key) & writer.inputs - {key}):
+            for wire in sorted(reached(wires, key) & writer.inputs - {key}):
                 yield from ((read, why) for read in writer.reads[wire] if writer.may_follow(names, read))
 
 
-class _Access:
+def combinational_flow(body: Node) -> _FanOut:
+    """The flow through wires and through the blocks that have no clock."""
+    flow, _ = _wiring(body)
+    for block in live_nodes(body, _Symbol.ProceduralBlock):
+        if block.procedureKind.name not in ("Initial", "Final") and not is_clocked(block):
+            Access(block.body).add_to(flow)
+    return flow
+
+
+class Access:
     """The signals that a statement or expression reads and sets, itself or in the routines that it calls."""
 
     def __init__(self, root: Node) -> None:
@@ -115,18 +121,18 @@ def _wiring(body: Node) -> tuple[_FanOut, dict[_Key, _Key]]:
             flow[key] |= writes
 
     for assign in live_nodes(body, _Symbol.ContinuousAssign):
-        _Access(assign.assignment).add_to(flow)
+        Access(assign.assignment).add_to(flow)
     for net in (net for net in live_nodes(body, _Symbol.Net) if net.initializer):
-        join(_Access(net.initializer).reads, {_key(net)})
+        join(Access(net.initializer).reads, {_key(net)})
     for gate in live_nodes(body, _Symbol.PrimitiveInstance):
-        pins = [_Access(pin) for pin in gate.portConnections]
+        pins = [Access(pin) for pin in gate.portConnections]
         join((key for pin in pins for key in pin.reads), {key for pin in pins for key in pin.writes})
     for link in (link for instance in live_nodes(body, _Symbol.Instance) for link in instance.portConnections):
         if link.expression is None or link.port.kind == _Symbol.InterfacePort:
             continue
-        outside, ports = _Access(link.expression), getattr(link.port, "ports", [link.port])
+        outside, ports = Access(link.expression), getattr(link.port, "ports", [link.port])
         inside = {_key(port.internalSymbol) for port in ports if port.internalSymbol}
-        inside |= {key for port in ports if port.internalExpr for key in _Access(port.internalExpr).reads}
+        inside |= {key for port in ports if port.internalExpr for key in Access(port.internalExpr).reads}
         join(inside, outside.writes)
         if link.port.direction.name != "Out":
             join([*outside.reads, *outside.writes], inside)
@@ -135,8 +141,8 @@ def _wiring(body: Node) -> tuple[_FanOut, dict[_Key, _Key]]:
     return flow, sources
 
 
-def _reached(flow: Mapping[_Key, set[_Key]], start: _Key) -> set[_Key]:
-    found, pending = {start}, [start]
+def reached(flow: Mapping[_Key, set[_Key]], *starts: _Key) -> set[_Key]:
+    found, pending = set(starts), list(starts)
     while pending:
         new = flow.get(pending.pop(), set()) - found
         found |= new

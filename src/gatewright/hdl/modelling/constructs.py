@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
@@ -17,7 +17,6 @@ _Symbol = ast.SymbolKind
 _PACKAGE = f"{RESERVED}bits"
 _COUNTS = {"$countones": "", "$onehot": " == 1", "$onehot0": " <= 1"}
 _SUPPLIES = {"supply0": "'0", "supply1": "'1"}
-_WEAK_PRIMITIVES = ("pullup", "pulldown", "rnmos", "rpmos", "rcmos")
 
 
 class UnmodelledError(SourceError):
@@ -32,16 +31,11 @@ def construct_rewrites(design: Design) -> tuple[bytes, list[Replacement]]:
     """Text to put before a sealed design's first line, and changes to the rest. Raises UnmodelledError."""
     _refuse_strengths(design)
     prelude, counts = _bit_counts(design)
-    return prelude.encode(), [*counts, *_delays(design), *_supplies(design), *_guards(design)]
+    return prelude.encode(), [*counts, *_supplies(design), *_guards(design)]
 
 
 def _refuse_strengths(design: Design) -> None:
     """In a netlist, all drivers are equally strong."""
-    for symbol in design_nodes(design, _Symbol.Net, _Symbol.ContinuousAssign, _Symbol.PrimitiveInstance):
-        if symbol.kind == _Symbol.PrimitiveInstance and symbol.primitiveType.name in _WEAK_PRIMITIVES:
-            raise unmodelled(design, symbol.location, f"the drive strength of `{symbol.primitiveType.name}`")
-        if symbol.kind == _Symbol.Net and symbol.netType.name in ("tri0", "tri1", "trireg"):
-            raise unmodelled(design, symbol.location, f"a `{symbol.netType.name}` net")
     for strength in nodes(parse(design).root, Kind.DriveStrength):
         words = (strength.strength0.rawText, strength.strength1.rawText)
         if not all(word.startswith("strong") for word in words):
@@ -96,35 +90,14 @@ def _bit_counts(design: Design) -> tuple[str, list[Replacement]]:
             before = f"($countones({_PACKAGE}::ones{widths[syntax.sourceRange.start]}($unsigned"
             after = f"))){_COUNTS[call.subroutineName]})"
         changes += [(syntax.left, before), (syntax.arguments.closeParen, after)]
+    return clearing_package(_PACKAGE, widths.values()), changes
+
+
+def clearing_package(name: str, widths: Iterable[int]) -> str:
+    """One line that declares, for each width, a function `onesWIDTH` that clears each bit that is not 1."""
     functions = "".join(
         f"function automatic logic [{width - 1}:0] ones{width}(input logic [{width - 1}:0] bits); "
         f"for (int i = 0; i < {width}; i++) ones{width}[i] = bits[i] === 1'b1; endfunction "
-        for width in sorted(set(widths.values()))
+        for width in sorted(set(widths))
     )
-    return f"package {_PACKAGE}; {functions}endpackage ", changes
-
-
-def _delays(design: Design) -> Iterator[Replacement]:
-    """The customary unit delay does not change the value that a signal settles at. Any other may."""
-    root = parse(design).root
-    delays = {control.getFirstToken().location for control in nodes(root, Kind.DelayControl, Kind.Delay3)}
-    if not delays:
-        return
-    timings = [assign.delay for assign in design_nodes(design, _Symbol.ContinuousAssign)]
-    timings += [assignment.timingControl for assignment in design_nodes(design, ast.ExpressionKind.Assignment)]
-    long = {timing.sourceRange.start for timing in timings if timing and not _is_short(design, timing)}
-    for node in nodes(root, Kind.NonblockingAssignmentExpression, Kind.ContinuousAssign):
-        delay = node.delay if node.kind == Kind.ContinuousAssign else getattr(node.right, "timing", None)
-        if delay is not None and (place := delay.getFirstToken().location) in delays and place not in long:
-            delays.remove(place)
-            yield delay, ""
-    if delays:
-        raise unmodelled(design, min(delays, key=lambda location: location.offset), "this delay")
-
-
-def _is_short(design: Design, timing: Node) -> bool:
-    """Whether it is a constant of at most one time unit."""
-    context = ast.EvalContext(elaborate(design).tops[0].body)
-    parts = (getattr(timing, name, None) for name in ("expr", "expr1", "expr2", "expr3"))
-    values = [part.eval(context).convertToReal().value for part in parts if part is not None]
-    return all(isinstance(value, float) and 0 <= value <= 1 for value in values)
+    return f"package {name}; {functions}endpackage "

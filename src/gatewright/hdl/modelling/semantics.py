@@ -22,14 +22,14 @@ _Expression, _Statement, _Symbol = ast.ExpressionKind, ast.StatementKind, ast.Sy
 _Span = tuple[int, int]
 
 
-def sources_for_netlist(design: Design, constants: Collection[str]) -> list[bytes]:
+def sources_for_netlist(design: Design, constants: Collection[str], more: Iterable[Replacement]) -> list[bytes]:
     """A sealed design's sources for Yosys, with lines kept. `constants` are signals that no event list needs."""
     body, parsed = elaborate(design).tops[0].body, parse(design)
     blocks = [block for block in nodes(body, _Symbol.ProceduralBlock) if block.procedureKind.name != "Initial"]
     for assertion in filter(has_side_effects, nodes(parsed.root, *ASSERTIONS)):
         raise unmodelled(design, assertion.sourceRange.start, "what this assertion does")
     prelude, found = construct_rewrites(design)
-    found += _unknown_literals(design, body, blocks)
+    found += [*more, *_unknown_literals(design, body, blocks)]
     found += [
         replacement
         for block in blocks

@@ -1,0 +1,134 @@
+"""Two-state types. Yosys lets X through them, where a simulator gives 0, so each place where that happens is spelt out."""
+
+from collections import defaultdict
+
+from pyslang import ast
+
+from ..design import Design
+from ..hierarchy import SELECTS
+from ..parsing import Node, nodes
+from ..rewriter import Rewriter
+from ..sealing import RESERVED
+from .constructs import clearing_package, unmodelled
+from .execution import SKIP, evaluator, is_unknown, walk
+
+_PACKAGE = f"{RESERVED}two_state"
+_Expression = ast.ExpressionKind
+_Span = tuple[str, int, int]
+
+
+def with_unknowns_cleared(design: Design) -> Design:
+    """A sealed design with a call that turns X and Z into 0 around each value that becomes two-state. Lines are kept."""
+    sites = _Sites(design)
+    if not sites.wrappers:
+        return design
+    rewriter = sites.rewriter
+    rewriter.put(design.sources[0].path, 0, 0, clearing_package(_PACKAGE, sites.widths))
+    for span, operator in sites.operators.items():
+        rewriter.put(*span, operator)
+    for (path, start, end), (before, after) in sorted(sites.wrappers.items(), key=lambda site: -site[0][2]):
+        rewriter.put(path, start, start, before)
+        rewriter.put(path, end, end, after)
+    return rewriter.applied()
+
+
+class _Sites:
+    def __init__(self, design: Design) -> None:
+        self.rewriter = Rewriter(design)
+        self.widths: set[int] = set()
+        self.wrappers: dict[_Span, tuple[str, str]] = {}
+        """The text that goes before and after each expression."""
+        self.operators: dict[_Span, str] = {}
+        self._design, self._constant = design, evaluator(design)
+        self._settled: dict[Node, set[Node]] = defaultdict(set)
+        """By kind, the nodes that need nothing more."""
+        handlers = {
+            ast.SymbolKind.Instance: self._instance,
+            _Expression.Assignment: self._assignment,
+            _Expression.Conversion: self._conversion,
+            _Expression.BinaryOp: self._division,
+            _Expression.Call: self._call,
+        }
+        walk(design, handlers | dict.fromkeys(SELECTS, self._select))
+
+    def _call(self, call: Node) -> Node:
+        is_evaluated = not call.type.isVoid and self._constant(call) is not None
+        return SKIP if is_evaluated or (call.isSystemCall and call.type.isVoid) else None
+
+    def _instance(self, instance: Node) -> None:
+        """A two-state port is a variable, and lowering clears every one of those."""
+        for link in instance.portConnections:
+            value = link.expression
+            value = value.right if value is not None and value.kind == _Expression.Assignment else value
+            if value is not None and value.kind == _Expression.Conversion and value.isImplicit:
+                self._settled[value.kind].add(value)
+
+    def _assignment(self, assignment: Node) -> None:
+        left, right = assignment.left, assignment.right
+        for part in left.operands if left.kind == _Expression.Concatenation else [left]:
+            self._settled[part.kind].add(part)
+            if left.type.isFourState and not part.type.isFourState:
+                raise unmodelled(
+                    self._design, left.sourceRange.start, "a target of both two-state and four-state parts"
+                )
+        if assignment.isCompound and _loses_unknowns(right):
+            self._settled[right.kind].add(right)
+            syntax = assignment.syntax
+            self.operators[self.rewriter.span(syntax.operatorToken)] = "="
+            operation = f"{self.rewriter.text(syntax.left)}{syntax.operatorToken.rawText[:-1]} ("
+            self._wrap(
+                syntax.right, left.type.bitWidth, f"{{}}({operation.replace('{', '{{').replace('}', '}}')}", "))"
+            )
+
+    def _conversion(self, conversion: Node) -> None:
+        if not _loses_unknowns(conversion) or conversion in self._settled[conversion.kind]:
+            return
+        operand = conversion.operand
+        if (value := self._constant(operand)) is not None and not is_unknown(value):
+            return
+        inner = operand
+        while inner.kind == _Expression.Conversion and inner.isImplicit:
+            inner = inner.operand
+        if not conversion.type.isIntegral or inner.kind in (_Expression.EmptyArgument, _Expression.Streaming):
+            raise unmodelled(self._design, conversion.sourceRange.start, "this conversion to a two-state type")
+        self._wrap(inner, conversion.type.bitWidth, "{}(", ")")
+
+    def _select(self, select: Node) -> None:
+        """Out of range, or at an index that is X, a two-state array gives 0."""
+        if select.type.isFourState:
+            return
+        self._settled[select.value.kind].add(select.value)
+        if select in self._settled[select.kind] or not self._is_indexed(select):
+            return
+        if not select.type.isIntegral:
+            raise unmodelled(self._design, select.sourceRange.start, "a variable index that selects a two-state array")
+        self._wrap(select, select.type.bitWidth, *(("$signed({}(", "))") if select.type.isSigned else ("{}(", ")")))
+
+    def _is_indexed(self, select: Node) -> bool:
+        while select.kind in SELECTS:
+            index = getattr(select, "selector", None) or getattr(select, "left", None)
+            if index is not None and self._constant(index) is None:
+                return True
+            select = select.value
+        return False
+
+    def _division(self, operation: Node) -> None:
+        if operation.op.name in ("Divide", "Mod") and operation.type.isIntegral and not operation.type.isFourState:
+            names = nodes(operation.right, _Expression.NamedValue, _Expression.HierarchicalValue, _Expression.Call)
+            if any(self._constant(name) is None for name in names):
+                raise unmodelled(self._design, operation.sourceRange.start, "a two-state division, which may be by 0")
+
+    def _wrap(self, expression: Node, width: int, before: str, after: str) -> None:
+        """`before` has `{}` for the function's name."""
+        wrapper = before.format(f"{_PACKAGE}::ones{width}"), after
+        self.widths.add(width)
+        if self.wrappers.setdefault(self.rewriter.span(expression), wrapper) != wrapper:
+            construct = "a conversion to a two-state type whose width differs between instances"
+            raise unmodelled(self._design, expression.sourceRange.start, construct)
+
+
+def _loses_unknowns(expression: Node) -> bool:
+    if expression.kind != _Expression.Conversion or expression.type.isFourState:
+        return False
+    is_stream = expression.operand.kind == _Expression.Streaming
+    return bool((expression.operand.type.isFourState or is_stream) and expression.type.isFixedSize)
