@@ -1,4 +1,4 @@
-"""Two-state types. Yosys lets X through them, where a simulator gives 0, so each place where that happens is spelt out."""
+"""Two-state types. Yosys lets X through them, where a simulator gives 0, so each such place is spelt out."""
 
 from collections import defaultdict
 
@@ -13,12 +13,14 @@ from .constructs import clearing_package, unmodelled
 from .execution import SKIP, evaluator, is_unknown, walk
 
 _PACKAGE = f"{RESERVED}two_state"
+_FUNCTION = f"{RESERVED}function"
+"""Stands for the function of the right width."""
 _Expression = ast.ExpressionKind
 _Span = tuple[str, int, int]
 
 
 def with_unknowns_cleared(design: Design) -> Design:
-    """A sealed design with a call that turns X and Z into 0 around each value that becomes two-state. Lines are kept."""
+    """A sealed design that turns X and Z into 0 in each value that becomes two-state. Lines are kept."""
     sites = _Sites(design)
     if not sites.wrappers:
         return design
@@ -68,17 +70,13 @@ class _Sites:
         for part in left.operands if left.kind == _Expression.Concatenation else [left]:
             self._settled[part.kind].add(part)
             if left.type.isFourState and not part.type.isFourState:
-                raise unmodelled(
-                    self._design, left.sourceRange.start, "a target of both two-state and four-state parts"
-                )
+                raise unmodelled(self._design, left.sourceRange.start, "a target with two-state and four-state parts")
         if assignment.isCompound and _loses_unknowns(right):
             self._settled[right.kind].add(right)
             syntax = assignment.syntax
             self.operators[self.rewriter.span(syntax.operatorToken)] = "="
             operation = f"{self.rewriter.text(syntax.left)}{syntax.operatorToken.rawText[:-1]} ("
-            self._wrap(
-                syntax.right, left.type.bitWidth, f"{{}}({operation.replace('{', '{{').replace('}', '}}')}", "))"
-            )
+            self._wrap(syntax.right, left.type.bitWidth, f"{_FUNCTION}({operation}", "))")
 
     def _conversion(self, conversion: Node) -> None:
         if not _loses_unknowns(conversion) or conversion in self._settled[conversion.kind]:
@@ -91,7 +89,7 @@ class _Sites:
             inner = inner.operand
         if not conversion.type.isIntegral or inner.kind in (_Expression.EmptyArgument, _Expression.Streaming):
             raise unmodelled(self._design, conversion.sourceRange.start, "this conversion to a two-state type")
-        self._wrap(inner, conversion.type.bitWidth, "{}(", ")")
+        self._wrap(inner, conversion.type.bitWidth, f"{_FUNCTION}(", ")")
 
     def _select(self, select: Node) -> None:
         """Out of range, or at an index that is X, a two-state array gives 0."""
@@ -102,7 +100,8 @@ class _Sites:
             return
         if not select.type.isIntegral:
             raise unmodelled(self._design, select.sourceRange.start, "a variable index that selects a two-state array")
-        self._wrap(select, select.type.bitWidth, *(("$signed({}(", "))") if select.type.isSigned else ("{}(", ")")))
+        cast = "$signed" if select.type.isSigned else "$unsigned"
+        self._wrap(select, select.type.bitWidth, f"{cast}({_FUNCTION}(", "))")
 
     def _is_indexed(self, select: Node) -> bool:
         while select.kind in SELECTS:
@@ -119,8 +118,7 @@ class _Sites:
                 raise unmodelled(self._design, operation.sourceRange.start, "a two-state division, which may be by 0")
 
     def _wrap(self, expression: Node, width: int, before: str, after: str) -> None:
-        """`before` has `{}` for the function's name."""
-        wrapper = before.format(f"{_PACKAGE}::ones{width}"), after
+        wrapper = before.replace(_FUNCTION, f"{_PACKAGE}::ones{width}"), after
         self.widths.add(width)
         if self.wrappers.setdefault(self.rewriter.span(expression), wrapper) != wrapper:
             construct = "a conversion to a two-state type whose width differs between instances"
