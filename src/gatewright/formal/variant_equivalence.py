@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from msgspec import structs
 
@@ -15,7 +16,7 @@ from ..netlist.simulation import first_mismatches
 from ..netlist.stimulus import random_stimulus
 from ..netlist.variants import Variants
 from ..sim import Waves
-from ..tools import cores, in_parallel
+from ..tools import OutOfTimeError, cores, in_parallel, time_limit, with_overrun
 from .abc import prover
 from .engine import Answer, Method
 from .equivalence import Comparison, Equivalence, compare, observe
@@ -42,7 +43,13 @@ def survivors(variants: Variants, numbers: Sequence[int], *, seconds: float = 60
     ticking = interface.clocking.clock_names
     guarded = [number for number in numbers if variants.in_lanes((number,), ticking) and variants.selects((number,))]
     found: dict[int, Comparison] = {}
-    if guarded and isinstance(circuit := variants.circuit(ticking), Circuit):
+    cutoff = deadline - seconds + with_overrun(seconds)
+    try:
+        with time_limit(cutoff - time.monotonic()):
+            circuit = variants.circuit(ticking) if guarded else None
+    except OutOfTimeError:
+        return [_OPEN] * len(numbers)
+    if isinstance(circuit, Circuit):
         interface = structs.replace(circuit.interface, ports=interface.ports)
         share = len(guarded) / len(numbers)
         batch = _Batch(circuit, guarded, interface, circuit.needs_reset)
@@ -53,7 +60,8 @@ def survivors(variants: Variants, numbers: Sequence[int], *, seconds: float = 60
     rest = [number for number in numbers if number not in found]
     for place, number in enumerate(rest):
         if (limit := _share(deadline, len(rest) - place, 1)) and isinstance(one := variants.variant((number,)), Design):
-            found[number] = compare(original, one, seconds=limit)
+            with suppress(OutOfTimeError), time_limit(cutoff - time.monotonic()):
+                found[number] = compare(original, one, seconds=limit)
     return [found.get(number, _OPEN) for number in numbers]
 
 

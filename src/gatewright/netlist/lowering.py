@@ -13,6 +13,7 @@ from . import cells
 from .frontend import Reading
 from .logic import FALSE, TRUE, Logic
 from .rtlil import ANY, CONSTANTS, FLOATING, ONE, UNKNOWN, ZERO, Case, Cell, Signal, Switch
+from .size_limits import refuse_large_cell
 from .words import HIGH, LOW, Bit, Word, Words, X, Z, binary, invert
 
 MAX_GATES = 3_000_000
@@ -206,6 +207,7 @@ class Lowering:
         if "Y" not in pins or "A" not in pins:
             raise UnmodelledError(f"Yosys made a {kind} cell, which has no model.")
         if cell.name not in self._results:
+            refuse_large_cell(cell)
             others = set(pins["Y"]) - self._open  # a loop may come back to any of them
             self._open |= others
             second = self.word(pins.get("B") or pins.get("S") or [])
