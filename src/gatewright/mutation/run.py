@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ..formal import Equivalence
 from ..sim import Waves
-from ..testing import Test, Verdict
+from ..testing import Cause, Test, Verdict
 from ..tools import in_parallel
 from .mutants import Mutants
 from .results import Counts, Fate, Mutant
@@ -42,7 +42,7 @@ class MutationRun:
     def kill(self, test: Test, deadline: float = math.inf) -> None:
         """Run a test, which must pass the original, on the live mutants. `deadline` is monotonic.
 
-        A mutant that the test has no time for, or no verdict on, stays `unknown`: it is no kill and no survivor.
+        A mutant that the test has no time for, or that a tool fails on, stays `unknown`: no kill and no survivor.
         """
         alive = self.alive
         findings = self.mutants.run(test, alive, deadline) if alive else {}
@@ -50,7 +50,7 @@ class MutationRun:
             finding = findings.get(number)
             if finding is not None and finding.unbuilt:
                 del self.fates[number]
-            elif finding is None or finding.verdict == Verdict.UNKNOWN:
+            elif finding is None or finding.verdict == Verdict.UNKNOWN or finding.cause is Cause.ENVIRONMENT:
                 self._untested.add(number)
             elif finding.verdict != Verdict.PASS:
                 self.fates[number] = Fate.KILLED

@@ -9,12 +9,15 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from ..hdl import Design, declare_first, simulated_tops
-from ..tools import Limits, Outcome, Stop, ToolError, run, scratch, stage
+from ..tools import Limits, Outcome, Stop, ToolError, program, run, scratch, stage
 from . import icarus
 from .building import ADAPTERS, Build, Simulator, build, compilation_unit, for_icarus, plain_paths
+from .faults import unless_killed, was_killed
 
 _COMPILE_LOG = "gatewright.log"
-_STOPS = {128 + signal.SIGKILL: Stop.TIME, 128 + signal.SIGXCPU: Stop.TIME, 128 + signal.SIGXFSZ: Stop.OUTPUT}
+_STOPS = {128 + signal.SIGXCPU: Stop.TIME, 128 + signal.SIGXFSZ: Stop.OUTPUT}
+_Job = tuple[str, Sequence[str | Path]]
+"""A line of shell that prepares a simulation, and the simulation."""
 
 
 class Setup(Struct, frozen=True):
@@ -88,18 +91,35 @@ def _quoted(argv: Sequence[str | Path]) -> str:
     return shlex.join(map(str, argv))
 
 
-def _launch(setup: Setup, folder: Path, jobs: Sequence[tuple[str, Sequence[str | Path]]]) -> list[Outcome | None]:
-    """Each job is a line of shell that prepares it, and the simulation."""
-    limits = f"ulimit -t {math.ceil(setup.seconds)}; ulimit -f {Limits().output >> 9}"
+def _launch(setup: Setup, folder: Path, jobs: Sequence[_Job]) -> list[Outcome | None]:
+    """None for a job that does not compile. One that is killed is run again, and a second kill raises ToolError."""
+    outcomes = _launch_once(setup, folder, jobs)
+    again: dict[int, _Job] = {}
+    for number, ((prepare, command), outcome) in enumerate(zip(jobs, outcomes, strict=True)):
+        if outcome and was_killed(outcome):
+            again[number] = prepare, icarus.repeated(command)
+        elif outcome and command[0] == program("vvp"):
+            outcomes[number] = icarus.settled(outcome)
+            if outcomes[number] is None:
+                again[number] = prepare, icarus.repeated(command)
+    for number, outcome in zip(again, _launch_once(setup, folder, list(again.values())) if again else (), strict=True):
+        outcomes[number] = outcome and unless_killed(outcome, "The simulator")
+    return outcomes
+
+
+def _launch_once(setup: Setup, folder: Path, jobs: Sequence[_Job]) -> list[Outcome | None]:
+    # A soft limit on processor time has a signal of its own. A hard one could not be told from a kill.
+    limits = f"ulimit -S -t {math.ceil(setup.seconds)}; ulimit -f {Limits().output >> 9}"
     lines = ["exec 2>/dev/null", "top=$PWD"]  # no absolute path, so that a kept folder can be moved
     for number, (prepare, command) in enumerate(jobs):
         printed, file = f'"$top"/gatewright.{number}', _quoted([setup.output])
         simulate = f'({limits}; exec {_quoted(command)}) >{printed}; echo "{number} $?"'
         collect = f"; : >{printed}; mv -f {file} {printed}" if setup.output else ""
-        lines.append(f"{prepare} >/dev/null && {{ {simulate}{collect}; }}")
+        if_killed = f'case $? in 137|143) : >{printed}; echo "{number} 137";; esac'
+        lines.append(f"if {prepare} >/dev/null; then {simulate}{collect}; else {if_killed}; fi")
     stage(folder, {"gatewright.sh": "\n".join(lines).encode()})
     whole = run(["/bin/sh", "gatewright.sh"], folder, limits=Limits(seconds=120 + 10 * setup.seconds * len(jobs)))
-    if whole.stopped:
+    if unless_killed(whole, "A batch of simulations").stopped:
         raise ToolError(f"{len(jobs)} simulations, with their compiles, did not end in {whole.seconds:.0f} s.")
     statuses = {int(number): int(status) for number, status in map(str.split, whole.out.splitlines())}
     return [

@@ -1,6 +1,7 @@
 """Compiling a testbench with a sealed design, and running the result."""
 
 import enum
+import functools
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +23,7 @@ from ..hdl import (
 )
 from ..tools import Limits, Outcome, run, scratch, stage
 from . import icarus, verilator
+from .faults import unless_killed
 
 _TIMESCALE = re.compile(rb"^[ \t]*(`timescale\s+\d+\s*\w+\s*/\s*\d+\s*\w+)", re.MULTILINE)
 _STOP = re.compile(rb"\$stop\b")
@@ -52,9 +54,13 @@ class Build(Struct, frozen=True):
         return plain_paths(self.compiled.err + self.compiled.out)
 
     def run(self, plusargs: Sequence[str] = (), seconds: float = 60, cancel: threading.Event | None = None) -> Outcome:
-        """Simulate, in `folder`. A build can be run many times."""
+        """Simulate, in `folder`. A build can be run many times. Raises ToolError if the simulator is killed."""
         argv = [*ADAPTERS[self.simulator].command(self.folder), *plusargs]
-        return run(argv, self.folder, limits=Limits(seconds=seconds), cancel=cancel)
+        simulate = functools.partial(run, cwd=self.folder, limits=Limits(seconds=seconds), cancel=cancel)
+        outcome = simulate(argv)
+        if self.simulator == Simulator.ICARUS:
+            outcome = icarus.settled(outcome) or simulate(icarus.repeated(argv))
+        return unless_killed(outcome, self.simulator.title())
 
 
 def plain_paths(log: str) -> str:
@@ -103,7 +109,8 @@ def build(
             if chosen == Simulator.VERILATOR:  # it aborts at a $stop, where Icarus finishes
                 unit = unit.with_files({path: _STOP.sub(b"$finish", data) for path, data in unit.files.items()})
             stage(folder, unit.staged)
-            return Build(chosen, folder, ADAPTERS[chosen].compile_(unit, tops, folder, flags))
+            compiled = ADAPTERS[chosen].compile_(unit, tops, folder, flags)
+            return Build(chosen, folder, unless_killed(compiled, f"{chosen.title()}'s compiler"))
 
         for chosen in simulators_to_try(simulator, lambda: compilation_unit(bench, design)):
             built = attempt(chosen, design)

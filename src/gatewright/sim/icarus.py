@@ -7,10 +7,14 @@ installation has a space, so it is reached through a link. `sorry:` lines are no
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import structs
+
 from ..hdl import Design
 from ..tools import Limits, Outcome, program, run
 
+MACROS = (("__ICARUS__", "1"),)
 _IMAGE = "gatewright.vvp"
+_STOP_FAILS, _STOP_FINISHES = "-N", "-n"
 
 
 def compile_(unit: Design, tops: Sequence[str], folder: Path, flags: Sequence[str]) -> Outcome:
@@ -33,5 +37,20 @@ def arguments(unit: Design, tops: Sequence[str], folder: Path, flags: Sequence[s
 
 
 def command(folder: Path) -> list[str | Path]:
-    # -n makes $stop end the run. -none turns off the testbench's own waveform dump.
-    return [program("vvp"), "-n", _IMAGE, "-none"]
+    """Its outcome must go through `settled`. -none turns off the testbench's own waveform dump."""
+    return [program("vvp"), _STOP_FAILS, _IMAGE, "-none"]
+
+
+def settled(outcome: Outcome) -> Outcome | None:
+    """The outcome with a $stop as an ordinary end. None if a signal may have ended the run: see `repeated`.
+
+    vvp takes SIGTERM, SIGINT and SIGHUP for a $stop, and runs its `final` blocks. Only the status shows it.
+    """
+    if outcome.status != 1 or outcome.stopped or b"FATAL: " in outcome.stdout:
+        return outcome
+    return structs.replace(outcome, status=0) if b"$stop called at" in outcome.stdout else None
+
+
+def repeated(argv: Sequence[str | Path]) -> list[str | Path]:
+    """The command for a run that was not `settled`. What the testbench did will happen again, and a signal will not."""
+    return [_STOP_FINISHES if argument == _STOP_FAILS else argument for argument in argv]

@@ -1,6 +1,7 @@
-"""Putting recorded waves in the order in which a race between a clock edge and an input was resolved.
+"""Races between a design's inputs: the order in which a testbench's were resolved, and finding those in our own.
 
-A testbench that sets an input with `=` at a clock edge races the design, and the design may see the new value.
+A testbench that sets an input with `=` at a clock edge races the design, and the design may see the new value. Inputs
+that change in one step race each other at a latch or an asynchronous load.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +12,41 @@ from .waves import Waves
 
 EdgeSamples = Mapping[int, Sequence[str]]
 """By time, the value of each input at some moment inside that time's events."""
+
+_MAX_STAGGERED_STEPS = 50_000
+
+
+def is_stimulus_race(waves: Waves, step: int, compare: Callable[[Waves], Waves | None]) -> bool:
+    """Whether a mismatch at a step is gone once inputs change one after another, in one order and in the reverse.
+
+    `compare` simulates both designs, for the outputs of one as `expected` and those of the other as `outputs`.
+    """
+    for reverse in (False, True):
+        apart = _staggered(waves.window(0, step + 1), reverse)
+        seen = compare(apart) if waves.inputs else None
+        if seen is None or any(seen.window(len(apart) - 1, len(apart)).mismatches()):
+            return False
+    return True
+
+
+def _staggered(waves: Waves, reverse: bool) -> Waves:
+    """The inputs, with a step for each bit that changes. In long or wide waves, for each port. Clocks go first."""
+    names = sorted(waves.inputs, reverse=reverse)
+    names.sort(key=lambda name: name not in waves.clocks)
+    now = {name: waves.inputs[name][0] for name in names}
+    by_bit = len(waves) * sum(map(len, now.values())) <= _MAX_STAGGERED_STEPS
+    rows = [dict(now)]
+    for step in range(1, len(waves)):
+        for name in names:
+            old, new = now[name], waves.inputs[name][step]
+            cuts = range(1, len(new) + 1) if by_bit else [len(new)]
+            for cut in cuts:
+                value = old[:-cut] + new[-cut:] if reverse else new[:cut] + old[cut:]
+                if value != now[name]:
+                    now[name] = value
+                    rows.append(dict(now))
+        rows.append(dict(now))
+    return Waves({name: [row[name] for row in rows] for name in waves.inputs}, waves.clocks)
 
 
 def in_true_order(seen: Waves, orders: Sequence[EdgeSamples], replay: Callable[[Waves], Waves | None]) -> Waves:

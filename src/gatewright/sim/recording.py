@@ -86,12 +86,25 @@ def record(
         log = read_log(built)
     if (seen := probe.waves(log)) is None:
         return None
+    if built.simulator == Simulator.VERILATOR:
+        seen = _unexpected_before_reset(seen, interface)
     orders = [{int(row[0]): row[1:-1] for row in log if row[-1:] == [mark]} for mark in ("settled", "woken")]
 
     def again(waves: Waves) -> Waves | None:
         return replayed if isinstance(replayed := replay(design, waves, Simulator.ICARUS, seconds), Waves) else None
 
     return in_true_order(seen, orders, again)
+
+
+def _unexpected_before_reset(seen: Waves, interface: Interface) -> Waves:
+    """Before its first reset, a reference model has the zeros of a two-state simulator in place of X."""
+    start = interface.clocking.released_at(seen.inputs)
+    expected = {
+        name: ["x" * len(bits) for bits in column[:start]] + list(column[start:])
+        for name, column in seen.expected.items()
+    }
+    masked = structs.replace(seen, expected=expected)
+    return masked if any(masked.mismatches()) else seen
 
 
 def _edge_samples(clocks: Sequence[str], inputs: Sequence[Sequence[str]]) -> str:

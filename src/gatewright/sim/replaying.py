@@ -10,6 +10,7 @@ from .. import hdl
 from ..hdl import ENDED, Design, Direction, Interface, Port, Source, escaped
 from ..tools import Outcome, Stop
 from .building import Simulator, build
+from .faults import tool_fault
 from .portlog import LOG, columns, elements, print_ports, read_log
 from .waves import Waves
 
@@ -20,6 +21,7 @@ class Failure(Struct, frozen=True):
     message: str
     compiled: bool = True
     timed_out: bool = False
+    is_tool_fault: bool = False
 
 
 def stopped_early(outcome: Outcome, seconds: float) -> str:
@@ -43,6 +45,8 @@ def replay(design: Design, waves: Waves, simulator: Simulator | None = None, sec
             return Failure(built.log, compiled=False)
         outcome = built.run(seconds=seconds)
         lines = read_log(built)
+    if fault := tool_fault(outcome):
+        return Failure(fault, is_tool_fault=True)
     if not outcome.ok or len(lines) != len(waves) or re.search(r"(?m)^ERROR: ", outcome.out):
         message = stopped_early(outcome, seconds) or outcome.out[:2000] or "The simulation stopped early."
         return Failure(message, timed_out=outcome.stopped == Stop.TIME)

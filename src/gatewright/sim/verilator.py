@@ -23,6 +23,7 @@ from ..tools import (
     scratch,
 )
 
+MACROS = tuple((name, "1") for name in ("VERILATOR", "VERILATOR_TIMING", "verilator", "verilator3", "SYSTEMVERILOG"))
 _BUILD = "gatewright.obj"
 _RUNTIME = ("verilated", "verilated_timing", "verilated_threads", "verilated_cov", "verilated_random", "verilated_dpi")
 _HEADER = '#include "verilated.h"\n#include "verilated_timing.h"\n#include "verilated_cov.h"\n'
@@ -46,9 +47,14 @@ def compile_(unit: Design, tops: Sequence[str], folder: Path, flags: Sequence[st
     if not translated.ok:
         return translated
     runtime, build = _runtime(), folder / _BUILD
+    if any(b"VlRandomizer" in path.read_bytes() for path in build.glob("*.h")):
+        program("z3")  # raises if there is none: `randomize()` would leave its variables as they were
     (build / "all.cc").write_text("".join(f'#include "{path.name}"\n' for path in sorted(build.glob("*.cpp"))))
     argv = [*_compiler(), "-include", runtime / "all.h", "all.cc", runtime / "runtime.a", "-pthread", "-o", "sim"]
-    return run(argv, build, access=Access(read=(runtime,)), limits=_LIMITS)
+    linked = run(argv, build, access=Access(read=(runtime,)), limits=_LIMITS)
+    if not linked.ok and "signal terminated program" in linked.err:
+        raise ToolError("The C++ compiler was killed, perhaps for lack of memory. Try again.")
+    return linked
 
 
 def command(folder: Path) -> list[str | Path]:

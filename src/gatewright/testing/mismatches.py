@@ -165,7 +165,8 @@ def _pattern(waves: Waves, port: str, sampled: list[int], interface: Interface |
             held = all(any(waves.inputs[name][step] == level for name, level in resets) for step in wrong)
             return f"`{port}` is wrong only during reset" + (": synchronous or asynchronous?" if held else ".")
         return f"`{port}` is wrong only during reset, or just after it." if len(known) > 2 else ""
-    if len({actual[step] for step in known}) == 1 and len(known) > 1:
+    values = {actual[step] for step in range(known[0], len(actual)) if not in_reset(step)} if known else set()
+    if len(values) == 1 and len(known) > 1 and len(wrong) > 1:
         return f"`{port}` is stuck at {_short(show(actual[known[0]]))}."
     flipped = str.maketrans("01", "10")
     if len(known) > 3 and all(actual[step].translate(flipped) == expected[step] for step in known):

@@ -62,6 +62,8 @@ class _ReplayTest(Test):
         seen = replay(design, wanted, self.simulator, self.seconds)
         if isinstance(seen, Failure):
             message = seen.message[:1200]
+            if seen.is_tool_fault:
+                return faulty(message)
             if not seen.compiled:
                 return unbuilt(message, Cause.COMPILE_ERROR)
             return timed_out(message) if seen.timed_out else failed(message)

@@ -1,6 +1,7 @@
 """Finding the EDA programs, and installing the pinned builds on first use."""
 
 import functools
+import importlib.util
 import json
 import os
 import platform
@@ -23,6 +24,8 @@ def program(name: str) -> Path:
     has_builds = not override and (sys.platform, platform.machine()) == ("linux", "x86_64")
     if has_builds and name in _PINNED:
         return _installed("eda") / "bin" / name
+    if name == "z3" and (solver := _packaged_solver()):
+        return solver
     folders = [f"{folder}{below}" for folder in (override or "").split(os.pathsep) if folder for below in ("", "/bin")]
     if found := shutil.which(name, path=os.pathsep.join([*folders, os.environ.get("PATH", "")])):
         return Path(found).absolute()
@@ -35,15 +38,38 @@ def program(name: str) -> Path:
 
 @functools.cache
 def toolchain() -> tuple[Path, ...]:
-    """The programs that checks rely on, of those that this machine has."""
+    """The programs that checks rely on, of those that this machine has. Each is on the PATH of every sandbox."""
     found = []
-    for name in ("iverilog", "vvp", "verilator_bin", "yosys"):
+    for name in ("iverilog", "vvp", "verilator_bin", "yosys", "z3"):
         try:
             found.append(program(name))
         except ToolError:
             if not found:
                 raise
     return tuple(found)
+
+
+def _packaged_solver() -> Path | None:
+    """z3-solver's program, which Verilator's `randomize()` starts.
+
+    It is copied to a folder of its own, so that a sandbox is not given the whole of Python's environment with it.
+    """
+    package = importlib.util.find_spec("z3")
+    if package is None or package.origin is None:
+        return None
+    stamp = digest(package.origin, Path(package.origin).stat().st_mtime_ns)
+    solver = cache_dir() / "tools" / f"z3-{stamp[:12]}" / "bin" / "z3"
+    if not solver.exists():
+        from importlib.metadata import files
+
+        shipped = [file.locate() for file in files("z3-solver") or () if file.parts[-2:] == ("bin", "z3")]
+        if not shipped:
+            return None
+        with locked(solver.parents[1].with_suffix(".lock")):
+            if not solver.exists():
+                solver.parent.mkdir(parents=True, exist_ok=True)
+                Path(shutil.copy(str(shipped[0]), solver.with_suffix(".partial"))).rename(solver)
+    return solver
 
 
 @functools.cache
