@@ -111,5 +111,5 @@ def test_a_download_with_the_wrong_hash_is_refused(tmp_path, monkeypatch):
 def test_the_override_needs_no_download(tmp_path, cli):
     folder = os.path.dirname(cli("tools", "--json").json["tools"][0]["path"])  # noqa: PTH120
     listed = cli("tools", "--json", env={**os.environ, "GATEWRIGHT_TOOLS": folder, "GATEWRIGHT_CACHE": str(tmp_path)})
-    assert [tool["name"] for tool in listed.json["tools"]] == ["iverilog", "verilator", "yosys"]
-    assert not list(tmp_path.iterdir())
+    assert [tool["name"] for tool in listed.json["tools"]] == ["iverilog", "verilator", "yosys", "z3"]
+    assert {path.name[:3] for path in tmp_path.glob("*/*")} == {"z3-"}  # copied from its Python package

@@ -1,30 +1,57 @@
-"""Finding latches inferred by an incomplete `case`, which Verilator's lint does not report."""
+"""Finding where a latch may be inferred. Verilator's lint misses those under a `case`."""
 
 from pyslang import Diags
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
-from .parsing import Diagnostic, Elaborated, contains, nodes
+from .parsing import Diagnostic, Elaborated, Node, nodes
 from .rewriter import Rewriter
 
+_PROMISES = ("unique", "priority")
 
-def case_latches(design: Design) -> tuple[Diagnostic, ...]:
-    """The latches that combinational blocks with a `case` infer, in expanded source. slang looks in `always_comb`."""
+
+def with_promises_kept(design: Design) -> Design:
+    """Expanded source in which the last branch of a `unique` or `priority` choice is its default.
+
+    Those words promise that some branch is taken. They do not promise that every branch assigns a variable.
+    """
     rewriter = Rewriter(design)
-    if not nodes(rewriter.parsed.root, Kind.CaseStatement):
-        return ()
+    for case in nodes(rewriter.parsed.root, Kind.CaseStatement):
+        items = list(case.items)
+        if case.uniqueOrPriority.rawText in _PROMISES and {item.kind for item in items} == {Kind.StandardCaseItem}:
+            path, start, _ = rewriter.span(items[-1])
+            rewriter.put(path, start, rewriter.span(items[-1].colon)[1], "default")
+    for choice in nodes(rewriter.parsed.root, Kind.ConditionalStatement):
+        last = _last_branch(choice)
+        if choice.uniqueOrPriority.rawText in _PROMISES and last.elseClause is None:
+            rewriter.replace(last.predicate, "1'b1")
+    return rewriter.applied()
+
+
+def _last_branch(choice: Node) -> Node:
+    while choice.elseClause is not None and choice.elseClause.clause.kind == Kind.ConditionalStatement:
+        choice = choice.elseClause.clause
+    return choice
+
+
+def with_plain_blocks(design: Design) -> Design:
+    """Expanded source with `always @*` for `always_comb`, in which a synthesiser infers latches and does not refuse."""
+    rewriter = Rewriter(design)
+    for block in nodes(rewriter.parsed.root, Kind.AlwaysCombBlock):
+        rewriter.replace(block.keyword, "always @*")
+    return rewriter.applied()
+
+
+def suspected_latches(design: Design) -> tuple[Diagnostic, ...]:
+    """The variables that some path through a combinational block leaves unassigned. slang looks in `always_comb`."""
+    rewriter = Rewriter(with_promises_kept(design))
     for block in nodes(rewriter.parsed.root, Kind.AlwaysBlock):
         is_timed = block.statement.kind == Kind.TimingControlStatement
         if is_timed and not nodes(block, TokenKind.PosEdgeKeyword, TokenKind.NegEdgeKeyword):
             rewriter.replace(block.keyword, "always_comb")
             rewriter.replace(block.statement.timingControl, "")
     elaborated = Elaborated(rewriter.applied())
-    statements = nodes(elaborated.parsed.root, Kind.CaseStatement)  # `unique` and `priority` promise a full one
-    cases = [statement for statement in statements if statement.uniqueOrPriority.rawText not in ("unique", "priority")]
-    found = (
-        diagnostic for diagnostic in elaborated.analysis.getDiagnostics() if diagnostic.code == Diags.InferredLatch
-    )
     return elaborated.parsed.describe(
-        diagnostic for diagnostic in found if any(contains(case, diagnostic.location) for case in cases)
+        diagnostic for diagnostic in elaborated.analysis.getDiagnostics() if diagnostic.code == Diags.InferredLatch
     )

@@ -89,6 +89,11 @@ def for_synthesis(design: Design, bench: Design | None) -> Design | str:
 
 def two_state_sources(design: Design) -> list[bytes]:
     """A sealed design's sources for Yosys, with each test for X or Z given the answer that it has in hardware."""
+    return sources_for_synthesis(design, x_tests(design))
+
+
+def x_tests(design: Design) -> list[tuple[Node, str]]:
+    """Each test for X or Z, and the answer that it has in hardware."""
     root, answers = parse(design).root, []
     for test in nodes(root, Kind.CaseEqualityExpression, Kind.CaseInequalityExpression):
         if any(_X_OR_Z_LITERAL.fullmatch(str(side).strip()) for side in (test.left, test.right)):
@@ -96,4 +101,4 @@ def two_state_sources(design: Design) -> list[bytes]:
     for call in nodes(root, Kind.InvocationExpression):
         if str(call.left).strip() == "$isunknown":
             answers.append((call, "1'b0"))
-    return sources_for_synthesis(design, answers)
+    return answers

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from .. import hdl
 from ..hdl import Design, Interface
@@ -16,7 +16,12 @@ _STEPS = 400
 _SETTLING_STEPS = 4
 
 
-def synthesised(design: Design, seconds: float) -> list[Design] | str:
+class Unsynthesised(Struct, frozen=True):
+    reason: str
+    timed_out: bool = False
+
+
+def synthesised(design: Design, seconds: float) -> list[Design] | Unsynthesised:
     """Yosys's netlist as Verilog, with whatever is undefined set to 0, and to 1. Or else why there is none.
 
     That goes for its registers at power-up too, since gates spread an X further than the source does.
@@ -37,7 +42,7 @@ def synthesised(design: Design, seconds: float) -> list[Design] | str:
         seconds=seconds,
     )
     if not result.ok:
-        return str(read_failure(result, design))
+        return Unsynthesised(str(read_failure(result, design)), result.timed_out)
     by_seed = {0: result.outputs["zero.v"], -1: result.outputs["one.v"]}
     return list(dict.fromkeys(powered_up(Design.of(text, design.top), seed) for seed, text in by_seed.items()))
 

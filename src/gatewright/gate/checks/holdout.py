@@ -11,12 +11,12 @@ from msgspec import structs
 
 from ... import hdl
 from ...hdl import Design
-from ...hdl.variations import for_synthesis, powered_up
+from ...hdl.variations import powered_up
 from ...netlist import Circuit, netlist, random_stimulus, simulate
 from ...pack import Holdout
 from ...pack.kinds.formal import Variation
 from ...sim import Simulator, Waves, replay
-from ...synthesis.gate_simulation import synthesised
+from ...sim.races import is_stimulus_race
 from ...testing import Test
 from ...testing.findings import Finding, Verdict, failed, not_applicable, passed
 from ...testing.mismatches import around, with_first_mismatch
@@ -24,6 +24,7 @@ from ...tools import digest
 from ..tests import visible_tests
 from ..trial import Trial
 from . import holdout_sources as sources
+from .holdout_blame import Blame, Variants, gates_of
 
 _RANDOM_STEPS = 400
 
@@ -34,14 +35,21 @@ def run(check: Holdout, trial: Trial) -> Finding:
     tests = visible_tests(trial, most_cost=0 if is_automatic else math.inf)
     if isinstance(tests, Finding):
         return tests
-    subjects = []
+    blame, subjects = Blame(trial, is_automatic, check.timeout), []
     for visible, test in tests:
         sealed = trial.sealed_for([test])
         if isinstance(sealed, Finding):
             return sealed
-        subjects.append(_Subject(visible.name, test.limited(check.timeout), sealed, trial.design, is_automatic))
+        subjects.append(_Subject(visible.name, test, check.timeout, sealed, trial.design, blame))
     findings = []
     for variation in (variation for variation in Variation if variation in check.vary):
+        if variation is Variation.NETLIST and (screened := blame.not_hardware()):
+            if not screened.skipped:
+                return screened
+            findings.append(screened)
+            continue
+        if variation is Variation.NETLIST and not subjects:
+            findings.append(passed())
         for subject in subjects:
             findings.append(finding := _VARIATIONS[variation](subject, seed))
             if finding.verdict == Verdict.FAIL:
@@ -54,11 +62,12 @@ def run(check: Holdout, trial: Trial) -> Finding:
 class _Subject:
     """A visible test, kept on the simulator that it ran on, and the design that passed it: sealed, and as written."""
 
-    def __init__(self, name: str, test: Test, design: Design, written: Design, is_automatic: bool) -> None:
-        self.name, self.design, self.written = name, design, written
+    def __init__(self, name: str, test: Test, seconds: float, design: Design, written: Design, blame: Blame) -> None:
+        self.name, self.seconds, self.design, self.written, self.blame = name, seconds, design, written, blame
+        test = test.limited(seconds)
         self.simulator = test.simulator_for(design)
         self.test = (test.on(self.simulator) if self.simulator else None) or test
-        self.is_expensive = is_automatic and self.simulator == Simulator.VERILATOR
+        self.is_expensive = blame.is_automatic and self.simulator == Simulator.VERILATOR
         """Whether each run costs a C++ build that nobody asked for."""
 
     @functools.cached_property
@@ -70,7 +79,8 @@ class _Subject:
         if self.simulator != Simulator.VERILATOR or not self.waves:
             return self.waves
         circuit = netlist(self.design, self.waves.clocks)
-        return simulate(circuit, self.waves) if isinstance(circuit, Circuit) and self._fits(self.waves) else None
+        fits = sources.fits(self.design, self.waves)
+        return simulate(circuit, self.waves) if isinstance(circuit, Circuit) and fits else None
 
     def expectation(self) -> Waves | None:
         """The test's inputs, with what the design gives for them from its first reset on as `expected`.
@@ -80,28 +90,11 @@ class _Subject:
         stimulus, interface = self.waves, hdl.interface(self.design)
         if interface and not stimulus and not self.test.can_record:
             stimulus = random_stimulus(interface, _RANDOM_STEPS).waves()
-        if not stimulus or not self._fits(stimulus):
-            return None
-        seen = replay(self.design, stimulus, self.simulator, self.test.seconds)
-        if not isinstance(seen, Waves):
-            return None
-        start = self.after_reset(seen)
-        expected = {
-            name: [bits.replace("z", "x") if step >= start else "x" * len(bits) for step, bits in enumerate(column)]
-            for name, column in seen.outputs.items()
-        }
-        return structs.replace(seen, expected=expected, outputs={})
+        return sources.expectation(self.design, stimulus, self.simulator, self.test.seconds) if stimulus else None
 
     def after_reset(self, waves: Waves) -> int:
         interface = hdl.interface(self.design)
         return interface.clocking.released_at(waves.inputs) if interface else 0
-
-    def _fits(self, waves: Waves) -> bool:
-        """Whether the test leaves the widths as the design's own parameters have them."""
-        interface, columns = hdl.interface(self.design), {**waves.inputs, **waves.outputs}
-        return interface is not None and all(
-            len(columns[port.name][0]) == port.width for port in interface.ports if port.name in columns
-        )
 
 
 def _fails(finding: Finding) -> bool:
@@ -149,6 +142,8 @@ def _unknowns(subject: _Subject, seed: int) -> Finding:
     is_two_state = seen is not subject.waves and any(level.verdict == Verdict.PASS for level in levels)
     if not is_two_state and verdict("z", "x").verdict != Verdict.PASS:
         return not_applicable(f"`{subject.name}` expects an X or a Z.")
+    if subject.blame.had_unknowns(seen, suspects):
+        return not_applicable(f"`{subject.name}` does not notice an X or a Z that the design had at the start too.")
     port = max(suspects, key=lambda name: len(suspects[name]))
     step = min(suspects[port])[0]
     message = (
@@ -159,21 +154,23 @@ def _unknowns(subject: _Subject, seed: int) -> Finding:
 
 
 def _powerup(subject: _Subject, seed: int) -> Finding:
-    levels = (-1,) if subject.is_expensive else (seed, -1, 0, seed + 1)
-    variants = (powered_up(subject.design, level) for level in levels)
+    def variants(sealed: Design, written: Design) -> Iterable[Design]:
+        levels = (-1,) if subject.is_expensive else (seed, -1, 0, seed + 1)
+        return (variant for level in levels if (variant := powered_up(sealed, level)) != sealed)
+
     lead = "With other values in its registers at power-up, the design fails"
-    return _substituted(subject, subject.test, (variant for variant in variants if variant != subject.design), lead)
+    return _substituted(subject, subject.test, variants, lead)
 
 
 def _netlist(subject: _Subject, seed: int) -> Finding:
-    if subject.is_expensive:
+    def variants(sealed: Design, written: Design) -> Iterable[Design]:
+        gates = gates_of(written, subject.seconds)
+        return gates if isinstance(gates, list) else ()
+
+    if subject.is_expensive and not subject.blame.is_other_hardware():
         return not_applicable("It would take more builds in Verilator.")
-    design = for_synthesis(subject.written, subject.test.bench)
-    gates = design if isinstance(design, str) else synthesised(design, subject.test.seconds)
-    if isinstance(gates, str):
-        return not_applicable(f"The design was not synthesised. {gates}")
     lead = "Synthesised, with SYNTHESIS defined, the design no longer does what its source does. It fails"
-    return _substituted(subject, subject.test, gates, lead)
+    return _substituted(subject, subject.test, variants, lead, is_netlist=True)
 
 
 def _simulator(subject: _Subject, seed: int) -> Finding:
@@ -181,22 +178,40 @@ def _simulator(subject: _Subject, seed: int) -> Finding:
     if (test := subject.test.on(other)) is None:
         return not_applicable(f"`{subject.name}` chooses its own simulator.")
     lead = f"Under {other.title()} the design behaves differently, and fails"
-    return _substituted(subject, test, [subject.design], lead)
+    return _substituted(subject, test, lambda sealed, written: [sealed], lead)
 
 
-def _substituted(subject: _Subject, test: Test, variants: Iterable[Design], lead: str) -> Finding:
+def _substituted(subject: _Subject, test: Test, variants: Variants, lead: str, is_netlist: bool = False) -> Finding:
     """A variant is at fault if it fails the test, and differs from the design under the same inputs with no races."""
-    for variant in variants:
+    result = passed()
+    for variant in variants(subject.design, subject.written):
         finding = test.run(variant)
         if finding.verdict == Verdict.PASS:
             continue
         wanted = subject.expectation() if _fails(finding) else None
         seen = replay(variant, wanted, test.simulator, test.seconds) if wanted else None
-        if isinstance(seen, Waves) and any(seen.mismatches()):
-            lead = f"{lead} `{subject.name}`. Its outputs change"
-            return with_first_mismatch(failed(""), seen, subject.written, lead)
-        return not_applicable(f"`{subject.name}` does not pass this way, and the design was not shown to be the cause.")
-    return passed()
+        if not isinstance(seen, Waves) or not _differs(subject, test, variant, seen):
+            message = f"`{subject.name}` does not pass this way, and the design was not shown to be the cause."
+            result = not_applicable(message)
+            continue
+        fault = with_first_mismatch(failed(""), seen, subject.written, f"{lead} `{subject.name}`. Its outputs change")
+        excuse = subject.blame.excuse({port for _, port in seen.mismatches()}, seen, variants, is_netlist)
+        if not excuse:
+            return fault
+        result = not_applicable(f"{excuse}, so this is only a note. {fault.feedback}")
+    return result
+
+
+def _differs(subject: _Subject, test: Test, variant: Design, seen: Waves) -> bool:
+    """Whether a replay of the variant has a mismatch that is no race between inputs that change together."""
+
+    def compare(stimulus: Waves) -> Waves | None:
+        wanted = sources.expectation(subject.design, stimulus, subject.simulator, test.seconds)
+        again = replay(variant, wanted, test.simulator, test.seconds) if wanted else None
+        return again if isinstance(again, Waves) else None
+
+    steps = [step for step, _ in seen.mismatches()]
+    return any(not is_stimulus_race(seen, step, compare) for step in dict.fromkeys(steps[:1] + steps[-1:]))
 
 
 _VARIATIONS: dict[Variation, Callable[[_Subject, int], Finding]] = {

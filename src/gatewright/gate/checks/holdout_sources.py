@@ -8,7 +8,7 @@ from msgspec import structs
 
 from ... import hdl
 from ...hdl import RESERVED, Design, Direction, Source, escaped
-from ...sim import Waves
+from ...sim import Simulator, Waves, replay
 
 Places = dict[str, set[tuple[int, int]]]
 """By port, some of its digits: the step, and the place in the value's text."""
@@ -47,6 +47,28 @@ def tape(design: Design, waves: Waves) -> Design | None:
         source for source in design.sources if b"endpackage" in source.data and b"endmodule" not in source.data
     )
     return Design((*packages, Source(f"{RESERVED}tape.sv", text.encode())), interface.top) if outputs else None
+
+
+def expectation(design: Design, stimulus: Waves, simulator: Simulator | None, seconds: float) -> Waves | None:
+    """The stimulus, with what the design gives for it from its first reset on as `expected`."""
+    interface = hdl.interface(design)
+    seen = replay(design, stimulus, simulator, seconds) if interface and fits(design, stimulus) else None
+    if interface is None or not isinstance(seen, Waves):
+        return None
+    start = interface.clocking.released_at(seen.inputs)
+    expected = {
+        name: [bits.replace("z", "x") if step >= start else "x" * len(bits) for step, bits in enumerate(column)]
+        for name, column in seen.outputs.items()
+    }
+    return structs.replace(seen, expected=expected, outputs={})
+
+
+def fits(design: Design, waves: Waves) -> bool:
+    """Whether a test leaves the widths as the design's own parameters have them."""
+    interface, columns = hdl.interface(design), {**waves.inputs, **waves.outputs}
+    return interface is not None and all(
+        len(columns[port.name][0]) == port.width for port in interface.ports if port.name in columns
+    )
 
 
 def suspect_unknowns(waves: Waves, start: int) -> Places:

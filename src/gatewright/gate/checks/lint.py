@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from ... import hdl
-from ...hdl.latches import case_latches
+from ...hdl.latches import suspected_latches
 from ...hdl.wiring import contended_nets
 from ...pack import Lint
 from ...sim import verilator
+from ...synthesis.latches import latched_names
 from ...testing.findings import Finding, Mark, Verdict, faulty, nearness, passed, unbuilt
 from ...tools import Limits, scratch
 from ...tools import run as launch
@@ -48,6 +49,7 @@ def run(check: Lint, trial: Trial) -> Finding:
         )
     found = [message for message in _MESSAGE.findall(outcome.err) if message[1] not in allowed]
     found += [message for message in _overlooked(sealed, found) if message[1] not in allowed]
+    found = _without_false_latches(found, sealed, check.timeout)
     if not outcome.ok and not _MESSAGE.search(outcome.err):
         return faulty(f"Verilator failed.\n{excerpt(outcome.err.splitlines())}")
     # A warning in a file that may not be edited is not the candidate's to mend.
@@ -69,9 +71,26 @@ def run(check: Lint, trial: Trial) -> Finding:
 def _overlooked(sealed: hdl.Design, found: list[_Message]) -> Iterator[_Message]:
     """Faults that Verilator has names for, but does not report. A file's waiver of the name counts for all of it."""
     faults = [("MULTIDRIVEN", fault) for fault in contended_nets(sealed)]
-    faults += [("LATCH", fault) for fault in case_latches(sealed)]
+    faults += [("LATCH", fault) for fault in suspected_latches(sealed)]
     for name, fault in dict.fromkeys(faults):
         waiver = rb"lint_off\s+LATCH|full_case" if name == "LATCH" else rb"lint_off\s+MULTIDRIVEN"
         is_waived = re.search(waiver, sealed.files.get(fault.path, b""))
-        if not is_waived and not any(message[1:3] == (name, fault.path) for message in found):
+        reported = [message for message in found if message[1:3] == (name, fault.path)]
+        if name == "LATCH":
+            reported = [message for message in reported if _signal(message[4]) == _signal(fault.message)]
+        if not is_waived and not reported:
             yield "Warning", name, fault.path, str(fault.line), fault.message
+
+
+def _without_false_latches(found: list[_Message], sealed: hdl.Design, seconds: float) -> list[_Message]:
+    """Synthesis has the last word: a temporary is no latch, nor is a variable whose conditions cover every case."""
+    latched = latched_names(sealed, seconds) if any(message[1] == "LATCH" for message in found) else None
+    if latched is None:
+        return found
+    return [message for message in found if message[1] != "LATCH" or _signal(message[4]) in {*latched, ""}]
+
+
+def _signal(message: str) -> str:
+    """The variable that a warning quotes, without its scope or selects."""
+    quoted = re.search(r"'([^']+)'", message)
+    return re.sub(r"\[.*?\]", "", quoted[1]).rpartition(".")[2] if quoted else ""
