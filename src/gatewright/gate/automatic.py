@@ -10,7 +10,7 @@ _SECONDS = 10
 def automatic_checks(pack: Pack) -> tuple[AnyCheck, ...]:
     """Those that are cheap and apply to this pack, each with a name of its own."""
     tests = [check for check in pack.evaluator.checks if check.is_test and not check.cost]
-    if pack.edits_testbench or not tests:
+    if pack.edits_testbench or not any(check.is_test for check in pack.evaluator.checks):
         return ()
     benches = [check for check in tests if check.runs_testbench]
     is_random = any(b"random" in pack.files.get(path, b"") for check in benches for path in check.files)
@@ -18,8 +18,8 @@ def automatic_checks(pack: Pack) -> tuple[AnyCheck, ...]:
     wanted = {
         "known_outputs": (Variation.UNKNOWNS, bool(benches) and not is_compared),
         "fresh_seeds": (Variation.SEEDS, is_random and not is_compared),
-        "random_powerup": (Variation.POWERUP, True),
-        "synthesised_netlist": (Variation.NETLIST, True),
+        "random_powerup": (Variation.POWERUP, bool(tests)),
+        "synthesised_netlist": (Variation.NETLIST, bool(tests or pack.evaluator.top)),
     }
     asked = {variation for check in pack.all_checks if isinstance(check, Holdout) for variation in check.vary}
     taken = {key(check.name) for check in pack.all_checks}

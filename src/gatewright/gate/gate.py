@@ -73,7 +73,7 @@ class Gate:
             if check.design and check in evaluator.automatic and trial.narrowed(check).is_start:
                 continue
             findings.append(finding := self._run(check, trial))
-            if check in evaluator.hidden or finding.verdict == Verdict.FAIL:
+            if check in evaluator.hidden or not finding.skipped:
                 counted.append(finding.verdict)
             if finding.verdict == Verdict.FAIL:
                 break

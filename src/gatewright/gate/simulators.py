@@ -6,7 +6,7 @@ from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design
-from ..hdl.simulation_only import with_macros, x_checks
+from ..hdl.simulation_only import has_combinational_block, with_macros, x_checks
 from ..sim import Simulator, Waves, verilator
 from ..testing import Cause, Finding, Test, Verdict
 from ..testing.findings import faulty
@@ -27,7 +27,7 @@ def cross_checked(test: Test, design: Design, run: Callable[[Test], Finding]) ->
 def _after_hang(test: Test, design: Design, run: Callable[[Test], Finding], hung: Finding) -> Finding:
     """Icarus wakes two combinational blocks in turn for ever if each gives a default to what the other reads."""
     other = test.on(Simulator.VERILATOR)
-    if other is None or not may_ping_pong(design) or hdl.errors(hdl.together(test.bench, design)):
+    if other is None or not has_combinational_block(design) or hdl.errors(hdl.together(test.bench, design)):
         return hung
     other = other.limited(_SECOND_OPINION_SECONDS)
     finding = run(other)
@@ -41,12 +41,6 @@ def _after_hang(test: Test, design: Design, run: Callable[[Test], Finding], hung
     if unknown is None or test.simulator is not None:
         return faulty(f"{said} Give the check `simulator: verilator`.")
     return _two_state_doubt(other, design) or structs.replace(finding, feedback=said)
-
-
-def may_ping_pong(design: Design) -> bool:
-    """Whether it has processes that could keep waking each other. With fewer than two, a hang is the design's own."""
-    text = b" ".join(design.files.values())
-    return text.count(b"always") + text.count(b"assign") > 1
 
 
 def _was_two_state(test: Test, design: Design, finding: Finding) -> bool:

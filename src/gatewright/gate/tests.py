@@ -9,6 +9,7 @@ from msgspec import structs
 from ..pack import Check
 from ..sim import Waves
 from ..testing import Finding, Test, Verdict
+from .simulators import cross_checked
 from .trial import Trial
 
 
@@ -42,7 +43,11 @@ def run_test(test: Test, trial: Trial) -> Finding:
     sealed = trial.sealed_for([test], messages=trial.explain)
     if isinstance(sealed, Finding):
         return sealed
-    return trial.attribute(test, sealed, test.run_with_feedback(sealed) if trial.explain else test.run(sealed))
+
+    def run(chosen: Test) -> Finding:
+        return chosen.run_with_feedback(sealed) if trial.explain else chosen.run(sealed)
+
+    return trial.attribute(test, sealed, cross_checked(test, sealed, run))
 
 
 def run_check(check: Check, trial: Trial) -> Finding:

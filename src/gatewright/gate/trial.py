@@ -11,6 +11,7 @@ from ..pack import Check, Pack, bench_of, design_of, narrowed
 from ..testing import Cause, Finding, Test, Verdict, seal_for_all
 from ..testing.findings import faulty, unbuilt
 from ..tools import Files
+from .simulator_macros import as_simulated
 
 _BUILD_CAUSES = (Cause.COMPILE_ERROR, Cause.BENCH_COMPILE_ERROR, Cause.PORT_MISMATCH)
 
@@ -56,7 +57,9 @@ class Trial:
         needs_top = any(test.needs_top for test in tests)
         if needs_top and not self.design.sources:
             return self.no_design()
-        sealed = seal_for_all(tests, self.design, trusted=self._trusted, messages=messages)
+        sealed = as_simulated(self.design, lambda: design_of(self.pack, self.pack.start), tests)
+        if isinstance(sealed, Design):
+            sealed = seal_for_all(tests, sealed, trusted=self._trusted, messages=messages)
         return sealed if isinstance(sealed, Design) and not needs_top else self._with_top(sealed)
 
     def no_design(self) -> Finding:

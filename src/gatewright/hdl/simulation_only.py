@@ -75,6 +75,12 @@ def without(sealed: Design, uses: Sequence[Use]) -> Design:
     return rewriter.applied()
 
 
+def has_combinational_block(design: Design) -> bool:
+    """Whether some `always` block waits on levels. Simulators differ on which of its changes wake other processes."""
+    blocks = nodes(parse(design).root, Kind.AlwaysBlock, Kind.AlwaysCombBlock, Kind.AlwaysLatchBlock)
+    return any(not nodes(block, TokenKind.PosEdgeKeyword, TokenKind.NegEdgeKeyword) for block in blocks)
+
+
 def mentions(design: Design, macros: Macros) -> bool:
     """Whether any of the macros is named in the design's text."""
     names = b"|".join(name.encode() for name, _ in macros)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design, Interface
@@ -11,14 +11,10 @@ from ..netlist import random_stimulus
 from ..netlist.frontend import read_failure
 from ..sim import Waves, replay
 from ..tools.yosys import yosys
+from .flow import Unsynthesised
 
 _STEPS = 400
 _SETTLING_STEPS = 4
-
-
-class Unsynthesised(Struct, frozen=True):
-    reason: str
-    timed_out: bool = False
 
 
 def synthesised(design: Design, seconds: float) -> list[Design] | Unsynthesised:

@@ -19,6 +19,6 @@ def versions() -> dict[str, str]:
             found[name] = record.name.split("-")[1].replace("_", ".")
         else:
             with scratch(keep=False) as folder:
-                said = re.search(r"\d+\.\d+", run([path, "--version" if name == "verilator" else "-V"], folder).out)
+                said = re.search(r"\d+\.\d+", run([path, "-V" if name == "iverilog" else "--version"], folder).out)
             found[name] = said[0] if said else "unknown"
     return found

@@ -55,7 +55,8 @@ def run(check: Holdout, trial: Trial) -> Finding:
             if finding.verdict == Verdict.FAIL:
                 return structs.replace(finding, seeds=(seed,))
     if any(finding.verdict == Verdict.PASS for finding in findings):
-        return structs.replace(passed(), seeds=(seed,))
+        notes = (finding.feedback for finding in findings if finding.verdict == Verdict.PASS and finding.feedback)
+        return structs.replace(passed(next(notes, "")), seeds=(seed,))
     return findings[0] if findings else not_applicable("There is no test to vary.")
 
 
@@ -143,7 +144,7 @@ def _unknowns(subject: _Subject, seed: int) -> Finding:
     if not is_two_state and verdict("z", "x").verdict != Verdict.PASS:
         return not_applicable(f"`{subject.name}` expects an X or a Z.")
     if subject.blame.had_unknowns(seen, suspects):
-        return not_applicable(f"`{subject.name}` does not notice an X or a Z that the design had at the start too.")
+        return passed(f"`{subject.name}` does not notice an X or a Z that the design had at the start too.")
     port = max(suspects, key=lambda name: len(suspects[name]))
     step = min(suspects[port])[0]
     message = (
@@ -198,7 +199,7 @@ def _substituted(subject: _Subject, test: Test, variants: Variants, lead: str, i
         excuse = subject.blame.excuse({port for _, port in seen.mismatches()}, seen, variants, is_netlist)
         if not excuse:
             return fault
-        result = not_applicable(f"{excuse}, so this is only a note. {fault.feedback}")
+        result = passed(f"{excuse}, so this is only a note. {fault.feedback}")
     return result
 
 

@@ -11,7 +11,8 @@ from ...hdl import simulation_only as constructs
 from ...hdl.variations import for_synthesis, x_tests
 from ...pack import Role, design_of
 from ...sim import Waves, replay
-from ...synthesis.gate_simulation import Unsynthesised, synthesised
+from ...synthesis.flow import Unsynthesised
+from ...synthesis.gate_simulation import synthesised
 from ...testing.findings import Cause, Finding, Verdict, failed, not_applicable
 from ..gate import Gate
 from ..tests import run_check, visible_tests
@@ -44,7 +45,7 @@ class Blame:
     def _has_another_job(self) -> bool:
         """If the run has nothing else to mend or improve, then the design as it stands is what is being judged."""
         pack = self._trial.pack
-        if pack.acceptance.objectives or (pack.evaluator.hidden and self._trial.candidate != pack.start):
+        if pack.acceptance.objectives or (pack.evaluator.hidden and not self._trial.is_start):
             return True
         return Gate(pack).evaluate(pack.start, explain=False).verdict != Verdict.PASS
 
@@ -107,10 +108,9 @@ class Blame:
         if not isinstance(gates, Unsynthesised):
             return None
         was_never_built = self._sealed_start and isinstance(gates_of(self._start, self._seconds), Unsynthesised)
-        if was_never_built and (trial.candidate == trial.pack.start or not hdl.errors(self._start)):
+        # One that does not compile by itself in either version needs modules that only its own flow has.
+        if was_never_built and (hdl.errors(sealed) or not hdl.errors(self._start)):
             return not_applicable(f"The design could not be synthesised at the start either. {gates.reason}")
-        if was_never_built and hdl.errors(sealed):  # it needs modules that only its own flow has
-            return not_applicable("The design cannot be read by itself.")
         if gates.timed_out:
             return Finding(verdict=Verdict.UNKNOWN, feedback=f"The design was not synthesised. {gates.reason}")
         if self.is_automatic and self._is_proved() and not self.is_other_hardware():
