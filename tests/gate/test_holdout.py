@@ -100,7 +100,8 @@ def test_a_testbench_that_looks_before_the_reset_rejects_nothing(project):
 
 def test_a_design_that_only_verilator_runs_cannot_lean_on_its_zeros(project):
     design = FSM.format(reset="0", lost=3).replace("0: state <= go", "0: state <= go inside {1}")
-    assert rejected_by(project, design, FSM_BENCH.format(early="")).name in ("known_outputs", "random_powerup")
+    bench = FSM_BENCH.format(early="").replace("!==", "!=")  # which notices no X, so the visible check has no doubt
+    assert rejected_by(project, design, bench).name in ("known_outputs", "random_powerup")
 
 
 @pytest.mark.parametrize(
