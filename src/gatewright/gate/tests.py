@@ -1,6 +1,7 @@
 """Builds the `Test` objects that a harness's check stands for, and runs them on a candidate."""
 
 import importlib
+import math
 from collections import Counter
 from types import ModuleType
 
@@ -9,8 +10,13 @@ from msgspec import structs
 from ..pack import Check
 from ..sim import Waves
 from ..testing import Finding, Test, Verdict
+from ..testing.findings import Cause
+from ..tools import OutOfTimeError, check_deadline, time_limit, with_overrun
 from .simulators import cross_checked
 from .trial import Trial
+
+_LIMITED_PER_SIMULATION = ("holdout", "coverage")
+"""As for a test, their `timeout` is that of one simulation."""
 
 
 def module_of(check: Check) -> ModuleType:
@@ -50,11 +56,22 @@ def run_test(test: Test, trial: Trial) -> Finding:
     return trial.attribute(test, sealed, cross_checked(test, sealed, run))
 
 
+def _run_in_time(check: Check, trial: Trial) -> Finding:
+    try:
+        with time_limit(math.inf if check.kind in _LIMITED_PER_SIMULATION else with_overrun(check.timeout)):
+            own: Finding = module_of(check).run(check, trial)
+            check_deadline()  # or what was cut short inside it could be cached
+    except OutOfTimeError:
+        check_deadline()  # the limit that was reached may be the caller's
+        feedback = f"It was not decided in {check.timeout:g} s. Raise its `timeout`."
+        return Finding(verdict=Verdict.UNKNOWN, cause=Cause.TIMEOUT, feedback=feedback, timed_out=True)
+    return own
+
+
 def run_check(check: Check, trial: Trial) -> Finding:
     """A check that is a test passes if all its tests do. Any other has a `run` of its own."""
     if not check.is_test:
-        own: Finding = module_of(check).run(check, trial)
-        return own
+        return _run_in_time(check, trial)
     tests = tests_of(check, trial)
     if isinstance(tests, Finding):
         return tests

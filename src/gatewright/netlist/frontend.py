@@ -13,6 +13,7 @@ from ..hdl.modelling.semantics import sensitivity_lists, sources_for_netlist, va
 from ..hdl.modelling.two_state import with_unknowns_cleared
 from ..tools.yosys import YosysRun, source_name, yosys
 from .rtlil import Module
+from .size_limits import refuse_large_variables
 
 _STATEMENTS = re.compile(rb"\b(disable(?!\s+iff\b)|wait|fork|forever|do|deassign|randcase)\b")
 
@@ -34,6 +35,7 @@ def read(design: Design, constants: Collection[str], seconds: float, assertions:
     """A sealed design as one flat module. `constants` are signals that no event list needs."""
     if faults := errors(design):
         raise UnmodelledError(faults[0])
+    refuse_large_variables(design)
     admit(design)
     late = late_signals(design)
     design = with_unknowns_cleared(design)
