@@ -1,6 +1,5 @@
 """Compiles a harness into a pack with no model: resolves its files, names its checks and fills in defaults."""
 
-import os
 import posixpath
 import re
 from collections import Counter
@@ -26,12 +25,13 @@ from ..pack import (
     Skill,
     design_of,
     key,
+    narrowed,
 )
 from ..project import Project
 from ..tools import read_text
 from . import validate
 from .layout import Layout
-from .whole_project import whole_project
+from .whole_project import links_of, whole_project
 
 _MAX_PROJECT_BYTES = 256 << 20
 _DISCLOSE_AUTOMATIC = 3
@@ -65,6 +65,7 @@ def compile_pack(harness: Harness) -> Pack:
             settings.clock,
             checks=visible,
             hidden=hidden,
+            grants=settings.grant or UNSET,
         ),
         acceptance=Acceptance(
             settings.accept or " and ".join(check.name for check in visible),
@@ -102,12 +103,7 @@ def _with_links(project: Project, checks: tuple[AnyCheck, ...]) -> tuple[AnyChec
     """A pack holds each file under one name, and a command may reach it through any of the project's links."""
     if not any(isinstance(check, Command) for check in checks):
         return checks
-    found = {path: Path(os.path.realpath(link)) for path in project.paths if (link := project.root / path).is_symlink()}
-    links = {
-        path: os.path.relpath(target, (project.root / path).parent)
-        for path, target in found.items()
-        if target.is_relative_to(project.root)
-    }
+    links = links_of(project)
     return tuple(structs.replace(check, links=links) if isinstance(check, Command) else check for check in checks)
 
 
@@ -115,6 +111,7 @@ def _frozen(project: Project, layout: Layout) -> dict[str, bytes]:
     checks = (*layout.checks, *layout.hidden)
     paths = [
         *layout.sources,
+        *layout.own_sources,
         *layout.edit,
         *layout.read,
         *layout.data,
@@ -134,24 +131,42 @@ def _frozen(project: Project, layout: Layout) -> dict[str, bytes]:
     return {path: project.read(path) for path in sorted(set(paths)) if project.exists(path)}
 
 
+def _automatic(pack: Pack) -> tuple[AnyCheck, ...]:
+    """Each design that the visible checks name has its own, which are numbered after the first."""
+    checks = pack.evaluator.checks
+    designs = [check.design for check in checks]
+    firsts = [check for place, check in enumerate(checks) if check.design not in designs[:place]]
+    return tuple(
+        structs.replace(found, name=found.name if number == 1 else f"{found.name}_{number}", design=first.design)
+        for number, first in enumerate(firsts, 1)
+        for found in automatic_checks(narrowed(pack, first))
+    )
+
+
 def _settled(harness: Harness, pack: Pack) -> Pack:
     """The pack with its clocks, resets and checks settled from the starting design."""
-    settings, design = harness.settings, design_of(pack, pack.start)
+    main = next((check for check in pack.all_checks if check.design and check.design.top == pack.evaluator.top), None)
+    main_pack = narrowed(pack, main) if main else pack
+    settings, design = harness.settings, design_of(main_pack, main_pack.start)
     interface = hdl.interface(design) if design.top and not hdl.syntax_errors(design) else None
     interface = interface if interface and interface.ports else None
     if interface:
         validate.check_ports(harness, interface)
     low = {reset.name for reset in interface.resets if not reset.active} if interface else set()
     resets = settings.reset or tuple(reset.name for reset in (interface.resets if interface else ()))
-    start = validate.StartingFiles(harness, pack, design, interface)
+
+    def settled(check: AnyCheck) -> AnyCheck:
+        own = narrowed(pack, check)
+        return check.settled(validate.StartingFiles(harness, own, design_of(own, own.start)))
+
     evaluator = structs.replace(
         pack.evaluator,
         clocks=settings.clock
         or tuple(clock.name for clock in (interface.clocks if interface else ()) if hdl.is_clock_name(clock.name)),
         resets=tuple(f"!{name.lstrip('!~')}" if name in low or name[0] in "!~" else name for name in resets),
         given=(*(["clocks"] if settings.clock else []), *(["resets"] if settings.reset else [])) or UNSET,
-        checks=tuple(check.settled(start) for check in pack.evaluator.checks),
-        hidden=tuple(check.settled(start) for check in pack.evaluator.hidden),
+        checks=tuple(map(settled, pack.evaluator.checks)),
+        hidden=tuple(map(settled, pack.evaluator.hidden)),
     )
     pack = structs.replace(pack, evaluator=evaluator)
     # The automatic checks hold no secret, so by default their failures go back to the agent.
@@ -162,6 +177,6 @@ def _settled(harness: Harness, pack: Pack) -> Pack:
     return structs.replace(
         pack,
         acceptance=structs.replace(pack.acceptance, preserve=preserve),
-        evaluator=structs.replace(evaluator, automatic=() if settings.hidden == () else automatic_checks(pack)),
+        evaluator=structs.replace(evaluator, automatic=() if settings.hidden == () else _automatic(pack)),
         policy=structs.replace(pack.policy, disclose=disclose),
     )

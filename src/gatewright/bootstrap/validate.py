@@ -14,6 +14,11 @@ from ..tools import InputError, suggest
 def check_names(harness: Harness, pack: Pack) -> None:
     """Every check and metric that `accept`, an objective or a proxy names is there to be measured."""
     settings = harness.settings
+    for name in settings.grant:
+        if not re.fullmatch(r"\$?[A-Za-z_][\w$]*", name):
+            raise harness.error(
+                name, f'"{name}" cannot be granted. Give one name for each, such as `$finish` or `force`.'
+            )
     checks = {key(check.name): check for check in pack.evaluator.checks}
     texts = [(settings.accept, pack.acceptance.predicate)]
     metrics = (*settings.minimize, *settings.maximize, *(check.proxy for check in checks.values() if check.proxy))
@@ -48,15 +53,18 @@ def check_ports(harness: Harness, interface: Interface) -> None:
 class StartingFiles:
     """A pack's starting files, as each kind of check reads them to validate itself: see `pack.kinds.base.Start`."""
 
-    def __init__(self, harness: Harness, pack: Pack, design: Design, interface: Interface | None) -> None:
+    def __init__(self, harness: Harness, pack: Pack, design: Design) -> None:
         self.design, self.goal, self.clocks = design, harness.goal, harness.settings.clock
-        self._harness, self._pack, self._interface = harness, pack, interface
+        self._harness, self._pack = harness, pack
 
     def interface(self) -> Interface | None:
         pack = self._pack
         references = [check for check in pack.all_checks if check.role is Role.REFERENCE]
-        if self._interface or not references:
-            return self._interface
+        own = hdl.interface(self.design) if self.design.top and not hdl.syntax_errors(self.design) else None
+        if own and own.ports:
+            return own
+        if not references:
+            return None
         reference = assemble(pack, {path: pack.files[path] for path in references[0].files})
         return hdl.interface(structs.replace(reference, top="".join(hdl.roots(reference)[:1])))
 

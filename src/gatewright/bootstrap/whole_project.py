@@ -1,8 +1,10 @@
 """The files of a flow that lists none. They go into the trace and to agents, so stray untracked files stay out."""
 
+import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from ..hdl import is_verilog
 from ..project import Project, glob_pattern, is_glob
@@ -67,3 +69,13 @@ class _Words:
         is_module = (is_verilog(name) or name.endswith(".py")) and name.partition(".")[0] in self._modules
         in_folder = bool(folder) and posixpath.basename(folder) in self._folders
         return is_module or in_folder or any(glob.fullmatch(name) for glob in self._globs)
+
+
+def links_of(project: Project) -> dict[str, str]:
+    """The relative target of each symbolic link that stays inside the project."""
+    found = {path: Path(os.path.realpath(link)) for path in project.paths if (link := project.root / path).is_symlink()}
+    return {
+        path: os.path.relpath(target, (project.root / path).parent)
+        for path, target in found.items()
+        if target.is_relative_to(project.root)
+    }
