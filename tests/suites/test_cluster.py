@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gatewright import InputError, debugging
+from gatewright import InputError, ToolError, debugging
 from gatewright.api.campaigns import bench
 from tests.models.server import ModelServer
 from tests.suites.samples import answers, gate, results
@@ -85,3 +85,13 @@ def test_a_farm_gets_its_workers_through_its_own_commands(suite, out, tmp_path, 
     with dask.config.set({f"jobqueue.slurm.{name}": value for name, value in settings.items()}):
         assert bench("verilog-eval", suite, out, answers="reference", cluster="slurm", jobs=1).total.passed == 3
     assert "tls://127.0.0.1" in next(tmp_path.glob("sbatch.*")).read_text()
+
+
+def test_a_scheduler_with_no_workers_is_not_waited_for(suite, tmp_path, monkeypatch):
+    options = {"n_workers": 0, "host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**options) as scheduler:
+        given = {"answers": "reference", "cluster": scheduler.scheduler_address}
+        assert bench("verilog-eval", suite, tmp_path / "out", seconds=0.5, **given).pending
+        monkeypatch.setattr("gatewright.suites.pools._WORKER_SECONDS", 0)
+        with pytest.raises(ToolError, match="has had no workers"):
+            bench("verilog-eval", suite, tmp_path / "out", **given)
