@@ -10,7 +10,7 @@ from types import FrameType
 from typing import NoReturn
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
-_SECONDS_TO_STOP = 0.8
+_SECONDS_TO_STOP = 0.7
 _SET_PDEATHSIG = 1
 _UNDECIDED, _INTERRUPTED = 3, 130
 _SHOW_CURSOR = "\x1b[?25h"

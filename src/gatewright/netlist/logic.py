@@ -5,7 +5,10 @@ A literal is twice a node's number, plus one if it is inverted. A node's operand
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..tools import check_deadline
+
 FALSE, TRUE = 0, 1
+_POLL_MASK = (1 << 14) - 1
 Gate = tuple[int, int, int]
 """Select, value if set, value if clear. An AND has FALSE as its last."""
 
@@ -24,6 +27,8 @@ class Logic:
         if literal is None:
             literal = self._known[gate] = 2 * len(self.gates)
             self.gates.append(gate)
+            if not literal & _POLL_MASK:
+                check_deadline()
         return literal
 
     def both(self, a: int, b: int) -> int:
