@@ -1,19 +1,24 @@
 """What a flow's sandbox is given: variables, the PATH, and the folders that it may read."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 from msgspec import Struct
 
 from ... import hdl
+from ...hdl import Design
 from ...pack import Command
 from ...tools import InputError, cache_dir, digest, toolchain
 from ...tools.sandbox import is_system_path
 from ..cocotb import environment
-from ..flow import Checkout
+from ..flow import Checkout, Resealable
 from .compilers import build_cache
 from .requirements import requirements
+
+_WRITES = re.compile(rb'\$(system|c\d*)\b|\$(fopen|writemem[bh]|dumpfile)\s*\((?!\s*"[^"]*"\s*[,)]|[^;]*"rb?"\s*\))')
+"""Runs a program, or writes to a file whose name is computed."""
 
 
 class Setting(Struct, frozen=True):
@@ -24,7 +29,7 @@ class Setting(Struct, frozen=True):
     """The values of the user's own variables, which no evidence may hold."""
 
 
-def setting_for(check: Command, checkout: Checkout, seed: int) -> Setting:
+def setting_for(check: Command, checkout: Checkout, seed: int, design: Design | None = None) -> Setting:
     readable = [_expanded(mount) for mount in check.mounts]
     if absent := [mount for mount in readable if not mount.exists()]:
         raise InputError(f"{absent[0]}, which is listed under `mounts`, does not exist.")
@@ -43,9 +48,11 @@ def setting_for(check: Command, checkout: Checkout, seed: int) -> Setting:
     if (compiler := shutil.which("g++")) and not is_system_path(Path(compiler).resolve()):
         readable.append(Path(compiler).resolve().parents[1])
     wanted = [] if check.python else requirements(check.run, check.requires, checkout.files, checkout.folder)
-    # The sealed design runs no code of its own, so all that can write to this cache is in its key.
+    # All that can write to this cache is in its key. A sealed design cannot, unless it has a grant to.
     others = {path: data for path, data in checkout.files.items() if path not in checkout.start.files}
     code = {path: data for path, data in others.items() if hdl.is_verilog(path) or not path.endswith(".md")}
+    if isinstance(design, Resealable) and any(map(_WRITES.search, design.origin.written.files.values())):
+        code |= design.origin.written.files
     cache = build_cache(digest(check.run, checkout.folder, check.env, check.mounts, check.python, wanted, code))
     if check.python or wanted:
         python = _own_python(check.python) if check.python else environment.python_with(wanted)

@@ -81,7 +81,10 @@ class Watcher:
 
     def _simulator_reply(self, call: Call, compilation: Compilation) -> Reply:
         name, sources = compilation.tool, (*compilation.sources, *compilation.libraries, *compilation.vhdl)
-        command = f'{shlex.quote(self._real(name))} "$@"'
+        command, files = f'{shlex.quote(self._real(name))} "$@"', {}
+        if name == "verilator" and any(source.endswith("/uvm_pkg.sv") for source in sources):
+            files["uvm_make.py"] = Path(__file__).with_name("uvm_make.py").read_bytes()
+            command = f'MAKE="python3 $reply/uvm_make.py" {command}'
         if name == "verilator":  # as the Perl script of that name does
             command = f"ulimit -s unlimited 2>/dev/null; {command}"
         is_work = not _ONLY_LOOKS & options(compilation) and bool(sources or name not in ("verilator", "vcs"))
@@ -95,7 +98,7 @@ class Watcher:
         if not sources:
             if is_work and name in _BUILDS:
                 self._built[compilation.simulator] = None
-            return Reply(command if name == "verilator" else f"exec {command}")
+            return Reply(command if name == "verilator" else f"exec {command}", files)
         if is_work and self._stop_at_first:
             self.stop.set()
             return Reply("exit 1")
@@ -104,7 +107,6 @@ class Watcher:
         if isinstance(swapped, Refusal):
             self.refusal = swapped
             return _refuse("The design was refused.")
-        files = {}
         if self._probe and is_work:
             files[f"{PROBE_MODULE}.sv"] = self._probe.data
             command += f' "$reply/{PROBE_MODULE}.sv"' + (" -Wno-fatal" if name == "verilator" else "")
