@@ -108,7 +108,7 @@ def test_a_committed_binary_is_built_again(project):
         ("vcs rtl/invert.sv", "program `vcs`"),
         ("python3 -c 'import absent_package'", "Python module `absent_package`"),
         ("echo '#include <absent.h>' | g++ -x c++ -c -", "C header `absent.h`"),
-        ("iverilog -g2012 rtl/invert.sv tb/tb.sv && vvp -m absent a.out", "VPI module `absent`"),
+        ("echo 'module m; initial $call; endmodule' >m.v; iverilog m.v && vvp -m absent a.out", "VPI module `absent`"),
         ("iverilog -f absent.f", "absent.f: there is no such file"),
         ("verilator --lint-only $UVM_HOME/uvm_pkg.sv", "UVM"),
     ],

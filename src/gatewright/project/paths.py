@@ -126,6 +126,7 @@ class Project:
             children[:] = [name for name in children if not name.startswith(".") and name != "__pycache__"]
             prefix = "" if Path(parent) == self.root else f"{self.inside(Path(parent))}/"
             found += [prefix + name for name in files if not name.startswith(("._", ".git", ".#"))]
+            found += [prefix + name for name in children if Path(parent, name).is_symlink()]  # as git lists them
             if len(found) > _MAX_FILES:
                 raise InputError(f"{folder} holds more than {_MAX_FILES} files. Name the files that are needed.")
         return found
