@@ -90,7 +90,7 @@ def test_stimulus_is_not_taken_for_a_watchdog(project):
     extra = (
         'initial begin repeat (1) @(posedge y) a <= $urandom(); $finish; end final $display("Errors: 0 in 1 samples");'
     )
-    assert judged(project, "#9 $finish;", extra=extra).verdict == "pass"
+    assert judged(project, "#9 $finish;", options="control: false", extra=extra).verdict == "pass"
 
 
 def test_a_missing_parameter_is_the_designs_fault(project):

@@ -6,8 +6,8 @@ import tempfile
 import pytest
 
 import gatewright
-from gatewright.gate import cache
 from gatewright.suites import store
+from gatewright.testing import cache
 from gatewright.testing.findings import passed
 from gatewright.tools import InputError, write_output, write_outputs
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..gate import cache
 from ..loop import Replayed, replay_attempt
 from ..report import export as exporter
+from ..testing import cache
 from ..tools import InputError, abandoned_scratch, suggest
 from ..trace import Attempt, Repository, Result, Trace, runs
 from .harnesses import StrPath

@@ -102,7 +102,8 @@ class Trial:
 
     def attribute(self, test: Test, sealed: Design, finding: Finding) -> Finding:
         """A test's finding, with the fault laid on the design, the harness, or a testbench that an agent wrote."""
-        if finding.cause is Cause.BAD_TESTBENCH and any(map(self.pack.is_testbench, test.bench.files)):
+        is_test_at_fault = finding.cause in (Cause.BAD_TESTBENCH, Cause.NEVER_FAILS)
+        if is_test_at_fault and any(map(self.pack.is_testbench, test.bench.files)):
             return structs.replace(finding, verdict=Verdict.FAIL)
         if finding.cause in _BUILD_CAUSES and test.needs_top and (faults := hdl.errors(self.design)):
             said = f"The design does not compile.\n{self.describe(faults)}"

@@ -14,7 +14,7 @@ from .rewriter import Rewriter
 from .sealing import RESERVED
 from .testbench_analysis import CLOCK_OR_RESET, PROCESSES, expanded_if_needed, reports_failure, token_text
 
-_VERDICT = re.compile(r'(?i)"[^"]*(fail|err|mismatch|wrong|incorrect|time ?out|pass)')
+_WORDS = re.compile(r'"[^"]*(?<![%\\\w])[^\W\d]{2}[^"]*"')
 _MARK = re.compile(rf"(?m){RESERVED}(waits|goes) (.*)$")
 _CHECK = re.compile(r"\b(if|assert)\b|(^|; |begin )(?!(wait|repeat|while|end)\b)\w+ [(;]")
 """A condition, or the call of a task."""
@@ -23,13 +23,13 @@ _BLOCKS = (Kind.SequentialBlockStatement, Kind.TaskDeclaration)
 
 @functools.lru_cache(maxsize=32)
 def with_verdicts_echoed(bench: Design) -> Design:
-    """The testbench, changed to also print the verdicts that it writes to a log file or to standard error."""
+    """The testbench, changed to also print the messages that it writes to a log file or to standard error."""
     if not any(re.search(rb"\$f(display|write)", data) for data in bench.files.values()) or parse(bench).errors:
         return bench
     rewriter, is_changed = Rewriter(expanded_if_needed(bench)), False
     for statement in nodes(rewriter.parsed.root, Kind.ExpressionStatement):
         call = statement.expr
-        if call.getFirstToken().rawText in ("$fdisplay", "$fwrite") and _VERDICT.search(token_text(call)):
+        if call.getFirstToken().rawText in ("$fdisplay", "$fwrite") and _WORDS.search(token_text(call)):
             rest = ", ".join(map(rewriter.text, list(call.arguments.parameters)[2::2]))
             rewriter.surround(statement, "begin ", f" $display({rest}); end")
             is_changed = True

@@ -1,4 +1,7 @@
-"""Patterns for the lines of a simulation log that report a pass, a failure or a count of errors."""
+"""English wording for a pass, a failure or a count of errors.
+
+Under the negative control it is only a hint. It alone judges a check that is excused, and a command with no simulator.
+"""
 
 import re
 from collections.abc import Sequence
@@ -54,8 +57,11 @@ def says_pass(text: str) -> bool:
 
 
 def failures_in(line: str) -> int | None:
-    """The number of failures that a summary line gives."""
-    return next((int(match[1]) for pattern in _COUNTS if (match := pattern.search(line))), None)
+    """The number of failures that a summary line gives. Of several counts, the highest."""
+    for pattern in _COUNTS:
+        if counts := [int(match[1]) for match in pattern.finditer(line)]:
+            return max(counts)
+    return None
 
 
 def last_ratio(lines: Sequence[str]) -> tuple[str, int, int] | None:

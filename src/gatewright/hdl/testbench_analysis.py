@@ -20,7 +20,6 @@ CLOCK_OR_RESET = re.compile(r"(?i)cl(oc)?k|rst|reset")
 """The names of signals that a testbench drives whatever the design does."""
 _ENDS = ("$finish", "$stop", "$finish_and_return")
 _SELF_INCREMENT = re.compile(r"\b(\w+) (?:<?= \1 \+|\+\+|\+=)|\+\+ (\w+)")
-_FORMAT = re.compile(r"%[-\d.]*[a-zA-Z]|\\[nt]")
 
 
 class Ending(enum.IntEnum):
@@ -50,8 +49,8 @@ class BenchAnalysis(Struct, frozen=True):
     """The files and lines of the endings that are $stop."""
     ends_quietly: bool
     """Whether the test itself may end with no message from the simulator, as after `$finish(0)`."""
-    failure_messages: tuple[re.Pattern[str], ...]
-    """The messages that it prints in the other branch of an `if` that reports a pass, whatever they say."""
+    alarms: frozenset[tuple[str, int]]
+    """The files and lines at which a watchdog calls $error or $fatal."""
 
 
 def expanded_if_needed(bench: Design) -> Design:
@@ -75,6 +74,8 @@ def analyse_testbench(bench: Design) -> BenchAnalysis:
         ends_quietly |= ending >= Ending.CONDITION and bool(re.match(r"\$finish_and_return|\S+ \( 0", text))
     warnings = {without_colour(string) for call in _calls(root, "$warning") for string in _strings(call)}
     reports = (string for string in strings if string not in warnings and not re.match(r"(?i)\W*warning", string))
+    timers = filter(is_timer, nodes(root, Kind.InitialBlock))
+    alarms = [parsed.at(call.sourceRange.start, "") for timer in timers for call in _calls(timer, "$error", "$fatal")]
     return BenchAnalysis(
         is_endless=bool(nodes(root, *PROCESSES[1:], Kind.ForeverStatement)) and called.isdisjoint(("$fatal", *_ENDS)),
         says_pass=any(map(says_pass, strings)),
@@ -84,7 +85,7 @@ def analyse_testbench(bench: Design) -> BenchAnalysis:
         endings=endings,
         stops=frozenset(stops),
         ends_quietly=ends_quietly,
-        failure_messages=tuple(_failure_messages(root)),
+        alarms=frozenset((place.path, place.line) for place in alarms),
     )
 
 
@@ -153,16 +154,7 @@ def _is_watchdog(process: Node, around: list[Node]) -> bool:
     )
 
 
-def _failure_messages(root: Node) -> Iterator[re.Pattern[str]]:
-    for choice in nodes(root, Kind.ConditionalStatement):
-        arms = _arms(choice)
-        if len(arms) < 2 or any(nodes(arm, Kind.ConditionalStatement, Kind.TimingControlStatement) for arm in arms):
-            continue
-        said = [
-            [without_colour(text) for call in _calls(arm, "$display") for text in _strings(call)[:1]] for arm in arms
-        ]
-        others = [texts for texts in said if not any(map(says_pass, texts))]
-        for text in sorted(set(others[0]) - set(said[0]).intersection(said[1])) if len(others) == 1 else ():
-            parts = [part.strip() for part in _FORMAT.split(text)]
-            if re.search(r"[^\W\d]{2}", "".join(parts)):
-                yield re.compile(".*".join(map(re.escape, parts)))
+def is_timer(process: Node) -> bool:
+    """Whether an `initial` block only waits, and then ends the simulation whatever has happened."""
+    is_unconditional = not nodes(process, Kind.ConditionalStatement, TokenKind.AssertKeyword)
+    return is_unconditional and bool(_calls(process, "$fatal", *_ENDS)) and _is_watchdog(process, [])

@@ -10,6 +10,7 @@ import yaml
 from ..gate import Cause, Evidence, Finding, Verdict
 from ..models import Usage
 from ..pack import Pack
+from ..testing.findings import Control
 from ..trace import Attempt, Result, Status
 
 
@@ -25,6 +26,8 @@ def evidence(found: Evidence) -> str:
             detail = check.feedback if check.cause is Cause.NOT_APPLICABLE else metrics(check)
             lines.append(f"{check.name}: {check.outcome} ({detail})" if detail else f"{check.name}: {check.outcome}")
             lines.append(str(check.scope))
+            if check.control is Control.EXCUSED and check.verdict == Verdict.PASS:
+                lines.append("  Excused from the negative control: this test has not been seen to fail.")
     return "\n".join(filter(None, [*lines, found.feedback, f"Verdict: {found.verdict}"]))
 
 

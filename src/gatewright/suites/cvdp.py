@@ -69,7 +69,7 @@ def _composed(given: Record, scripts: str, licensed: list[str]) -> Task:
         "defines": _defines(scripts),
         "read": [path for path in context if path not in design] or None,
         "private": list(private),
-        "checks": [{key: value for key, value in check.items() if value}],
+        "checks": [{key: value for key, value in check.items() if value} | {"control": False}],
         "hidden": [],
     }
     left = [path for path in given.targets if path not in targets]

@@ -35,7 +35,7 @@ def simulated_task(
         "top": top,
         "edit": [PROVIDED, target] if provided else [target],
         "private": list(bench),
-        "checks": [{"simulate": list(bench), **options, **published.options}],
+        "checks": [{"simulate": list(bench), "control": False, **options, **published.options}],
         "hidden": [{"equivalent": REFERENCE}],
         "disclose": 0,
     }

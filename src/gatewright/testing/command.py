@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 from msgspec import structs
 
@@ -29,6 +29,8 @@ class CommandTest(FlowTest):
     """Files whose absence is the candidate's fault, and not the environment's."""
     plusargs: tuple[str, ...] = ()
 
+    hides_build_failures: ClassVar[bool] = True
+
     def seal(
         self, design: Design, *, trusted: frozenset[str] = frozenset(), messages: bool = False
     ) -> Design | Refusal:
@@ -42,7 +44,15 @@ class CommandTest(FlowTest):
         return dataclasses.replace(self, plusargs=(*self.plusargs, *plusargs))
 
     def run_flow(self, design: Design) -> Finding:
-        return self._watch(design).finding
+        record = self._watch(design)
+        return record.provisional if record.simulated and record.provisional else record.finding
+
+    @property
+    def identity(self) -> object:
+        return super().identity, self.options, self.plusargs
+
+    def has_simulated(self, finding: Finding) -> bool:
+        return bool(finding.tool)
 
     def run_with_feedback(self, design: Design) -> Finding:
         """A recording would have no expected values to add."""

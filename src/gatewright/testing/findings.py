@@ -36,10 +36,38 @@ class Cause(enum.StrEnum):
     PORT_MISMATCH = "port mismatch"
     BAD_TESTBENCH = "bad testbench"
     """It could not judge any design: it never ends, or has no way to fail."""
+    NEVER_FAILS = "never fails"
+    """The test still passes when the design's outputs are corrupted."""
     ENVIRONMENT = "environment"
     """The harness or a tool."""
     NOT_RUN = "not run"
     NOT_APPLICABLE = "not applicable"
+
+
+class Control(enum.StrEnum):
+    """Whether a test's negative control stands behind a finding."""
+
+    NONE = ""
+    RUN = "run"
+    EXCUSED = "excused"
+
+
+class Log(Struct, frozen=True):
+    """What a run printed and how it ended, for the negative control to compare with other runs."""
+
+    lines: tuple[str, ...] = ()
+    """Empty where explicit readers alone give the verdict."""
+    is_stalled: bool = False
+    has_ending: bool = False
+    """The simulator reported a $finish."""
+    reached_end: bool = False
+    """That $finish is the test's own last one."""
+    lacks_success: bool = False
+    """The testbench has a message of success, and printed none."""
+    said_everything: bool = False
+    """Each of its messages of success can come only once, and did."""
+    is_testbench_alone: bool = False
+    """Only a testbench printed it, and the user gave no pattern."""
 
 
 class Mark(Struct, frozen=True):
@@ -74,6 +102,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     marks: tuple[Mark, ...] = ()
     artifacts: dict[str, str] = {}
     """Files for the user, by name."""
+    control: Control = Control.NONE
+    log: Log | None = None
+    """Only between a reader and the negative control. No `Test.run` returns one."""
     tool: str = ""
     seeds: tuple[int, ...] = ()
     seconds: float = 0

@@ -2,33 +2,18 @@
 
 import abc
 import dataclasses
+import time
 from typing import ClassVar
 
 from msgspec import Struct
 
 from ..hdl import Design, Refusal
 from ..tools import Files
+from .control import settled
 from .findings import Finding
+from .resealing import Origin as Origin
+from .resealing import Resealable as Resealable
 from .test import Test, contested_port, with_inputs_undriven
-
-
-class Origin(Struct, frozen=True):
-    """What a sealed design was made from."""
-
-    written: Design
-    sealed: Design
-    trusted: frozenset[str]
-
-
-class Resealable(Design, frozen=True, kw_only=True):
-    """A sealed design that can be sealed again under a flow's own macros. So can a mutant that is made from it."""
-
-    origin: Origin
-
-    @staticmethod
-    def of_sealed(sealed: Design, written: Design, trusted: frozenset[str]) -> "Resealable":
-        fields = {name: getattr(sealed, name) for name in Design.__struct_fields__}
-        return Resealable(**fields, origin=Origin(written, sealed, trusted))
 
 
 class Checkout(Struct, frozen=True):
@@ -66,7 +51,8 @@ class FlowTest(Test):
     compiles_design: ClassVar[bool] = True
 
     @abc.abstractmethod
-    def run_flow(self, design: Design) -> Finding: ...
+    def run_flow(self, design: Design) -> Finding:
+        """The explicit readers' finding, with the log."""
 
     @property
     def needs_top(self) -> bool:
@@ -79,4 +65,20 @@ class FlowTest(Test):
 
     def run(self, design: Design) -> Finding:
         contested = contested_port(self.bench, design) if self.needs_top else None
-        return contested or self.run_flow(design)
+        if contested:
+            return contested
+        started = time.monotonic()
+        finding = self.run_flow(design)
+        if self.needs_top and self.has_simulated(finding):
+            return self.concluded(design, finding, time.monotonic() - started)
+        return settled(finding, self.bench, None)
+
+    def has_simulated(self, finding: Finding) -> bool:
+        return True
+
+    @property
+    def identity(self) -> object:
+        return super().identity, dict(self.checkout.files), self.checkout.folder, self.checkout.design_paths
+
+    def observe(self, design: Design) -> Finding:
+        return self.run_flow(design)

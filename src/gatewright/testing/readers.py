@@ -1,22 +1,31 @@
-"""`VerdictReader`, and the reader of a simulation's log. A sealed design prints nothing into that log."""
+"""`VerdictReader`, and the explicit readers of a simulation's log. A sealed design prints nothing into that log."""
 
+import posixpath
 import re
+from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct, structs
 
 from ..hdl import Design
-from ..hdl.log_patterns import ANY_FAILURE, PLAIN_FAILURE, SUCCESS, failures_in, last_ratio, samples_in, without_colour
+from ..hdl.log_patterns import SUCCESS, failures_in, last_ratio, samples_in, says_pass, without_colour
+from ..hdl.messages import Guard, Message, messages
 from ..hdl.testbench_analysis import BenchAnalysis, Ending, analyse_testbench
 from ..sim import Build, stopped_early
+from ..sim.faults import tool_fault
 from ..tools import Outcome
 from ..tools.excerpt import excerpt
-from .findings import Cause, Finding, Verdict, failed, faulty, nearness, timed_out, unbuilt
+from .findings import Cause, Finding, Log, Verdict, failed, faulty, nearness, timed_out, unbuilt
+from .reports import SIMULATOR_ERROR, tap_failures, uvm_failures
+from .symptoms import symptoms
 
-_SIMULATOR_ERROR = re.compile(r"^(?:ERROR|FATAL): |^(?:\[\d+\] )?%(?:Error|Fatal)")
 # A simulator's own remarks can quote a name that the design chose.
-_SIMULATOR_REMARK = re.compile(r"^(?:WARNING: |VCD |(?:\[\d+\] )?%Warning|\s+Time: \d+ +Scope: |-Info: )")
+_SIMULATOR_REMARK = re.compile(
+    r"^(?:WARNING: |VCD |(?:\[\d+\] )?%Warning|\s+Time: \d+ +Scope: |-Info: "
+    r"|- Verilator: |\s+\d* \| |gatewright_steps )"
+)
 _FINISHED = re.compile(r"^(?:- )?(.+?):(\d+): (?:\$(finish|stop) called at (\d+)|Verilog \$(finish))")
+_ERROR_PLACE = re.compile(r"(?:ERROR|FATAL|%Error|%Fatal): (\S+?):(\d+):")
 _UNREAD = re.compile(r"\$readmem.*Unable to open|\$readmem file not found")
 _STALLED = "the test was still waiting for the design."
 
@@ -42,80 +51,135 @@ def compile_error(built: Build) -> Finding:
 
 
 class LogReader(Struct, frozen=True):
-    """Reads the exit status and the printed lines, by the user's patterns or else by their wording."""
+    """Reads the exit status, the simulator's own errors, the user's patterns, TAP, UVM's summary and how the run ended.
+
+    Its pass is provisional. The finding carries the log, which `control.controlled` or `control.settled` must judge.
+    """
 
     pass_: str = ""
     fail: str = ""
     bench: Design | None = None
-    """The testbench, where its source is known."""
+    """The testbench, where it alone was simulated with the design."""
     must_check: bool = True
-    """Whether a testbench that has no way to fail is at fault."""
+    """Whether a testbench whose source shows no way to fail is at fault."""
+    project: Design | None = None
+    """For a flow, the Verilog that may hold its testbenches."""
 
     def read(self, outcome: Outcome, seconds: float) -> Finding:
-        pass_, fail, bench = self.pass_, self.fail, self.bench
-        analysis = analyse_testbench(bench) if bench else None
-        if outcome.stopped and analysis and analysis.is_endless:
+        if self.bench and (fault := tool_fault(outcome)):
+            return faulty(fault)
+        source = self.bench or self.project
+        analysis = analyse_testbench(source) if source and source.files else None
+        if outcome.stopped and self.bench and analysis and analysis.is_endless:
             return faulty("The testbench never calls $finish, so the simulation cannot end.", Cause.BAD_TESTBENCH)
         if early := cut_short(outcome, seconds):
             return early
-        printed = outcome.out if bench else f"{outcome.out}\n{outcome.err}"
+        printed = outcome.out if self.bench else f"{outcome.out}\n{outcome.err}"
         everything = [
             line for line in without_colour(printed).splitlines() if line.strip() and not _SIMULATOR_REMARK.match(line)
         ]
         lines = [line for line in everything if not _FINISHED.match(line)]
         if unread := list(filter(_UNREAD.search, lines)):
             return faulty(f"A data file is missing. List it under `data`.\n{excerpt(unread)}", Cause.BAD_TESTBENCH)
-        counts = {line: number for line in lines if (number := failures_in(line)) is not None}
-        shortfall = None
-        if (ratio := last_ratio(lines)) and ratio[1] < ratio[2]:
-            counts[shortfall := ratio[0]] = ratio[2] - ratio[1]
-        by_wording = bool(bench and not pass_ and not fail)
+        endings = [match for line in everything if (match := _FINISHED.match(line))]
+        return self._judge(outcome, lines, endings, analysis, messages(source) if source and analysis else ())
 
-        def is_failure(line: str) -> object:
-            if fail or counts.get(line) == 0:
-                return _SIMULATOR_ERROR.match(line) or (fail and re.search(fail, line))
-            return line == shortfall or PLAIN_FAILURE.search(line) or _SIMULATOR_ERROR.match(line)
-
-        def is_doubtful(line: str) -> object:
-            is_failure_message = analysis and any(
-                message.fullmatch(line.strip()) for message in analysis.failure_messages
-            )
-            return counts.get(line) != 0 and (ANY_FAILURE.search(line) or line in counts or is_failure_message)
-
+    def _judge(
+        self,
+        outcome: Outcome,
+        lines: list[str],
+        endings: list[re.Match[str]],
+        analysis: BenchAnalysis | None,
+        said: Sequence[Message],
+    ) -> Finding:
+        counts = {line: number for line in dict.fromkeys(lines) if (number := failures_in(line)) is not None}
         successes = [
             line
             for line in lines
-            if (re.search(pass_, line) if pass_ else SUCCESS.search(line) or counts.get(line) == 0)
+            if (re.search(self.pass_, line) if self.pass_ else SUCCESS.search(line) or counts.get(line) == 0)
         ]
-        failures = [line for line in lines if is_failure(line) or (by_wording and is_doubtful(line))]
-        samples = samples_in([*successes, *counts])
-        ending = next((match for line in everything if (match := _FINISHED.match(line))), None)
+        ratio = last_ratio(lines)
+        samples = samples_in([*successes, *counts, *(ratio[:1] if ratio and ratio[1] < ratio[2] else ())])
+        found = [] if self.fail else list(symptoms(lines, said).values())
+        errors = [line for line in lines if SIMULATOR_ERROR.search(line) or (self.fail and re.search(self.fail, line))]
+        errors += [] if self.fail else [*tap_failures(lines), *uvm_failures(lines)]
+        errors += [symptom.line for symptom in found if symptom.is_failure]
+        stall = self._stall(analysis, endings, said_so=bool(successes)) if analysis else ""
+        is_stalled = bool(analysis and errors and _is_alarm(errors[0], analysis))
+        hints = list(dict.fromkeys(symptom.line for symptom in found if symptom.amount and symptom.sounds_wrong))
         problem = ""
-        if failures:
-            problem = excerpt([*failures, *(line for line in list(counts)[-1:] if line not in failures)])
-            if successes[-1:] == lines[-1:] and not counts and not any(map(is_failure, failures)):
-                problem += "\nIf that is no failure, say what is with a `fail` pattern."
+        if errors:
+            problem = excerpt(list(dict.fromkeys([*errors, *list(counts)[-1:]])))
         elif not outcome.ok:
-            problem = f"It exited with status {outcome.status}.\n{excerpt(lines, 2, 8)}"
-        elif ending and ending[4] == "0":
+            problem = excerpt(hints) or f"It exited with status {outcome.status}.\n{excerpt(lines, 2, 8)}"
+        elif endings and all(ending[4] == "0" for ending in endings):
             return faulty("The testbench ends at time 0, and zero samples is no pass.", Cause.BAD_TESTBENCH)
         elif samples == 0:  # which may be because the design never gave it anything to compare
-            problem = f"Nothing was compared, and zero samples is no pass.\n{excerpt(lines, 2, 4)}"
-        elif pass_ and not successes:
-            problem = f"No line matches `{pass_}`.\n{excerpt(lines, 4, 4)}"
-        elif analysis and not successes and analysis.says_pass:
-            problem = f"The testbench did not say that it passed.\n{excerpt(lines, 4, 4)}"
-        elif analysis and self.must_check and not (successes or fail or analysis.can_fail):
+            problem, is_stalled = f"Nothing was compared, and zero samples is no pass.\n{excerpt(lines, 2, 4)}", True
+        elif self.pass_ and not successes:
+            problem = excerpt(hints) or f"No line matches `{self.pass_}`.\n{excerpt(lines, 4, 4)}"
+            is_stalled = bool(stall)
+        elif self.bench and analysis and self.must_check and not (successes or self.fail or _can_fail(analysis, said)):
             message = "The testbench has no way to fail. Give it a `pass` pattern, or make it call $error."
             return faulty(message, Cause.BAD_TESTBENCH)
-        elif analysis:
-            problem = _unfinished(analysis, _place(ending), said_so=bool(successes) and not analysis.has_final)
+        elif stall:
+            problem, is_stalled = "\n".join([*hints[:4], stall]), True
+        log = Log(
+            lines=() if self.fail else tuple(lines),
+            is_stalled=is_stalled,
+            has_ending=bool(endings),
+            reached_end=bool(analysis and any(_ending_at(analysis, ending) == Ending.END for ending in endings)),
+            lacks_success=bool(self.bench and analysis and analysis.says_pass and not successes),
+            said_everything=_said_everything(lines, said),
+            is_testbench_alone=bool(self.bench and not self.pass_),
+        )
         metrics: dict[str, float] = {} if samples is None else {"samples": samples}
         if not problem:
-            return Finding(verdict=Verdict.PASS, metrics={"mismatches": 0, **metrics} if bench else {})
-        mismatches = next((number for number in reversed(counts.values()) if number), len(failures) or 1)
+            return Finding(verdict=Verdict.PASS, metrics={"mismatches": 0, **metrics} if self.bench else {}, log=log)
+        reports = max([len(errors), *(symptom.amount for symptom in found if symptom.is_failure), 1])
+        mismatches = next((number for number in reversed(counts.values()) if number), reports)
         score = nearness(mismatches, samples or 0) if samples != 0 else 0.1
-        return structs.replace(failed(problem.rstrip(), mismatches=mismatches, **metrics), score=score)
+        return structs.replace(failed(problem.rstrip(), mismatches=mismatches, **metrics), score=score, log=log)
+
+    def _stall(self, analysis: BenchAnalysis, endings: list[re.Match[str]], said_so: bool) -> str:
+        said_so = said_so and not analysis.has_final
+        if self.bench:
+            return _unfinished(analysis, _place(endings[0] if endings else None), said_so)
+        # A flow may hide the simulator's messages, and may run only some of the project's testbenches.
+        for path, line in filter(None, map(_place, endings)):
+            own = {place: kind for place, kind in analysis.endings.items() if _is_same_file(place[0], path)}
+            place = next((place for place in own if place[1] == line), None)
+            if place and (stall := _unfinished(structs.replace(analysis, endings=own), place, said_so)):
+                return stall
+        return ""
+
+
+def _can_fail(analysis: BenchAnalysis, said: Sequence[Message]) -> bool:
+    return analysis.can_fail or analysis.says_pass or any(message.guard is Guard.MISMATCH for message in said)
+
+
+def _said_everything(lines: Sequence[str], said: Sequence[Message]) -> bool:
+    guarded = (message for message in said if message.guard is not Guard.NONE)
+    successes = [message for message in guarded if message.guard is Guard.MATCH or says_pass(message.text)]
+    return all(message.once and any(map(message.pattern.search, lines)) for message in successes)
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    return posixpath.basename(first) == posixpath.basename(second)
+
+
+def _ending_at(analysis: BenchAnalysis, ending: re.Match[str]) -> Ending | None:
+    places = analysis.endings.items()
+    return next(
+        (kind for (path, line), kind in places if _is_same_file(path, ending[1]) and line == int(ending[2])), None
+    )
+
+
+def _is_alarm(error: str, analysis: BenchAnalysis) -> bool:
+    place = _ERROR_PLACE.search(error)
+    return bool(
+        place and any(_is_same_file(path, place[1]) and line == int(place[2]) for path, line in analysis.alarms)
+    )
 
 
 def _unfinished(analysis: BenchAnalysis, place: tuple[str, int] | None, said_so: bool) -> str:

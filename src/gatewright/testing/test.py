@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from msgspec import structs
@@ -17,11 +18,13 @@ from .. import hdl
 from ..hdl import Design, Refusal
 from ..sim import Simulator, Waves
 from ..tools import cores, in_parallel
-from .findings import Cause, Finding, unbuilt
+from .findings import Cause, Control, Finding, unbuilt
 from .mismatches import with_first_mismatch
+from .resealing import Resealable
 
 if TYPE_CHECKING:
     from ..netlist.variants import Variants
+    from .control import RunCorrupted
     from .coverage import Measurement
 
 NOT_COMPILED = unbuilt("It does not compile.", Cause.COMPILE_ERROR)
@@ -38,6 +41,11 @@ class Test(abc.ABC):
     seconds: float = 60
     """The time limit of one run."""
 
+    control: bool = False
+    """Whether a pass needs the negative control. A test whose comparisons Gatewright wrote does not."""
+
+    hides_build_failures: ClassVar[bool] = False
+    """Whether a design that does not build may look like one that fails the test."""
     compiles_design: ClassVar[bool] = False
     """Whether a flow of its own compiles the design. It may need the comments, and may not notice an exit status."""
     may_miss_unknowns: ClassVar[bool] = True
@@ -47,6 +55,29 @@ class Test(abc.ABC):
     @abc.abstractmethod
     def run(self, design: Design) -> Finding:
         """The verdict on one design."""
+
+    @property
+    def identity(self) -> object:
+        """All that a verdict depends on, except the design."""
+        return type(self).__qualname__, self.bench, self.simulator
+
+    def observe(self, design: Design) -> Finding:
+        """As `run`, by the explicit readers alone, and with the log."""
+        return dataclasses.replace(self, control=False).run(design)
+
+    def corruptions(self, design: Design, seconds: float) -> "AbstractContextManager[RunCorrupted | None]":
+        """A way to run each corruption of a design that took `seconds`. It gives None if they cannot be built."""
+        from .control import each_built_alone
+
+        return each_built_alone(design, self.limited(10 + 5 * seconds).observe, self.hides_build_failures)
+
+    def concluded(self, design: Design, finding: Finding, seconds: float) -> Finding:
+        """The verdict on an observed run that took `seconds`, after the negative control if the test needs one."""
+        from .control import controlled, settled
+
+        if self.control:
+            return controlled(self, design, finding, seconds)[0]
+        return structs.replace(settled(finding, self.bench, None), control=Control.EXCUSED)
 
     @property
     def needs_top(self) -> bool:
@@ -153,7 +184,8 @@ def seal_for_all(tests: Sequence[Test], design: Design, *, trusted: frozenset[st
         if isinstance(sealed, Refusal) or len(tests) == 1:
             return sealed
     own_flow = any(test.compiles_design for test in tests)
-    return hdl.seal(design, merged_bench(tests), trusted=trusted, comments=own_flow, may_end=not own_flow)
+    sealed = hdl.seal(design, merged_bench(tests), trusted=trusted, comments=own_flow, may_end=not own_flow)
+    return Resealable.of_sealed(sealed, design, trusted) if own_flow and isinstance(sealed, Design) else sealed
 
 
 def contested_port(bench: Design, design: Design) -> Finding | None:

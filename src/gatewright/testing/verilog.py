@@ -1,25 +1,30 @@
 """A self-checking Verilog testbench as a `Test`."""
 
 import bisect
+import contextlib
 import dataclasses
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from msgspec import structs
 
 from .. import hdl, sim
 from ..hdl import RESERVED, Design
+from ..hdl.corruption import LATE_STEP, MODE, Corruption, corrupted, late_step
 from ..hdl.instrument import unfinished_wait, with_verdicts_echoed, with_wait_markers
 from ..hdl.scanning import code
 from ..hdl.variations import reseeded
 from ..pack import Simulate
 from ..sim import Simulator, Waves
 from ..sim.batch import Run, Setup, run_built, run_each
+from ..sim.batch import rerun as rerun_built
 from ..tools import Outcome, cores, in_parallel
 from ..tools.excerpt import excerpt
-from .findings import Cause, Finding, Verdict, failed, unbuilt
+from .control import RunCorrupted, controlled, settled
+from .findings import Cause, Finding, Log, Verdict, failed, unbuilt
+from .lesson import Lesson
 from .mismatches import around, ports_before, with_first_mismatch
 from .readers import LogReader, VerdictReader, compile_error, reached_its_end
 from .test import NOT_COMPILED, Test, contested_port
@@ -59,6 +64,7 @@ class VerilogTestbench(Test):
             pass_=check.pass_,
             fail=check.fail,
             plusargs=check.plusargs,
+            control=check.control,
         )
 
     @functools.cached_property
@@ -71,7 +77,7 @@ class VerilogTestbench(Test):
         return bool(self.pass_ or self.fail)
 
     def reader(self, bench: Design) -> VerdictReader:
-        return LogReader(self.pass_, self.fail, bench, self.must_check)
+        return LogReader(self.pass_, self.fail, bench, self.must_check and not self.control)
 
     def bench_for(self, design: Design) -> Design:
         """With its top named. Of several roots, it is one that drives the design."""
@@ -91,7 +97,18 @@ class VerilogTestbench(Test):
         )
 
     def judge(self, bench: Design, runs: Sequence[Outcome | None], rerun: "Rerun") -> list[Finding]:
-        """The verdicts on runs of `bench`. None stands for a design that did not compile.
+        """The verdicts on runs of `bench` on versions of the reference, by what its negative control taught."""
+        return [self._settled(finding) for finding in self._read(bench, runs, rerun)]
+
+    def _settled(self, finding: Finding) -> Finding:
+        return settled(finding, self.bench, self._lessons[-1] if self._lessons else None)
+
+    @functools.cached_property
+    def _lessons(self) -> list[Lesson]:
+        return []
+
+    def _read(self, bench: Design, runs: Sequence[Outcome | None], rerun: "Rerun") -> list[Finding]:
+        """The explicit readers' findings, with the logs. None stands for a design that did not compile.
 
         A test that never got as far as its checks has not failed. So wherever something other than the test may have
         ended the simulation, a second run finds out whether the test was still waiting for the design.
@@ -107,17 +124,19 @@ class VerilogTestbench(Test):
             for place, run in zip(doubtful, rerun(instrumented, doubtful), strict=True):
                 if run and run.ok and (line := unfinished_wait(run.out)):
                     message = f"{line}: the test was still waiting here for the design when the simulation ended."
-                    findings[place] = failed(message)
+                    findings[place] = structs.replace(failed(message), log=Log(is_stalled=True))
         return findings
 
     def judge_designs(self, setup: Setup, designs: Sequence[Design], runs: Sequence[Run | None]) -> list[Finding]:
         """As `judge`, for whole designs. Unlike mutants, they may drive what is the testbench's to drive."""
+        return [self._settled(finding) for finding in self._read_designs(setup, designs, runs)]
 
+    def _read_designs(self, setup: Setup, designs: Sequence[Design], runs: Sequence[Run | None]) -> list[Finding]:
         def rerun(bench: Design, places: Sequence[int]) -> Sequence[Run | None]:
             return _run_in_batches(structs.replace(setup, bench=bench, output=""), [designs[place] for place in places])
 
         bench = self.bench_for(designs[0])
-        findings = self.judge(bench, runs, rerun)
+        findings = self._read(bench, runs, rerun)
         for place, run in enumerate(runs):
             # In a batch, only a pass is worth the elaboration.
             if run and (len(runs) == 1 or findings[place].verdict == Verdict.PASS):
@@ -127,14 +146,52 @@ class VerilogTestbench(Test):
     def run(self, design: Design) -> Finding:
         return self._run(design)[0]
 
+    @property
+    def identity(self) -> object:
+        return super().identity, self.pass_, self.fail, self.plusargs
+
+    def observe(self, design: Design) -> Finding:
+        return self._observe(design)[0]
+
+    @contextlib.contextmanager
+    def corruptions(self, design: Design, seconds: float) -> Iterator[RunCorrupted | None]:
+        """From one build, whose plusargs choose the corruption."""
+        setup = self.setup(design)
+        for arrays in (True, False):
+            switched = corrupted(design, None, arrays)
+            with sim.build(setup.bench, switched, self.simulator_for(design)) as built:
+                if built.ok:
+                    limit = min(setup.seconds, 1 + 5 * seconds)
+                    own = structs.replace(setup, simulator=built.simulator, seconds=limit)
+                    yield functools.partial(self._run_corruption, own, built, switched, [])
+                    return
+        yield None
+
+    def _run_corruption(
+        self, setup: Setup, built: sim.Build, design: Design, printed: list[str], corruption: Corruption
+    ) -> Finding:
+        """`printed` gathers the output of each run, which tells a later one how long the test is."""
+        plusargs = (f"+{MODE}={int(corruption)}", f"+{LATE_STEP}={late_step(printed)}")
+        (outcome,) = rerun_built(setup, built, [plusargs])
+        printed += [outcome.out] if outcome and outcome.ok else []
+
+        def rerun(bench: Design, places: Sequence[int]) -> Sequence[Run | None]:
+            return run_each(structs.replace(setup, bench=bench, plusargs=(*setup.plusargs, *plusargs)), [design])
+
+        return self._read(self.bench_for(design), [outcome], rerun)[0]
+
     def _run(self, design: Design) -> tuple[Finding, Run | None]:
+        finding, run = self._observe(design)
+        return self.concluded(design, finding, run.seconds if run else 0), run
+
+    def _observe(self, design: Design) -> tuple[Finding, Run | None]:
         setup = self.setup(design)
         with sim.build(setup.bench, design, self.simulator) as built:
             if not built.ok:
                 return compile_error(built), None
             setup = structs.replace(setup, simulator=built.simulator)
             run = run_built(setup, built)
-        return self.judge_designs(setup, [design], [run])[0], run
+        return self._read_designs(setup, [design], [run])[0], run
 
     def run_with_feedback(self, design: Design) -> Finding:
         finding, run = self._run(design)
@@ -181,7 +238,12 @@ class VerilogTestbench(Test):
             # A batch of one takes one launch of the sandbox, and its time limit is in processor time.
             setup = self.setup(reference)
             run = run_each(setup, [reference])[0] if setup.simulator == Simulator.ICARUS else None
-            finding, run = (self.judge_designs(setup, [reference], [run])[0], run) if run else self._run(reference)
+            finding, run = (self._read_designs(setup, [reference], [run])[0], run) if run else self._observe(reference)
+            if self.control and run:
+                finding, lesson = controlled(self, reference, finding, run.seconds)
+                self._lessons.extend([lesson] if lesson else [])
+            else:
+                finding = settled(finding, self.bench, None)
             if not run:
                 faults = hdl.errors(hdl.together(setup.bench, reference))
                 said = excerpt([str(structs.replace(fault, excerpt="")) for fault in faults]) or finding.feedback

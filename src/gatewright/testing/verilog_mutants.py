@@ -101,7 +101,7 @@ def with_preview(
             for place, run in enumerate(runs):
                 counted_errors = run and any(map(failures_in, run.out.splitlines()))
                 if run and counted_errors and (finding := reader.read(run, test.seconds)).verdict != Verdict.PASS:
-                    findings[place] = finding
+                    findings[place] = structs.replace(finding, log=None)
     rest = [place for place in range(len(items)) if place not in findings]
     findings.update(zip(rest, judged(setup, [items[place] for place in rest]), strict=True))
     return [findings[place] for place in range(len(items))]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ...gate.cache import evidence_folder
+from ...testing.cache import evidence_folder
 from ...tools import InputError, git, toolchain, write_atomic
 from ..base import Turn
 from .presets import PRESETS, Preset

@@ -32,5 +32,6 @@ def tests(check: Cocotb, trial: Trial) -> list[Test] | Finding:
             options=check,
             simulator=check.simulator,
             seconds=check.timeout,
+            control=check.control,
         )
     ]

@@ -15,6 +15,12 @@ def tests(check: Command, trial: Trial) -> list[Test] | Finding:
     editable = trial.pack.artifacts.edit
     return [
         CommandTest(
-            name=check.name, checkout=checkout, bench=bench, options=check, editable=editable, seconds=check.timeout
+            name=check.name,
+            checkout=checkout,
+            bench=bench,
+            options=check,
+            editable=editable,
+            seconds=check.timeout,
+            control=check.control,
         )
     ]

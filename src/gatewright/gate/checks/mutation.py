@@ -1,5 +1,6 @@
 """`mutation`: whether the tests would catch a fault in the design."""
 
+import dataclasses
 import time
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from ...hdl import Design, Source
 from ...hdl.versions import with_variant
 from ...mutation import Fate, GeneratedMutants, GivenMutants, MutationRun, text
 from ...pack import Mutation, Pack, Simulate, key, predicate
-from ...testing import Finding, Test, Verdict, merged_bench
+from ...testing import Cause, Finding, Test, Verdict, merged_bench
 from ...testing.findings import failed, faulty
 from ...tools import InputError
 from ..mutation_score import mutations_of, passing_design
@@ -28,6 +29,9 @@ def run(check: Mutation, trial: Trial) -> Finding:
         return tests
     tests = [test.limited(check.timeout) for test in tests]
     design = passing_design(tests, trial)
+    if isinstance(design, Finding) and design.cause is Cause.NEVER_FAILS:  # the mutants will say how weak it is
+        tests = [dataclasses.replace(test, control=False) for test in tests]
+        design = passing_design(tests, trial)
     if isinstance(design, Finding):
         return design
     if check.has_bugs:

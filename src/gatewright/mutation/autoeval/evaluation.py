@@ -1,5 +1,6 @@
 """AutoEval: whether a testbench runs, passes the right design, and judges wrong ones as a trusted judge does."""
 
+import dataclasses
 import functools
 import math
 import re
@@ -12,7 +13,7 @@ from ...formal import Equivalence
 from ...hdl import Design, Refusal
 from ...hdl.versions import without_behaviour
 from ...pack import Simulate
-from ...testing import Verdict
+from ...testing import Cause, Verdict
 from ...testing.hybrid import HybridTestbench
 from ...testing.verilog import VerilogTestbench
 from ...tools import InputError
@@ -106,6 +107,9 @@ class AutoEval:
             return Evaluation(False, False, test)
         golden = sealed_for(test, self._golden)
         baseline = test.baseline(golden)
+        if baseline.cause is Cause.NEVER_FAILS:  # Eval1 asks only that it passes, and the mutants show the rest
+            test = dataclasses.replace(test, control=False)
+            baseline = test.baseline(golden)
         if baseline.verdict != Verdict.PASS:
             return Evaluation(test.can_run(without_behaviour(golden), golden), False, baseline.feedback)
         on_designs = self._on_given(self._designs, MutationRun(self._designs, [test])) if self._designs else None
@@ -142,7 +146,9 @@ class AutoEval:
         """The golden testbench, if there is one."""
         if self._testbench is None:
             return None
-        judge = self._test(self._testbench)
+        judge = self._test(
+            structs.replace(self._testbench, check=structs.replace(self._testbench.check, control=False))
+        )
         if isinstance(judge, str):
             raise InputError(f"The golden testbench does not pass the golden design. {judge}")
         baseline = judge.baseline(sealed_for(judge, self._golden))
@@ -195,4 +201,4 @@ def _judged_by_success_line(check: Simulate, bench: Design) -> Simulate:
     pattern = check.pass_
     if not (pattern or check.fail) and any(re.search(_PASSED, string) for string in hdl.names(bench).strings):
         pattern = _PASSED
-    return structs.replace(check, pass_=pattern, fail=check.fail or _NOTHING) if pattern else check
+    return structs.replace(check, pass_=pattern, fail=check.fail or _NOTHING, control=False) if pattern else check

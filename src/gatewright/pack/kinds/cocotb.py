@@ -23,6 +23,8 @@ class Cocotb(Check, frozen=True, kw_only=True):
     """A Docker Compose file whose services build and run the tests, with the harness's folder at /code."""
     licensed: tuple[str, ...] = ()
     """Commercial programs on PATH that those services call. They may reach the network, for their licence."""
+    control: bool = True
+    """Whether a pass counts only once the test has been seen to fail on corrupted outputs."""
     timeout: Seconds = 300
 
     path_fields: ClassVar[tuple[str, ...]] = ("files", "compose")

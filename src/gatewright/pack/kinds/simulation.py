@@ -28,6 +28,8 @@ class Simulate(Check, frozen=True, kw_only=True):
     top: str = ""
     simulator: Simulator | None = None
     plusargs: tuple[str, ...] = ()
+    control: bool = True
+    """Whether a pass counts only once the test has been seen to fail on corrupted outputs."""
     timeout: Seconds = 30
 
     metrics: ClassVar[tuple[str, ...]] = ("mismatches", "samples")
@@ -79,6 +81,8 @@ class Command(Check, frozen=True, kw_only=True):
     """The targets of the project's symbolic links. They are filled in when the harness is compiled."""
     measure: dict[str, Pattern] = {}  # noqa: RUF012 (msgspec copies it)
     """Metrics, each the first group of a pattern's last match."""
+    control: bool = True
+    """Whether a pass counts only once the test has been seen to fail on corrupted outputs."""
     timeout: Seconds = 600
 
     primary: ClassVar[str] = "run"

@@ -5,14 +5,15 @@ cocotb can exit 0 with failing tests, or with none, so its results files are wha
 
 import re
 from pathlib import Path
-from xml.etree import ElementTree
 
 from msgspec import Struct, structs
 
 from ...hdl import ENDED
+from ...sim.faults import flow_fault
 from ...tools import Outcome, Stop
 from ...tools.excerpt import excerpt
 from ..findings import Cause, Finding, failed, faulty, nearness, passed, timed_out, unbuilt
+from ..reports import SIMULATOR_ERROR, junit_results
 
 _EXCEPTION = re.compile(r"^(?:E )?\s*(?:\w+\.)*(\w*(?:Error|Exception|Failure)\b(?:: .*)?)$")
 _FAILED_TEST = re.compile(r"^\s*(\d+(?:\.\d+)?\w?s) +\w+ +\S+ +(\S+) failed\b")
@@ -31,6 +32,7 @@ _BROKEN = re.compile(
 )
 # The runner's own report that a program or a test failed says nothing of why.
 _ECHOES = ("CalledProcessError", "RuntimeError: ERROR", "RuntimeError: Command", "CancelledError")
+_LOGGED_ERROR = re.compile(r"^\s*[-\d.]+\w?s +(?:ERROR|CRITICAL) ")
 _PYTEST_FAULTS = (2, 3, 4, 5)
 
 
@@ -40,17 +42,25 @@ class CocotbReader(Struct, frozen=True):
     is_pytest: bool
     needs_tests: bool
     """Whether running no test is a fault."""
+    reads_log: bool = True
+    """Whether an error that a test or the simulator only logs is a failure."""
 
     def read(self, outcome: Outcome, seconds: float) -> Finding:
         lines = f"{outcome.out}\n{outcome.err}".splitlines()
+        if fault := flow_fault(outcome):
+            return faulty(fault)
         if outcome.stopped:
             why = f"did not end within {seconds:g} s" if outcome.stopped == Stop.TIME else "printed without end"
             return timed_out(f"The tests {why}: one may be waiting for the design.")
         if any(ENDED in line for line in lines):
             finding = failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
             return structs.replace(finding, cause=Cause.ENDED_BY_DESIGN)
-        tests, failures = _results(self.folder)
+        tests, failures = junit_results(self.folder)
         if outcome.ok and not failures and (tests or not self.needs_tests):
+            logged = [line for line in lines if _LOGGED_ERROR.match(line) or SIMULATOR_ERROR.search(line)]
+            if logged and tests and self.reads_log:
+                finding = failed(f"The tests log an error.\n{_once(logged)}", tests=tests, failures=1)
+                return structs.replace(finding, score=nearness(len(logged), 0))
             return passed(tests=tests, failures=0)
         raised = [match[1] for line in lines if (match := _EXCEPTION.match(line)) and not match[1].startswith(_ECHOES)]
         # One fault leads to others, so the first decides, unless a test has also found the design wrong.
@@ -70,23 +80,6 @@ class CocotbReader(Struct, frozen=True):
         lead = f"{failures} of {tests} tests fail.\n" if failures else ""
         finding = failed(lead + _once([*places[:3], *raised]), tests=tests, failures=failures)
         return structs.replace(finding, score=nearness(failures or 1, tests))
-
-
-def _results(folder: Path) -> tuple[int, int]:
-    """How many tests ran, and how many failed. The files are removed, so that the next service starts with none."""
-    tests = failures = 0
-    for path in folder.rglob("*"):
-        # Under pytest, cocotb 1.9 ends the name with the results file's, which is None.
-        if path.name.endswith((".xml", ".None")) and path.is_file():
-            try:
-                cases = [{child.tag for child in case} for case in ElementTree.parse(path).iter("testcase")]
-            except ElementTree.ParseError:
-                continue
-            tests += sum("skipped" not in tags for tags in cases)
-            failures += sum(bool(tags & {"failure", "error"}) for tags in cases)
-            if cases:
-                path.unlink()
-    return tests, failures
 
 
 def _once(lines: list[str]) -> str:

@@ -54,6 +54,10 @@ class CocotbTest(FlowTest):
         faults = hdl.syntax_errors(design) or tuple(host_accesses(hdl.expand(design)))
         return Refusal(faults) if faults else hdl.expand(design)
 
+    @property
+    def identity(self) -> object:
+        return super().identity, self.options, self.wrapper, self.modules
+
     def run_flow(self, design: Design) -> Finding:
         return self._run(design)[0]
 
@@ -195,7 +199,7 @@ class CocotbTest(FlowTest):
         is_pytest = any("pytest" in word for word in service.argv[:3])
         # A service may lint or synthesise, and run no cocotb test.
         simulates = not check.compose or b"TESTS=" in outcome.stdout or b"No tests were discovered" in outcome.stdout
-        return CocotbReader(root, is_pytest, needs_tests=simulates).read(outcome, self.seconds)
+        return CocotbReader(root, is_pytest, needs_tests=simulates, reads_log=self.control).read(outcome, self.seconds)
 
 
 def _installations(programs: Sequence[str]) -> tuple[list[Path], tuple[Path, ...], dict[str, str]]:

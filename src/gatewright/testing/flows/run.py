@@ -12,9 +12,11 @@ from ...project import Compilation
 from ...tools import Access, GatewrightError, Limits, Outcome, Stop, run
 from ...tools.excerpt import excerpt
 from ..cocotb.results import CocotbReader
+from ..control import settled
 from ..findings import Cause, Finding, Verdict, failed, faulty, not_applicable, timed_out, unbuilt
 from ..flow import Checkout
 from ..readers import LogReader
+from ..reports import junit_results
 from .missing import what_is_missing
 from .placing import Placement, unsettled_macro
 from .setting import setting_for
@@ -35,6 +37,8 @@ class FlowRecord(Struct, frozen=True):
     """Each simulator command, even after a failure. Paths are from the project's root, or absolute if elsewhere."""
     seconds: float = 0
     port_log: str = ""
+    provisional: Finding | None = None
+    """What the explicit readers found, with the log, for the negative control. `finding` goes by the log's wording."""
 
     @property
     def simulated(self) -> bool:
@@ -101,14 +105,25 @@ def record_flow(
         elif not watcher.compiled_design and (name := unsettled_macro(checkout, check.run)) and outcome.ok:
             finding = faulty(f"The flow seems to set `{name}`, on which the design depends. List it under `defines`.")
         else:
-            finding = _with_measures(_verdict(check, outcome, watcher, space, editable), check, outcome)
+            finding = _verdict(check, outcome, watcher, space, editable, checkout, bench)
+            finding = _with_measures(finding, check, outcome)
         written = sorted(path.name for path in logs.iterdir()) if probe else []
         port_log = space.find(space.temporary / logs.name / written[0]) if written else None
     finding = structs.replace(finding, tool=" ".join(watcher.simulators))
-    return FlowRecord(finding, tuple(watcher.compilations), outcome.seconds, (port_log or b"").decode(errors="replace"))
+    ports = (port_log or b"").decode(errors="replace")
+    by_wording = settled(finding, bench if watcher.simulators else _NO_DESIGN, None)
+    return FlowRecord(by_wording, tuple(watcher.compilations), outcome.seconds, ports, finding)
 
 
-def _verdict(check: Command, outcome: Outcome, watcher: Watcher, space: Workspace, editable: Sequence[str]) -> Finding:
+def _verdict(
+    check: Command,
+    outcome: Outcome,
+    watcher: Watcher,
+    space: Workspace,
+    editable: Sequence[str],
+    checkout: Checkout,
+    bench: Design,
+) -> Finding:
     if watcher.refusal:
         return unbuilt(f"Under the macros of this command:\n{watcher.refusal}")
     if watcher.unread:
@@ -120,7 +135,12 @@ def _verdict(check: Command, outcome: Outcome, watcher: Watcher, space: Workspac
     if watcher.uses_cocotb:
         finding = CocotbReader(space.writable, "pytest" in check.run, needs_tests=True).read(outcome, check.timeout)
     if finding is None or (finding.verdict == Verdict.PASS and (check.pass_ or check.fail)):
-        finding = LogReader(check.pass_, check.fail).read(outcome, check.timeout)
+        project = bench if watcher.simulators else None
+        finding = LogReader(check.pass_, check.fail, project=project).read(outcome, check.timeout)
+    if finding.verdict == Verdict.PASS and watcher.simulators:
+        tests, failures = junit_results(space.writable, stale=set(checkout.files.values()))
+        if failures:
+            finding = failed(f"{failures} of {tests} tests fail.", tests=tests, failures=failures)
     if finding.verdict == Verdict.PASS or finding.metrics.get("failures"):
         return finding
     is_broken = not outcome.ok or finding.verdict == Verdict.ERROR

@@ -1,0 +1,105 @@
+"""Corrupting a design's outputs, for a test's negative control.
+
+The outputs are forced from inside the top module, in Verilog-2001. The hierarchy, the parameters and the types of the
+ports stay as they are, so any flow can compile the result, and a test can still look inside it.
+"""
+
+import enum
+import itertools
+import re
+from collections.abc import Sequence
+
+from .design import Design
+from .naming import escaped
+from .ports import Direction, Port, interface
+from .rewriter import with_member
+from .sealing import RESERVED
+
+MODE, LATE_STEP, STEPS = f"{RESERVED}corruption", f"{RESERVED}late", f"{RESERVED}steps"
+"""The plusargs that choose the corruption and the late step, and the word before a printed count of steps."""
+_SPARE = f"{RESERVED}spare"
+"""A bit that is forced beside each output, since a concatenation needs no cast to an enum."""
+_USUAL_LATE_STEP = 8
+_MAX_ELEMENTS = 64
+
+
+class Corruption(enum.IntEnum):
+    NONE = 0
+    """The same added source, never switched on. It shows whether a flow objects to the source itself."""
+    LOW = enum.auto()
+    HIGH = enum.auto()
+    DATA_LOW = enum.auto()
+    """Only outputs of several bits, so that handshakes still complete."""
+    DATA_HIGH = enum.auto()
+    LATE = enum.auto()
+    """The outputs are inverted for one sample."""
+
+
+def corruptible(design: Design, arrays: bool = True) -> list[Port]:
+    """The outputs and inouts that are made of bits. Not every simulator can force an element of an array."""
+    found = interface(design)
+    return [port for port in (found.outputs if found else ()) if port.width and (arrays or not port.unpacked)]
+
+
+def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True) -> Design:
+    """A sealed design with one corruption. With None, plusargs choose it, and the design prints its count of steps."""
+    ports = corruptible(design, arrays)
+    data = [port for port in ports if port.width > 1]
+    lines = [
+        f"integer {MODE}, {LATE_STEP}, {STEPS}; reg {_SPARE};",
+        "initial begin",
+        f'if (!$value$plusargs("{MODE}=%d", {MODE})) {MODE} = {int(corruption or 0)};',
+        f'if (!$value$plusargs("{LATE_STEP}=%d", {LATE_STEP})) {LATE_STEP} = {_USUAL_LATE_STEP};',
+        f"{STEPS} = 0;",
+    ]
+    for mode, chosen, bit in (
+        (Corruption.LOW, ports, 0),
+        (Corruption.HIGH, ports, 1),
+        (Corruption.DATA_LOW, data, 0),
+        (Corruption.DATA_HIGH, data, 1),
+    ):
+        forces = (f"force {{{_SPARE}, {name}}} = {{$bits({name})+1{{1'b{bit}}}}};" for name in _signals(chosen))
+        lines.append(f"if ({MODE} == {int(mode)}) begin {' '.join(forces)} end")
+    lines.append("end")
+    if corruption in (None, Corruption.LATE):
+        lines += _late_sample(design, data or ports, prints=corruption is None)
+    waived = "".join(f"/* verilator lint_off {name} */ " for name in ("WIDTH", "MULTIDRIVEN", "BLKSEQ", "UNUSED"))
+    body = f"/* verilator lint_save */ {waived}{' '.join(lines)} /* verilator lint_restore */"
+    return with_member(design, f"\n`ifndef SYNTHESIS\n{body}\n`endif\n")
+
+
+def late_step(printed: Sequence[str]) -> int:
+    """A step in the later part of a run, from the counts that a design with plusargs printed in it."""
+    counts = [int(count) for text in printed for count in re.findall(rf"{STEPS} (\d+)", text)]
+    return max(1, max(counts, default=_USUAL_LATE_STEP) * 3 // 4)
+
+
+def _signals(ports: Sequence[Port]) -> list[str]:
+    names = []
+    for port in ports:
+        ranges = (range(min(bounds), max(bounds) + 1) for bounds in port.unpacked)
+        for indices in itertools.islice(itertools.product(*ranges), _MAX_ELEMENTS):
+            names.append(escaped(port.name) + "".join(f"[{index}]" for index in indices))
+    return names
+
+
+def _late_sample(design: Design, ports: Sequence[Port], prints: bool) -> list[str]:
+    """A step is a rising edge of the first clock or, with no clock, a time at which an input changes."""
+    found = interface(design)
+    inputs = [port for port in (found.ports if found else ()) if port.direction == Direction.INPUT and port.width]
+    if not found or not inputs:
+        return []
+    event = f"posedge {escaped(found.clocks[0].name)}" if found.clocks else " or ".join(_signals(inputs))
+    held = {name: f"{RESERVED}held{number}" for number, name in enumerate(_signals(ports))}
+    last = f"{RESERVED}last"
+    return [
+        *(f"reg [$bits({name})-1:0] {copy};" for name, copy in held.items()),
+        f"real {last};",
+        f"always @({event}) if ($realtime > {last}) begin {last} = $realtime; {STEPS} = {STEPS} + 1;",
+        f'if (({STEPS} & ({STEPS} - 1)) == 0) $display("{STEPS} %0d", {STEPS});' if prints else "",
+        f"if ({MODE} == {int(Corruption.LATE)} && {STEPS} == {LATE_STEP}) begin",
+        *(f"{copy} = ~{name}; force {{{_SPARE}, {name}}} = {copy};" for name, copy in held.items()),
+        f"end if ({MODE} == {int(Corruption.LATE)} && {STEPS} == {LATE_STEP} + 1) begin",
+        *(f"release {{{_SPARE}, {name}}};" for name in held),
+        "end end",
+    ]

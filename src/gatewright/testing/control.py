@@ -1,0 +1,141 @@
+"""The negative control: a test's pass counts only once the test has been seen to fail on corrupted outputs."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+from msgspec import json, structs
+
+from .. import hdl
+from ..hdl import Design
+from ..hdl.corruption import Corruption, corrupted, corruptible
+from ..hdl.messages import Guard, messages
+from ..hdl.scanning import code
+from ..hdl.versions import without_behaviour
+from ..tools import digest
+from ..tools.excerpt import excerpt
+from . import cache
+from .findings import Cause, Control, Finding, Verdict, faulty
+from .lesson import Experiment, Lesson, Observation, by_wording, learn, reported
+from .symptoms import symptoms
+
+Run = Callable[[Design], Finding]
+"""A test's run as its explicit readers judge it, with the log."""
+RunCorrupted = Callable[[Corruption], Finding]
+
+_NOT_BUILT = (
+    "The test does not run with the design's outputs forced, so it could not be seen to fail. "
+    "If it must count as it is, give the check `control: false`."
+)
+
+
+class Subject(Protocol):
+    """What the control needs of a test."""
+
+    @property
+    def bench(self) -> Design: ...
+    @property
+    def identity(self) -> object:
+        """All that its verdict depends on, except the design."""
+
+    def observe(self, design: Design) -> Finding: ...
+    def corruptions(self, design: Design, seconds: float) -> contextlib.AbstractContextManager[RunCorrupted | None]:
+        """A way to run each corruption of a design that took `seconds`. None if they cannot be built."""
+
+
+def observed(finding: Finding, bench: Design) -> Observation:
+    lines = finding.log.lines if finding.log else ()
+    return Observation(finding, symptoms(lines, messages(bench) if lines and bench.files else ()))
+
+
+def settled(finding: Finding, bench: Design, lesson: Lesson | None) -> Finding:
+    """The verdict on a run by a lesson that another design's control taught, or with none by the log's wording."""
+    if finding.verdict == Verdict.PASS:
+        run = observed(finding, bench)
+        finding = lesson.applied(run) if lesson else by_wording(run)
+    if finding.verdict == Verdict.PASS and finding.log and finding.log.lacks_success:
+        said = f"The testbench did not say that it passed.\n{excerpt(list(finding.log.lines), 4, 4)}".rstrip()
+        finding = structs.replace(reported([], finding), feedback=said)
+    return structs.replace(finding, log=None)
+
+
+def controlled(test: Subject, design: Design, finding: Finding, seconds: float) -> tuple[Finding, Lesson | None]:
+    """The verdict on a run that took `seconds`, and the lesson if the design passes.
+
+    A lesson is cached by the test and its log. So it is reused only for a design that the test cannot tell from one
+    whose own control was run.
+    """
+    if finding.verdict != Verdict.PASS or (finding.log and finding.log.lacks_success):
+        return settled(finding, test.bench, None), None
+    key = digest("control", test.identity, finding.log)
+    lesson: Lesson | Finding
+    if (known := cache.load(key)) and "lesson" in known.artifacts:
+        lesson = json.decode(known.artifacts["lesson"], type=Lesson)
+    elif isinstance(lesson := _experiment(test, design, observed(finding, test.bench), seconds), Lesson):
+        cache.save(key, Finding(verdict=Verdict.PASS, artifacts={"lesson": json.encode(lesson).decode()}))
+    if isinstance(lesson, Finding):
+        return structs.replace(lesson, log=None, tool=finding.tool, seeds=finding.seeds, control=Control.RUN), None
+    return structs.replace(finding, log=None, control=Control.RUN), lesson
+
+
+@contextlib.contextmanager
+def each_built_alone(design: Design, run: Run, needs_sham: bool) -> Iterator[RunCorrupted | None]:
+    """The corruptions of a test whose own flow compiles the design.
+
+    Where a failed build looks like a failed test, the added source must first pass while it is switched off.
+    """
+    arrays = True
+    if needs_sham or corruptible(design) != corruptible(design, arrays=False):
+        for arrays in (True, False)[: 1 + (corruptible(design) != corruptible(design, arrays=False))]:
+            if run(corrupted(design, Corruption.NONE, arrays)).verdict == Verdict.PASS:
+                break
+        else:
+            yield None
+            return
+
+    def run_corrupted(corruption: Corruption) -> Finding:
+        finding = run(corrupted(design, corruption, arrays))
+        # The late sample adds source that the sham did not have, so only its log is evidence.
+        is_unproven = needs_sham and corruption is Corruption.LATE and finding.verdict == Verdict.FAIL
+        return structs.replace(finding, verdict=Verdict.PASS) if is_unproven else finding
+
+    yield run_corrupted
+
+
+def _experiment(test: Subject, design: Design, own: Observation, seconds: float) -> Lesson | Finding:
+    widths = {port.width > 1 for port in corruptible(design)}
+    experiment, stall_counts = Experiment(), True not in widths
+    # With no guarded message in the log, one explicit failure settles it.
+    is_plain = not any(
+        symptom.is_suspect or (symptom.guard is Guard.OTHER and not symptom.is_count and not symptom.sounds_right)
+        for symptom in own.symptoms.values()
+    )
+    with test.corruptions(design, seconds) if widths else contextlib.nullcontext() as run_corrupted:
+        if widths and run_corrupted is None:
+            return faulty(_NOT_BUILT, Cause.NEVER_FAILS)
+        if run_corrupted:
+            pairs = [(Corruption.LOW, Corruption.HIGH), (Corruption.DATA_LOW, Corruption.DATA_HIGH)]
+            for low, high in pairs[: len(widths)]:
+                experiment.pairs.append(
+                    (observed(run_corrupted(low), test.bench), observed(run_corrupted(high), test.bench))
+                )
+                if is_plain and any(run.has_failed for run in experiment.runs):
+                    break
+            else:
+                experiment.late = observed(run_corrupted(Corruption.LATE), test.bench)
+    faults = [run.finding for run in experiment.runs if run.finding.cause is Cause.ENVIRONMENT]
+    if faults and not any(run.has_failed for run in experiment.runs):
+        return faults[0]
+    lesson = learn(own, experiment, stall_counts)
+    if isinstance(lesson, Finding) and lesson.cause is Cause.NEVER_FAILS and (not widths or _peeks(test.bench, design)):
+        experiment.others.append(observed(test.observe(without_behaviour(design)), test.bench))
+        return learn(own, experiment, stall_counts)
+    return lesson
+
+
+def _peeks(bench: Design, design: Design) -> bool:
+    """Whether a testbench reads the design's internal signals, which may be all that it checks."""
+    instances = [re.sub(r".*\.|\[.*", "", place.path) for place in hdl.placements(bench, design)] if bench.files else []
+    text = b" ".join(map(code, bench.files.values())).decode(errors="replace")
+    return any(re.search(rf"\b{re.escape(name)}\s*\.\s*\w", text) for name in instances)
