@@ -7,7 +7,9 @@ from msgspec import Struct, structs
 
 from .. import hdl
 from ..formal import Equivalence, compare
-from ..gate.checks.equivalent import evidence_files, summary
+from ..gate.checks.equivalent import evidence_files, full_scope, summary
+from ..hdl import Design
+from ..hdl.scope import Scope
 from ..sim import Waves
 from ..tools import InputError, OutOfTimeError, ignore_in_git, suggest, time_limit, with_overrun, write_outputs
 from .sources import read_design, sealed, with_top
@@ -24,6 +26,7 @@ class Equiv(Struct, frozen=True):
     counterexample: Waves | None
     files: tuple[Path, ...]
     """Where the counter-example was saved."""
+    scope: Scope = Scope()
 
 
 def equiv(
@@ -58,24 +61,18 @@ def equiv(
             second = with_top(second, Path(candidate), top or (first.top if first.top in hdl.roots(second) else ""))
             if top and top not in (first.top, second.top):
                 raise InputError(f'{reference}: there is no module "{top}".{suggest(top, hdl.names(first).modules)}')
-            known = {
-                name
-                for design in (first, second)
-                if parameters and (interface := hdl.interface(design))
-                for name in interface.parameters
-            }
+            known = {name for design in (first, second) if parameters for name in _parameter_names(design)}
             for name in set(parameters or ()) - known:
                 raise InputError(f'`{first.top}` has no parameter "{name}".{suggest(name, known)}')
-            first, second = (
-                structs.replace(design, parameters=tuple((parameters or {}).items())) for design in (first, second)
-            )
+            first, second = (_with_parameters(design, parameters or {}) for design in (first, second))
             first, second = (design.with_clocking(clocks, resets) for design in (first, second))
             hdl.check_clocking(first)
             found = compare(sealed(first), sealed(second), seconds=seconds, assume=assume)
     except OutOfTimeError:
         reason = f"Neither a proof nor a difference was found in {seconds:g} s."
         return Equiv(Equivalence.UNKNOWN, "", 0, reason, None, ())
-    saved = evidence_files(found.counterexample, second) if found.counterexample and out is not None else {}
+    scope = full_scope(found, first, [second], first)
+    saved = evidence_files(found, second) if out is not None else {}
     files, unsaved = [Path(out or "", name) for name in saved], ""
     try:
         if files and out == DEFAULT_OUT:
@@ -88,5 +85,18 @@ def equiv(
         if out != DEFAULT_OUT:
             raise
         files = []  # a folder that cannot be written must not cost the verdict
-    feedback = f"{summary(found, second)}\n{found.detail}".rstrip() + unsaved
-    return Equiv(found.verdict, found.method, found.depth, feedback, found.counterexample, tuple(files))
+    feedback = f"{summary(found, second)}\n{found.detail}".rstrip()
+    feedback = f"{feedback}\n{scope}".rstrip() + unsaved
+    return Equiv(found.verdict, found.method, found.depth, feedback, found.counterexample, tuple(files), scope)
+
+
+def _parameter_names(design: Design) -> tuple[str, ...]:
+    interface = hdl.interface(structs.replace(design, parameters=()))
+    return interface.parameters if interface else ()
+
+
+def _with_parameters(design: Design, given: Mapping[str, str]) -> Design:
+    """Those of its file list, and over them the given ones, as far as its top module can be given them."""
+    values = dict(design.parameters) | dict(given)
+    names = _parameter_names(design) if values else ()
+    return structs.replace(design, parameters=tuple(pair for pair in values.items() if pair[0] in names))

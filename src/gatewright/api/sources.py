@@ -9,6 +9,7 @@ from msgspec import structs
 from .. import hdl
 from ..hdl import Design
 from ..project import Collector, Finder, Project, arrange
+from ..project.neighbourhood import neighbourhood
 from ..tools import InputError, project_root, read_bytes
 
 
@@ -44,8 +45,9 @@ def read_design(
     paths = list(dict.fromkeys([*(file for name in shared for file in expand(name)), *own]))
     folders = [*(project.inside(include.resolve()) for include in includes), *collector.includes]
     macros = tuple({**collector.defines, **(defines or {})}.items())
-    finder = Finder(project, folders, macros)
     excluded = {file for name in apart for file in project.expand(str(name.absolute()), required=False)}
+    around = neighbourhood(project, [*own, *collector.manifests], excluded) if apart else []
+    finder = Finder(project, folders, macros).under((), {}, around)
     paths += finder.needed_with_data([*own, *(file for file in paths if file not in own)], excluded, known)
     root = Path(os.path.commonpath([project.on_disk(file).parent for file in paths]))
     root = home if root.is_relative_to(home) else root
@@ -83,5 +85,5 @@ def sealed(design: Design) -> Design:
     if isinstance(safe, hdl.Refusal):
         raise InputError(str(safe))
     if faults := hdl.errors(safe):
-        raise InputError(str(hdl.Refusal(faults)))
+        raise InputError(str(hdl.Refusal(hdl.errors(design) or faults)))  # only the unsealed design has its headers
     return safe

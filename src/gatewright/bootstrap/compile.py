@@ -10,6 +10,7 @@ from msgspec import UNSET, structs
 
 from .. import hdl
 from ..gate.automatic import automatic_checks
+from ..hdl.ports import contradiction
 from ..pack import (
     Acceptance,
     AnyCheck,
@@ -31,6 +32,7 @@ from ..project import Project
 from ..tools import read_text
 from . import validate
 from .layout import Layout
+from .parameter_uses import parameter_uses
 from .whole_project import links_of, whole_project
 
 _MAX_PROJECT_BYTES = 256 << 20
@@ -152,6 +154,8 @@ def _settled(harness: Harness, pack: Pack) -> Pack:
     interface = interface if interface and interface.ports else None
     if interface:
         validate.check_ports(harness, interface)
+        if fault := contradiction(design.with_clocking(settings.clock or None, settings.reset or None)):
+            raise harness.error("reset" if settings.reset else "clock", fault)
     low = {reset.name for reset in interface.resets if not reset.active} if interface else set()
     resets = settings.reset or tuple(reset.name for reset in (interface.resets if interface else ()))
 
@@ -163,7 +167,7 @@ def _settled(harness: Harness, pack: Pack) -> Pack:
         pack.evaluator,
         clocks=settings.clock
         or tuple(clock.name for clock in (interface.clocks if interface else ()) if hdl.is_clock_name(clock.name)),
-        resets=tuple(f"!{name.lstrip('!~')}" if name in low or name[0] in "!~" else name for name in resets),
+        resets=tuple(str(hdl.Reset.given(word, low)) for word in resets),
         given=(*(["clocks"] if settings.clock else []), *(["resets"] if settings.reset else [])) or UNSET,
         checks=tuple(map(settled, pack.evaluator.checks)),
         hidden=tuple(map(settled, pack.evaluator.hidden)),
@@ -174,6 +178,8 @@ def _settled(harness: Harness, pack: Pack) -> Pack:
     disclose = by_default if settings.disclose is None else settings.disclose
     preserve = settings.preserve and bool(pack.acceptance.objectives and evaluator.top) and not pack.edits_testbench
     preserve = preserve and not any(check.role is Role.REFERENCE for check in pack.all_checks)
+    if interface and not evaluator.parameters and (preserve or any(c.role is Role.REFERENCE for c in pack.all_checks)):
+        evaluator = structs.replace(evaluator, parameter_uses=parameter_uses(harness.project(), design) or UNSET)
     return structs.replace(
         pack,
         acceptance=structs.replace(pack.acceptance, preserve=preserve),

@@ -9,6 +9,7 @@ from msgspec import structs
 from ..hdl import is_header, is_verilog
 from ..pack import AnyCheck, CheckDesign, Harness, Role, Simulate
 from ..project import Collector, Finder, Project, is_external, is_glob, stem
+from ..project.neighbourhood import neighbourhood
 from ..tools import nearest, suggest
 from .fixed_design import FixedDesign, fixed_design
 from .own_design import OwnDesigns
@@ -231,11 +232,15 @@ class Layout:
             return check
         stems = [stem(path) for path in self.sources]
         known = [self.top, *self._finder.defined(self._present()), *stems]
-        if check.role is Role.REFERENCE:  # a reference uses the modules beside it, and only then the design's
-            folders = {posixpath.dirname(path) for path in present if path not in self.sources}
-            beside = (path for path in self._finder.verilog if posixpath.dirname(path) in folders)
-            known = list(set(known) - self._finder.defined(path for path in beside if path not in self.sources))
-        more = self._finder.needed_with_data(present, {*excluded, *self.sources}, known)
+        finder = self._finder
+        if check.role is Role.REFERENCE:  # a reference uses the modules around it, and only then the design's
+            own = [path for path in present if path not in self.sources]
+            folders = set(map(posixpath.dirname, own))
+            beside = [path for path in finder.verilog if posixpath.dirname(path) in folders]
+            around = {*beside, *neighbourhood(self._project, own, self.sources)} - set(self.sources)
+            finder = finder.under((), {}, around)
+            known = list(set(known) - finder.defined(around))
+        more = finder.needed_with_data(present, {*excluded, *self.sources}, known)
         return structs.replace(check, files=tuple(dict.fromkeys([*check.files, *more])))
 
 

@@ -9,7 +9,10 @@ from msgspec import Struct, structs
 from .. import hdl
 from ..hdl import Design, Diagnostic, Interface, errors, is_same_code
 from ..hdl.assertions import without_assertions
+from ..hdl.modelling.black_boxes import cut
+from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.stale_reads import stale_read
+from ..hdl.scope import Scope
 from ..netlist.circuit import Circuit, Unmodelled, netlist
 from ..netlist.simulation import simulate
 from ..sim import Failure, Simulator, Waves, replay, simulator_for
@@ -17,6 +20,7 @@ from ..tools import in_parallel
 from .assumptions import assumed
 from .engine import Answer, Method
 from .portfolio import search
+from .scope import scope_of
 from .simulation import random_inputs
 from .transition_system import TransitionSystem
 
@@ -43,6 +47,8 @@ class Comparison(Struct, frozen=True):
     """Why the verdict is unknown, or how the ports differ. It does not quote the reference, so any agent may see it."""
     detail: str = ""
     """Lines to follow `reason`, which may quote either design."""
+    scope: Scope = Scope()
+    """With black boxes, the counter-example has a column `instance/pin` for each of their pins."""
 
 
 def compare(
@@ -67,18 +73,39 @@ def compare(
     if reason := port_difference(interface, theirs):
         return Comparison(Equivalence.DIFFERENT, Method.PORTS, reason=reason)
     if is_same_code(reference, candidate) and not errors(reference):
-        assumed(TransitionSystem(interface, reset=True), reference, assume, deadline)  # only to refuse bad ones
-        return Comparison(Equivalence.EQUIVALENT, Method.IDENTICAL)
+        system = TransitionSystem(interface, reset=False)
+        assumed(system, reference, assume, deadline)  # only to refuse bad ones
+        return Comparison(Equivalence.EQUIVALENT, Method.IDENTICAL, scope=scope_of(reference, system))
     if odd := next((port.name for port in interface.ports if not port.width), None):
         reason = f"The port `{odd}` is not made of bits. Wrap each design in a module with plain ports."
         return Comparison(Equivalence.UNKNOWN, reason=reason)
+    try:
+        opened = cut(reference, candidate)
+    except UnmodelledError as error:  # a simulation would only show the black boxes' undriven outputs
+        return _unmodelled(error.diagnostic)
+    reference, candidate = opened.reference, opened.candidate
+    interface = hdl.interface(reference) or interface
     names = interface.clocking.clock_names
     circuits = in_parallel(lambda design: netlist(design, names), (reference, candidate), jobs=2)
-    first, second = circuits
+    first = circuits[0]
     interface = first.interface if isinstance(first, Circuit) else interface
     system = TransitionSystem(interface, reset=not isinstance(first, Circuit) or first.needs_reset)
     allowed = assumed(system, reference, assume, deadline)
-    pair = _SimulatorCheck((reference, candidate), circuits)
+    found = _decide(system, allowed, (reference, candidate), circuits, deadline, seconds)
+    scope = structs.replace(scope_of(reference, system, assume), black_boxes=opened.instances)
+    return structs.replace(found, scope=scope)
+
+
+def _decide(
+    system: TransitionSystem,
+    allowed: int,
+    designs: Sequence[Design],
+    circuits: Sequence[Circuit | Unmodelled],
+    deadline: float,
+    seconds: float,
+) -> Comparison:
+    (reference, candidate), (first, second) = designs, circuits
+    pair = _SimulatorCheck(designs, circuits)
     if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
         cause = next(circuit.diagnostic for circuit in circuits if isinstance(circuit, Unmodelled))
         return pair.sample(system, allowed, 600, _unmodelled(cause))

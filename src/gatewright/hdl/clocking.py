@@ -44,6 +44,12 @@ class Reset(Struct, frozen=True):
     asynchronous: bool = False
     evidence: Basis = Basis.NAME
 
+    @staticmethod
+    def given(word: str, inferred_low: Collection[str] = ()) -> "Reset":
+        """As a user writes it. It is active low after `!` or `~`, and a bare name keeps its inferred polarity."""
+        name = word.lstrip("!~")
+        return Reset(name, int(name == word and name not in inferred_low), evidence=Basis.GIVEN)
+
     @property
     def is_inferred(self) -> bool:
         return self.evidence not in (Basis.GIVEN, Basis.PACK)
@@ -120,7 +126,8 @@ def decide(design: Design, body: Node, inputs: Sequence[str]) -> Clocking:
         return {clock.name: structs.replace(clock, evidence=evidence) for clock in known}
 
     def resets_from(words: Sequence[str], evidence: Basis) -> dict[str, Reset]:
-        levels = {word.removeprefix("!"): int(not word.startswith("!")) for word in words}
+        low = [reset.name for reset in inferred.resets if not reset.active and evidence == Basis.GIVEN]
+        levels = {reset.name: reset.active for reset in (Reset.given(word, low) for word in words)}
         asynchronous = {reset.name for reset in inferred.resets if reset.asynchronous}
         return {name: Reset(name, levels[name], name in asynchronous, evidence) for name in levels if name in inputs}
 

@@ -4,11 +4,11 @@ import enum
 import functools
 import re
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from pyslang import ast
 
 from ..tools import InputError, suggest
-from .clocking import Clock, Clocking, Reset, decide
+from .clocking import Basis, Clock, Clocking, Reset, decide
 from .design import Design
 from .parsing import Node, elaborate, reads
 
@@ -79,8 +79,8 @@ def _timescale(design: Design) -> str:
 
 
 def check_clocking(design: Design) -> None:
-    """Raises InputError if a clock or reset that the user gave is not a one-bit input."""
-    given = (*(design.clocks or ()), *(word.removeprefix("!") for word in design.resets or ()))
+    """Raises InputError if a clock or reset that the user gave is not a one-bit input, or contradicts the design."""
+    given = (*(design.clocks or ()), *(Reset.given(word).name for word in design.resets or ()))
     if not given or (found := interface(design)) is None:
         return
     bits = [port.name for port in found.inputs if port.width == 1]
@@ -89,6 +89,27 @@ def check_clocking(design: Design) -> None:
             raise InputError(
                 f'`{found.top}` has no one-bit input "{name}" to be a clock or reset.{suggest(name, bits)}'
             )
+    if fault := contradiction(design):
+        raise InputError(fault)
+
+
+def contradiction(design: Design) -> str:
+    """How the clocks and resets that the user gave go against the design's event lists, or nothing."""
+    if not design.clocks and not design.resets:
+        return ""
+    given, inferred = interface(design), interface(structs.replace(design, clocks=None, resets=None))
+    if given is None or inferred is None:
+        return ""
+    levels = {reset.name: reset.active for reset in inferred.resets if reset.asynchronous}
+    for reset in given.resets:
+        if design.resets and levels.get(reset.name, reset.active) != reset.active:
+            return f"`{reset.name}` is an asynchronous reset that is active high. Name it without `!`."
+    on_edges = [clock.name for clock in inferred.clocks if clock.evidence == Basis.EDGE]
+    known = (*inferred.clocking.clock_names, *levels)
+    idle = [clock.name for clock in given.clocks if clock.name not in known]
+    if idle and (missed := [name for name in on_edges if name not in given.clocking.clock_names]):
+        return f"`{idle[0]}` clocks nothing, and `{missed[0]}` does. Name that as the clock."
+    return ""
 
 
 def unread_inputs(design: Design) -> set[str]:

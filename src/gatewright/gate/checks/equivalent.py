@@ -1,11 +1,18 @@
 """`equivalent`: the design behaves as a reference does, under all inputs."""
 
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
 from msgspec import structs
 
 from ... import hdl
 from ...formal.engine import Method
 from ...formal.equivalence import Comparison, Equivalence, compare
+from ...formal.parameter_sweep import Attempt, sweep
 from ...hdl import Design
+from ...hdl.scope import ParameterSet, Scope, describe_parameters
+from ...hdl.unelaborated import changed_and_unelaborated
 from ...pack import Equivalent, Pack, assemble, design_of
 from ...sim import Waves, vcd
 from ...sim.standalone import standalone
@@ -16,6 +23,8 @@ from ...tools import InputError, suggest
 from ..tests import record_test
 from ..trial import Trial
 
+_SWEEP_SHARE = 0.8
+"""Of the time limit: other parameter values must not cost the verdict that is already there."""
 _ADVICE = (
     " The outputs must match from power-up, between clock edges too, wherever the reference's are not X. Proofs are"
     " quick where registers keep their meaning, and slow where wide multipliers, dividers or memories are restructured."
@@ -23,27 +32,110 @@ _ADVICE = (
 
 
 def run(check: Equivalent, trial: Trial) -> Finding:
-    reference = _reference(check, trial.pack)
+    deadline = time.monotonic() + _SWEEP_SHARE * check.timeout
+    original, reference = _reference(check, trial.pack)
     sealed = compiled(trial)
     if isinstance(sealed, Finding):
         return sealed
     found = compare(reference, sealed, seconds=check.timeout, assume=check.assume)
-    if found.verdict == Equivalence.EQUIVALENT:
-        return structs.replace(passed(f"Proved by {found.method}."), tool="abc")
+    start = design_of(trial.pack, trial.pack.start)
+    if found.verdict != Equivalence.EQUIVALENT:
+        finding = _not_proved(found, reference, sealed, trial.design)
+        return structs.replace(finding, scope=found.scope)
+    proved: list[Attempt] = []
+    undecided: list[ParameterSet] = []
+    for attempt in _other_values(check, trial, original, start, deadline) if found.method != Method.IDENTICAL else ():
+        verdict = attempt.comparison.verdict
+        if verdict == Equivalence.DIFFERENT or (verdict == Equivalence.UNKNOWN and attempt.is_in_use):
+            return _not_proved_for(attempt, trial.design)
+        if verdict == Equivalence.EQUIVALENT:
+            proved.append(attempt)
+        else:
+            undecided.append(_labelled(attempt, original.top))
+    builds = [_build(trial.design, attempt, original.top) for attempt in proved]
+    scope = full_scope(found, original, [trial.design, *builds], start)
+    covered = (*scope.parameters, *(_labelled(attempt, original.top) for attempt in proved))
+    public = tuple(path for path in scope.shared if path not in trial.pack.artifacts.private)
+    scope = structs.replace(scope, parameters=covered, undecided=tuple(undecided), shared=public)
+    return structs.replace(passed(f"Proved by {found.method}."), tool="abc", scope=scope)
+
+
+def _other_values(
+    check: Equivalent, trial: Trial, original: Design, start: Design, deadline: float
+) -> Iterator[Attempt]:
+    """Only where the harness gives no values, and the agent changed a design that already had the parameters."""
+    evaluator = trial.pack.evaluator
+    if evaluator.parameters or start == trial.design or not start.sources or hdl.syntax_errors(start):
+        return
+    had, wanted = hdl.interface(start), hdl.interface(original)
+    if not had or not wanted or not set(wanted.parameters) <= set(had.parameters):
+        return
+    in_use = defaultdict(list)
+    for module, values in evaluator.parameter_uses or ():
+        in_use[module].append(values)
+    yield from sweep(original, trial.design, in_use, deadline, check.assume)
+
+
+def _labelled(attempt: Attempt, top: str) -> ParameterSet:
+    prefix = "" if attempt.module == top else f"{attempt.module}."
+    return tuple((prefix + name, value) for name, value in attempt.values)
+
+
+def _build(design: Design, attempt: Attempt, top: str) -> Design:
+    return structs.replace(
+        design, top=design.top if attempt.module == top else attempt.module, parameters=attempt.values
+    )
+
+
+def _not_proved_for(attempt: Attempt, design: Design) -> Finding:
+    """No counter-example goes with it, since one is replayed under the harness's own values."""
+    found, values = attempt.comparison, describe_parameters(attempt.values)
+    why = "which the project uses" if attempt.is_in_use else "a value that the harness does not rule out"
+    module = attempt.module if attempt.module in hdl.names(design).modules else design.top
+    changed = structs.replace(design, top=module, parameters=attempt.values)
+    return Finding(
+        verdict=Verdict.FAIL if found.verdict == Equivalence.DIFFERENT else Verdict.UNKNOWN,
+        feedback=f"Proved as it stands, but not for `{module}` with {values}, {why}. {summary(found, changed)}",
+        metrics={"depth": found.depth},
+        score=0.9,
+        scope=found.scope,
+        tool="abc",
+    )
+
+
+def _not_proved(found: Comparison, reference: Design, sealed: Design, design: Design) -> Finding:
     if found.verdict == Equivalence.UNKNOWN:
-        feedback = summary(found, trial.design) + ("" if found.method is Method.SIMULATOR else _ADVICE)
+        feedback = summary(found, design) + ("" if found.method is Method.SIMULATOR else _ADVICE)
         return Finding(verdict=Verdict.UNKNOWN, feedback=feedback, metrics={"depth": found.depth})
     if found.counterexample is None:
         return unbuilt(found.reason, Cause.PORT_MISMATCH, _mismatched_ports(reference, sealed))
+    can_replay = not found.scope.black_boxes
     return Finding(
         verdict=Verdict.FAIL,
-        feedback=summary(found, trial.design),
+        feedback=summary(found, design),
         metrics={"depth": found.depth},
         score=0.9 - 0.8 / (1 + found.depth / 8),
         waves=around(found.counterexample, found.depth - 1),
-        counterexample=structs.replace(found.counterexample, outputs={}),
-        artifacts=evidence_files(found.counterexample, trial.design),
+        counterexample=structs.replace(found.counterexample, outputs={}) if can_replay else None,
+        artifacts=evidence_files(found, design),
         tool="abc",
+    )
+
+
+def full_scope(found: Comparison, reference: Design, builds: Sequence[Design], before: Design) -> Scope:
+    """With what only the unsealed designs tell. `builds` is the candidate under each set of parameters proved."""
+    candidate, is_proved = builds[0], found.verdict == Equivalence.EQUIVALENT
+    shared = (
+        path
+        for path, data in candidate.files.items()
+        for other, theirs in reference.files.items()
+        if data == theirs and f"/{other}".endswith(f"/{path}")  # an outside reference has paths from further up
+    )
+    return structs.replace(
+        found.scope,
+        defines=tuple(f"{name}={value}" for name, value in dict.fromkeys((*reference.defines, *candidate.defines))),
+        shared=tuple(dict.fromkeys(shared)) if is_proved and reference.files != candidate.files else (),
+        not_elaborated=changed_and_unelaborated(before, builds) if is_proved else (),
     )
 
 
@@ -71,8 +163,12 @@ def summary(found: Comparison, candidate: Design) -> str:
     return searched + found.reason
 
 
-def evidence_files(counterexample: Waves, candidate: Design) -> dict[str, str]:
-    """A counter-example as a waveform, and as a testbench that the candidate fails."""
+def evidence_files(found: Comparison, candidate: Design) -> dict[str, str]:
+    """A counter-example as a waveform and, unless it drives black boxes, as a testbench that the candidate fails."""
+    if not (counterexample := found.counterexample):
+        return {}
+    if found.scope.black_boxes:
+        return {"counterexample.vcd": vcd(counterexample)}
     interface = hdl.interface(candidate)
     assert interface, "it has been simulated"
     parameters = [pair for pair in candidate.parameters if pair[0] in interface.parameters]
@@ -91,8 +187,8 @@ def _mismatched_ports(reference: Design, candidate: Design) -> list[str]:
     return sorted(name for name, _, _ in given - wanted)
 
 
-def _reference(check: Equivalent, pack: Pack) -> Design:
-    """With the pack's own copy of whichever of the design's packages, headers and modules it lacks."""
+def _reference(check: Equivalent, pack: Pack) -> tuple[Design, Design]:
+    """As written, and sealed. It takes the pack's own copy of any package, header or module that it lacks."""
     start = design_of(pack, pack.start)
     files = {path: pack.files[path] for path in (*check.files, *pack.evaluator.data) if path in pack.files}
     own = assemble(pack, files)
@@ -113,9 +209,11 @@ def _reference(check: Equivalent, pack: Pack) -> Design:
         design = structs.replace(assemble(pack, shared | files, top), headers=own.headers)
     interface = hdl.interface(design) if pack.evaluator.parameters and not hdl.syntax_errors(design) else None
     parameters = tuple(pair for pair in pack.evaluator.parameters if interface and pair[0] in interface.parameters)
-    sealed = hdl.seal(structs.replace(design, parameters=parameters))
+    design = structs.replace(design, parameters=parameters)
+    sealed = hdl.seal(design)
     faults = sealed.reasons if isinstance(sealed, hdl.Refusal) else hdl.errors(sealed)
+    faults = faults and (hdl.errors(design) or faults)
     if faults or isinstance(sealed, hdl.Refusal):
         shown = (str(structs.replace(fault, excerpt="")) for fault in faults[:5])
         raise InputError("\n".join(["The reference does not compile.", *shown]))
-    return sealed
+    return design, sealed

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pyslang import ast
 
 from ..design import Design
-from ..hierarchy import SELECTS
+from ..hierarchy import NAMES, SELECTS, targets
 from ..parsing import Node, nodes
 from ..rewriter import Rewriter
 from ..sealing import RESERVED
@@ -13,8 +13,7 @@ from .constructs import clearing_package, unmodelled
 from .execution import SKIP, evaluator, is_unknown, walk
 
 _PACKAGE = f"{RESERVED}two_state"
-_FUNCTION = f"{RESERVED}function"
-"""Stands for the function of the right width."""
+_MODULAR = ("Add", "Subtract", "Multiply", "BinaryAnd", "BinaryOr", "BinaryXor")
 _Expression = ast.ExpressionKind
 _Span = tuple[str, int, int]
 
@@ -26,8 +25,6 @@ def with_unknowns_cleared(design: Design) -> Design:
         return design
     rewriter = sites.rewriter
     rewriter.put(design.sources[0].path, 0, 0, clearing_package(_PACKAGE, sites.widths))
-    for span, operator in sites.operators.items():
-        rewriter.put(*span, operator)
     for (path, start, end), (before, after) in sorted(sites.wrappers.items(), key=lambda site: -site[0][2]):
         rewriter.put(path, start, start, before)
         rewriter.put(path, end, end, after)
@@ -40,16 +37,18 @@ class _Sites:
         self.widths: set[int] = set()
         self.wrappers: dict[_Span, tuple[str, str]] = {}
         """The text that goes before and after each expression."""
-        self.operators: dict[_Span, str] = {}
         self._design, self._constant = design, evaluator(design)
         self._settled: dict[Node, set[Node]] = defaultdict(set)
         """By kind, the nodes that need nothing more."""
+        self._counters: set[Node] = set()
         handlers = {
             ast.SymbolKind.Instance: self._instance,
             _Expression.Assignment: self._assignment,
             _Expression.Conversion: self._conversion,
             _Expression.BinaryOp: self._division,
             _Expression.Call: self._call,
+            ast.StatementKind.ForLoop: self._loop,
+            ast.SymbolKind.Iterator: self._counters.add,
         }
         walk(design, handlers | dict.fromkeys(SELECTS, self._select))
 
@@ -74,9 +73,11 @@ class _Sites:
         if assignment.isCompound and _loses_unknowns(right):
             self._settled[right.kind].add(right)
             syntax = assignment.syntax
-            self.operators[self.rewriter.span(syntax.operatorToken)] = "="
-            operation = f"{self.rewriter.text(syntax.left)}{syntax.operatorToken.rawText[:-1]} ("
-            self._wrap(syntax.right, left.type.bitWidth, f"{_FUNCTION}({operation}", "))")
+            if assignment.op.name not in _MODULAR or not left.type.isIntegral:
+                raise unmodelled(self._design, left.sourceRange.start, "this operator on a two-state target")
+            # Simulators clear the operand, not the result. The zero gives it the width and signing of the operation.
+            zero = f"{left.type.bitWidth}'{'s' if left.type.isSigned else ''}d0"
+            self._wrap(syntax.right, left.type.bitWidth, f"{zero} | (", ")")
 
     def _conversion(self, conversion: Node) -> None:
         if not _loses_unknowns(conversion) or conversion in self._settled[conversion.kind]:
@@ -89,36 +90,35 @@ class _Sites:
             inner = inner.operand
         if not conversion.type.isIntegral or inner.kind in (_Expression.EmptyArgument, _Expression.Streaming):
             raise unmodelled(self._design, conversion.sourceRange.start, "this conversion to a two-state type")
-        self._wrap(inner, conversion.type.bitWidth, f"{_FUNCTION}(", ")")
+        self._wrap(inner, conversion.type.bitWidth)
+
+    def _loop(self, loop: Node) -> None:
+        self._counters.update(loop.loopVars)
+        self._counters.update(name.symbol for start in loop.initializers for name in targets(start))
 
     def _select(self, select: Node) -> None:
-        """Out of range, or at an index that is X, a two-state array gives 0."""
+        """Out of range, a two-state array gives 0 by the standard, and X in Icarus."""
         if select.type.isFourState:
             return
-        self._settled[select.value.kind].add(select.value)
-        if select in self._settled[select.kind] or not self._is_indexed(select):
+        if select in self._settled[select.kind]:  # it is written, not read
+            self._settled[select.value.kind].add(select.value)
             return
-        if not select.type.isIntegral:
-            raise unmodelled(self._design, select.sourceRange.start, "a variable index that selects a two-state array")
-        cast = "$signed" if select.type.isSigned else "$unsigned"
-        self._wrap(select, select.type.bitWidth, f"{cast}({_FUNCTION}(", "))")
-
-    def _is_indexed(self, select: Node) -> bool:
-        while select.kind in SELECTS:
-            index = getattr(select, "selector", None) or getattr(select, "left", None)
-            if index is not None and self._constant(index) is None:
-                return True
-            select = select.value
-        return False
+        index = getattr(select, "selector", None) or getattr(select, "left", None)
+        names = nodes(index, *NAMES) if index else []
+        if all(name.symbol in self._counters or self._constant(name) is not None for name in names):
+            return
+        bounds, is_element = select.value.type.fixedRange, select.kind == _Expression.ElementSelect
+        if not is_element or index.type.isSigned or bounds.lower > 0 or bounds.upper < (1 << index.type.bitWidth) - 1:
+            raise unmodelled(self._design, select.sourceRange.start, "an index that may be outside a two-state array")
 
     def _division(self, operation: Node) -> None:
         if operation.op.name in ("Divide", "Mod") and operation.type.isIntegral and not operation.type.isFourState:
-            names = nodes(operation.right, _Expression.NamedValue, _Expression.HierarchicalValue, _Expression.Call)
+            names = nodes(operation.right, *NAMES, _Expression.Call)
             if any(self._constant(name) is None for name in names):
                 raise unmodelled(self._design, operation.sourceRange.start, "a two-state division, which may be by 0")
 
-    def _wrap(self, expression: Node, width: int, before: str, after: str) -> None:
-        wrapper = before.replace(_FUNCTION, f"{_PACKAGE}::ones{width}"), after
+    def _wrap(self, expression: Node, width: int, before: str = "", after: str = "") -> None:
+        wrapper = f"{_PACKAGE}::ones{width}({before}", f"{after})"
         self.widths.add(width)
         if self.wrappers.setdefault(self.rewriter.span(expression), wrapper) != wrapper:
             construct = "a conversion to a two-state type whose width differs between instances"
