@@ -1,0 +1,1 @@
+"""Differential fuzzing of the formal verdicts against real simulators."""
