@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ..tools import check_deadline
 
-FALSE, TRUE = 0, 1
+FALSE: int = 0
+TRUE: int = 1
 _POLL_MASK = (1 << 14) - 1
 Gate = tuple[int, int, int]
 """Select, value if set, value if clear. An AND has FALSE as its last."""
