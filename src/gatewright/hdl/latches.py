@@ -5,7 +5,7 @@ from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
-from .parsing import Diagnostic, Elaborated, Node, nodes
+from .parsing import Diagnostic, Elaborated, Node, nodes, parse
 from .rewriter import Rewriter
 
 _PROMISES = ("unique", "priority")
@@ -55,3 +55,18 @@ def suspected_latches(design: Design) -> tuple[Diagnostic, ...]:
     return elaborated.parsed.describe(
         diagnostic for diagnostic in elaborated.analysis.getDiagnostics() if diagnostic.code == Diags.InferredLatch
     )
+
+
+def indexed_targets(design: Design) -> list[Diagnostic]:
+    """Combinational assignments such as `y[select] = 1`. The other bits may be latched, and no linter says so."""
+    parsed, found = parse(design), {}
+    for block in nodes(parsed.root, Kind.AlwaysBlock, Kind.AlwaysCombBlock):
+        if nodes(block, TokenKind.PosEdgeKeyword, TokenKind.NegEdgeKeyword):
+            continue
+        for assignment in nodes(block, Kind.AssignmentExpression, Kind.NonblockingAssignmentExpression):
+            target = assignment.left
+            if target.kind == Kind.IdentifierSelectName and nodes(target, TokenKind.Identifier)[1:]:
+                name = target.identifier
+                message = f"latch inferred for '{name.valueText}' because only a selected part of it is assigned"
+                found[name.valueText] = parsed.at(name.location, message)
+    return list(found.values())

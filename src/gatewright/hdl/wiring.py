@@ -14,6 +14,7 @@ from .parsing import Diagnostic, Elaborated, Node, elaborate, nodes, reads
 from .ports import Direction, Interface, Port, port_of
 
 _FLOATING = re.compile(r"(?i)'[sbh]*[\da-f_x]*[z?]")
+_TABLE_ROWS = re.compile(rb"(?m)^( *(\w+)\[\d+\] = [\w'{}, ]*;\n)(?: *\2\[\d+\] = [\w'{}, ]*;\n)++")
 _OPAQUE = (ast.SymbolKind.Instance, ast.SymbolKind.PrimitiveInstance, ast.SymbolKind.Subroutine)
 
 
@@ -76,6 +77,8 @@ def contested_ports(bench: Design, interface: Interface) -> tuple[str, ...]:
     parameters = "".join(f"parameter {name} = 1; " for name in interface.parameters)
     ports = ", ".join(f"input \\{port.name} " for port in interface.ports)
     stub = Design.of(f"module \\{interface.top} ({ports}); {parameters}endmodule", path="gatewright_stub.sv")
+    # A table's first row shows what drives it, and the rest would take most of the time.
+    bench = bench.with_files({path: _TABLE_ROWS.sub(rb"\1", data) for path, data in bench.files.items()})
     elaborated = Elaborated(together(bench, stub), ignore_unknown=True)
     suspects = {port.name for port in interface.outputs}
     contested = []

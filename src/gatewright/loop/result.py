@@ -80,7 +80,13 @@ def _why_exhausted(session: Session) -> str:
 
 
 def _caveats(session: Session, best: Attempt) -> list[str]:
-    notes = []
+    automatic = {check.name for check in session.pack.evaluator.automatic}
+    hidden = best.hidden.checks if best.hidden else ()
+    notes = [
+        f"{finding.name}: {finding.feedback.splitlines()[0]}"
+        for finding in hidden
+        if finding.name in automatic and finding.verdict == Verdict.PASS and finding.feedback
+    ]
     if not session.pack.evaluator.hidden:
         notes.append("No hidden check confirmed this: the harness names none, so it rests on the visible checks.")
     if session.trace.candidate(best) == session.pack.start:

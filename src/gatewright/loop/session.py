@@ -15,6 +15,7 @@ from ..agents import AgentOptions, Allowance, Proposal, Turn
 from ..gate import Evidence, Gate, Verdict
 from ..models import Entry, Limit, Purse, Usage
 from ..sim import Waves
+from ..testing import Cause
 from ..tools import Files, OutOfTimeError, check_deadline, digest, time_limit, versions, with_overrun
 from ..trace import Attempt, Decision, Status, Trace
 from . import feedback, review
@@ -238,12 +239,13 @@ class Session:
                 check_deadline()  # an automatic check that was cut short would not count against it
             if hidden and hidden.verdict != Verdict.PASS:
                 reason = "It passes the visible checks, but the hidden ones do not confirm it."
+            # Nobody asked for the user's own simulation model to be rewritten as hardware.
+            is_own_model = hidden and hidden.checks[-1].cause is Cause.REFUSED and candidate == self.pack.start
             with self._lock:  # another branch may have got there first
+                disclosed = None if is_own_model else self._disclosure(hidden)
                 reason = reason or self._why_no_improvement(evidence)
                 decision = Decision.REJECTED if reason else Decision.ACCEPTED
-                attempt = structs.replace(
-                    attempt, decision=decision, reason=reason, hidden=hidden, disclosed=self._disclosure(hidden)
-                )
+                attempt = structs.replace(attempt, decision=decision, reason=reason, hidden=hidden, disclosed=disclosed)
                 return self._record(attempt, candidate)
         return self._record(attempt, candidate)
 

@@ -10,8 +10,8 @@ from ..tools.yosys import yosys
 _ENABLE_LOGIC = "t:*latch* %ci1:+[EN] %cie*"
 _SCRIPT = (
     "proc; flatten; opt_expr; opt_clean",
-    f"techmap {_ENABLE_LOGIC}; abc -fast t:$_*; opt_expr; opt_dff; opt_clean",  # an enable may be always on
-    "tee -q -o latches.txt select -list t:*latch* %co1:+[Q] w:* %i %a",
+    f"techmap {_ENABLE_LOGIC}; abc t:$_*; opt_expr; opt_dff; opt_clean",  # an enable may be always on
+    "tee -q -o latches.txt select -list t:*latch* t:*LATCH* %u %co1:+[Q] w:* %i %a",
 )
 
 

@@ -6,13 +6,14 @@ from msgspec import structs
 
 from ..hdl import RESERVED, Design, Source
 from ..hdl.edits.selectors import SELECT, Guarded
+from ..hdl.simulation_only import has_combinational_block
 from ..netlist.circuit import Circuit
 from ..netlist.cone_of_influence import first_departures
 from ..netlist.variants import Choice, Variants
 from ..netlist.words import binary
 from ..sim import Simulator, Waves, build
 from ..sim.batch import Setup, rerun, run_each
-from ..tools import Outcome, cores, in_parallel
+from ..tools import Outcome, Stop, cores, in_parallel
 
 # Every guard slows every run, so Icarus, which compiles in an instant, is given a few at a time.
 _BATCH = {Simulator.ICARUS: 48, Simulator.VERILATOR: 1000}
@@ -50,8 +51,21 @@ def unchanged(variants: Variants, seen: Waves, numbers: Sequence[int]) -> set[in
 
 
 def under_testbench(variants: Variants, setup: Setup, choices: Sequence[Choice]) -> list[Outcome | None]:
-    """How the testbench ends with each variant in place of the design. None for one that does not compile."""
+    """How the testbench ends with each variant in place of the design. None for one that does not compile.
 
+    Icarus can hang on combinational blocks that read each other. That is no kill, so Verilator's run then stands.
+    """
+    outcomes = _in_one_simulator(variants, setup, choices)
+    hung = [place for place, outcome in enumerate(outcomes) if outcome and outcome.stopped == Stop.TIME]
+    if hung and setup.simulator == Simulator.ICARUS and has_combinational_block(variants.design):
+        other = structs.replace(setup, simulator=Simulator.VERILATOR)
+        again = _in_one_simulator(variants, other, [choices[place] for place in hung])
+        for place, outcome in zip(hung, again, strict=True):
+            outcomes[place] = outcome if outcome and outcome.ok else outcomes[place]
+    return outcomes
+
+
+def _in_one_simulator(variants: Variants, setup: Setup, choices: Sequence[Choice]) -> list[Outcome | None]:
     def apart(batch: Sequence[Choice]) -> dict[Choice, Outcome | None]:
         designs = {choice: design for choice in batch if isinstance(design := variants.variant(choice), Design)}
         return dict(zip(designs, run_each(setup, list(designs.values())), strict=True))

@@ -30,7 +30,7 @@ def gates_of(written: Design, seconds: float) -> list[Design] | Unsynthesised:
 
 
 class Blame:
-    """An automatic check answers only for what the change introduced. One that a harness lists excuses nothing."""
+    """An automatic check answers only for what the change introduced. In a listed one, any weakness counts."""
 
     def __init__(self, trial: Trial, is_automatic: bool, seconds: float) -> None:
         self._trial, self.is_automatic, self._seconds = trial, is_automatic, seconds
@@ -38,7 +38,7 @@ class Blame:
 
     @functools.cached_property
     def _sealed_start(self) -> Design | None:
-        sealed = hdl.seal(self._start) if self.is_automatic and self._start.sources else None
+        sealed = hdl.seal(self._start) if self._start.sources else None
         return sealed if isinstance(sealed, Design) and hdl.interface(sealed) else None
 
     @functools.cached_property
@@ -66,7 +66,7 @@ class Blame:
 
     def had_unknowns(self, seen: Waves, places: sources.Places) -> bool:
         """Whether the starting design has X or Z in all these places too, on outputs that it does drive."""
-        start = self._sealed_start
+        start = self._sealed_start if self.is_automatic else None
         before = replay(start, seen, seconds=self._seconds) if start and self._has_another_job else None
         if not isinstance(before, Waves):
             return False
@@ -101,7 +101,7 @@ class Blame:
         if not isinstance(sealed, Design) or not hdl.interface(sealed):
             return not_applicable("The design cannot be read by itself.")
         for use in self._added(sealed, constructs.simulator_reads)[:1]:
-            return failed(f"{_place(use)}: the design reads `{use.text}`, which hardware cannot.")
+            return _refused(f"{_place(use)}: the design reads `{use.text}`, which hardware cannot.")
         if finding := self._dependence_on_delays(sealed):
             return finding
         gates = gates_of(trial.design, self._seconds)
@@ -132,8 +132,12 @@ class Blame:
                 message = f"{_place(first)}: without delays such as `{first.text}`, which hardware does not have, "
                 if finding.cause is Cause.ENVIRONMENT:
                     return finding
-                return structs.replace(failed(f"{message}`{check.name}` fails."), timed_out=finding.timed_out)
+                return structs.replace(_refused(f"{message}`{check.name}` fails."), timed_out=finding.timed_out)
         return None
+
+
+def _refused(feedback: str) -> Finding:
+    return structs.replace(failed(feedback), cause=Cause.REFUSED)
 
 
 def _place(use: constructs.Use) -> str:

@@ -1,12 +1,12 @@
 """`lint`: slang's errors and Verilator's warnings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
 from ... import hdl
-from ...hdl.latches import suspected_latches
+from ...hdl.latches import indexed_targets, suspected_latches
 from ...hdl.wiring import contended_nets
 from ...pack import Lint
 from ...sim import verilator
@@ -48,8 +48,10 @@ def run(check: Lint, trial: Trial) -> Finding:
             [*verilator.arguments(sealed, sealed.top), *flags], folder, limits=Limits(seconds=check.timeout)
         )
     found = [message for message in _MESSAGE.findall(outcome.err) if message[1] not in allowed]
-    found += [message for message in _overlooked(sealed, found) if message[1] not in allowed]
-    found = _without_false_latches(found, sealed, check.timeout)
+    if "MULTIDRIVEN" not in allowed:
+        found += _overlooked("MULTIDRIVEN", contended_nets(sealed), sealed, found)
+    if "LATCH" not in allowed:
+        found = _with_true_latches(found, sealed, check.timeout)
     if not outcome.ok and not _MESSAGE.search(outcome.err):
         return faulty(f"Verilator failed.\n{excerpt(outcome.err.splitlines())}")
     # A warning in a file that may not be edited is not the candidate's to mend.
@@ -68,29 +70,32 @@ def run(check: Lint, trial: Trial) -> Finding:
     )
 
 
-def _overlooked(sealed: hdl.Design, found: list[_Message]) -> Iterator[_Message]:
-    """Faults that Verilator has names for, but does not report. A file's waiver of the name counts for all of it."""
-    faults = [("MULTIDRIVEN", fault) for fault in contended_nets(sealed)]
-    faults += [("LATCH", fault) for fault in suspected_latches(sealed)]
-    for name, fault in dict.fromkeys(faults):
-        waiver = rb"lint_off\s+LATCH|full_case" if name == "LATCH" else rb"lint_off\s+MULTIDRIVEN"
-        is_waived = re.search(waiver, sealed.files.get(fault.path, b""))
+def _overlooked(
+    name: str, faults: Iterable[hdl.Diagnostic], sealed: hdl.Design, found: Sequence[_Message]
+) -> list[_Message]:
+    """Faults that Verilator has a name for, but did not report. A file's waiver of the name counts for all of it."""
+    waiver = rb"lint_off\s+LATCH|full_case" if name == "LATCH" else rb"lint_off\s+MULTIDRIVEN"
+    overlooked = []
+    for fault in dict.fromkeys(faults):
         reported = [message for message in found if message[1:3] == (name, fault.path)]
         if name == "LATCH":
-            reported = [message for message in reported if _signal(message[4]) == _signal(fault.message)]
-        if not is_waived and not reported:
-            yield "Warning", name, fault.path, str(fault.line), fault.message
+            reported = [message for message in reported if _signal(message[4]) >= _signal(fault.message)]
+        if not reported and not re.search(waiver, sealed.files.get(fault.path, b"")):
+            overlooked.append(("Warning", name, fault.path, str(fault.line), fault.message))
+    return overlooked
 
 
-def _without_false_latches(found: list[_Message], sealed: hdl.Design, seconds: float) -> list[_Message]:
+def _with_true_latches(found: list[_Message], sealed: hdl.Design, seconds: float) -> list[_Message]:
     """Synthesis has the last word: a temporary is no latch, nor is a variable whose conditions cover every case."""
-    latched = latched_names(sealed, seconds) if any(message[1] == "LATCH" for message in found) else None
+    found = found + _overlooked("LATCH", suspected_latches(sealed), sealed, found)
+    suspects = found + _overlooked("LATCH", indexed_targets(sealed), sealed, found)
+    latched = latched_names(sealed, seconds) if any(message[1] == "LATCH" for message in suspects) else None
     if latched is None:
         return found
-    return [message for message in found if message[1] != "LATCH" or _signal(message[4]) in {*latched, ""}]
+    return [message for message in suspects if message[1] != "LATCH" or _signal(message[4]) & {*latched, ""}]
 
 
-def _signal(message: str) -> str:
-    """The variable that a warning quotes, without its scope or selects."""
+def _signal(message: str) -> set[str]:
+    """The names in the path that a warning quotes: scopes, the variable, and members of a struct."""
     quoted = re.search(r"'([^']+)'", message)
-    return re.sub(r"\[.*?\]", "", quoted[1]).rpartition(".")[2] if quoted else ""
+    return set(re.sub(r"\[.*?\]", "", quoted[1]).split(".")) if quoted else {""}
