@@ -117,3 +117,24 @@ def test_lint_reports_the_latches_that_synthesis_infers(project, body, is_latch)
     assert (evidence.verdict, "[LATCH]" in evidence.feedback) == ("fail" if is_latch else "pass", is_latch), (
         evidence.feedback
     )
+
+
+def test_a_race_between_a_latchs_enable_and_its_data_is_no_difference(project):
+    latch = "module m(input [2:0] bus, output reg [1:0] q); {} always @* if ({}) q = {}bus[1:0]; endmodule"
+    late = "wire off = !bus[2]; wire on = !off;"
+    project(
+        {
+            "ref.v": latch.format("", "bus[2]", ""),
+            "late.v": latch.format(late, "on", ""),
+            "wrong.v": latch.format(late, "on", "~"),
+        }
+    )
+    assert gatewright.equiv("ref.v", "late.v").verdict != "different"
+    assert gatewright.equiv("ref.v", "wrong.v").verdict == "different"
+
+
+def test_an_output_that_moves_to_a_wrong_value_is_not_called_stuck(project):
+    text = "module m(input clk, rst, output reg [3:0] q); reg [3:0] n; always @(posedge clk) if (rst) {{n, q}} <= 0; else begin n <= n + 1; if (n == 6) q <= {}; end endmodule"
+    harness = "---\nedit: m.v\nchecks: [equivalent: ref.v]\n---\n"
+    evidence = gatewright.check(project({"harness.md": harness, "m.v": text.format(3), "ref.v": text.format(5)}))
+    assert (evidence.verdict, "stuck" in evidence.feedback) == ("fail", False)

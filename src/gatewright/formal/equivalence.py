@@ -16,6 +16,7 @@ from ..hdl.scope import Scope
 from ..netlist.circuit import Circuit, Unmodelled, netlist
 from ..netlist.simulation import simulate
 from ..sim import Failure, Simulator, Waves, replay, simulator_for
+from ..sim.races import is_stimulus_race
 from ..tools import in_parallel
 from .assumptions import assumed
 from .engine import Answer, Method
@@ -186,6 +187,10 @@ class _SimulatorCheck:
             return Comparison(Equivalence.UNKNOWN, method, reason=actual.message[:1200])
         return structs.replace(actual, expected=wanted.outputs)
 
+    def _run_or_none(self, waves: Waves) -> Waves | None:
+        seen = self.run(waves, Method.SIMULATOR)
+        return seen if isinstance(seen, Waves) else None
+
     def sample(self, system: TransitionSystem, allowed: int, steps: int, otherwise: Comparison) -> Comparison:
         """Random inputs in the simulator, which sees what no netlist does. A proof stands only if the two agree."""
         waves = system.waves(random_inputs(system, allowed, steps))
@@ -195,7 +200,10 @@ class _SimulatorCheck:
         if isinstance(seen, Comparison):
             return seen
         if found := _different(seen, Method.SIMULATOR):
-            return found
+            if not is_stimulus_race(seen, found.depth - 1, self._run_or_none):
+                return found
+            reason = "The designs differ only if inputs change at the same instant, as a latch's enable and its data."
+            return Comparison(Equivalence.UNKNOWN, Method.SIMULATOR, reason=f"{reason} That is a race.")
         reference = self._circuits[0]
         is_proved = otherwise.verdict == Equivalence.EQUIVALENT
         if is_proved and isinstance(reference, Circuit) and (odd := next(simulate(reference, seen).mismatches(), None)):
