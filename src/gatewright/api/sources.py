@@ -59,7 +59,9 @@ def read_design(
 
     design = arrange({name(file): project.read(file) for file in paths}, name(project.folder or "."))
     inside = tuple(found for folder in folders if not (found := name(folder)).startswith(".."))
-    return structs.replace(design, includes=inside, defines=macros, parameters=tuple(collector.parameters.items()))
+    return structs.replace(
+        design, includes=(*inside, *design.includes), defines=macros, parameters=tuple(collector.parameters.items())
+    )
 
 
 def with_top(design: Design, path: Path, wanted: str = "") -> Design:

@@ -8,6 +8,7 @@ from msgspec import UNSET, structs
 from ..hdl import Design, Grants, Source, interface, is_header, is_verilog, keywords_as_names, macros
 from ..hdl.scanning import without_includes
 from ..project import arrange
+from ..project.arrangement import include_roots
 from ..tools import Files
 from .kinds import AnyCheck, Check, Role
 from .schema import Pack
@@ -17,10 +18,11 @@ def assemble(pack: Pack, files: Files, top: str = "") -> Design:
     """Files as a design, under the pack's include folders, defines, clocks and resets."""
     evaluator = pack.evaluator
     given = evaluator.given or ()
+    design = arrange(files, pack.folder)
     return structs.replace(
-        arrange(files, pack.folder),
+        design,
         top=top,
-        includes=evaluator.includes,
+        includes=tuple(dict.fromkeys([*evaluator.includes, *design.includes])),
         defines=evaluator.defines,
         clocks=evaluator.clocks if "clocks" in given else None,
         resets=evaluator.resets if "resets" in given else None,
@@ -111,6 +113,8 @@ def bench_of(pack: Pack, paths: Sequence[str], candidate: Files, top: str = "") 
     bench = assemble(pack, files | {path: pack.files[path] for path in pack.evaluator.data if path in pack.files}, top)
     prelude = [Source("gatewright_macros.sv", defined.encode())] if (defined := macros(start)) else []
     bench = structs.replace(bench, sources=(*prelude, *bench.sources), headers=(*bench.headers, *start.headers))
+    roots = include_roots([*bench.files.values()], [header.path for header in start.headers])
+    bench = structs.replace(bench, includes=tuple(dict.fromkeys([*bench.includes, *roots])))
     bench_interface = interface(bench) if pack.evaluator.parameters else None
     shared = tuple(
         pair for pair in pack.evaluator.parameters if bench_interface and pair[0] in bench_interface.parameters

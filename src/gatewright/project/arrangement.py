@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ..hdl import Design, Source, is_header, is_verilog
 from ..hdl.scanning import code, included, scopes, strings, units
@@ -27,9 +27,16 @@ def arrange(files: Files, folder: str) -> Design:
     design = Design(
         tuple(Source(path, sources[path]) for path in _ordered(sources)),
         headers=tuple(Source(path, text) for path, text in headers.items()),
+        includes=include_roots(verilog.values(), headers),
         data=data,
     )
     return design.with_files(renamed)
+
+
+def include_roots(users: Iterable[bytes], headers: Collection[str]) -> tuple[str, ...]:
+    """The folders from which the headers are found that are included with a folder, as in `kit/flop.svh`."""
+    endings = dict.fromkeys(f"/{name}" for data in users for name in included(data) if "/" in name)
+    return tuple(dict.fromkeys(path[: -len(end)] for end in endings for path in headers if path.endswith(end)))
 
 
 def data_locations(folder: str, user: str, name: str) -> list[str]:

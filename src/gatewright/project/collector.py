@@ -1,6 +1,9 @@
 """Expands the paths that a user names, each through the provider that understands it."""
 
+from ..tools import InputError
+from .bender import BenderPackage
 from .file_lists import FileList
+from .fusesoc_cores import FuseSocCore
 from .paths import Project
 from .provider import FoundTest, SourceProvider, Sources
 
@@ -16,7 +19,7 @@ class PlainPaths(SourceProvider):
         return Sources(tuple(self.project.expand(path, required=False)))
 
 
-PROVIDERS: list[type[SourceProvider]] = [FileList, PlainPaths]
+PROVIDERS: list[type[SourceProvider]] = [FileList, FuseSocCore, BenderPackage, PlainPaths]
 """The first that reads a path provides for it."""
 
 
@@ -33,10 +36,15 @@ class Collector:
 
     def expand(self, path: str, target: str = "", *, required: bool = True) -> list[str]:
         """The files that a path stands for."""
+        before, _, after = path.rpartition(":")
+        if not target and any(provider.has_targets and provider.reads(before) for provider in PROVIDERS):
+            path, target = before, after
         provider = next(provider for provider in PROVIDERS if provider.reads(path))
         found = provider(self._project).provide(path, target)
         if required and not found.files and not found.manifests:
             raise self._project.missing(path)
+        if found.missing:
+            raise InputError(found.missing[0])
         self.includes += found.includes
         self.defines |= found.defines
         self.parameters |= found.parameters

@@ -1,14 +1,18 @@
 """Finds a module's sources, compile options and testbenches in a repository that does not list them."""
 
+import functools
 import re
 from contextlib import suppress
 
 from ..tools import InputError, suggest
+from .bender import BenderPackage
+from .design_split import Split, is_vendored, split
 from .file_lists import FileList
 from .finder import Finder, stem
 from .provider import FoundTest, SourceProvider, Sources
 
 _COMPILER = re.compile(r"\b(iverilog|verilator|vcs|xrun|vlog|xvlog)\b")
+_BENDER_TESTS = "test+tb"
 
 
 class Discovery(SourceProvider):
@@ -20,8 +24,9 @@ class Discovery(SourceProvider):
 
     def provide(self, path: str, target: str = "") -> Sources:
         project = self.project
-        includes, defines = self._agreed_options(target)
-        finder = Finder(project, includes, tuple(defines.items()))
+        builds = [build for build in self._listed if target in self._finder.defined(build.files)]
+        includes, defines = self._agreed_options(builds)
+        finder = self._finder.under(includes, defines, preferred=(file for build in builds for file in build.files))
         top_file = finder.definition(target, project.locate(path), ())
         if top_file is None:
             raise project.error(
@@ -35,9 +40,25 @@ class Discovery(SourceProvider):
         )
         return Sources(files, includes, defines, tests=tests)
 
-    def _agreed_options(self, top: str) -> tuple[tuple[str, ...], dict[str, str]]:
-        """The include folders and defines that all the file lists, or else all the makefile's commands, agree on."""
-        first, *others = self._listed_builds(top) or self._makefile_builds() or [Sources()]
+    def testbench(self, path: str) -> tuple[Split, Sources]:
+        """What a testbench needs, and the options to compile it with. Raises InputError if that is ambiguous."""
+        driven = self._finder.instantiated([path])
+        builds = [build for build in self._listed if path in build.files]
+        builds = builds or [build for build in self._listed if driven & self._finder.defined(build.files)]
+        includes, defines = self._agreed_options(builds)
+        finder = self._finder.under(includes, defines, preferred=(file for build in builds for file in build.files))
+        files = [path, *finder.needed([path])]
+        text = b" ".join(map(self.project.read, files))
+        used = {name: value for name, value in defines.items() if name.encode() in text}
+        is_complete = finder.instantiated(files) <= finder.defined(files)
+        missing = () if is_complete else tuple(message for build in builds for message in build.missing)
+        return split(finder, files), Sources(
+            tuple(files), includes if b"`include" in text else (), used, missing=missing
+        )
+
+    def _agreed_options(self, builds: list[Sources]) -> tuple[tuple[str, ...], dict[str, str]]:
+        """The include folders and defines that all these builds, or else all the makefile's commands, agree on."""
+        first, *others = builds or self._makefile_builds() or [Sources()]
         includes = (path for path in first.includes if all(path in other.includes for other in others))
         defines = {
             name: value
@@ -46,14 +67,20 @@ class Discovery(SourceProvider):
         }
         return tuple(dict.fromkeys(includes)), defines
 
-    def _listed_builds(self, top: str) -> list[Sources]:
-        project, finder = self.project, Finder(self.project)
-        builds = []
-        for path in filter(FileList.reads, project.paths):
+    @functools.cached_property
+    def _finder(self) -> Finder:
+        return Finder(self.project)
+
+    @functools.cached_property
+    def _listed(self) -> list[Sources]:
+        """What the project's file lists and Bender manifests give."""
+        project, builds = self.project, []
+        for path in (path for path in project.paths if not is_vendored(path)):
             with suppress(InputError):
-                listed = FileList(project).provide(str(project.on_disk(path)))
-                if top in finder.defined(listed.files):
-                    builds.append(listed)
+                if FileList.reads(path):
+                    builds.append(FileList(project).provide(str(project.on_disk(path))))
+                elif BenderPackage.reads(path):
+                    builds.append(BenderPackage(project).provide(str(project.on_disk(path)), _BENDER_TESTS))
         return builds
 
     def _makefile_builds(self) -> list[Sources]:

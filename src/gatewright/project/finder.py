@@ -196,10 +196,12 @@ class Finder:
                     held.append(sibling)
         return held[len(paths) :]
 
+    def has_portless_module(self, path: str) -> bool:
+        return bool(_PORTLESS.search(code(self.project.read(path))))
+
     def is_testbench(self, path: str) -> bool:
         """Whether a file has a module with no ports, and something to start it."""
-        data = self.project.read(path)
-        return b"initial" in data and bool(_PORTLESS.search(code(data)))
+        return b"initial" in self.project.read(path) and self.has_portless_module(path)
 
     def testbenches(self, excluded: Collection[str]) -> dict[str, set[str]]:
         """The testbenches, and the modules that each takes from elsewhere.

@@ -1,6 +1,7 @@
 """The interface to whatever can say which files make up a design, and how they are compiled and tested."""
 
 import abc
+from typing import ClassVar
 
 from msgspec import Struct
 
@@ -23,10 +24,15 @@ class Sources(Struct, frozen=True):
     tests: tuple[FoundTest, ...] = ()
     manifests: tuple[str, ...] = ()
     """The files that were read to learn this, such as `.f` lists."""
+    missing: tuple[str, ...] = ()
+    """A message for each thing that is listed but not there, such as a dependency."""
 
 
 class SourceProvider(abc.ABC):
     """One way for a project to state its sources. One in `collector.PROVIDERS` serves wherever files are named."""
+
+    has_targets: ClassVar[bool] = False
+    """Whether a harness may write `path:target`."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
