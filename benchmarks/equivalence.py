@@ -85,6 +85,7 @@ def picorv32():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="this many pairs, drawn with a fixed seed")
+    parser.add_argument("--passing", action="store_true", help="only the answers that pass the golden testbench")
     parser.add_argument("--seconds", type=float, default=60, help="the limit for each pair")
     parser.add_argument("--commands", type=int, default=20, help="how many pairs to time as a command too")
     parser.add_argument("--rows", type=Path, help="keep a row for each pair in this file, and go on from it")
@@ -94,7 +95,7 @@ def main():
         return picorv32()
     chosen = pairs(Path(os.environ["GATEWRIGHT_DATA"]) / "autobench")
     random.Random(0).shuffle(chosen)
-    chosen = chosen[: options.sample]
+    chosen = [pair for pair in chosen if pair["golden_verdict"] == "pass" or not options.passing][: options.sample]
     done = {row["number"]: row for row in rows(options.rows)} if options.rows and options.rows.exists() else {}
     for pair in (pair for pair in chosen if pair["number"] not in done):
         started, cpu = time.perf_counter(), cpu_seconds()

@@ -36,7 +36,8 @@ _ADMITTED = {
 }
 _INERT = (
     _Symbol.Sequence, _Symbol.Property, _Symbol.LetDecl, _Symbol.CovergroupType, _Symbol.ClassType, _Symbol.Specparam,
-    _Symbol.ElabSystemTask, _Symbol.TypeAlias, _Symbol.SpecifyBlock, _Statement.ConcurrentAssertion,
+    _Symbol.ElabSystemTask, _Symbol.TypeAlias, _Symbol.SpecifyBlock, _Symbol.ClockingBlock,
+    _Statement.ConcurrentAssertion,
 )  # fmt: skip
 """Declarations that do nothing until something else uses them, and what simulators ignore unless they are asked."""
 _NET_TYPES = ("wire", "tri", "uwire", "supply0", "supply1")

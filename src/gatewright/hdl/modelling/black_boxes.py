@@ -58,7 +58,8 @@ def cut(reference: Design, candidate: Design) -> Cut:
     if not ours:
         return Cut(reference, candidate)
     theirs = _black_boxes(candidate)
-    paths, counterparts = [], []
+    paths: list[str] = []
+    counterparts: list[Node] = []
     for kind, instances in ours.items():
         others = theirs.pop(kind, {})
         renamed = [instance for path, instance in others.items() if path not in instances]

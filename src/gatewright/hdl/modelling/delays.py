@@ -46,7 +46,7 @@ def late_signals(design: Design) -> dict[str, Diagnostic]:
         events = {signal for event in event_list(block) if event.edge.value for signal in Access(event.expr).reads}
         edges |= events
         clocks |= events - Access(block.body.stmt).reads.keys() if len(events) > 1 else events
-    late = {}
+    late: dict[str, Diagnostic] = {}
     for timing, assignment in delayed:
         held_up = reached(flow, *Access(assignment).writes)
         if held_up & edges:

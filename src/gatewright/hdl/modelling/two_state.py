@@ -103,7 +103,7 @@ class _Sites:
         if select in self._settled[select.kind]:  # it is written, not read
             self._settled[select.value.kind].add(select.value)
             return
-        index = getattr(select, "selector", None) or getattr(select, "left", None)
+        index: Node = getattr(select, "selector", None) or getattr(select, "left", None)
         names = nodes(index, *NAMES) if index else []
         if all(name.symbol in self._counters or self._constant(name) is not None for name in names):
             return
