@@ -9,7 +9,7 @@ from ..bootstrap import bootstrap
 from ..gate import Evidence, Gate
 from ..models import MemoryJournal
 from ..pack import Pack, read_harness
-from ..tools import InputError, write_atomic, write_outputs
+from ..tools import InputError, in_parallel, redact_for_publishing, write_atomic, write_output, write_outputs
 
 StrPath = str | PathLike[str]
 
@@ -54,9 +54,33 @@ def check(
     clocks: Sequence[str] | None = None,
     resets: Sequence[str] | None = None,
 ) -> Evidence:
-    """The visible checks, once, on the files as they are. What they leave, such as LCOV data, goes in `out`."""
+    """The visible checks, once, on the files as they are.
+
+    The folder `out` gets `junit.xml`, `summary.md`, the waves of each failure, and whatever else the checks leave.
+    If `out` ends in `.xml` or `.md`, it is that one report, and the rest goes in a folder `NAME-files` beside it.
+    """
     pack = compile_harness(harness, clocks=clocks, resets=resets)
-    evidence = Gate(pack).evaluate(pack.start, expensive=[visible.name for visible in pack.evaluator.checks])
+    gate, names = Gate(pack), [visible.name for visible in pack.evaluator.checks]
+    evidence = gate.evaluate(pack.start, expensive=names, side_by_side=True)
     if out is not None:
-        write_outputs(Path(out), evidence.artifacts)
+        _write(Path(out), pack, gate, evidence)
     return evidence
+
+
+def _write(out: Path, pack: Pack, gate: Gate, evidence: Evidence) -> None:
+    from ..report import formats
+    from ..report.check import check_page
+    from ..sim import vcd
+
+    files, page = evidence.artifacts, check_page(pack.harness, evidence)
+    recorded = in_parallel(lambda finding: gate.failure_waves(finding, pack.start), evidence.checks)
+    for finding, waves in zip(evidence.checks, recorded, strict=True):
+        if waves:
+            files[f"{finding.name}/waves.vcd"] = vcd(waves).encode()
+    reports = {"junit.xml": formats.junit(page), "summary.md": formats.markdown(page)}
+    texts = {name: redact_for_publishing(text).encode() for name, text in reports.items()}
+    if (name := {".xml": "junit.xml", ".md": "summary.md"}.get(out.suffix.lower())) and not out.is_dir():
+        write_output(out, texts[name], b'classname="check"' if name == "junit.xml" else b"### Checks")
+        write_outputs(out.with_name(f"{out.stem}-files"), files)
+    else:
+        write_outputs(out, files | texts)

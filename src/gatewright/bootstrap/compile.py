@@ -33,6 +33,7 @@ from ..tools import read_text
 from . import validate
 from .layout import Layout
 from .parameter_uses import parameter_uses
+from .parameters import check_parameters
 from .whole_project import links_of, whole_project
 
 _MAX_PROJECT_BYTES = 256 << 20
@@ -62,11 +63,12 @@ def compile_pack(harness: Harness) -> Pack:
             tuple(layout.sources),
             tuple(layout.includes),
             layout.defines,
-            layout.parameters,
+            layout.parameter_sets[0],
             tuple(layout.data),
             settings.clock,
             checks=visible,
             hidden=hidden,
+            parameter_sets=layout.parameter_sets if layout.parameter_sets[1:] else UNSET,
             grants=settings.grant or UNSET,
         ),
         acceptance=Acceptance(
@@ -79,6 +81,7 @@ def compile_pack(harness: Harness) -> Pack:
         files=_frozen(project, layout),
     )
     validate.check_names(harness, pack)
+    check_parameters(harness, pack)
     return _settled(harness, pack)
 
 

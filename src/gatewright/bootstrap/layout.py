@@ -33,7 +33,7 @@ class Layout:
         self.defines = tuple(
             (collector.defines | {name: value or "1" for name, value in settings.defines.items()}).items()
         )
-        self.parameters = tuple((collector.parameters | settings.parameters).items())
+        self.parameter_sets = tuple(tuple((collector.parameters | own).items()) for own in settings.parameters or ({},))
         self._finder = Finder(project, self.includes, self.defines)
         self.protected: list[str] = []
         """What a glob in `edit` matches, but may not change."""

@@ -60,7 +60,9 @@ def write_gate(harness: Harness, options: AgentOptions, journal: Journal) -> Har
 def _brief(harness: Harness, project: Project) -> Brief:
     """The goal, with the files that it may refer to: those to read, and the design as it is, if one is named."""
     settings, layout = harness.settings, Layout(harness, project)
-    parameters = tuple(settings.parameters.items())
+    if settings.parameters[1:]:
+        raise harness.error("parameters", "a testbench is written for one parameter set. Keep one, or list `checks`.")
+    parameters = tuple(pair for values in settings.parameters for pair in values.items())
     is_named = bool(settings.top or settings.edit or settings.sources)
     top = settings.top or (layout.top if is_named and not find_header(harness.goal, "", parameters) else "")
     paths = [path for path in (*layout.read, *(layout.sources if is_named else ())) if project.exists(path)]

@@ -1,4 +1,4 @@
-"""Validates a harness against its files: the metrics, parameters and ports that it names must exist."""
+"""Validates a harness against its files: the metrics and ports that it names must exist."""
 
 import re
 from collections.abc import Sequence
@@ -39,11 +39,6 @@ def check_names(harness: Harness, pack: Pack) -> None:
 
 def check_ports(harness: Harness, interface: Interface) -> None:
     settings = harness.settings
-    for name in settings.parameters:
-        if name not in interface.parameters:
-            raise harness.error(
-                name, f'`{interface.top}` has no parameter "{name}".{suggest(name, interface.parameters)}'
-            )
     ports = [port.name for port in interface.inputs]
     for name in (*settings.clock, *settings.reset):
         if name.lstrip("!~") not in ports and not re.search(rf"\b{re.escape(name.lstrip('!~'))}\b", harness.goal):

@@ -39,7 +39,12 @@ def init(arguments: Namespace) -> Exit:
 
 def check_arguments(parser: ArgumentParser) -> None:
     harness_arguments(parser)
-    parser.add_argument("--out", type=Path, metavar="DIR", help="write waveforms, LCOV data and the like here")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="PATH",
+        help="a folder for JUnit, Markdown and the waves of failures, or one .xml or .md report",
+    )
 
 
 def check(arguments: Namespace) -> Exit:

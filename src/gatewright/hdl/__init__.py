@@ -7,7 +7,15 @@ from .design import Design, Grants, Source, is_header, is_verilog
 from .expansion import expand, is_same_code, macros
 from .grants import keywords_as_names
 from .naming import Names, escaped, monitor_modules, names, roots, simulated_tops
-from .parsing import Diagnostic, errors, syntax_errors
+from .parsing import (
+    Diagnostic,
+    errors,
+    parameter_names,
+    syntax_errors,
+    type_overrides,
+    with_defaults,
+    with_types_written,
+)
 from .ports import Direction, Interface, Port, check_clocking, interface, unread_inputs
 from .sealing import ENDED, RESERVED, Refusal, grants_wanted, seal
 from .wiring import Placement, contested_ports, driven_inputs, driving_lines, driving_roots, placements, together
@@ -48,6 +56,7 @@ __all__ = [
     "macros",
     "monitor_modules",
     "names",
+    "parameter_names",
     "placements",
     "roots",
     "seal",
@@ -55,6 +64,9 @@ __all__ = [
     "syntax_errors",
     "table_clocks",
     "together",
+    "type_overrides",
     "unread_inputs",
+    "with_defaults",
+    "with_types_written",
     "without_passive_assertions",
 ]  # fmt: skip

@@ -2,14 +2,13 @@
 
 import functools
 import re
-from collections.abc import Iterator
 
 from msgspec import structs
 from pyslang.parsing import TokenKind, TriviaKind
 from pyslang.syntax import SyntaxKind
 
 from .design import Design, Source
-from .parsing import Node, Parsed, nodes, parse, tokens
+from .parsing import Node, Parsed, default_of, parameter_declarators, parse, tokens
 
 _KEPT = (
     SyntaxKind.TimeScaleDirective, SyntaxKind.DefaultNetTypeDirective, SyntaxKind.ResetAllDirective,
@@ -18,7 +17,6 @@ _KEPT = (
     SyntaxKind.DelayModePathDirective, SyntaxKind.DelayModeUnitDirective, SyntaxKind.DelayModeZeroDirective,
 )  # fmt: skip
 """The directives that change what the code after them means."""
-_PARAMETERS = (SyntaxKind.ParameterDeclaration, SyntaxKind.TypeParameterDeclaration)
 _NOT_SPACE = re.compile(rb"\S")
 
 
@@ -113,32 +111,17 @@ def _directives(token: Node, lines: int) -> bytes:
 
 def _overrides(design: Design, parsed: Parsed) -> dict[Node, tuple[str, Node]]:
     """For the first token of each default that is overridden: the new value, and the default's last token."""
-    values = dict(design.parameters)
+    declarators = parameter_declarators(parsed, design.top) if design.parameters else {}
     found = {}
-    for module in nodes(parsed.root, SyntaxKind.ModuleDeclaration) if values else ():
-        if module.header.name.valueText == design.top:
-            for declaration in _overridable(module):
-                for declarator in nodes(declaration, SyntaxKind.Declarator):
-                    if declarator.name.valueText in values and declarator.initializer:
-                        default = declarator.initializer.expr
-                        value = values.pop(declarator.name.valueText)
-                        found[default.getFirstToken().location] = (value, default.getLastToken().location)
+    for name, value in design.parameters:
+        if name not in declarators:
+            continue
+        if default := default_of(declarators[name]):
+            found[default.getFirstToken().location] = (value, default.getLastToken().location)
+        else:
+            last = declarators[name].getLastToken()
+            found[last.location] = (f"{last.rawText} = {value}", last.location)
     return found
-
-
-def _overridable(module: Node) -> Iterator[Node]:
-    """The declarations of the parameters that an instance can set. With a list in the header, the body's are local."""
-    if module.header.parameters:
-        declarations = nodes(module.header.parameters, *_PARAMETERS)
-    else:
-        statements = (member for member in module.members if member.kind == SyntaxKind.ParameterDeclarationStatement)
-        declarations = [statement.parameter for statement in statements]
-    is_local = False
-    for declaration in declarations:
-        if keyword := declaration.keyword.rawText:  # or else it is of the same kind as the one before
-            is_local = keyword == "localparam"
-        if not is_local and declaration.kind == SyntaxKind.ParameterDeclaration:
-            yield declaration
 
 
 @functools.lru_cache(maxsize=32)

@@ -5,7 +5,7 @@ import bisect
 import functools
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyslang
@@ -184,10 +184,76 @@ def global_modules(design: Design) -> tuple[str, ...]:
     )
 
 
+def parameter_declarators(parsed: Parsed, module: str) -> dict[str, Node]:
+    """The value and type parameters that an instance can set. With a list in the header, the body's are local."""
+    kind = syntax.SyntaxKind
+    declarations: list[Node] = []
+    for found in nodes(parsed.root, kind.ModuleDeclaration):
+        if found.header.name.valueText == module and found.header.parameters:
+            declarations = nodes(found.header.parameters, kind.ParameterDeclaration, kind.TypeParameterDeclaration)
+        elif found.header.name.valueText == module:
+            declarations = [item.parameter for item in found.members if item.kind == kind.ParameterDeclarationStatement]
+    declarators, is_local = {}, False
+    for declaration in declarations:
+        if keyword := declaration.keyword.rawText:  # or else it is of the same kind as the one before
+            is_local = keyword == "localparam"
+        for declarator in () if is_local else declaration.declarators:
+            if declarator.kind in (kind.Declarator, kind.TypeAssignment):
+                declarators[declarator.name.valueText] = declarator
+    return declarators
+
+
+def default_of(declarator: Node) -> Node | None:
+    """The expression or type after a parameter's `=`."""
+    if declarator.kind == syntax.SyntaxKind.TypeAssignment:
+        return declarator.assignment.type if declarator.assignment else None
+    return declarator.initializer.expr if declarator.initializer else None
+
+
+def parameter_names(design: Design) -> tuple[str, ...]:
+    """The top module's parameters, found without elaborating it."""
+    return tuple(parameter_declarators(parse(design), design.top))
+
+
+def type_overrides(design: Design) -> dict[str, str]:
+    """Those of `design.parameters` that are types, which neither slang nor a simulator takes as options."""
+    declarators = parameter_declarators(parse(design), design.top) if design.parameters else {}
+    types = {name for name, found in declarators.items() if found.kind == syntax.SyntaxKind.TypeAssignment}
+    return {name: value for name, value in design.parameters if name in types}
+
+
+def with_defaults(design: Design, module: str, values: Mapping[str, str]) -> Design:
+    """The source with these as a module's defaults, on the same lines. One that a macro declares is left as it is."""
+    parsed, files = parse(design), design.files
+    for name, declarator in reversed(parameter_declarators(parsed, module).items()):
+        if name not in values:
+            continue
+        default = default_of(declarator)
+        whole = (default or declarator).sourceRange
+        start, end = (parsed.manager.getExpansionRange(place) if parsed.manager.isMacroLoc(place) else whole
+                      for place in (whole.start, whole.end))  # fmt: skip
+        source = parsed.source(start.start) if parsed.span(declarator.name) else None
+        if source and start.start.buffer == end.end.buffer == declarator.name.location.buffer:
+            data, last = files[source.path], end.end.offset
+            first = start.start.offset if default else last
+            new = f"{'' if default else ' = '}{values[name]}" + "\n" * data.count(b"\n", first, last)
+            files[source.path] = data[:first] + new.encode() + data[last:]
+    return design.with_files(files)
+
+
+def with_types_written(design: Design) -> Design:
+    """The design with its type overrides in its source, and only the values left in `parameters`."""
+    if not (types := type_overrides(design)):
+        return design
+    values = tuple(pair for pair in design.parameters if pair[0] not in types)
+    return structs.replace(with_defaults(design, design.top, types), parameters=values)
+
+
 class Elaborated:
     """A design with names, types and parameters resolved."""
 
     def __init__(self, design: Design, *, ignore_unknown: bool = False) -> None:
+        design = with_types_written(design)
         self.parsed = parse(design)
         options = ast.CompilationOptions()
         flags = [*_LENIENT, *(("IgnoreUnknownModules",) if ignore_unknown else ())]

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from .. import hdl
 from ..gate import Evidence, Gate
-from ..pack import Equivalent, design_of
+from ..pack import Equivalent, design_of, with_parameters
 from ..sim import Waves
 from ..tools import Files
 from ..trace import Trace
@@ -17,7 +17,8 @@ def gate_of(trace: Trace, disclosed: Sequence[Waves | str], held_to: int | None,
     pack = trace.pack
     extra = [check for check in pack.evaluator.automatic if check.name in disclosed]
     if held_to is not None:
-        reference = hdl.expand(design_of(pack, trace.candidate(trace.attempts[held_to])))
+        # With its own defaults, so that it takes each parameter set as the candidate does.
+        reference = hdl.expand(design_of(with_parameters(pack, ()), trace.candidate(trace.attempts[held_to])))
         files = {f"{hdl.RESERVED}start/{source.path}": source.data for source in reference.sources}
         pack = structs.replace(pack, files=pack.files | files)
         extra.append(Equivalent(name="same_behaviour", files=tuple(files)))

@@ -1,6 +1,7 @@
 """The harness as written, and the pack that it is compiled into."""
 
 from .acceptance import Predicate, key, predicate
+from .dependencies import needed_by
 from .designs import assemble, bench_of, design_of, narrowed
 from .harness import Harness, Settings, read_harness
 from .kinds import (
@@ -21,6 +22,7 @@ from .kinds import (
     Synthesize,
     Vectors,
 )
+from .parameters import parameter_sets, with_parameters
 from .schema import Acceptance, Artifacts, Budget, Evaluator, Objective, Pack, Policy, Skill
 from .table import VectorTable, bits_of, is_aside, read_table
 
@@ -60,7 +62,10 @@ __all__ = [
     "is_aside",
     "key",
     "narrowed",
+    "needed_by",
+    "parameter_sets",
     "predicate",
     "read_harness",
     "read_table",
+    "with_parameters",
 ]  # fmt: skip

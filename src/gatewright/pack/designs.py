@@ -5,7 +5,18 @@ from collections.abc import Sequence
 
 from msgspec import UNSET, structs
 
-from ..hdl import Design, Grants, Source, interface, is_header, is_verilog, keywords_as_names, macros
+from ..hdl import (
+    Design,
+    Grants,
+    Source,
+    is_header,
+    is_verilog,
+    keywords_as_names,
+    macros,
+    parameter_names,
+    roots,
+    with_types_written,
+)
 from ..hdl.scanning import without_includes
 from ..project import arrange
 from ..project.arrangement import include_roots
@@ -72,6 +83,7 @@ def narrowed(pack: Pack, check: Check) -> Pack:
         includes=tuple(dict.fromkeys([*design.includes, *evaluator.includes])),
         defines=tuple((dict(evaluator.defines) | design.defines).items()),
         parameters=evaluator.parameters if is_main else (),
+        parameter_sets=evaluator.parameter_sets if is_main else UNSET,
         clocks=evaluator.clocks if is_main else (),
         resets=evaluator.resets if is_main else (),
         given=evaluator.given if is_main else UNSET,
@@ -113,10 +125,12 @@ def bench_of(pack: Pack, paths: Sequence[str], candidate: Files, top: str = "") 
     bench = assemble(pack, files | {path: pack.files[path] for path in pack.evaluator.data if path in pack.files}, top)
     prelude = [Source("gatewright_macros.sv", defined.encode())] if (defined := macros(start)) else []
     bench = structs.replace(bench, sources=(*prelude, *bench.sources), headers=(*bench.headers, *start.headers))
-    roots = include_roots([*bench.files.values()], [header.path for header in start.headers])
-    bench = structs.replace(bench, includes=tuple(dict.fromkeys([*bench.includes, *roots])))
-    bench_interface = interface(bench) if pack.evaluator.parameters else None
-    shared = tuple(
-        pair for pair in pack.evaluator.parameters if bench_interface and pair[0] in bench_interface.parameters
-    )
-    return structs.replace(bench, parameters=shared)
+    folders = include_roots([*bench.files.values()], [header.path for header in start.headers])
+    bench = structs.replace(bench, includes=tuple(dict.fromkeys([*bench.includes, *folders])))
+    if not pack.evaluator.parameters:
+        return bench
+    found = roots(bench)
+    rooted = structs.replace(bench, top=top or (found[0] if len(found) == 1 else ""))
+    declared = parameter_names(rooted)
+    shared = tuple(pair for pair in pack.evaluator.parameters if pair[0] in declared)
+    return structs.replace(with_types_written(structs.replace(rooted, parameters=shared)), top=top)

@@ -12,6 +12,7 @@ from ..hdl import is_verilog
 from ..project import Project
 from ..tools import InputError, read_text, suggest
 from .kinds import KINDS, AnyCheck, Check, CheckDesign, Count
+from .kinds.base import ParameterSets
 from .schema import Budget
 
 _FRONT_MATTER = re.compile(r"^[ \t]*---+[ \t]*\n(.*?)^(?:[ \t]?---+|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -33,6 +34,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _HINTS = {
     r"alias|anchor": "Put a glob that starts with * in quotes.",
     r"escape": "Put a pattern or path that has backslashes in single quotes.",
+    r"flow mapping.*got '\['": "Put a value that has brackets in quotes, as in {T: 'logic [7:0]'}.",
     r"tab|'\\t'": "Indent with spaces, not tabs.",
     r"mapping values|tag": "Put a value that has ': ' or starts with ! in quotes, and check the indentation.",
 }
@@ -46,7 +48,7 @@ class Settings(Struct, frozen=True):
     sources: tuple[str, ...] = ()
     includes: tuple[str, ...] = ()
     defines: dict[str, str] = {}
-    parameters: dict[str, str] = {}
+    parameters: ParameterSets = ()
     data: tuple[str, ...] = ()
     clock: tuple[str, ...] = ()
     reset: tuple[str, ...] = ()
@@ -187,12 +189,37 @@ class _Reader:
             self._fail(key, f'"{key.value}" needs its {"command" if kind.primary == "run" else kind.primary}.')
         return check
 
+    def _parameter_sets(self, node: yaml.Node) -> tuple[dict[str, str], ...]:
+        """A list of `NAME=value` is one set. In any other list, each item is a set."""
+        is_one = all(isinstance(item, yaml.ScalarNode) for item in _items(node))
+        return tuple(map(self._parameter_set, [node] if is_one else _items(node)))
+
+    def _parameter_set(self, node: yaml.Node) -> dict[str, str]:
+        if isinstance(node, yaml.MappingNode):
+            if listed := next((key for key, item in node.value if isinstance(item, yaml.SequenceNode)), None):
+                example = f"[{{{listed.value}: 8}}, {{{listed.value}: 5}}]"
+                self._fail(listed, f'"{listed.value}" takes one value. For several, list the sets: {example}.')
+            pairs = [(key, self._text(key, "parameters"), self._text(item, key.value)) for key, item in node.value]
+        else:
+            pairs = [(item, *self._text(item, "parameters").partition("=")[::2]) for item in _items(node)]
+        values: dict[str, str] = {}
+        for place, written, value in pairs:
+            if (name := written.strip()) in values:
+                self._fail(place, f'"{name}" is given twice in one set. For several, write [{{...}}, {{...}}].')
+            if not value.strip():
+                self._fail(place, f'the parameter "{name}" has no value. Write {{NAME: value}}, with the space.')
+            self.lines.setdefault(name, self._first_line + place.start_mark.line)
+            values[name] = " ".join(value.strip().splitlines())
+        return values
+
     def _convert(self, node: yaml.Node, kind: Any, name: str) -> Any:
         title = ""
         if isinstance(kind, inspect.UnionType):
             kind = kind.types[0]
         if isinstance(kind, inspect.Metadata):
             kind, title = kind.type, (kind.extra_json_schema or {}).get("title", "")
+        if title == "parameters":
+            return self._parameter_sets(node)
         if isinstance(kind, inspect.VarTupleType):
             return tuple(self._convert(item, kind.item_type, name) for item in _items(node))
         if isinstance(kind, inspect.StructType):

@@ -53,6 +53,8 @@ class Evaluator(Struct, frozen=True):
     """Which of `clocks` and `resets` the user gave. The others were inferred from the starting design."""
     grants: tuple[str, ...] | UnsetType = UNSET
     """What the starting design does and may go on doing: see `hdl.grants`."""
+    parameter_sets: tuple[tuple[tuple[str, str], ...], ...] | UnsetType = UNSET
+    """All the harness's sets, where it has several. `parameters` is the first."""
     parameter_uses: tuple[tuple[str, tuple[tuple[str, str], ...]], ...] | UnsetType = UNSET
     """A module of the design and the values that it is given, for each instance elsewhere in the repository."""
 

@@ -23,6 +23,8 @@ class Waves(Struct, frozen=True):
     """What outputs were, once simulated."""
     times: Sequence[int] = ()
     """Picoseconds, if a testbench made the steps."""
+    parameters: tuple[tuple[str, str], ...] | None = None
+    """The parameter set that they are for, where a harness has others."""
 
     def __len__(self) -> int:
         return max(

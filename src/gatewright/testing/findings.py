@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, structs
 
-from ..hdl.scope import Scope
+from ..hdl.scope import ParameterSet, Scope
 from ..sim import Waves
 
 NOT_RUN = "Not run."
@@ -110,6 +110,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     seconds: float = 0
     scope: Scope = Scope()
     """What a formal verdict covers."""
+    parameters: ParameterSet | None = None
+    """The set that it is about, where a harness has others."""
 
     def __post_init__(self) -> None:
         if self.skipped and self.cause is Cause.NONE:  # stored before findings had a cause

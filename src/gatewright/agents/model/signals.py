@@ -8,6 +8,7 @@ from ... import hdl
 from ...gate import Finding, Trial, Verdict
 from ...hdl import Design, Direction, Interface, Source, escaped
 from ...hdl.queries import signal_width
+from ...pack import with_parameters
 from ...sim import Failure, Waves, replay
 from ...testing.mismatches import cycles, table
 from ...tools import InputError
@@ -25,7 +26,8 @@ def signal_table(turn: Turn, names: Sequence[str], first: int, last: int | None)
     waves = next(
         filter(None, (turn.gate.waves(finding.name, candidate) or finding.counterexample for finding in findings)), None
     )
-    sealed = Trial(turn.pack, candidate).sealed()
+    pack = turn.pack if waves is None or waves.parameters is None else with_parameters(turn.pack, waves.parameters)
+    sealed = Trial(pack, candidate).sealed()
     if waves is None or isinstance(sealed, Finding) or not (interface := hdl.interface(sealed)):
         raise InputError("There are no waves: the design does not compile, or no visible check simulates it.")
     sampled = cycles(waves, interface)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct, structs
 
 from ...gate import Evidence, Verdict
-from ...hdl import Design, Refusal, seal
+from ...hdl import Design, Refusal, seal, type_overrides
 from ...hdl.edits import Edit, apply
-from ...pack import design_of
+from ...pack import design_of, with_parameters
 from ...sim import Waves, replay
 from ...tools import Files
 from ..base import Turn
@@ -44,6 +44,11 @@ class Oracle:
         sources = turn.pack.evaluator.sources
         known = tuple(path for path in sources if path in turn.pack.files or turn.pack.may_edit(path))
         self._pack = structs.replace(turn.pack, evaluator=structs.replace(turn.pack.evaluator, sources=known))
+        failures = (finding for finding in turn.evidence.checks if finding.verdict == Verdict.FAIL)
+        self._parameters = next((finding.parameters for finding in failures), None)
+        """The search follows the set that fails. The gate still holds a repair to them all."""
+        if self._parameters is not None:
+            self._pack = with_parameters(self._pack, self._parameters)
         self.can_simulate = known == sources
         """Whether no source of the design is private, so that it can be simulated here."""
         self.paths = frozenset(path for path in self._start if not turn.pack.is_testbench(path))
@@ -57,7 +62,10 @@ class Oracle:
         return self._deadline - self._clock()
 
     def design(self, files: Files) -> Design:
-        return design_of(self._pack, files).with_files(files)
+        """Without its type overrides, which would move the text that edits refer to. Sealing puts them back."""
+        design = design_of(self._pack, files).with_files(files)
+        types = type_overrides(design)
+        return structs.replace(design, parameters=tuple(pair for pair in design.parameters if pair[0] not in types))
 
     def files(self, design: Design) -> dict[str, bytes]:
         edited = design.files
@@ -66,6 +74,7 @@ class Oracle:
     def seal(self, design: Design) -> Design | Refusal:
         if design.data:  # the paths by which it opens them may have to change
             design = design_of(self._pack, self.files(design))
+        design = structs.replace(design, parameters=self._pack.evaluator.parameters)
         return seal(design, trusted=frozenset(design.files) - self.paths)
 
     def evaluate(self, design: Design) -> Evidence:
@@ -85,7 +94,8 @@ class Oracle:
         """The waves of each check that has any, those that fail first."""
         for finding in sorted(evidence.checks, key=lambda check: check.verdict != Verdict.FAIL):
             has_waves = self.can_simulate and not (finding.skipped or finding.unbuilt or finding.timed_out)
-            if has_waves and (seen := self._gate.waves(finding.name, self.files(design)) or finding.counterexample):
+            seen = self._gate.waves(finding.name, self.files(design)) or finding.counterexample if has_waves else None
+            if seen and seen.parameters == self._parameters:
                 yield finding.name, seen
 
     def learn(self, design: Design, seen: Waves) -> Waves | None:

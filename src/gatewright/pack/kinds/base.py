@@ -15,6 +15,8 @@ Seconds = Annotated[float, Meta(gt=0, title="time")]
 Pattern = Annotated[str, Meta(title="pattern")]
 """A regular expression, searched for in each line."""
 Count = Annotated[int, Meta(ge=0)]
+ParameterSets = Annotated[tuple[dict[str, str], ...], Meta(title="parameters")]
+"""Written in a harness as one set, `{DEPTH: 8}`, or a list of them."""
 
 
 class Role(enum.Enum):
@@ -74,6 +76,8 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     proxy: str = ""
     """The metric of a cheaper check that picks the candidates for those runs. Lower is better, unless after a `-`."""
     design: CheckDesign | UnsetType = UNSET
+    parameters: ParameterSets | UnsetType = UNSET
+    """Each is laid over each of the harness's sets."""
 
     primary: ClassVar[str] = "files"
     """The field that the value after the kind fills."""
@@ -101,6 +105,11 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     def paths(self) -> tuple[str, ...]:
         values = (getattr(self, field) for field in self.path_fields)
         return tuple(path for value in values for path in ((value,) if isinstance(value, str) else value) if path)
+
+    @property
+    def reruns_tests(self) -> bool:
+        """Whether it has no test of its own, and runs the visible ones again."""
+        return self.kind == "holdout" or (self.verifies_testbench and not self.files)
 
     @property
     def outside_access(self) -> tuple[str, ...]:
