@@ -81,7 +81,9 @@ def clean(*, trace: str | None = None, folder: StrPath = ".") -> list[str]:
         doomed = Trace.open(Path(folder), trace)
         doomed.remove()
         return [doomed.prefix]
-    folders = list(abandoned_scratch())
+    from ..testing.flows.compilers import builds_folder
+
+    folders = [*abandoned_scratch(), *filter(Path.is_dir, [builds_folder()])]
     for path in folders:
         shutil.rmtree(path, ignore_errors=True)
     if cache.clear():

@@ -89,6 +89,8 @@ def contested_ports(bench: Design, interface: Interface) -> tuple[str, ...]:
                 wire = wire.operand
             if connection.port.name not in suspects or wire is None or not (symbol := wire.getSymbolReference()):
                 continue
+            if not symbol.isValue:  # an interface
+                continue
             is_net = symbol.kind == ast.SymbolKind.Net
             if wire.kind == ast.ExpressionKind.NamedValue:
                 driven = (is_net and symbol.initializer) or elaborated.drivers(symbol)

@@ -5,12 +5,13 @@ import dataclasses
 import time
 from typing import ClassVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..hdl import Design, Refusal
+from ..hdl.scanning import units
 from ..tools import Files
 from .control import settled
-from .findings import Finding
+from .findings import Control, Finding
 from .resealing import Origin as Origin
 from .resealing import Resealable as Resealable
 from .test import Test, contested_port, with_inputs_undriven
@@ -56,7 +57,13 @@ class FlowTest(Test):
 
     @property
     def needs_top(self) -> bool:
-        return bool(self.checkout.design_paths)
+        return bool(self.checkout.design_paths) and not self._has_no_module
+
+    @property
+    def _has_no_module(self) -> bool:
+        """A project of verification components may have only interfaces and packages, with no outputs to corrupt."""
+        kinds = {kind for data in self.checkout.start.files.values() for kind in units(data).values()}
+        return bool(kinds) and kinds <= {"interface", "package"}
 
     def seal(
         self, design: Design, *, trusted: frozenset[str] = frozenset(), messages: bool = False
@@ -71,7 +78,9 @@ class FlowTest(Test):
         finding = self.run_flow(design)
         if self.needs_top and self.has_simulated(finding):
             return self.concluded(design, finding, time.monotonic() - started)
-        return settled(finding, self.bench, None)
+        finding = settled(finding, self.bench, None)
+        is_excused = self._has_no_module and self.has_simulated(finding)
+        return structs.replace(finding, control=Control.EXCUSED) if is_excused else finding
 
     def has_simulated(self, finding: Finding) -> bool:
         return True

@@ -8,7 +8,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...tools import ToolError, cache_dir, program
+from ...tools import ToolError, program
+from ..cache import evidence_folder
 from .stand_ins import Call, Reply
 
 _CONDA = "x86_64-conda-linux-gnu-"
@@ -26,7 +27,7 @@ SIMULATION = "gatewright-simulation"
 
 
 def builds_folder() -> Path:
-    return cache_dir() / "builds"
+    return evidence_folder() / "gatewright-builds"
 
 
 def build_cache(key: str) -> Path:

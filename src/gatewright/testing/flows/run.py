@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from ...hdl import ENDED, Design, Source
 from ...pack import Command
 from ...project import Compilation
+from ...sim.faults import flow_fault
 from ...tools import Access, GatewrightError, Limits, Outcome, Stop, run
 from ...tools.excerpt import excerpt
 from ..cocotb.results import CocotbReader
@@ -65,7 +66,7 @@ def record_flow(
     """
     folder = checkout.folder
     try:
-        setting = setting_for(check, checkout, seed)
+        setting = setting_for(check, checkout, seed, design)
     except GatewrightError as error:
         return FlowRecord(faulty(str(error)))
     with workspace(setting.readable) as space:
@@ -130,6 +131,8 @@ def _verdict(
         return faulty(watcher.unread)
     if outcome.stopped == Stop.TIME:
         return timed_out(f"It did not end within {check.timeout:g} s.")
+    if fault := flow_fault(outcome):
+        return faulty(fault)
     log = f"{outcome.out}\n{outcome.err}"
     finding = None
     if watcher.uses_cocotb:
