@@ -1,5 +1,5 @@
 module tb;
-  logic [3:0] binary, code, last;
+  logic [3:0] binary, code, last, changed;
   gray dut (.binary, .code);
 
   initial begin
@@ -7,7 +7,8 @@ module tb;
       binary = 4'(value);
       #1 last = code;
       binary = 4'(value + 1);
-      #1 if ($countones(code ^ last) !== 1) $fatal(1, "%b follows %b", code, last);
+      #1 changed = code ^ last;
+      if ($countones(changed) !== 1) $fatal(1, "%b follows %b", code, last);
     end
     $finish;
   end
