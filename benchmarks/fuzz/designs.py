@@ -27,7 +27,15 @@ class Generator:
         self._has_delays = not two_state and draw.random() < 0.1
         kinds = [self.register] * 4 + [self.logic, self.wire, self.counter, self.function, self.task, self.memory]
         kinds += [self.generate, self.instance, self.structure, self.state_machine, self.integers, self.gates]
-        kinds += [self.loop, self.temporary, self.bit_counts, self.table]
+        kinds += [
+            self.instance_array,
+            self.union,
+            self.side_effect,
+            self.loop,
+            self.temporary,
+            self.bit_counts,
+            self.table,
+        ]
         if two_state:
             kinds += [self.sets, self.streams, self.patterns, self.interface, self.jumps] * 2
         else:
@@ -66,8 +74,7 @@ class Generator:
         x, y, z = (self.expression(self.draw.randrange(depth), names) for _ in range(3))
         operator, swapped = self.pick(*_OPERATORS), self.pick(*_COMMUTATIVE)
         unary = self.pick("~", "-", "!", "&", "|", "^", "~^", "$signed", "$unsigned", "4'", "5'")
-        # Icarus folds an order test that a constant decides, even of X, where the standard gives X.
-        # Yosys narrows a product whose top bits must be zero, even of X. So neither is given an X.
+        # Where a constant decides an order test, Icarus and Yosys each fold some even of X. So that is not generated.
         return self.pick(
             f"({x} {operator} {y})",
             f"({x} {either(operator, self.pick(*_OPERATORS))} {y})",
@@ -78,7 +85,8 @@ class Generator:
             f"{{{x}, {y}}}",
             f"{{2{{{x}}}}}",
             self.pick(
-                "(a * b)" if "a" in names else name,
+                f"({name} * {other})",
+                f"({name}[1:0] * c)",
                 f"({name} {self.pick('/', '%')} {'3' if self.two_state else other})",
             ),
             either(f"({name} < {other})", self.pick(f"({other} > {name})", f"({name} <= {other})")),
@@ -266,6 +274,30 @@ class Generator:
         return (
             f"{self.storage(name)}\n"
             f"always @(posedge clk) begin : {name}b static reg [4:0] t{start}; if (rst) t = 1; {update} {name} <= t; end"
+        )
+
+    def instance_array(self, name):
+        module = f"{self.top}_{name}"
+        self.units.append(f"module {module} #(K = 1)(input [1:0] i, output [1:0] o); assign o = i + K; endmodule")
+        source = f"{self.pick(*self.names)}[3:0]"
+        return self.pick(
+            f"wire [3:0] {name}; {module} #({either(1, 3)}) {name}u [1:0] ({source}, {name});",
+            f"wire [3:0] {name}; {module} {name}u (c, {name}[1:0]); defparam {name}u.K = {either(2, 6)};\n"
+            f"assign {name}[3:2] = {name}u.{either('i', 'o')};",
+        )
+
+    def union(self, name):
+        return (
+            f"union packed {{ logic [3:0] whole; logic [1:0][1:0] halves; }} {name}v; assign {name}v = {self.expression(1)};\n"
+            f"wire [3:0] {name} = {{{name}v.whole[1:0], {either(f'{name}v.halves[1]', f'{name}v.whole[3:2]')}}};"
+        )
+
+    def side_effect(self, name):
+        call = f"{name}f(c[1])"
+        use = f"{name}r = {self.pick(call, f'c[0] && {call}', f'c[0] ? {call} : 0')};"
+        return (
+            f"reg [3:0] {name}; reg {name}r; function {name}f(input x); begin {name} = {name} + 1; {name}f = x; end endfunction\n"
+            f"always @* begin {name} = a; {either(f'{name}r = {call};', use)} end"
         )
 
     def bit_counts(self, name):

@@ -34,6 +34,7 @@ REFUSED = {
     function("t = t + v; f = t;", "static reg [3:0] t = 0;"): "the static `t` keeps",
     function("for (i = 0; i < 3; i++) f[i] = v[i];"): "the static `f` keeps",
     function("case (v[1:0]) 0, 1, 2: f = v; endcase"): "the static `f` keeps",
+    "reg [3:0] n; function f(input x); begin n++; f = x; end endfunction always @* begin n = 0; q = en && f(rst); q += n; end": "a side effect",
     "wire k; assign #1 k = clk; always @(posedge k) q <= a;": "on a clock or reset path",
     "reg k = 0; always @(posedge clk) k <= #1 !k; wire g = k & en; always @(posedge g) q <= a;": "on a clock or reset",
     "reg k = 0; reg [3:0] r; always @(posedge clk) begin k <= !k; r <= #1 a; end always @(posedge k) q <= r;": "beside a clock",
@@ -78,6 +79,12 @@ def test_a_two_state_value_is_zero_and_not_dont_care(body):
     reference = module(unknown + body, ports)
     assert compare(reference, module("assign q = 1;", ports)).verdict == Equivalence.DIFFERENT
     assert compare(reference, module("assign q = a != 16'hcafe;", ports)).verdict == Equivalence.EQUIVALENT
+
+
+def test_a_product_of_x_is_x_in_its_top_bits_too():
+    ports = "input [15:0] a, output q"
+    product = "wire u = a == 16'hcafe ? 1'bx : a[0]; wire [5:0] p = u * a[1]; assign q = p[5];"
+    assert compare(module("assign q = 0;", ports), module(product, ports)).verdict == Equivalence.DIFFERENT
 
 
 def test_a_directive_that_changes_behaviour_is_part_of_the_source():

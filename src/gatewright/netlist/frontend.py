@@ -10,7 +10,7 @@ from ..hdl.modelling.admission import admit
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.delays import late_signals, without_delays
 from ..hdl.modelling.semantics import sensitivity_lists, sources_for_netlist, variables
-from ..hdl.modelling.two_state import with_unknowns_cleared
+from ..hdl.modelling.unknowns import with_exact_unknowns
 from ..tools.yosys import YosysRun, source_name, yosys
 from .rtlil import Module
 from .size_limits import refuse_large_variables
@@ -38,7 +38,7 @@ def read(design: Design, constants: Collection[str], seconds: float, assertions:
     refuse_large_variables(design)
     admit(design)
     late = late_signals(design)
-    design = with_unknowns_cleared(design)
+    design = with_exact_unknowns(design)
     sources = sources_for_netlist(design, constants, without_delays(design))
     result = yosys(
         design.top,

@@ -11,6 +11,7 @@ from pyslang import ast
 from ..design import Design
 from ..parsing import Node, nodes
 from .black_boxes import is_black_box
+from .blocking_races import Access
 from .constructs import unmodelled
 from .execution import SKIP, evaluator, walk
 from .static_variables import retained_variable
@@ -88,6 +89,8 @@ class _Admission:
             _Statement.Block: self._block,
             _Statement.Timed: self._timed,
             _Expression.Assignment: self._assignment,
+            _Expression.BinaryOp: self._binary,
+            _Expression.ConditionalOp: lambda choice: self._sometimes(choice.left, choice.right),
             _Expression.Call: self._call,
             _Expression.Conversion: self._conversion,
             _Expression.MemberAccess: self._member,
@@ -149,6 +152,18 @@ class _Admission:
         timing = assignment.timingControl
         if timing and not timing.kind.name.startswith("Delay"):
             self._refuse(assignment, "a wait for an event inside an assignment")
+
+    def _binary(self, operation: Node) -> None:
+        if operation.op.name in ("LogicalAnd", "LogicalOr", "LogicalImplication"):
+            self._sometimes(operation.right)
+
+    def _sometimes(self, *operands: Node) -> None:
+        """A simulator may skip these operands, and Yosys always evaluates them."""
+        for operand in operands:
+            parts = nodes(operand, _Expression.Call, _Expression.Assignment, _Expression.UnaryOp)
+            may_write = any(part.kind != _Expression.UnaryOp or "crement" in part.op.name for part in parts)
+            if may_write and Access(operand).writes:
+                self._refuse(operand, "a side effect in an operand that is not always evaluated")
 
     def _call(self, call: Node) -> Node:
         if call.isSystemCall:

@@ -1,4 +1,4 @@
-"""Two-state types. Yosys lets X through them, where a simulator gives 0, so each such place is spelt out."""
+"""Where X must stop or spread. Yosys lets it into two-state types, and keeps it out of the top bits of a product."""
 
 from collections import defaultdict
 
@@ -18,16 +18,19 @@ _Expression = ast.ExpressionKind
 _Span = tuple[str, int, int]
 
 
-def with_unknowns_cleared(design: Design) -> Design:
-    """A sealed design that turns X and Z into 0 in each value that becomes two-state. Lines are kept."""
+def with_exact_unknowns(design: Design) -> Design:
+    """A sealed design in which each such place is spelt out. Lines are kept."""
     sites = _Sites(design)
-    if not sites.wrappers:
+    if not sites.wrappers and not sites.products:
         return design
     rewriter = sites.rewriter
     rewriter.put(design.sources[0].path, 0, 0, clearing_package(_PACKAGE, sites.widths))
-    for (path, start, end), (before, after) in sorted(sites.wrappers.items(), key=lambda site: -site[0][2]):
-        rewriter.put(path, start, start, before)
+    wrappers = [*sites.wrappers.items(), *((span, ("(", " + 1'sb0)")) for span in sorted(sites.products))]
+    wrappers.sort(key=lambda wrapper: (wrapper[0][1], -wrapper[0][2]))  # the outer ones first
+    for (path, _, end), (_, after) in reversed(wrappers):
         rewriter.put(path, end, end, after)
+    for (path, start, _), (before, _) in wrappers:
+        rewriter.put(path, start, start, before)
     return rewriter.applied()
 
 
@@ -37,6 +40,7 @@ class _Sites:
         self.widths: set[int] = set()
         self.wrappers: dict[_Span, tuple[str, str]] = {}
         """The text that goes before and after each expression."""
+        self.products: set[_Span] = set()
         self._design, self._constant = design, evaluator(design)
         self._settled: dict[Node, set[Node]] = defaultdict(set)
         """By kind, the nodes that need nothing more."""
@@ -45,7 +49,7 @@ class _Sites:
             ast.SymbolKind.Instance: self._instance,
             _Expression.Assignment: self._assignment,
             _Expression.Conversion: self._conversion,
-            _Expression.BinaryOp: self._division,
+            _Expression.BinaryOp: self._operation,
             _Expression.Call: self._call,
             ast.StatementKind.ForLoop: self._loop,
             ast.SymbolKind.Iterator: self._counters.add,
@@ -104,14 +108,24 @@ class _Sites:
             self._settled[select.value.kind].add(select.value)
             return
         index: Node = getattr(select, "selector", None) or getattr(select, "left", None)
-        names = nodes(index, *NAMES) if index else []
-        if all(name.symbol in self._counters or self._constant(name) is not None for name in names):
+        if index is None or self._is_static(index):
             return
         bounds, is_element = select.value.type.fixedRange, select.kind == _Expression.ElementSelect
         if not is_element or index.type.isSigned or bounds.lower > 0 or bounds.upper < (1 << index.type.bitWidth) - 1:
             raise unmodelled(self._design, select.sourceRange.start, "an index that may be outside a two-state array")
 
-    def _division(self, operation: Node) -> None:
+    def _is_static(self, expression: Node) -> bool:
+        """Whether it is constant once loops are unrolled."""
+        names = nodes(expression, *NAMES)
+        return all(name.symbol in self._counters or self._constant(name) is not None for name in names)
+
+    def _operation(self, operation: Node) -> None:
+        if operation.op.name == "Multiply" and operation.type.isFourState and operation.syntax is not None:
+            widths = (operand.effectiveWidth or operand.type.bitWidth for operand in (operation.left, operation.right))
+            is_written = operation.left.kind != _Expression.LValueReference
+            if is_written and sum(widths) < operation.type.bitWidth and not self._is_static(operation):
+                # A sum is X throughout, and this zero changes neither the width nor the signing.
+                self.products.add(self.rewriter.span(operation))
         if operation.op.name in ("Divide", "Mod") and operation.type.isIntegral and not operation.type.isFourState:
             names = nodes(operation.right, *NAMES, _Expression.Call)
             if any(self._constant(name) is None for name in names):
