@@ -121,3 +121,9 @@ def test_repair_mends_the_set_that_a_hidden_check_fails(harness):
 def test_repair_meets_every_set(harness):
     result = gatewright.run(harness(f"{SETS}\nchecks: [simulate: tb.sv]"), agent="repair")
     assert result.status == "accepted" and "DEPTH" in result.diff.split("\n+  always")[1]
+
+
+def test_a_command_that_sets_its_own_value_is_an_error(harness):
+    check = COMMAND.replace("-g2012", "-g2012 -Ptb.DEPTH=4")
+    found = gatewright.check(harness(f"parameters: {{DEPTH: 5}}\nchecks:\n  - {check}"))
+    assert found.verdict == "error" and "the command sets it to 4" in found.feedback

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from ..agents import AgentOptions
-from ..bootstrap import bootstrap
+from ..bootstrap import Incomplete, bootstrap, compile_pack
 from ..gate import Evidence, Gate
-from ..models import MemoryJournal
 from ..pack import Pack, read_harness
 from ..tools import InputError, in_parallel, redact_for_publishing, write_atomic, write_output, write_outputs
 
@@ -26,6 +24,9 @@ def compile_harness(
 
     `clocks` and `resets` replace the harness's keys `clock` and `reset`, here and in `check` and `run`.
     """
+    from ..agents import AgentOptions
+    from ..models import MemoryJournal
+
     written = read_harness(Path(harness)).with_clocking(clocks, resets)
     return bootstrap(written, AgentOptions(model=model, base_url=base_url), MemoryJournal())
 
@@ -59,7 +60,10 @@ def check(
     The folder `out` gets `junit.xml`, `summary.md`, the waves of each failure, and whatever else the checks leave.
     If `out` ends in `.xml` or `.md`, it is that one report, and the rest goes in a folder `NAME-files` beside it.
     """
-    pack = compile_harness(harness, clocks=clocks, resets=resets)
+    try:
+        pack = compile_pack(read_harness(Path(harness)).with_clocking(clocks, resets), visible_only=True)
+    except Incomplete:
+        pack = compile_harness(harness, clocks=clocks, resets=resets)  # which says what is missing
     gate, names = Gate(pack), [visible.name for visible in pack.evaluator.checks]
     evidence = gate.evaluate(pack.start, expensive=names, side_by_side=True)
     if out is not None:

@@ -1,14 +1,18 @@
 """Compiles a harness into a pack. A model is asked for checks only if the harness and the repository give none."""
 
-from ..agents import AgentOptions
-from ..models import Journal
+from typing import TYPE_CHECKING
+
 from ..pack import Harness, Pack
 from .compile import Incomplete, compile_pack
+
+if TYPE_CHECKING:
+    from ..agents import AgentOptions
+    from ..models import Journal
 
 __all__ = ["Incomplete", "bootstrap", "compile_pack"]
 
 
-def bootstrap(harness: Harness, options: AgentOptions, journal: Journal) -> Pack:
+def bootstrap(harness: Harness, options: "AgentOptions", journal: "Journal") -> Pack:
     try:
         return compile_pack(harness)
     except Incomplete:

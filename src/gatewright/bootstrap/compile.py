@@ -32,7 +32,6 @@ from ..project import Project
 from ..tools import read_text
 from . import validate
 from .layout import Layout
-from .parameter_uses import parameter_uses
 from .parameters import check_parameters
 from .whole_project import links_of, whole_project
 
@@ -44,8 +43,11 @@ class Incomplete(Exception):
     """The repository does not say how to check the design. A model may find that in the prose."""
 
 
-def compile_pack(harness: Harness) -> Pack:
-    """Raises InputError for a mistake, and Incomplete if there is nothing to check with."""
+def compile_pack(harness: Harness, visible_only: bool = False) -> Pack:
+    """Raises InputError for a mistake, and Incomplete if there is nothing to check with.
+
+    With `visible_only`, the repository is not searched for what only hidden checks and objectives need.
+    """
     project, settings = harness.project(), harness.settings
     layout = Layout(harness, project)
     if not layout.checks and not layout.hidden:
@@ -82,7 +84,7 @@ def compile_pack(harness: Harness) -> Pack:
     )
     validate.check_names(harness, pack)
     check_parameters(harness, pack)
-    return _settled(harness, pack)
+    return _settled(harness, pack, visible_only)
 
 
 def _named(harness: Harness, checks: Sequence[AnyCheck], taken: Sequence[str]) -> tuple[AnyCheck, ...]:
@@ -148,7 +150,7 @@ def _automatic(pack: Pack) -> tuple[AnyCheck, ...]:
     )
 
 
-def _settled(harness: Harness, pack: Pack) -> Pack:
+def _settled(harness: Harness, pack: Pack, visible_only: bool) -> Pack:
     """The pack with its clocks, resets and checks settled from the starting design."""
     main = next((check for check in pack.all_checks if check.design and check.design.top == pack.evaluator.top), None)
     main_pack = narrowed(pack, main) if main else pack
@@ -181,7 +183,10 @@ def _settled(harness: Harness, pack: Pack) -> Pack:
     disclose = by_default if settings.disclose is None else settings.disclose
     preserve = settings.preserve and bool(pack.acceptance.objectives and evaluator.top) and not pack.edits_testbench
     preserve = preserve and not any(check.role is Role.REFERENCE for check in pack.all_checks)
-    if interface and not evaluator.parameters and (preserve or any(c.role is Role.REFERENCE for c in pack.all_checks)):
+    is_compared = any(check.role is Role.REFERENCE for check in (evaluator.checks if visible_only else pack.all_checks))
+    if interface and not evaluator.parameters and (is_compared or (preserve and not visible_only)):
+        from .parameter_uses import parameter_uses
+
         evaluator = structs.replace(evaluator, parameter_uses=parameter_uses(harness.project(), design) or UNSET)
     return structs.replace(
         pack,

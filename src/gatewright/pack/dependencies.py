@@ -1,6 +1,6 @@
 """The part of a pack on which one check's result depends."""
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from .kinds import AnyCheck, Check, Role
 from .schema import Acceptance, Artifacts, Pack, Policy
@@ -28,7 +28,11 @@ def needed_by(pack: Pack, check: Check | None) -> Pack:
         harness=pack.harness,
         policy=Policy(),
         evaluator=structs.replace(
-            evaluator, checks=kept(evaluator.checks), hidden=kept(evaluator.hidden), automatic=kept(evaluator.automatic)
+            evaluator,
+            checks=kept(evaluator.checks),
+            hidden=kept(evaluator.hidden),
+            automatic=kept(evaluator.automatic),
+            parameter_uses=evaluator.parameter_uses if check and check.role is Role.REFERENCE else UNSET,
         ),
         acceptance=pack.acceptance if looks_at_others else Acceptance(""),
         artifacts=Artifacts(pack.artifacts.edit, tuple(path for path in pack.artifacts.private if path in paths)),

@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import yaml
 
 from ..gate import Cause, Evidence, Finding, Verdict
-from ..models import Usage
 from ..pack import Pack
 from ..testing.findings import Control
-from ..trace import Attempt, Result, Status
+
+if TYPE_CHECKING:  # `check` needs neither
+    from ..models import Usage
+    from ..trace import Attempt, Result
 
 
 def metrics(finding: Finding) -> str:
@@ -35,7 +37,7 @@ def verdicts(findings: Sequence[Finding]) -> str:
     return ", ".join(f"{finding.name} {finding.outcome}" for finding in findings)
 
 
-def tokens(usage: Usage) -> str:
+def tokens(usage: "Usage") -> str:
     if not usage.requests and not usage.total:
         return "no tokens"
     parts = [f"{usage.input - usage.cached:,} fresh", f"{usage.cached:,} cached", f"{usage.output:,} output"]
@@ -46,7 +48,7 @@ def tokens(usage: Usage) -> str:
     return f"{usage.total:,} tokens ({', '.join(parts)})"
 
 
-def line(attempt: Attempt) -> str:
+def line(attempt: "Attempt") -> str:
     hidden = f"; hidden: {verdicts(attempt.hidden.checks)}" if attempt.hidden else ""
     detail = f"{verdicts(attempt.evidence.checks)}{hidden}" or attempt.reason
     summary = " ".join(attempt.summary.split())[:100]
@@ -54,13 +56,13 @@ def line(attempt: Attempt) -> str:
     return f"{head} {summary}  [{detail}]"
 
 
-def attempt(shown: Attempt, diff: str) -> str:
+def attempt(shown: "Attempt", diff: str) -> str:
     hidden = f"Hidden checks:\n{evidence(shown.hidden)}" if shown.hidden else ""
     cost = f"{tokens(shown.usage)}, {shown.seconds:.1f} s"
     return "\n".join(filter(None, [line(shown), shown.reason, diff.rstrip(), evidence(shown.evidence), hidden, cost]))
 
 
-def facts(shown: Result) -> list[tuple[str, str]]:
+def facts(shown: "Result") -> list[tuple[str, str]]:
     """What a result rests on."""
     rows = [("Visible checks", verdicts(shown.checks)), ("Hidden checks", verdicts(shown.hidden_checks) or "none ran")]
     if shown.disclosed:
@@ -82,7 +84,9 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def result(shown: Result) -> str:
+def result(shown: "Result") -> str:
+    from ..trace import Status
+
     accepted = shown.status == Status.ACCEPTED
     faults = [
         str(check)

@@ -18,8 +18,11 @@ def evidence_folder() -> Path:
 @functools.cache
 def _installation() -> str:
     """Changes with the tools and with Gatewright's own code."""
-    code = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return digest([(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in (*toolchain(), *code)])
+    # With os.walk, since pathlib takes several times as long, and every `check` pays for this.
+    code = (f"{folder}/{name}" for folder, _, names in os.walk(Path(__file__).parents[1]) for name in names)
+    paths = [*map(str, toolchain()), *sorted(path for path in code if path.endswith(".py"))]
+    stats = zip(paths, map(os.stat, paths), strict=True)
+    return digest([(path.rpartition("/")[2], stat.st_size, stat.st_mtime_ns) for path, stat in stats])
 
 
 def _path(key: str) -> Path:

@@ -105,6 +105,8 @@ def record_flow(
             finding = structs.replace(said, cause=Cause.ENDED_BY_DESIGN)
         elif not watcher.compiled_design and (name := unsettled_macro(checkout, check.run)) and outcome.ok:
             finding = faulty(f"The flow seems to set `{name}`, on which the design depends. List it under `defines`.")
+        elif overridden := _overridden(checkout, watcher.compilations):
+            finding = faulty(overridden)
         else:
             finding = _verdict(check, outcome, watcher, space, editable, checkout, bench)
             finding = _with_measures(finding, check, outcome)
@@ -114,6 +116,15 @@ def record_flow(
     ports = (port_log or b"").decode(errors="replace")
     by_wording = settled(finding, bench if watcher.simulators else _NO_DESIGN, None)
     return FlowRecord(by_wording, tuple(watcher.compilations), outcome.seconds, ports, finding)
+
+
+def _overridden(checkout: Checkout, compilations: Sequence[Compilation]) -> str:
+    """Says how the command undoes one of the harness's parameters, if it does so each time that it sets it."""
+    for name, value in checkout.start.parameters:
+        given = [compilation.parameters[name] for compilation in compilations if name in compilation.parameters]
+        if given and value.strip('"') not in (other.strip('"') for other in given):
+            return f"The harness sets `{name}` to {value}, but the command sets it to {given[0]}. Set it in one place."
+    return ""
 
 
 def _verdict(
