@@ -60,7 +60,7 @@ targets:
 """
 
 
-@pytest.mark.parametrize("release", ["1.9.2", "2.0.1"])
+@pytest.mark.parametrize("release", ["1.9.2", "2.0.1", "2.1.0"])
 def test_cocotb_by_makefile_with_the_project_s_pins(project, release):
     pinned = f"assert cocotb.__version__ == '{release}'\n"
     files = {

@@ -48,11 +48,13 @@ def setting_for(check: Command, checkout: Checkout, seed: int, design: Design | 
     if (compiler := shutil.which("g++")) and not is_system_path(Path(compiler).resolve()):
         readable.append(Path(compiler).resolve().parents[1])
     wanted = [] if check.python else requirements(check.run, check.requires, checkout.files, checkout.folder)
-    # All that can write to this cache is in its key. A sealed design cannot, unless it has a grant to.
+    # All that can write to this cache is in its key. A sealed design cannot, unless it has a grant to,
+    # and that matters only once an agent has changed it.
     others = {path: data for path, data in checkout.files.items() if path not in checkout.start.files}
     code = {path: data for path, data in others.items() if hdl.is_verilog(path) or not path.endswith(".md")}
-    if isinstance(design, Resealable) and any(map(_WRITES.search, design.origin.written.files.values())):
-        code |= design.origin.written.files
+    written = design.origin.written.files if isinstance(design, Resealable) else {}
+    if written != checkout.start.files and any(map(_WRITES.search, written.values())):
+        code |= written
     cache = build_cache(digest(check.run, checkout.folder, check.env, check.mounts, check.python, wanted, code))
     if check.python or wanted:
         python = _own_python(check.python) if check.python else environment.python_with(wanted)
