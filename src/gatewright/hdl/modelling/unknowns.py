@@ -1,4 +1,4 @@
-"""Where X must stop or spread. Yosys lets it into two-state types, and keeps it out of the top bits of a product."""
+"""Where X must stop or spread. Yosys lets it into two-state types, and folds it out of some operations."""
 
 from collections import defaultdict
 
@@ -21,11 +21,11 @@ _Span = tuple[str, int, int]
 def with_exact_unknowns(design: Design) -> Design:
     """A sealed design in which each such place is spelt out. Lines are kept."""
     sites = _Sites(design)
-    if not sites.wrappers and not sites.products:
+    if not sites.wrappers and not sites.opaque:
         return design
     rewriter = sites.rewriter
     rewriter.put(design.sources[0].path, 0, 0, clearing_package(_PACKAGE, sites.widths))
-    wrappers = [*sites.wrappers.items(), *((span, ("(", " + 1'sb0)")) for span in sorted(sites.products))]
+    wrappers = [*sites.wrappers.items(), *((span, ("((", ") + 1'sb0)")) for span in sorted(sites.opaque))]
     wrappers.sort(key=lambda wrapper: (wrapper[0][1], -wrapper[0][2]))  # the outer ones first
     for (path, _, end), (_, after) in reversed(wrappers):
         rewriter.put(path, end, end, after)
@@ -40,7 +40,8 @@ class _Sites:
         self.widths: set[int] = set()
         self.wrappers: dict[_Span, tuple[str, str]] = {}
         """The text that goes before and after each expression."""
-        self.products: set[_Span] = set()
+        self.opaque: set[_Span] = set()
+        """Each gets a zero added, which changes neither its width nor its signing. A sum is X throughout."""
         self._design, self._constant = design, evaluator(design)
         self._settled: dict[Node, set[Node]] = defaultdict(set)
         """By kind, the nodes that need nothing more."""
@@ -120,12 +121,17 @@ class _Sites:
         return all(name.symbol in self._counters or self._constant(name) is not None for name in names)
 
     def _operation(self, operation: Node) -> None:
-        if operation.op.name == "Multiply" and operation.type.isFourState and operation.syntax is not None:
-            widths = (operand.effectiveWidth or operand.type.bitWidth for operand in (operation.left, operation.right))
-            is_written = operation.left.kind != _Expression.LValueReference
-            if is_written and sum(widths) < operation.type.bitWidth and not self._is_static(operation):
-                # A sum is X throughout, and this zero changes neither the width nor the signing.
-                self.products.add(self.rewriter.span(operation))
+        operands = (operation.left, operation.right)
+        if operation.op.name == "Multiply" and operation.type.isFourState and not self._is_static(operation):
+            if operation.syntax is None or nodes(operation.left, _Expression.LValueReference):
+                raise unmodelled(
+                    self._design, operation.sourceRange.start, "`*=` on a four-state target. Write `v = v * w`"
+                )
+            self.opaque.add(self.rewriter.span(operation))
+        if operation.op.name.startswith(("Less", "Greater")) and operation.type.isFourState:
+            left, right = ({name.symbol for name in nodes(operand, *NAMES)} for operand in operands)
+            if left & right and operation.left.type.isIntegral and not self._is_static(operation):
+                self.opaque.add(self.rewriter.span(operation.left))  # or Yosys takes `v < v` for 0, even of X
         if operation.op.name in ("Divide", "Mod") and operation.type.isIntegral and not operation.type.isFourState:
             names = nodes(operation.right, *NAMES, _Expression.Call)
             if any(self._constant(name) is None for name in names):
