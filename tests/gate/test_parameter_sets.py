@@ -127,3 +127,10 @@ def test_a_command_that_sets_its_own_value_is_an_error(harness):
     check = COMMAND.replace("-g2012", "-g2012 -Ptb.DEPTH=4")
     found = gatewright.check(harness(f"parameters: {{DEPTH: 5}}\nchecks:\n  - {check}"))
     assert found.verdict == "error" and "the command sets it to 4" in found.feedback
+
+
+def test_a_test_is_run_again_only_with_its_own_sets(harness, project):
+    project({"wrap.csv": "rst,q\n1,x\n0,0\n0,1\n0,2\n0,0\n"})
+    checks = "  - vectors: wrap.csv\n    parameters: {DEPTH: 3}\n  - simulate: tb.sv\n  - holdout: powerup"
+    found = gatewright.check(harness(f"checks:\n{checks}", RIGHT))
+    assert (found.verdict, found.checks[-1].scope.parameters) == ("pass", ((("DEPTH", "3"),), ())), found.feedback
