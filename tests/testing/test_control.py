@@ -1,0 +1,54 @@
+"""The negative control on a design with a handshake, whose corruption can stall the test."""
+
+import pytest
+
+import gatewright
+from gatewright.gate import Gate
+
+DESIGN = """module twice(input clk, go, input [3:0] a, output reg done = 0, output reg [4:0] y);
+  always @(posedge clk) begin done <= {done}; y <= {y}; end
+endmodule
+"""
+RIGHT = DESIGN.format(done="go", y="2 * a")
+WRONG = DESIGN.format(done="go", y="a == 5 ? 1 : 2 * a")
+STALLS = DESIGN.format(done="go && a != 5", y="2 * a")
+BENCH = """module tb;
+  reg clk = 0, go = 0; reg [3:0] a = 0; wire done; wire [4:0] y; integer i;
+  twice dut(clk, go, a, done, y);
+  always #5 clk = !clk;
+  initial begin #5000; {watchdog} end
+  initial begin
+    for (i = 0; i < 9; i = i + 1) begin
+      @(negedge clk) a = i; go = 1;
+      wait (done); @(negedge clk) go = 0;
+      {sample}
+      wait (!done);
+    end
+    $finish;
+  end
+endmodule
+"""
+SIMULATE, COMMAND = "simulate: tb.sv", "command: iverilog -g2012 -o sim tb.sv twice.v && vvp -n sim"
+GERMAN = 'if (y !== 2 * i) $display("Abweichung");'
+
+
+def verdicts(project, check, watchdog, sample, *designs):
+    harness = f"---\ntop: twice\nedit: twice.v\nchecks:\n  - {check}\n---\n"
+    files = {"harness.md": harness, "twice.v": RIGHT, "tb.sv": BENCH.format(watchdog=watchdog, sample=sample)}
+    gate = Gate(gatewright.compile_harness(project(files)))
+    return [gate.evaluate({"twice.v": design.encode()}, explain=False).verdict for design in designs]
+
+
+@pytest.mark.parametrize("check", [SIMULATE, COMMAND], ids=["simulate", "command"])
+def test_a_message_is_learnt_past_the_handshake(project, check):
+    found = verdicts(project, check, '$display("Zeit um"); $finish;', GERMAN, RIGHT, WRONG, STALLS)
+    assert found == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize("watchdog", ["$finish;", "$fatal(1);", '$display("TIMEOUT"); $finish;'])
+def test_stalling_does_not_show_that_values_are_checked(project, watchdog):
+    assert verdicts(project, SIMULATE, watchdog, '$display("%d", y);', RIGHT, WRONG) == ["error", "error"]
+
+
+def test_under_verilator(project):
+    assert verdicts(project, f"{SIMULATE}\n    simulator: verilator", "$finish;", GERMAN, RIGHT) == ["pass"]
