@@ -89,6 +89,8 @@ CONSTRUCTS = {
     "two-state variables": "reg [3:0] u; bit [3:0] t; always @(posedge clk) begin if (&c) u <= a; t <= u; end assign q = t;",
     "cross-coupled gates": "wire n, p; assign p = !(c[0] & n); assign n = !(p & (c[1] | !c[0])); assign q = {n, p};",
     "both kinds of assignment": "always @(posedge clk) if (rst) q <= 0; else begin q[3] = a[0]; q[2:0] = {3{q[3]}}; end",
+    "Z from a function": "function [3:0] f(input e, input [3:0] v); f = e ? v : 4'bz; endfunction assign q = f(c[0], a);",
+    "Z into a port": "pass u({a[0], 3'bz1z}, q); endmodule module pass(input [3:0] i, output [3:0] o); assign o = i;",
     "powers": "assign q = a ** c;",
 }
 

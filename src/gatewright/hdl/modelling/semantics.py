@@ -15,6 +15,7 @@ from ..parsing import Node, elaborate, nodes, parse
 from ..rewriter import Replacement, Rewriter, replaced
 from ..sealing import RESERVED
 from .constructs import construct_rewrites, unmodelled
+from .execution import is_unknown, walk
 
 EVENTS_MARK = "x01x10xx0x"
 _FLOATING = f"{RESERVED}floating"
@@ -176,6 +177,22 @@ def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterato
     if not any(re.search(rb"(?i)'(s?[bodh]\s*[\w?]*?)?[xz?]", source.data) for source in design.sources):
         return
     roots = [*blocks, *nodes(body, _Symbol.ContinuousAssign, _Symbol.Net)]
+    links = (link for instance in nodes(body, _Symbol.Instance) for link in instance.portConnections)
+    roots += [link.expression for link in links if link.expression is not None]
+    roots += [pin for gate in nodes(body, _Symbol.PrimitiveInstance) for pin in gate.portConnections]
+    calls: list[Node] = []
+    walk(design, {_Expression.Call: calls.append})
+    routines = dict.fromkeys(call.subroutine for call in calls if not call.isSystemCall)
+    roots += [routine.body for routine in routines]
+    # No wire is in view of a package's routine, and none can give an initial value.
+    unwired = [routine.body for routine in routines if routine.declaringDefinition is None]
+    unwired += [block for block in nodes(body, _Symbol.ProceduralBlock) if block.procedureKind.name == "Initial"]
+    unwired += [variable.initializer for variable in nodes(body, _Symbol.Variable) if variable.initializer]
+    for root in unwired:
+        patterns = {literal.sourceRange.start for group in _patterns(root) for literal in _constants(group)}
+        for constant in _constants(root):
+            if "z" in _unknown_bits(constant) and constant.sourceRange.start not in patterns:
+                raise unmodelled(design, constant.sourceRange.start, "Z as an initial value, or in a package")
     found: dict[Node, tuple[Node, str]] = {}
     for root in roots:
         patterns = {literal.sourceRange.start for group in _patterns(root) for literal in _constants(group)}
@@ -184,11 +201,9 @@ def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterato
             for conversion in nodes(root, _Expression.Conversion)
         }
         for constant in _constants(root):
-            value = constant.symbol.value.value if constant.kind == _Expression.NamedValue else constant.value
-            place = constant.sourceRange.start
-            if not getattr(value, "hasUnknown", False) or place in patterns or constant.syntax is None:
+            bits, place = _unknown_bits(constant), constant.sourceRange.start
+            if not bits or place in patterns or constant.syntax is None:
                 continue
-            bits = "".join(str(value[index]) for index in reversed(range(value.bitWidth)))
             if constant.kind == _Expression.IntegerLiteral and constant.isDeclaredUnsized and bits[0] in "xz":
                 bits = bits.rjust(widths.get(place, 0), bits[0])
             elif "z" not in bits:
@@ -199,6 +214,12 @@ def _unknown_literals(design: Design, body: Node, blocks: list[Node]) -> Iterato
         yield syntax, "{" + ", ".join(_FLOATING if bit == "z" else f"1'b{bit}" for bit in bits) + "}"
     for module in nodes(parse(design).root, Kind.ModuleDeclaration, Kind.InterfaceDeclaration) if found else ():
         yield module.header.semi, f"; wire {_FLOATING};"
+
+
+def _unknown_bits(constant: Node) -> str:
+    """A constant's bits, the most significant first, or nothing if all are 0 or 1."""
+    value = constant.symbol.value.value if constant.kind == _Expression.NamedValue else constant.value
+    return "".join(str(value[index]) for index in reversed(range(value.bitWidth))) if is_unknown(value) else ""
 
 
 def _constants(root: Node) -> list[Node]:
