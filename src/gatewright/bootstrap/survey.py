@@ -1,0 +1,154 @@
+"""Finds a project's own tests for `init`, within a time budget, and chooses those that the harness will run."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec import structs
+
+from ..project import Finder, Project, stem
+from ..project.design_split import is_vendored
+from ..project.own_commands import Origin, OwnCommand, find_commands
+from ..tools import in_parallel
+from .trying import Candidate, Outcome, Trier
+
+_ALWAYS_STARTED, _ALWAYS_TRIED = 12, 4
+"""So many commands and testbenches are tried whatever the time, so that a busy machine drafts the same small project."""
+_TEST_SHARE = 1 / 3
+"""Of the budget, for any one test."""
+_QUICK_SECONDS = 3
+_OWN_FOLDER = (Origin.COCOTB, Origin.PYTEST)
+"""Their tests are in Python, so two that build the same Verilog are different tests."""
+
+_Started = tuple[OwnCommand, Candidate]
+
+
+class Survey:
+    """`scope` is a file or folder from the root. Its tests are taken or, if it has none, the tests of its Verilog."""
+
+    def __init__(
+        self, path: Path, project: Project, scope: str, top: str, seconds: float, report: Callable[[Candidate], None]
+    ) -> None:
+        self._project, self._finder, self._seconds, self._report = project, Finder(project), seconds, report
+        self._scope, self._top = scope, top
+        commands, self._benches = self._sources_of_tests(self._is_in_scope)
+        self._only_of_scope = bool(scope) and not commands and not self._benches
+        if self._only_of_scope:
+            commands, self._benches = self._sources_of_tests(lambda path: not is_vendored(path))
+        names = [top] if top else [stem(path) for path in self._finder.verilog if self._is_in_scope(path) and scope]
+        self._commands = sorted(commands, key=lambda found: not any(name in found.path + found.run for name in names))
+        self._trier = Trier(path, project, self._commands)
+        self.found: list[tuple[Candidate, bool]] = []
+        """Each test, and whether it goes into the harness."""
+
+    def _is_in_scope(self, path: str) -> bool:
+        folder = f"{self._scope}/" if self._scope else ""
+        return path == self._scope or (path.startswith(folder) and not is_vendored(path.removeprefix(folder)))
+
+    def _sources_of_tests(self, is_wanted: Callable[[str], bool]) -> tuple[list[OwnCommand], list[str]]:
+        finder = self._finder
+        benches = [path for path in finder.verilog if is_wanted(path) and finder.has_portless_module(path)]
+        benches = [path for path in benches if finder.instantiated([path]) - finder.defined([path])]
+        # What a testbench instantiates is part of it, and no test of its own.
+        parts = {name for path in benches for name in finder.instantiated([path]) - finder.defined([path])}
+        benches = [path for path in benches if not set(finder.modules(path)) <= parts]
+        return find_commands(self._project, is_wanted), benches
+
+    def _is_relevant(self, found: Candidate) -> bool:
+        if not self._top and not self._only_of_scope:
+            return True
+        design = [self._project.locate(path) for path in found.check.design.sources] if found.check.design else []
+        return self._top in self._finder.defined(design) if self._top else any(map(self._is_in_scope, design))
+
+    def run(self) -> None:
+        self._deadline = time.monotonic() + self._seconds / 2
+        starts = in_parallel(self._start, list(enumerate(self._commands)))
+        started = [(command, found) for command, found in zip(self._commands, starts, strict=True) if found]
+        self._deadline = max(self._deadline, time.monotonic()) + self._seconds / 2
+        self._deadline = min(self._deadline, time.monotonic() + self._seconds * 2 / 3)
+        groups = _by_testbench([pair for pair in started if pair[1].simulations and self._is_relevant(pair[1])])
+        tried = [pair for pairs in in_parallel(self._finish, groups) for pair in pairs]
+        covered = self._choose(tried)
+        blocked = [found for command, found in started if not found.simulations and command.is_named_test]
+        self._try_testbenches(covered | {path for _, found in tried for path in found.bench if found.check.design})
+        names = {found.check.name for found, _ in self.found}
+        for found in blocked if not self._top and not self._only_of_scope else ():
+            if found.check.name not in names or found.outcome is Outcome.UNTRIED:
+                names.add(found.check.name)
+                self.found.append((found, False))
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def _share(self) -> float:
+        return max(self._seconds * _TEST_SHARE, 1)
+
+    def _start(self, numbered: tuple[int, OwnCommand]) -> Candidate | None:
+        number, command = numbered
+        if number >= _ALWAYS_STARTED and self._is_late():
+            return Candidate(self._trier.as_check(command))
+        return self._trier.start(command)
+
+    def _finish(self, group: Sequence[_Started]) -> list[_Started]:
+        """Run commands that build one testbench, until one simulates. After a quick one, the others may add to it."""
+        tried: list[_Started] = []
+        for command, started in group:
+            if self._is_late():
+                return [*tried, (command, started)] if all(_is_blocked(found) for _, found in tried) else tried
+            if found := self._trier.finish(command, self._share()):
+                tried.append((command, found))
+                self._report(found)
+                if found.seconds > _QUICK_SECONDS and found.outcome is not Outcome.ERROR:
+                    break
+        return tried
+
+    def _choose(self, tried: Sequence[_Started]) -> set[str]:
+        """Keep each command that adds a simulation, those that run the fewest first. Gives their testbenches."""
+        seen: set[tuple[str, ...]] = set()
+        kept = {}
+        for command, found in sorted(tried, key=lambda pair: (_is_blocked(pair[1]), len(pair[1].simulations))):
+            is_open = found.outcome in (Outcome.UNFINISHED, Outcome.UNTRIED)
+            # Where a run was cut short, its options are not all known.
+            own = {build[:1] if is_open or _is_blocked(found) else build for build in found.simulations}
+            if own <= seen and command.origin not in _OWN_FOLDER:
+                continue
+            if is_open and command.needs:
+                found = structs.replace(found, outcome=Outcome.ERROR, note=f"It may never end without {command.needs}.")
+            if command.is_named_test or not (is_open or _is_blocked(found)):
+                kept[command] = (found, not _is_blocked(found))
+                seen |= {*own, *(build[:1] for build in own)}
+        self.found += [kept[command] for command, _ in tried if command in kept]
+        return {path for found, _ in kept.values() for path in found.bench}
+
+    def _try_testbenches(self, covered: set[str]) -> None:
+        has_command = any(is_drafted for _, is_drafted in self.found)
+        benches = [path for path in self._benches if path not in covered]
+
+        def tried(numbered: tuple[int, str]) -> Candidate | None:
+            number, path = numbered
+            is_late = number >= _ALWAYS_TRIED and self._is_late()
+            found = self._trier.testbench(path)
+            if not found or not self._is_relevant(found):
+                return None
+            if not is_late and found.outcome is Outcome.UNTRIED:
+                self._report(found := self._trier.checked(found, self._share()))
+            return found
+
+        for found in filter(None, in_parallel(tried, list(enumerate(benches)))):
+            # Beside the project's own commands, a testbench that none of them runs must be seen to work.
+            wanted = (Outcome.PASS, Outcome.FAIL) if has_command else set(Outcome) - {Outcome.ERROR}
+            self.found.append((found, found.outcome in wanted))
+
+
+def _is_blocked(found: Candidate) -> bool:
+    return found.outcome is Outcome.ERROR
+
+
+def _by_testbench(started: Sequence[_Started]) -> list[list[_Started]]:
+    in_python = [[pair] for pair in started if pair[0].origin in _OWN_FOLDER]
+    taken = {found.simulations[0][0] for ((_, found),) in in_python}
+    groups: dict[str, list[_Started]] = {}
+    for command, found in started:
+        if (bench := found.simulations[0][0]) not in taken:
+            groups.setdefault(bench, []).append((command, found))
+    return [*in_python, *groups.values()]

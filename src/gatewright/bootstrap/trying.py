@@ -1,0 +1,257 @@
+"""Tries one of a project's own tests for `init`, and makes it a check."""
+
+import enum
+import functools
+import re
+import shlex
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from .. import hdl
+from ..gate import Gate, Verdict
+from ..hdl.scanning import code
+from ..hdl.simulation_only import with_macros
+from ..pack import AnyCheck, CheckDesign, Command, Harness, Settings, Simulate
+from ..project import Compilation, Discovery, Finder, Project, arrange, is_external, stem
+from ..project.design_split import Split, split
+from ..project.own_commands import Origin, OwnCommand
+from ..sim import Simulator
+from ..sim.building import ADAPTERS
+from ..testing import Cause, Finding
+from ..testing.flow import Checkout
+from ..testing.flows import FlowRecord, record_flow
+from ..tools import InputError, OutOfTimeError, time_limit
+from .compile import compile_pack
+from .whole_project import links_of, whole_project
+
+_START_SECONDS = 20
+"""For a command to reach its first compile."""
+_ENDS = re.compile(rb"\$(finish|stop|exit)")
+_ENDINGS = ("$finish", "$stop", "$exit")
+_PRINTS = re.compile(r"\$(f?(display|write|strobe|monitor)[bho]?|fopen|fclose|fflush|writemem[bh])")
+
+
+class Outcome(enum.StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    ERROR = "error"
+    """It cannot run here, or cannot judge a design."""
+    UNFINISHED = "unfinished"
+    """It was still running when its share of the time was up."""
+    UNTRIED = "untried"
+
+
+class Candidate(Struct, frozen=True):
+    """A test as far as it is known. The check's paths are from the harness."""
+
+    check: AnyCheck
+    outcome: Outcome = Outcome.UNTRIED
+    seconds: float = 0
+    note: str = ""
+    grants: dict[str, str] = {}
+    """With the first file that needs each."""
+    bench: tuple[str, ...] = ()
+    """The testbench's files, from the root."""
+    simulations: tuple[tuple[str, ...], ...] = ()
+    """What tells each build from others: first its top and that module's file, then its options."""
+    may_grant: dict[str, str] = {}
+    """The design's own prints and endings, which are granted only if the test needs them."""
+
+
+class Trier:
+    def __init__(self, path: Path, project: Project, commands: Sequence[OwnCommand]) -> None:
+        self._path, self._project, self._commands = path, project, commands
+        self._finder, self._discovery = Finder(project), Discovery(project)
+
+    @functools.cached_property
+    def _copy(self) -> tuple[Checkout, dict[str, str]]:
+        project = self._project
+        paths = whole_project(project, [command.run for command in self._commands], ())
+        return Checkout({path: project.read(path) for path in paths}, project.folder), links_of(project)
+
+    def as_check(self, command: OwnCommand) -> Command:
+        folder = self._project.from_home(command.folder)
+        joint = "\n" if "\n" in command.run else " && "
+        run = command.run if folder == "." else f"cd {shlex.quote(folder)}{joint}{command.run}"
+        return Command(name=command.name, run=run)
+
+    def _record(self, command: OwnCommand, seconds: float, *, stop_at_first: bool) -> FlowRecord:
+        checkout, links = self._copy
+        check = structs.replace(self.as_check(command), timeout=seconds, links=links)
+        return record_flow(check, checkout, stop_at_first=stop_at_first)
+
+    def start(self, command: OwnCommand) -> Candidate | None:
+        """Run a command up to its first compile. None if it ends well without one, or compiles only for a lint."""
+        record = self._record(command, _START_SECONDS, stop_at_first=True)
+        if record.finding.cause is Cause.NOT_APPLICABLE:
+            return self._candidate(command, record)
+        if record.finding.verdict == Verdict.PASS:
+            return None
+        return Candidate(self.as_check(command), Outcome.ERROR, record.seconds, _reason(record.finding))
+
+    def finish(self, command: OwnCommand, seconds: float) -> Candidate | None:
+        """Run a command as written, and then as a check. None if it only compiles."""
+        record = self._record(command, seconds, stop_at_first=False)
+        finding = record.finding
+        if finding.verdict == Verdict.PASS and not record.simulated:
+            return None
+        found = structs.replace(self._candidate(command, record), seconds=record.seconds)
+        if finding.timed_out:
+            return structs.replace(found, outcome=Outcome.UNFINISHED)
+        if finding.verdict == Verdict.ERROR or not record.simulated:
+            return structs.replace(found, outcome=Outcome.ERROR, note=_reason(finding))
+        if finding.verdict != Verdict.PASS:
+            return structs.replace(found, outcome=Outcome.FAIL, note=_reason(finding))
+        # The negative control runs it again.
+        checked = self.checked(found, 3 + min(3 * record.seconds, seconds))
+        if checked.outcome is Outcome.FAIL:
+            return structs.replace(checked, outcome=Outcome.ERROR, note=f"It passes only unsealed. {checked.note}")
+        outcome = Outcome.PASS if checked.outcome is Outcome.UNFINISHED else checked.outcome
+        return structs.replace(checked, outcome=outcome, seconds=record.seconds)
+
+    def _candidate(self, command: OwnCommand, record: FlowRecord) -> Candidate:
+        builds = [build for build in record.compilations if build.sources]
+        splits = [self._split(build) for build in builds]
+        plusargs = sorted({word for build in record.compilations for word in build.plusargs if not build.sources})
+        simulations = []
+        for build, parts in zip(builds, splits, strict=True):
+            home = next((path for path in parts.bench if parts.bench_top in self._finder.defined([path])), "")
+            options = [f"{name}={value}" for name, value in sorted((build.defines | build.parameters).items())]
+            simulations.append((f"{parts.bench_top} {home}", build.simulator, *options, *plusargs))
+        found = Candidate(self.as_check(command), simulations=tuple(simulations))
+        tested = [(build, parts) for build, parts in zip(builds, splits, strict=True) if parts.top]
+        if not tested:
+            return found
+        build, largest = max(tested, key=lambda pair: len(pair[1].design))
+        bench = tuple(dict.fromkeys(path for parts in splits for path in parts.bench))
+        design = tuple(dict.fromkeys(path for parts in splits for path in parts.design))
+        includes = [path for path in build.includes if not path.startswith("/") and self._is_folder(path)]
+        defines = {
+            name: value
+            for name, value in build.defines.items()
+            if all(other.defines.get(name) == value for other in builds)
+        }
+        has_driver = command.origin in (Origin.COCOTB, Origin.PYTEST) or bool(build.native)
+        parts = Split(largest.bench_top, largest.top, design, bench)
+        return self._with_design(found, parts, includes, defines, build.simulator, has_driver=has_driver)
+
+    def _is_folder(self, path: str) -> bool:
+        return self._project.on_disk(path).is_dir()
+
+    def _split(self, build: Compilation) -> Split:
+        project = self._project
+        files = [
+            path for path in (*build.sources, *build.libraries) if not path.startswith("/") and project.exists(path)
+        ]
+        includes = [path for path in build.includes if not path.startswith("/")]
+        finder = self._finder.under(includes, build.defines)
+        # A simulator finds modules in these folders, and a testbench may include its design.
+        folders = {*build.library_folders, *(includes if build.tool == "verilator" else ())}
+        reachable = [path for path in finder.verilog if (path.rpartition("/")[0] or ".") in folders]
+        files += finder.needed(files, among=reachable) if files and reachable else []
+        files += finder.needed(files, known=finder.used(files)) if files else []
+        return split(finder, files, build.tops)
+
+    def testbench(self, path: str) -> Candidate | None:
+        """A testbench that no command runs, as a `simulate` check. None if it drives no design."""
+        check = Simulate(name=stem(path), files=(self._project.from_home(path),))
+        try:
+            parts, options = self._discovery.testbench(path)
+        except InputError as error:
+            return Candidate(check, Outcome.ERROR, note=str(error).partition(": ")[2], bench=(path,))
+        if not parts.top:
+            return None
+        data = self._finder.data(parts.bench)
+        files = self._relative(file for file in (*parts.bench, *data) if not hdl.is_header(file))
+        found = Candidate(structs.replace(check, files=files), simulations=((f"{parts.bench_top} {path}",),))
+        found = self._with_design(found, parts, options.includes, options.defines, Simulator.ICARUS, has_driver=False)
+        return structs.replace(found, outcome=Outcome.ERROR, note=options.missing[0]) if options.missing else found
+
+    def _with_design(
+        self,
+        found: Candidate,
+        parts: Split,
+        includes: Sequence[str],
+        defines: dict[str, str],
+        simulator: str,
+        *,
+        has_driver: bool,
+    ) -> Candidate:
+        """With the check's design, and the grants for what that design does."""
+        project = self._project
+        text = b" ".join(map(project.read, (*parts.design, *parts.bench)))
+        defines = {name: value for name, value in defines.items() if name.encode() in text}
+        includes = includes if b"`include" in text else ()
+        sources = self._relative(path for path in parts.design if not hdl.is_header(path))
+        own = CheckDesign(parts.top, sources, self._relative(includes), defines)
+        is_plain = isinstance(found.check, Simulate)
+        renamed = {path: hdl.keywords_as_names(hdl.Source(path, project.read(path))) for path in parts.design}
+        renamed |= {
+            path: hdl.keywords_as_names(hdl.Source(path, project.read(path))) for path in parts.bench if is_plain
+        }
+        grants = {name: path for path, names in renamed.items() for name in sorted(names)}
+
+        def compiled(paths: Sequence[str]) -> hdl.Design:
+            files = {path: project.read(path) for path in (*paths, *self._finder.data(paths))}
+            design = arrange(files, project.folder)
+            return structs.replace(
+                design,
+                includes=(*includes, *design.includes),
+                defines=tuple(defines.items()),
+                grants=hdl.Grants(tuple(grants), verilog_2005=tuple(path for path in renamed if renamed[path])),
+            )
+
+        macros = ADAPTERS[Simulator(simulator)].MACROS if simulator in tuple(Simulator) else ()
+        design = structs.replace(with_macros(compiled(parts.design), macros), top=parts.top)
+        wanted = hdl.grants_wanted(design, compiled(parts.bench))
+        grants |= wanted.refused | {name: path for name, path in wanted.rewritten.items() if name == "$error"}
+        optional = {
+            name: path for name, path in wanted.rewritten.items() if name in _ENDINGS or _PRINTS.fullmatch(name)
+        }
+        bench_ends = has_driver or any(_ENDS.search(code(project.read(path))) for path in parts.bench)
+        if not bench_ends and optional.keys() & _ENDINGS:
+            grants, optional = grants | optional, {}
+        check = structs.replace(found.check, design=own)
+        return structs.replace(found, check=check, grants=grants, may_grant=optional, bench=parts.bench)
+
+    def _relative(self, paths: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self._project.from_home, paths)))
+
+    def checked(self, found: Candidate, seconds: float) -> Candidate:
+        """With the gate's verdict. If only the design's own prints and endings let it pass, those are granted."""
+        first = self._gated(found, seconds)
+        if first.outcome is Outcome.PASS or not found.may_grant:
+            return first
+        second = self._gated(structs.replace(found, grants=found.grants | found.may_grant, may_grant={}), seconds)
+        return second if second.outcome is Outcome.PASS else first
+
+    def _gated(self, found: Candidate, seconds: float) -> Candidate:
+        started, design = time.monotonic(), found.check.design
+        edit = tuple(path for path in design.sources if not is_external(self._project.locate(path))) if design else ()
+        settings = Settings(edit=edit, grant=tuple(found.grants), checks=(structs.replace(found.check, name=""),))
+        try:
+            with time_limit(seconds):
+                pack = compile_pack(Harness(self._path, settings, ""))
+                (finding,) = Gate(pack).evaluate(pack.start, explain=False).checks
+        except OutOfTimeError:
+            return structs.replace(found, outcome=Outcome.UNFINISHED, seconds=seconds)
+        except InputError as error:
+            return structs.replace(found, outcome=Outcome.ERROR, note=str(error).partition(": ")[2])
+        outcome = Outcome.PASS if finding.verdict == Verdict.PASS else Outcome.FAIL
+        if finding.timed_out or finding.verdict == Verdict.UNKNOWN:
+            outcome = Outcome.UNFINISHED
+        elif finding.verdict == Verdict.ERROR or finding.unbuilt:
+            outcome = Outcome.ERROR
+        note = _reason(finding) if outcome in (Outcome.FAIL, Outcome.ERROR) else ""
+        return structs.replace(found, outcome=outcome, seconds=time.monotonic() - started, note=note)
+
+
+def _reason(finding: Finding) -> str:
+    """On one line. A short first line, such as an exit status, says little without the last."""
+    first, *rest = [line.strip() for line in finding.feedback.splitlines() if line.strip()] or [""]
+    is_enough = "it needs" in first or len(first) > 60
+    detail = next((line for line in rest if re.search(r"(?i)error|:\d+:", line)), "".join(rest[-1:]))
+    return (first if is_enough else f"{first} {detail}".strip())[:240]
