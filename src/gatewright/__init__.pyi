@@ -3,11 +3,12 @@ from .agents import Proposal as Proposal
 from .agents import Turn as Turn
 from .api.campaigns import bench as bench
 from .api.campaigns import write_suite as write_suite
+from .api.drafting import draft_harness as draft_harness
+from .api.drafting import init as init
 from .api.equivalence import equiv as equiv
 from .api.grading import grade as grade
 from .api.harnesses import check as check
 from .api.harnesses import compile_harness as compile_harness
-from .api.harnesses import init as init
 from .api.reports import write_report as write_report
 from .api.runs import apply as apply
 from .api.runs import resume as resume

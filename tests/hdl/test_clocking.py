@@ -97,6 +97,7 @@ def test_the_options_replace_the_keys_of_a_harness(toggles):
 def test_init_writes_them_into_the_harness(toggles):
     Path("golden/toggle.sv").unlink()
     assert command("init", "new.md", "--clock", "tick", "--reset", "!go").returncode == 0
+    Path("new.md").write_text(Path("new.md").read_text().replace("\nchecks:\n", "\nchecks: [lint]\n"))
     evaluator = gatewright.compile_harness("new.md").evaluator
     assert (evaluator.clocks, evaluator.resets) == (("tick",), ("!go",))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..bootstrap import Incomplete, bootstrap, compile_pack
 from ..gate import Evidence, Gate
 from ..pack import Pack, read_harness
-from ..tools import InputError, in_parallel, redact_for_publishing, write_atomic, write_output, write_outputs
+from ..tools import in_parallel, redact_for_publishing, write_output, write_outputs
 
 StrPath = str | PathLike[str]
 
@@ -29,23 +29,6 @@ def compile_harness(
 
     written = read_harness(Path(harness)).with_clocking(clocks, resets)
     return bootstrap(written, AgentOptions(model=model, base_url=base_url), MemoryJournal())
-
-
-def init(
-    harness: StrPath = "harness.md",
-    *,
-    top: str = "",
-    clocks: Sequence[str] | None = None,
-    resets: Sequence[str] | None = None,
-) -> Path:
-    """Draft a harness from the Verilog around it. An existing file is never overwritten."""
-    from ..bootstrap.draft import draft
-
-    path = Path(harness) / "harness.md" if Path(harness).is_dir() else Path(harness)
-    if path.exists() or path.is_symlink():
-        raise InputError(f"{path} already exists. Name another file, or remove it.")
-    write_atomic(path, draft(path, top, clocks or (), resets or ()).encode())
-    return path
 
 
 def check(

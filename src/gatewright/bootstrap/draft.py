@@ -80,7 +80,12 @@ def draft(
     names = _names(chosen)
     designs = [found.check.design for found in chosen if found.check.design]
     others = ""
-    if not designs and not asked and (tops := likely_tops(finder, ())):
+    if (
+        not designs
+        and not asked
+        and not any(found.interfaces for found in chosen)
+        and (tops := likely_tops(finder, ()))
+    ):
         asked = _design_of(project, tops[0])
         others = f"  # others: {', '.join(tops[1:6])}" if tops[1:] else ""
     if not (asked or chosen):
@@ -89,6 +94,8 @@ def draft(
     main = designs[0] if designs and (is_shared or not asked) else asked or CheckDesign()
     files = [file for design in ([main] if is_shared or asked else designs) for file in design.sources]
     edit = [file for file in dict.fromkeys(files) if _is_editable(finder, scope, file)]
+    if not files:
+        edit = list(dict.fromkeys(file for found in chosen for file in found.interfaces))
     if clocks or resets:  # so that a wrong name is refused before anything is written
         settings = Settings(edit=tuple(edit), top=main.top, sources=main.sources, includes=main.includes)
         settings = structs.replace(settings, defines=main.defines, checks=(Lint(),))

@@ -13,7 +13,7 @@ from ..tools import in_parallel
 from .trying import Candidate, Outcome, Trier
 
 _ALWAYS_STARTED, _ALWAYS_TRIED = 12, 4
-"""So many commands and testbenches are tried whatever the time, so that a busy machine drafts the same small project."""
+"""So many commands, and testbenches, are tried however long they take."""
 _TEST_SHARE = 1 / 3
 """Of the budget, for any one test."""
 _QUICK_SECONDS = 3
@@ -105,15 +105,22 @@ class Survey:
     def _choose(self, tried: Sequence[_Started]) -> set[str]:
         """Keep each command that adds a simulation, those that run the fewest first. Gives their testbenches."""
         seen: set[tuple[str, ...]] = set()
-        kept = {}
+        kept: dict[OwnCommand, tuple[Candidate, bool]] = {}
+        lacks = {command.path: found.note for command, found in tried if "it needs" in found.note}
         for command, found in sorted(tried, key=lambda pair: (_is_blocked(pair[1]), len(pair[1].simulations))):
             is_open = found.outcome in (Outcome.UNFINISHED, Outcome.UNTRIED)
             # Where a run was cut short, its options are not all known.
             own = {build[:1] if is_open or _is_blocked(found) else build for build in found.simulations}
-            if own <= seen and command.origin not in _OWN_FOLDER:
+            is_other_try = _is_blocked(found) and any(
+                (other.path, other.name) == (command.path, command.name) for other in kept
+            )
+            if is_other_try or (own <= seen and command.origin not in _OWN_FOLDER):
                 continue
             if is_open and command.needs:
                 found = structs.replace(found, outcome=Outcome.ERROR, note=f"It may never end without {command.needs}.")
+            elif is_open and command.origin is Origin.MAKE and (lack := lacks.get(command.path)):
+                note = f"It did not end in time, and its makefile has tests that cannot run. {lack}"
+                found = structs.replace(found, outcome=Outcome.ERROR, note=note)
             if command.is_named_test or not (is_open or _is_blocked(found)):
                 kept[command] = (found, not _is_blocked(found))
                 seen |= {*own, *(build[:1] for build in own)}

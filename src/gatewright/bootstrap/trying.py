@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 
 from .. import hdl
 from ..gate import Gate, Verdict
-from ..hdl.scanning import code
+from ..hdl.scanning import code, units
 from ..hdl.simulation_only import with_macros
 from ..pack import AnyCheck, CheckDesign, Command, Harness, Settings, Simulate
 from ..project import Compilation, Discovery, Finder, Project, arrange, is_external, stem
@@ -59,6 +59,8 @@ class Candidate(Struct, frozen=True):
     """What tells each build from others: first its top and that module's file, then its options."""
     may_grant: dict[str, str] = {}
     """The design's own prints and endings, which are granted only if the test needs them."""
+    interfaces: tuple[str, ...] = ()
+    """What may be edited, where the test has no module for a design."""
 
 
 class Trier:
@@ -101,12 +103,13 @@ class Trier:
         found = structs.replace(self._candidate(command, record), seconds=record.seconds)
         if finding.timed_out:
             return structs.replace(found, outcome=Outcome.UNFINISHED)
-        if finding.verdict == Verdict.ERROR or not record.simulated:
+        is_stray = finding.verdict != Verdict.PASS and not (found.check.design or found.interfaces)
+        if finding.verdict == Verdict.ERROR or not record.simulated or is_stray:
             return structs.replace(found, outcome=Outcome.ERROR, note=_reason(finding))
         if finding.verdict != Verdict.PASS:
             return structs.replace(found, outcome=Outcome.FAIL, note=_reason(finding))
         # The negative control runs it again.
-        checked = self.checked(found, 3 + min(3 * record.seconds, seconds))
+        checked = self.checked(found, max(seconds, _START_SECONDS / 2))
         if checked.outcome is Outcome.FAIL:
             return structs.replace(checked, outcome=Outcome.ERROR, note=f"It passes only unsealed. {checked.note}")
         outcome = Outcome.PASS if checked.outcome is Outcome.UNFINISHED else checked.outcome
@@ -123,8 +126,9 @@ class Trier:
             simulations.append((f"{parts.bench_top} {home}", build.simulator, *options, *plusargs))
         found = Candidate(self.as_check(command), simulations=tuple(simulations))
         tested = [(build, parts) for build, parts in zip(builds, splits, strict=True) if parts.top]
-        if not tested:
-            return found
+        if not tested:  # such as a UVM environment that drives only an interface
+            files = self._relative(path for parts in splits for path in parts.bench if self._is_interface(path))
+            return structs.replace(found, interfaces=files)
         build, largest = max(tested, key=lambda pair: len(pair[1].design))
         bench = tuple(dict.fromkeys(path for parts in splits for path in parts.bench))
         design = tuple(dict.fromkeys(path for parts in splits for path in parts.design))
@@ -137,6 +141,9 @@ class Trier:
         has_driver = command.origin in (Origin.COCOTB, Origin.PYTEST) or bool(build.native)
         parts = Split(largest.bench_top, largest.top, design, bench)
         return self._with_design(found, parts, includes, defines, build.simulator, has_driver=has_driver)
+
+    def _is_interface(self, path: str) -> bool:
+        return set(units(self._project.read(path)).values()) == {"interface"}
 
     def _is_folder(self, path: str) -> bool:
         return self._project.on_disk(path).is_dir()
@@ -231,6 +238,7 @@ class Trier:
     def _gated(self, found: Candidate, seconds: float) -> Candidate:
         started, design = time.monotonic(), found.check.design
         edit = tuple(path for path in design.sources if not is_external(self._project.locate(path))) if design else ()
+        edit = edit or found.interfaces
         settings = Settings(edit=edit, grant=tuple(found.grants), checks=(structs.replace(found.check, name=""),))
         try:
             with time_limit(seconds):

@@ -15,7 +15,7 @@ from typing import NoReturn
 from .. import __version__
 
 COMMANDS = {
-    "init": ("harnesses", "Draft a harness for this repository."),
+    "init": ("drafting", "Find this repository's tests, and draft a harness."),
     "check": ("harnesses", "Run the visible checks once, on the files as they are."),
     "pack": ("harnesses", "Show the pack that a harness compiles to."),
     "run": ("runs", "Evolve the design until the gate passes."),

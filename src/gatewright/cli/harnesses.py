@@ -1,4 +1,4 @@
-"""The commands that read or draft a harness: `init`, `check` and `pack`."""
+"""The commands that read a harness: `check` and `pack`."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -19,22 +19,6 @@ def harness_arguments(parser: ArgumentParser) -> None:
         "harness", type=Path, nargs="?", default=Path("harness.md"), metavar="HARNESS", help="default: harness.md"
     )
     clocking_arguments(parser)
-
-
-def init_arguments(parser: ArgumentParser) -> None:
-    harness_arguments(parser)
-    parser.add_argument("--top", default="", help="the module to work on, where there are several")
-
-
-def init(arguments: Namespace) -> Exit:
-    path = api.init(arguments.harness, top=arguments.top, **clocking_options(arguments))
-    drafted = path.read_text()
-    show(
-        arguments,
-        {"harness": path, "text": drafted},
-        f"{drafted}\nWrote {path}. Write the goal in it, then run `gatewright check {path}`.",
-    )
-    return Exit.SUCCESS
 
 
 def check_arguments(parser: ArgumentParser) -> None:

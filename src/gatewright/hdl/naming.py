@@ -32,6 +32,8 @@ class Names(Struct, frozen=True):
     """The modules and interfaces that are instantiated."""
     modules: tuple[str, ...]
     strings: frozenset[str]
+    port_types: frozenset[str]
+    """The names that may be of interfaces, in ports and virtual interfaces."""
     path_heads: frozenset[str]
     """The first names of dotted paths."""
 
@@ -55,6 +57,11 @@ def names(design: Design) -> Names:
         ),
         modules=tuple(unit.header.name.valueText for unit in units if unit.kind == Kind.ModuleDeclaration),
         strings=frozenset(token.rawText[1:-1] for token in nodes(root, TokenKind.StringLiteral)),
+        port_types=frozenset(
+            node.name.valueText if node.kind == Kind.VirtualInterfaceType else node.getFirstToken().valueText
+            for node in nodes(root, Kind.InterfacePortHeader, Kind.VariablePortHeader, Kind.VirtualInterfaceType)
+            if node.kind != Kind.VariablePortHeader or (not node.direction and node.dataType.kind == Kind.NamedType)
+        ),
         path_heads=frozenset(
             path.getFirstToken().valueText
             for path in nodes(root, Kind.ScopedName)

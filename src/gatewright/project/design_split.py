@@ -11,7 +11,9 @@ from ..hdl.scanning import code
 from .finder import Finder, is_model, stem
 from .paths import is_external
 
-_VENDORED = re.compile(r"(?i)(^|/)(vendor|third[_-]?party|extern(al)?|deps|fusesoc_libraries|\.\w+|node_modules)/")
+_VENDORED = re.compile(
+    r"(?i)(^|/)(vendor|third[_-]?party|extern(al)?|deps|fusesoc_libraries|\.bender|\.?venv|node_modules)/"
+)
 _TEST_FOLDER = re.compile(r"(?i)(^|/)(tbs?|tests?|testbench(es)?|bench|sim|dv|verif\w*|formal|uvm|tb_\w+)/")
 _DESIGN_FOLDER = re.compile(r"(?i)(^|/)(rtl|hdl)/")
 _TEST_NAME = re.compile(r"(?i)(^|_)(tb|test|testbench|bench|harness)(_|$)")

@@ -75,7 +75,13 @@ class Finder:
         """The modules that these files instantiate and the packages that they name."""
         packages = {name for path in paths if is_verilog(path) for name in scopes(self.project.read(path))}
         found = names(self.design(paths))
-        return set(found.instantiated) | (packages - found.declared - {"std"})
+        interfaces = found.port_types & self._interfaces if found.port_types else frozenset()
+        return set(found.instantiated) | interfaces | (packages - found.declared - {"std"})
+
+    @functools.cached_property
+    def _interfaces(self) -> set[str]:
+        paths = (path for path in self.verilog if b"endinterface" in self.project.read(path))
+        return {name for path in paths for name, keyword in self._units(path).items() if keyword == "interface"}
 
     def _global_modules(self, paths: Collection[str]) -> set[str]:
         """The modules that these files reach by a path, and nothing instantiates, such as a vendor's `glbl`."""

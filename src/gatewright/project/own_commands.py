@@ -145,8 +145,10 @@ def _fusesoc_targets(project: Project, path: str) -> Iterator[OwnCommand]:
     core = load_core(project, path)
     for name, target in core.get_data({}).targets.items():
         flags = flags_of(core, name) | {"is_toplevel": True}
+        if flags.get("tool") not in _FUSESOC_SIMULATORS:
+            continue
         only_lints = core.get_flow(flags) == "lint" or core.get_tool_options(flags).get("mode") == "lint-only"
-        if flags.get("tool") in _FUSESOC_SIMULATORS and not only_lints and not _NO_TEST_WORD.search(name):
+        if not only_lints and not _NO_TEST_WORD.search(name):
             declared = core.get_data(flags).parameters
             unset = (key for key in target.parameters if key in declared and not declared[key].default)
             needs = next((f"--{key}" for key in unset if declared[key].datatype == "file"), "")

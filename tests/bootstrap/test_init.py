@@ -1,0 +1,135 @@
+from pathlib import Path
+
+import pytest
+
+import gatewright
+from tests.support import commit_all
+
+
+def design(name, operator):
+    return f"module {name}(input [3:0] a, b, output [3:0] y); assign y = a {operator} b; endmodule\n"
+
+
+def bench(name, operator):
+    return (
+        f"module tb_{name}; reg [3:0] a = 9, b = 3; wire [3:0] y; {name} dut(a, b, y);\n"
+        f'initial begin #1 if (y !== (a {operator} b)) $fatal(1, "wrong"); $display("PASS"); $finish; end endmodule\n'
+    )
+
+
+TWO = {
+    "rtl/adder.v": design("adder", "+"),
+    "rtl/mixer.v": design("mixer", "^"),
+    "tb/adder/tb_adder.v": bench("adder", "+"),
+    "tb/mixer/tb_mixer.v": bench("mixer", "^"),
+}
+MAKEFILE = """\
+all: adder.out mixer.out
+%.out:
+\tiverilog -g2012 -o $@ tb/$*/tb_$*.v rtl/$*.v
+adder.out:
+sim-adder: adder.out
+\tvvp $<
+sim-mixer: mixer.out
+\tvvp $<
+test: sim-adder sim-mixer
+test-firmware:
+\tno-such-gcc main.c
+"""
+BOTH = "for m in adder mixer; do iverilog -g2012 -o out tb/$m/tb_$m.v rtl/$m.v; vvp out; done"
+ONE = "iverilog -g2012 -o out tb/adder/tb_adder.v rtl/adder.v"
+
+
+def drafted(*arguments, **options):
+    found = gatewright.draft_harness(*arguments, seconds=120, **options)
+    return {test.test: test.outcome for test in found.tests if test.check}, found
+
+
+def verdicts(harness="harness.md"):
+    return {finding.name: finding.verdict for finding in gatewright.check(harness).checks}
+
+
+def test_make_targets_that_simulate_become_checks_with_their_own_designs(project):
+    project(TWO | {"Makefile": MAKEFILE, "old/top.vhd": ""})
+    commit_all()
+    tests, found = drafted()
+    assert tests == {"make sim-adder": "pass", "make sim-mixer": "pass"}
+    (left_out,) = [test for test in found.tests if not test.check]
+    assert (left_out.test, left_out.outcome) == ("make test-firmware", "error")
+    assert "`no-such-gcc`" in left_out.note
+    assert found.notes == ("VHDL is not supported, so one file was passed over.",)
+    Path("rtl/mixer.v").write_text(design("mixer", "|"))
+    assert verdicts() == {"sim_adder": "pass", "sim_mixer": "fail"}
+
+
+@pytest.mark.parametrize(
+    ("files", "commands"),
+    [
+        ({}, ["tb/adder/tb_adder.v", "tb/mixer/tb_mixer.v"]),
+        ({"scripts/run_tests.sh": BOTH}, ["bash scripts/run_tests.sh"]),
+        ({".github/workflows/ci.yml": f"jobs:\n  j:\n    steps:\n    - run: sudo make\n    - run: {BOTH}\n"}, [BOTH]),
+        ({".gitlab-ci.yml": f"unit:\n  script:\n  - {BOTH}\n"}, [BOTH]),
+        ({"README.md": f"```\n$ {ONE}\n$ vvp out\n```\n"}, [f"{ONE} && vvp out", "tb/mixer/tb_mixer.v"]),
+    ],
+    ids=["testbenches", "script", "github", "gitlab", "readme"],
+)
+def test_tests_are_found_wherever_a_project_states_them(project, files, commands):
+    project(TWO | files)
+    commit_all()
+    assert drafted()[0] == dict.fromkeys(commands, "pass")
+    Path("rtl/mixer.v").write_text(design("mixer", "|"))
+    assert gatewright.check("harness.md").verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("path", "top", "harness"),
+    [("tb/mixer", "", "tb/mixer/harness.md"), ("rtl/mixer.v", "", "harness.md"), (".", "mixer", "harness.md")],
+)
+def test_a_folder_a_file_or_a_top_narrows_it(project, path, top, harness):
+    project(TWO)
+    commit_all()
+    assert gatewright.init(path, top=top) == Path(harness)
+    pack = gatewright.compile_harness(harness)
+    assert (pack.artifacts.edit, len(pack.evaluator.checks)) == (("rtl/mixer.v",), 1)
+
+
+def test_a_bender_package_gives_the_options_and_the_dependency(project):
+    manifest = (
+        "package: {name: p}\ndependencies: {kit: {path: deps/kit}}\nsources:\n- rtl/adder.v\n"
+        "- {target: test, defines: {OP: +}, files: [tb/tb_adder.v]}\n"
+    )
+    kit = {"deps/kit/Bender.yml": "package: {name: kit}\nsources: [core.v]\n", "deps/kit/core.v": design("core", "`OP")}
+    wrapper = "module adder(input [3:0] a, b, output [3:0] y); core c(a, b, y); endmodule\n"
+    files = {"rtl/adder.v": wrapper, "rtl/core.v": design("core", "-"), "tb/tb_adder.v": bench("adder", "+")}
+    project(files | kit | {"Bender.yml": manifest})
+    assert drafted()[0] == {"tb/tb_adder.v": "pass"}
+    assert gatewright.compile_harness("harness.md").artifacts.edit == ("rtl/adder.v",)
+
+
+def test_a_draft_with_no_test_that_can_run_never_passes(project):
+    project({"rtl/adder.v": TWO["rtl/adder.v"], "Makefile": "all:\n\tiverilog rtl/adder.v\n"})
+    assert "No test was found" in drafted()[1].notes[0]
+    with pytest.raises(gatewright.InputError, match="has no checks"):
+        gatewright.check("harness.md")
+    project({"Makefile": "test:\n\tno-such-simulator rtl/adder.v\n"})
+    evidence = gatewright.check(gatewright.init("second.md"))
+    assert evidence.verdict == "error"
+    assert "needs the program `no-such-simulator`" in evidence.feedback
+
+
+@pytest.mark.parametrize(("when", "grants"), [("a == 9", ("$finish", "$random")), ("a == 0", ("$random",))])
+def test_a_designs_own_ending_is_granted_only_if_a_test_needs_it(project, when, grants):
+    more = f"integer noise = $random; initial #5 if ({when}) $finish; endmodule"
+    waiting = bench("adder", "+").replace("$finish;", "#20 $finish;")
+    project({"rtl/adder.v": TWO["rtl/adder.v"].replace("endmodule", more), "tb.v": waiting})
+    assert drafted()[0] == {"tb.v": "pass"}
+    assert gatewright.compile_harness("harness.md").evaluator.grants == grants
+
+
+def test_a_header_is_found_by_the_folder_in_its_name(project):
+    files = {
+        "rtl/adder.v": '`include "kit/op.vh"\n' + design("adder", "`OP"),
+        "lib/include/kit/op.vh": "`define OP +\n",
+    }
+    project(files | {"tb.v": bench("adder", "+")})
+    assert drafted()[0] == {"tb.v": "pass"}
