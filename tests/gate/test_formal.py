@@ -89,7 +89,7 @@ def test_a_true_property_is_proved(project, name):
         (always("q <= 9"), 24),
         (always("en |=> ##[1:2] q != 0 && !en"), 10),
         (always("not (q == 1 ##1 q == 2)"), 8),
-        ("always @* assert (q != 2);", 6),
+        ("always @* if (!rst) assert (q != 2);", 6),
     ],
 )
 def test_a_false_property_is_refuted_by_a_shortest_trace(project, body, steps):
@@ -115,14 +115,13 @@ def test_a_vacuous_proof_is_no_pass(project, body):
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ("en |-> s_eventually q == 1", "`s_eventually`"),
-        ("en |-> ##[1:$] q == 1", "unbounded"),
-        ("en [->2] |-> 1", "[->n]"),
+        ("accept_on (en) q == 1", "`accept_on`"),
+        ("en |-> $time > 0", "`$time`"),
     ],
 )
 def test_an_unsupported_construct_is_named(project, text, named):
     finding = proved(project, always(text))
-    assert finding.verdict == "error"
+    assert finding.verdict == "unknown"
     assert "rules.sv:2: `prove` does not support" in finding.feedback
     assert named in finding.feedback
 
@@ -132,19 +131,21 @@ def test_an_unsupported_construct_is_named(project, text, named):
     [
         ("function f(input [3:0] n); assert (n != 2); f = 1; endfunction wire w = f(q);", "in a function"),
         ("task t; assert (q != 2); endtask always @(posedge clk) t;", "in a task"),
-        ("(* anyseq *) reg [3:0] n;", "`anyseq`"),
+        ("(* allseq *) reg [3:0] n;", "`allseq`"),
         ("wire [3:0] n; always @* assert (n !== 4'd2);", "bits that nothing drives"),
     ],
 )
 def test_no_assertion_is_dropped_or_narrowed_in_silence(project, body, named):
     finding = proved(project, body + always("en |=> q == 4'($past(q) + 1)"))
-    assert (finding.verdict, named in finding.feedback) == ("error", True), finding.feedback
+    assert (finding.verdict, named in finding.feedback) == ("error" if "drives" in named else "unknown", True), (
+        finding.feedback
+    )
 
 
 @pytest.mark.parametrize(
     "body",
     [
-        "if (1) begin : g default disable iff (q == 2); end assert property (@(posedge clk) q != 2);",
+        "if (1) begin : g default disable iff (1); end assert property (@(posedge clk) rst || q != 2);",
         "property low(logic [1:0] n); @(posedge clk) q == 4 |-> n == q; endproperty assert property (low(q));",
     ],
     ids=["a default stays in its scope", "an argument takes its type"],

@@ -1,4 +1,4 @@
-"""Property checking: proving a design's assertions under its assumptions, and that none is vacuous."""
+"""Property checking: a verdict for each assertion and cover of a design, under its assumptions."""
 
 import enum
 import time
@@ -6,20 +6,25 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from .. import hdl
-from ..hdl import RESERVED, Clocking
+from ..hdl import Design
+from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.stale_reads import stale_read
-from ..hdl.sva.monitors import Assertion, Monitors
-from ..hdl.sva.sequences import UnsupportedError
-from ..netlist.circuit import Unmodelled, netlist
+from ..hdl.scope import Scope
+from ..hdl.sva.refusals import UnsupportedError
+from ..hdl.sva.specification import Assertion, Role, Specification, specification_of
+from ..netlist.logic import FALSE
 from ..netlist.simulation import simulate
-from ..sim import Failure, Waves, replay
+from ..sim import Waves
 from .assumptions import assumed
-from .engine import Answer
-from .portfolio import search
-from .transition_system import TransitionSystem
+from .engine import Answer, Method
+from .goals import reach, seen_at_random
+from .scope import scope_of
+from .sva.confirmation import is_confirmed
+from .sva.environment import Environment
+from .sva.monitors import Goal, Monitors
 
-_FAILED = f"{RESERVED}assertion_failed"
+_SAFETY_SHARE = 0.75
+"""Of the time, for finite failures. The rest, and what they leave, is for liveness, covers and vacuity."""
 
 
 class Truth(enum.StrEnum):
@@ -27,92 +32,139 @@ class Truth(enum.StrEnum):
     REFUTED = "refuted"
     VACUOUS = "vacuous"
     """Nothing can go against the assertion, because nothing can reach it."""
+    COVERED = "covered"
+    UNREACHABLE = "unreachable"
+    """Of a cover."""
     UNKNOWN = "unknown"
 
 
-class Proof(Struct, frozen=True):
+class PropertyResult(Struct, frozen=True):
+    assertion: Assertion
     truth: Truth
-    assertion: Assertion | None = None
-    """The one that is refuted or vacuous."""
-    counterexample: Waves | None = None
+    witness: Waves | None = None
+    """From power-up to the failure or the cover. The signals that it reads come first among the outputs."""
+    loop: int | None = None
+    """For a witness that never ends, the step from which it repeats."""
     depth: int = 0
+    """In steps: the witness's length, or how far from power-up there surely is none."""
     reason: str = ""
+    """Why it is unknown."""
 
 
-def prove(
-    monitors: Monitors,
-    *,
-    seconds: float = 60,
-    assume: Sequence[str] = (),
-) -> Proof:
-    """Inputs are as for `compare`. Assertions and assumptions count from the end of the reset at the start.
+class Proof(Struct, frozen=True):
+    results: tuple[PropertyResult, ...]
+    """One for each `assert` and `cover` statement that the design has an instance of."""
+    scope: Scope = Scope()
+    left_out: tuple[str, ...] = ()
+    """The places of those in modules and generate branches that it does not use."""
 
-    Raises UnsupportedError for a construct that the netlist does not model.
+
+def prove(design: Design, *, seconds: float = 60, assume: Sequence[str] = (), vacuity: bool = True) -> Proof:
+    """Decide the assertions and covers of a sealed design, from power-up. Inputs and `assume` are as for `compare`.
+
+    Without `vacuity`, an assertion that never applies is proved. Raises UnsupportedError, with the place, for a
+    construct that is not modelled exactly.
     """
-    deadline, listed = time.monotonic() + seconds, monitors.assertions
-    interface = hdl.interface(monitors.design)
-    assert interface, "it has assertions"
-    design = monitors.written(lambda number, condition: f"assert /*{number}*/ ({condition});")
-    circuit = netlist(design, interface.clocking.clock_names, assertions=True)
-    if isinstance(circuit, Unmodelled):
-        cause = structs.replace(circuit.diagnostic, excerpt="")  # it may be of a private file
-        if cause.path:
-            raise UnsupportedError(cause)
-        return Proof(Truth.UNKNOWN, reason=str(cause))
-    checked = {reset.name: reset for reset in circuit.interface.resets}
-    clocking = Clocking(interface.clocks, tuple(checked.get(reset.name, reset) for reset in interface.resets))
-    system = TransitionSystem(structs.replace(interface, clocking=clocking), reset=True)
-    logic, allowed = system.logic, assumed(system, design, assume, deadline)
-    words = {str(number): [bit for own, bit in circuit.claims if own == str(number)] for number in range(len(listed))}
-    claims, unsettled = system.add(structs.replace(circuit, outputs=words))
-    counts = logic.either(system.resetting, system.before(system.resetting)) ^ 1
-    reached, failed = (
-        [logic.both(counts, logic.some(bit[rail] for bit in word)) for word in claims.values()] for rail in (0, 1)
-    )
-    broken = logic.some(
-        [allowed ^ 1, *(failed[number] for number, assertion in enumerate(listed) if assertion.is_assumption)]
-    )
-    lawful = system.ever(broken) ^ 1
-    asserted = [number for number, assertion in enumerate(listed) if not assertion.is_assumption]
-
-    def decide(literals: Sequence[int]) -> Answer:
-        system.bad = logic.both(lawful, logic.some(literals))
-        return search(system, deadline)
-
-    answer = decide([unsettled, *(failed[number] for number in asserted)])
-    if answer.witness:
-        raised = system.watch([failed[number] for number in asserted], answer.witness)
-        waves = structs.replace(system.waves(answer.witness), expected={})
-        number = next((number for number, column in zip(asserted, raised, strict=True) if column[-1]), None)
-        if number is None or not _fails(monitors, number, system.waves(answer.witness)):
-            reason = "The netlist fails, but a simulator does not show it. Look for a race or a combinational loop."
-            return Proof(Truth.UNKNOWN, reason=reason)
-        return Proof(Truth.REFUTED, listed[number], simulate(circuit, waves), len(answer.witness))
-    if not answer.proved:
-        return Proof(
-            Truth.UNKNOWN, depth=answer.depth, reason=f"Neither a proof nor a failure was found in {seconds:g} s."
-        )
-    if stale := stale_read(monitors.design):
+    deadline, specification = time.monotonic() + seconds, specification_of(design)
+    try:
+        prover = _Prover(specification, Environment(specification, seconds), assume, deadline)
+    except UnmodelledError as error:
+        raise UnsupportedError(structs.replace(error.diagnostic, excerpt="")) from None  # the file may be private
+    results = prover.results(vacuity)
+    stale = stale_read(specification.plain)
+    if stale and all(result.truth is not Truth.REFUTED for result in results):
         raise UnsupportedError(structs.replace(stale, excerpt=""))
-    while asserted:  # one witness often reaches many
-        answer = decide([reached[number] for number in asserted])
-        if answer.proved:
-            return Proof(Truth.VACUOUS, listed[asserted[0]])
-        if not answer.witness:
-            return Proof(
-                Truth.UNKNOWN, reason=f"The assertion at {listed[asserted[0]]} holds, but was never seen to apply."
-            )
-        seen = system.watch([reached[number] for number in asserted], answer.witness)
-        asserted = [number for number, column in zip(asserted, seen, strict=True) if not any(column)]
-    return Proof(Truth.PROVED)
+    if doubt := str(structs.replace(stale, excerpt="")) if stale else prover.doubt:
+        results = [
+            own if own.witness else PropertyResult(own.assertion, Truth.UNKNOWN, reason=doubt) for own in results
+        ]
+    scope = scope_of(specification.plain, prover.system, assume)
+    return Proof(tuple(results), scope, tuple(dict.fromkeys(specification.left_out)))
 
 
-def _fails(monitors: Monitors, number: int, waves: Waves) -> bool:
-    """Whether a simulator sees an assertion fail in the last step. `replay` gives each step 1,000 ns."""
+class _Prover:
+    def __init__(
+        self, specification: Specification, environment: Environment, assume: Sequence[str], deadline: float
+    ) -> None:
+        self.system, self.doubt = environment.system, ""
+        self._specification, self._environment, self._deadline = specification, environment, deadline
+        self._monitors = Monitors(
+            specification, environment, assumed(self.system, specification.plain, assume, deadline)
+        )
+        self._roles = {number: own.assertion.role for number, own in enumerate(specification.statements)}
+        self._goals = {
+            number: self._monitors.goals(number) for number, role in self._roles.items() if role is not Role.ASSUME
+        }
+        self._answers: dict[int, Answer] = {FALSE: Answer(Method.STRUCTURE, proved=True)}
 
-    def write(own: int, condition: str) -> str:
-        test = f"|({condition}) !== 1'b1 && $realtime >= {1000 * (len(waves) - 1)}ns"
-        return f'begin if ({test}) $error("{_FAILED}"); end' if own == number else "begin end"
+    def _decide(self, literals: Sequence[int], share: float) -> None:
+        now = time.monotonic()
+        self._answers |= zip(literals, reach(self.system, literals, now + share * (self._deadline - now)), strict=True)
 
-    seen = replay(monitors.written(write), waves)
-    return isinstance(seen, Failure) and _FAILED in seen.message
+    def results(self, vacuity: bool) -> list[PropertyResult]:
+        asserted = [number for number in self._goals if self._roles[number] is Role.ASSERT]
+        goals = [goal for own in self._goals.values() for goal in own]
+        unsettled = self.system.logic.both(self._monitors.lawful, self._environment.unsettled)
+        self._decide([unsettled, *(goal.now for number in asserted for goal in self._goals[number])], _SAFETY_SHARE)
+        if not self._answers[unsettled].proved:
+            self.doubt = "A combinational loop may not settle."
+        self._decide([goal.now for goal in goals if goal.now not in self._answers], _SAFETY_SHARE)
+        self._decide([goal.for_ever for goal in goals if not self._answers[goal.now].witness], _SAFETY_SHARE)
+        results = {number: self._result(number) for number in self._goals}
+        proved = [number for number in asserted if vacuity and results[number].truth is Truth.PROVED]
+        triggers = {number: self._monitors.applies(number) for number in proved}
+        seen = seen_at_random(self.system, list(triggers.values()))
+        triggers = {number: trigger for number, trigger in triggers.items() if trigger not in seen}
+        self._decide(list(triggers.values()), 1)
+        for number, trigger in triggers.items():
+            if self._answers[trigger].proved:
+                results[number] = structs.replace(results[number], truth=Truth.VACUOUS)
+            elif not self._answers[trigger].witness:
+                reason = "It holds, but was never seen to apply."
+                results[number] = structs.replace(results[number], truth=Truth.UNKNOWN, reason=reason)
+        return list(results.values())
+
+    def _result(self, number: int) -> PropertyResult:
+        """An assertion must hold in every instance, and a cover must be reached in every instance."""
+        assertion = self._specification.statements[number].assertion
+        answers = [(goal, self._answer(goal)) for goal in self._goals[number]]
+        shown = [(goal, answer) for goal, answer in answers if answer.witness]
+        if assertion.role is Role.ASSERT:
+            if shown:
+                return self._witnessed(number, Truth.REFUTED, *min(shown, key=lambda pair: pair[1].depth))
+            if all(answer.proved for _, answer in answers):
+                return PropertyResult(assertion, Truth.PROVED)
+        elif not answers or any(answer.proved for _, answer in answers):
+            return PropertyResult(assertion, Truth.UNREACHABLE)
+        elif len(shown) == len(answers):
+            found = [self._witnessed(number, Truth.COVERED, *pair) for pair in shown]
+            return next((result for result in found if result.truth is Truth.UNKNOWN), found[0])
+        depth = min(answer.depth for _, answer in answers if not answer.proved and not answer.witness)
+        return PropertyResult(assertion, Truth.UNKNOWN, depth=depth, reason="The time ran out.")
+
+    def _answer(self, goal: Goal) -> Answer:
+        now = self._answers[goal.now]
+        for_ever = now if now.witness else self._answers[goal.for_ever]
+        return for_ever if for_ever.witness or now.proved else now
+
+    def _witnessed(self, number: int, truth: Truth, goal: Goal, answer: Answer) -> PropertyResult:
+        assert answer.witness
+        statement, circuit = self._specification.statements[number], self._environment.circuit
+        is_endless = not self._answers[goal.now].witness
+        witness = answer.witness[:-1] if is_endless else answer.witness
+        collisions, in_loop = self.system.watch([goal.collision, goal.in_loop], witness)
+        if any(collisions):
+            reason = "Threads with different local variables meet at one point of a property, which is not modelled."
+            return PropertyResult(statement.assertion, Truth.UNKNOWN, reason=reason)
+        names = [*(signal.path for signal in statement.signals), *(port.name for port in circuit.interface.outputs)]
+        watching = structs.replace(circuit, outputs={name: circuit.outputs[name] for name in names})
+        waves = simulate(
+            watching,
+            structs.replace(self.system.waves(witness), clocks=circuit.clocks, expected={"": [""] * len(witness)}),
+        )
+        if not is_confirmed(self._specification, number, waves):
+            reason = "The netlist has a witness, but a simulator does not show it. Look for a race or a loop."
+            return PropertyResult(statement.assertion, Truth.UNKNOWN, reason=reason)
+        outputs = {name: column for name, column in waves.outputs.items() if name not in waves.inputs}
+        waves = structs.replace(waves, outputs=outputs, expected={})
+        return PropertyResult(statement.assertion, truth, waves, in_loop.index(1) if is_endless else None, len(witness))

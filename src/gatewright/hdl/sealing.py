@@ -29,6 +29,7 @@ PURE = re.compile(
     r"|isunknown|isunbounded|s?time|realtime|rtoi|itor|(short)?realtobits|bitsto(short)?real|ln|log10|exp|sqrt|pow"
     r"|floor|ceil|a?(sin|cos|tan)h?|atan2|hypot|abs|min|max|past|rose|fell|stable|changed|sampled|cast|typename"
     r"|sformatf?|swrite[bho]?|psprintf|sscanf|(test|value)\$plusargs|initstate|any(seq|const)"
+    r"|global_clock|inferred_(clock|disable)"
     r"|setup|hold|setuphold|recovery|removal|recrem|skew|width|period|nochange)"
 )
 PRINTS = re.compile(r"\$((display|write|strobe)[bho]?|info|warning|error)")

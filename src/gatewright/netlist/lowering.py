@@ -81,17 +81,18 @@ class Lowering:
 
     def claims(self) -> Iterator[tuple[str, Bit]]:
         """For each instance of a numbered assertion: whether it is reached, and whether it fails, as a bit's rails."""
-        for cell in (cell for cell in self._module.cells if cell.kind == "$check"):
+        for cell in (cell for cell in self._module.cells if cell.kind in ("$check", "$edge")):
             number = re.search(rb"/\*(\d+)\*/", self._source_at(cell.source))
+            name = cell.name if cell.kind == "$edge" else number[1].decode() if number else ""
             reached = self._value(cell.pins["EN"][0])[0]
             value = reached, self._logic.both(reached, self._value(cell.pins["A"][0])[0] ^ 1), FALSE
-            if not number or (cell.flag("TRG_ENABLE") and not cell.pins["TRG"]):
+            if not name or (cell.flag("TRG_ENABLE") and not cell.pins["TRG"]):
                 raise UnmodelledError("An assertion in an `initial` block is not supported.")
             if cell.flag("TRG_ENABLE"):
                 held = (self._logic.variable(), self._logic.variable(), FALSE)
                 events = self._events(cell.pins["TRG"][0], cell.flag("TRG_POLARITY"))
                 self.storage[-held[0]], value = Storage(held, value, events, is_pulse=True), held
-            yield number[1].decode(), value
+            yield name, value
 
     def finish(self) -> None:
         """Work out what each flip-flop and each cut in a loop that was reached takes, and when."""

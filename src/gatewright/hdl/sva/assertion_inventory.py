@@ -9,16 +9,17 @@ from ..assertions import ASSERTIONS, has_side_effects
 from ..design import Design
 from ..hierarchy import design_nodes
 from ..parsing import Node, contains, nodes, parse
-from .sequences import unsupported
+from .refusals import unsupported
 
-_COVERS = (Kind.CoverPropertyStatement, Kind.CoverSequenceStatement, Kind.ImmediateCoverStatement)
-_UNITS = (Kind.ModuleDeclaration, Kind.InterfaceDeclaration)
+_UNITS = (Kind.ModuleDeclaration, Kind.InterfaceDeclaration, Kind.CheckerDeclaration)
 _GENERATES = (Kind.IfGenerate, Kind.CaseGenerate, Kind.LoopGenerate)
+_STATE = (
+    Kind.AlwaysBlock, Kind.AlwaysFFBlock, Kind.AlwaysCombBlock, Kind.AlwaysLatchBlock, Kind.ContinuousAssign,
+    Kind.ImmediateAssertionMember,
+)  # fmt: skip
 _BAD_PLACES = {
     Kind.FunctionDeclaration: "a function. Move it to where the function is called",
     Kind.TaskDeclaration: "a task. Move it to where the task is called",
-    Kind.CheckerDeclaration: "a `checker`. Use a module",
-    Kind.InitialBlock: "an `initial` block",
     Kind.FinalBlock: "a `final` block",
     Kind.ActionBlock: "the action block of another",
 }
@@ -37,8 +38,13 @@ def refuse_misplaced(design: Design) -> None:
         if has_side_effects(assertion):
             raise unsupported(design, start, "an action block that does more than report")
         place = next((place for place in places if contains(place, start)), None)
-        if place and assertion.kind not in _COVERS:
-            raise unsupported(design, start, f"an assertion or assumption in {_BAD_PLACES[place.kind]}")
+        if place:
+            raise unsupported(design, start, f"an assertion in {_BAD_PLACES[place.kind]}")
+    for instance in nodes(parsed.root, Kind.CheckerInstanceStatement):
+        raise unsupported(design, instance.sourceRange.start, "a `checker` in procedural code")
+    for checker in nodes(parsed.root, Kind.CheckerDeclaration):
+        for member in nodes(checker, *_STATE):
+            raise unsupported(design, member.sourceRange.start, "a `checker` with procedural code. Use a module")
     for block in nodes(parsed.root, Kind.ClockingDeclaration):
         for declaration in nodes(block, Kind.PropertyDeclaration, Kind.SequenceDeclaration):
             raise unsupported(design, declaration.sourceRange.start, "a property or sequence in a clocking block")
@@ -52,12 +58,15 @@ def uninstantiated(design: Design, checked: Collection[Node]) -> Iterator[str]:
     parsed = parse(design)
     optional = [*_unused_units(design), *nodes(parsed.root, *_GENERATES)]
     for assertion in nodes(parsed.root, *ASSERTIONS):
-        if assertion.kind not in _COVERS and (start := assertion.sourceRange.start) not in checked:
+        if (start := assertion.sourceRange.start) not in checked:
             if not any(contains(scope, start) for scope in optional):
-                raise unsupported(design, start, "an assertion or assumption in this place")
+                raise unsupported(design, start, "an assertion in this place")
             yield parsed.where(start)
 
 
 def _unused_units(design: Design) -> list[Node]:
     used = {instance.definition.name for instance in design_nodes(design, ast.SymbolKind.Instance)}
-    return [unit for unit in nodes(parse(design).root, *_UNITS) if unit.header.name.valueText not in used]
+    used |= {instance.body.checker.name for instance in design_nodes(design, ast.SymbolKind.CheckerInstance)}
+    units = nodes(parse(design).root, *_UNITS)
+    headers = (unit if unit.kind == Kind.CheckerDeclaration else unit.header for unit in units)
+    return [unit for unit, header in zip(units, headers, strict=True) if header.name.valueText not in used]

@@ -14,7 +14,7 @@ from ..naming import escaped, modules, names, roots
 from ..parsing import Diagnostic, Node, elaborate, nodes, parse
 from ..ports import interface
 from ..rewriter import Rewriter
-from .sequences import unsupported
+from .refusals import unsupported
 
 _Parameters = Collection[tuple[str, str]]
 

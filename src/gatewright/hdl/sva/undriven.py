@@ -1,7 +1,8 @@
-"""Refusing undriven signals and `anyseq` in properties. They would hold one value, and so over-constrain a proof."""
+"""Signals that the design does not drive: `anyseq` and the like are inputs, and any other in properties is refused."""
 
 from collections.abc import Collection
 
+from msgspec import Struct
 from pyslang import ast
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
@@ -9,22 +10,44 @@ from pyslang.syntax import SyntaxKind as Kind
 from ..design import Design
 from ..hierarchy import NAMES, design_nodes, live_nodes, signal_of
 from ..parsing import Node, contains, elaborate, nodes, parse
-from .sequences import unsupported
+from .idioms import Source
+from .refusals import unsupported
 
 _Symbol = ast.SymbolKind
-_FREE = ("anyseq", "anyconst", "allseq", "allconst", "gclk")
-_FIX = "For a free value, make it an input of a module that instantiates the design"
+_FIX = "For a free value, mark it `(* anyseq *)` or `(* anyconst *)`"
 _PROPERTIES = (Kind.PropertyDeclaration, Kind.SequenceDeclaration, Kind.LetDeclaration, Kind.PropertySpec)
 _DEFAULTS = (Kind.DefaultDisableDeclaration, Kind.ClockingDeclaration)
 
 
+class FreeSignal(Struct, frozen=True):
+    path: str
+    """Below the top module."""
+    width: int
+    source: Source
+
+
+def free_signals(design: Design) -> list[FreeSignal]:
+    """Raises UnsupportedError for one that is not a plain vector with no driver."""
+    for attribute in nodes(parse(design).root, Kind.AttributeSpec):
+        if attribute.name.valueText in ("allseq", "allconst"):
+            raise unsupported(design, attribute.name.location, f"`{attribute.name.valueText}`")
+    found = []
+    for signal in live_nodes(elaborate(design).tops[0].body, _Symbol.Net, _Symbol.Variable):
+        if source := _source(design, signal):
+            if signal.initializer or elaborate(design).drivers(signal) or not signal.type.isIntegral:
+                raise unsupported(design, signal.location, f"`{source}` on an array, or on a signal that is driven")
+            found.append(FreeSignal(signal.hierarchicalPath.partition(".")[2], signal.type.bitWidth, source))
+    return found
+
+
+def _source(design: Design, signal: Node) -> Source | None:
+    names = [attribute.name for attribute in elaborate(design).compilation.getAttributes(signal)]
+    return next((source for source in Source if source in names), None)
+
+
 def refuse_undriven(design: Design, paths: Collection[str]) -> None:
-    """Raise UnsupportedError for `anyseq` and the like, and for what the files of properties leave undriven."""
+    """Raise UnsupportedError for what the files of properties leave undriven. It would be X, and not free."""
     parsed = parse(design)
-    for node in nodes(parsed.root, Kind.AttributeSpec, TokenKind.SystemIdentifier):
-        token = node.name if node.kind == Kind.AttributeSpec else node
-        if token.valueText.removeprefix("$") in _FREE:
-            raise unsupported(design, token.location, f"`{token.valueText}`. {_FIX}")
 
     def in_properties(symbol: Node) -> bool:
         return parsed.at(symbol.location, "").path in paths
@@ -44,7 +67,7 @@ def refuse_undriven(design: Design, paths: Collection[str]) -> None:
         if in_properties(instance.definition) or (instance.isInterface and in_properties(instance)):
             for signal in _signals(instance.body):
                 is_used = signal.hierarchicalPath in used or signal.name in words
-                if is_used and _has_undriven_bits(design, instance, signal):
+                if is_used and not _source(design, signal) and _has_undriven_bits(design, instance, signal):
                     place = signal.location if in_properties(signal) else instance.location
                     raise unsupported(design, place, f"`{signal.name}`, which has bits that nothing drives. {_FIX}")
 

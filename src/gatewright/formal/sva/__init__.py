@@ -1,0 +1,1 @@
+"""Compiling the terms of `hdl.sva` to automata in a transition system."""

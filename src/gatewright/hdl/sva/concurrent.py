@@ -1,0 +1,79 @@
+"""A concurrent assertion in its context: the inferred clock, the default `disable iff`, and the code around it."""
+
+from msgspec import structs
+from pyslang import ast
+
+from ..assertions import ASSERTION_MEMBERS
+from ..parsing import Node, nodes
+from . import terms
+from .functions import arms, both
+from .idioms import DEFAULT_CLOCK, DEFAULT_DISABLE
+from .refusals import UnsupportedError
+from .sampled_values import clock_events, set_in
+from .temporal import PropertyReader, leading_clock
+
+_Statement = ast.StatementKind
+_CHOICES = (_Statement.Conditional, _Statement.Case)
+
+
+def concurrent(reader: PropertyReader, block: Node, statement: Node, caller: Node) -> terms.Concurrent | None:
+    """None for a plain condition with no clock, which SymbiYosys reads as an immediate assertion.
+
+    `caller` is the scope that gives `$inferred_clock` and `$inferred_disable`: for a checker, where it is instantiated.
+    """
+    values, scope, spec = reader.values, block.parentScope, statement.propertySpec
+    events, default = clock_events(block), scope.lookupName(DEFAULT_CLOCK)
+    if len(events) > 1:
+        raise UnsupportedError("a concurrent assertion in a block with several clocks")
+    timing = events[0] if events else default.event if default is not None else None
+    clock = values.inferred_clock = values.clock(timing) if timing else None
+    if not events and (inferred := caller.lookupName(DEFAULT_CLOCK)) is not None:
+        values.inferred_clock = values.clock(inferred.event)
+    if (inferred := caller.lookupName(DEFAULT_DISABLE)) is not None:
+        values.inferred_disable = inferred
+    is_plain = spec.kind == ast.AssertionExprKind.Simple and spec.expr.kind != ast.ExpressionKind.AssertionInstance
+    if clock is None and is_plain and not spec.repetition:
+        return None
+    body = reader.property(spec, clock, is_whole=True)
+    disable = reader.disable
+    if disable is None and (declared := scope.lookupName(DEFAULT_DISABLE)):
+        values.depend_on(declared.syntax)
+        disable = values.read(declared.initializer, clock)
+    found = terms.Concurrent(body, leading_clock(body), disable or terms.ZERO)
+    if block.syntax.kind in ASSERTION_MEMBERS:
+        return found
+    guard = _guard(reader, block, block.body.stmt if events else block.body, statement)
+    if block.procedureKind.name == "Initial" and guard == terms.ONE:
+        return structs.replace(found, once=True)
+    if clock is None or not events or found.clock != clock:
+        raise UnsupportedError("a concurrent assertion in a procedure that does not have the same clock")
+    enabled = terms.Boolean(guard, clock)
+    body = (
+        terms.followed_by(enabled, body)
+        if statement.assertionKind.name.startswith("Cover")
+        else terms.Implication(enabled, body)
+    )
+    return structs.replace(found, body=body, reads_at_edge=guard != terms.ONE)
+
+
+def _guard(reader: PropertyReader, block: Node, outer: Node, statement: Node) -> terms.Expression:
+    """The condition on which procedural code reaches a statement."""
+    start = statement.syntax.sourceRange.start
+
+    def holds_it(inner: Node) -> bool:
+        return any(check.syntax.sourceRange.start == start for check in nodes(inner, _Statement.ConcurrentAssertion))
+
+    if outer.kind == _Statement.ConcurrentAssertion:
+        return terms.ONE
+    if outer.kind == _Statement.Block:
+        return _guard(reader, block, outer.body, statement)
+    if outer.kind == _Statement.List and not nodes(outer, _Statement.Disable, _Statement.Timed):
+        return _guard(reader, block, next(filter(holds_it, outer.list)), statement)
+    if outer.kind not in _CHOICES:
+        raise UnsupportedError("a concurrent assertion in a loop, or after a wait")
+    choices = arms(reader.values, outer, reader.values.inferred_clock)
+    condition, inner = next(arm for arm in choices if holds_it(arm[1]))
+    unstable = {symbol.hierarchicalPath.partition(".")[2] for symbol in set_in(block)}
+    if any(isinstance(part, terms.Signal) and part.path in unstable for part in terms.parts(condition)):
+        raise UnsupportedError("a concurrent assertion under a condition that its block sets with `=`")
+    return both(condition, _guard(reader, block, inner, statement))

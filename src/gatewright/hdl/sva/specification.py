@@ -1,0 +1,245 @@
+"""Splitting a design into its assertions and the rest, which is plain Verilog that Yosys and Icarus both take.
+
+A concurrent assertion becomes a term. An immediate one is procedural code, so it stays in its place, with a number.
+"""
+
+import atexit
+import enum
+import functools
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+from pyslang import ast
+from pyslang.syntax import SyntaxKind as Kind
+
+from ..assertions import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS, empty_stand_in
+from ..design import Design
+from ..hierarchy import NAMES, event_list, is_clocked, live_nodes, signal_of
+from ..parsing import Node, contains, elaborate, nodes
+from ..rewriter import Rewriter
+from ..sealing import RESERVED
+from . import terms
+from .assertion_inventory import refuse_misplaced, uninstantiated
+from .concurrent import concurrent
+from .idioms import DEFAULT_DISABLE, with_idioms_declared
+from .refusals import UnsupportedError, unsupported
+from .sampled_values import SampledValues, set_in
+from .temporal import PropertyReader
+from .undriven import FreeSignal, free_signals
+
+_Statement = ast.StatementKind
+_CHECKS = (_Statement.ConcurrentAssertion, _Statement.ImmediateAssertion)
+_CHOICES = (_Statement.Conditional, _Statement.Case)
+_CHECKERS = (Kind.CheckerDeclaration, Kind.CheckerInstantiation)
+
+
+class Role(enum.StrEnum):
+    ASSERT = "assert"
+    ASSUME = "assume"
+    COVER = "cover"
+
+
+class Timing(enum.Enum):
+    """When an immediate assertion is checked."""
+
+    EDGE = enum.auto()
+    ALWAYS = enum.auto()
+    START = enum.auto()
+
+
+class Assertion(Struct, frozen=True):
+    """An `assert`, `assume` or `cover` statement, with all its instances."""
+
+    path: str
+    line: int
+    label: str
+    text: str
+    role: Role
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}"
+        return f"{place} (`{self.label}`)" if self.label else place
+
+
+class Statement(Struct):
+    assertion: Assertion
+    timing: Timing | None = None
+    """None for a concurrent assertion."""
+    instances: list[terms.Concurrent] = []
+    signals: dict[terms.Signal, None] = {}
+    """Those that it reads, in order."""
+    meanings: set[tuple[str, ...]] = set()
+    """For each instance, its text and all that it depends on other than signals: guards, declarations, parameters."""
+
+
+Writer = Callable[[int, str], str]
+"""Gives the statement that checks a condition, for the immediate assertion of this number."""
+
+
+class Specification:
+    """The assertions of a sealed design. Raises UnsupportedError, with the place and the construct."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = with_idioms_declared(design)
+        self._source = Rewriter(self.design)
+        self._statements: dict[Node, Statement] = {}
+        """By where each starts."""
+        self._blocks: dict[Node, Node] = {}
+        refuse_misplaced(self.design)
+        self.free: list[FreeSignal] = free_signals(self.design)
+        top = elaborate(self.design).tops[0].body
+        self._callers = {
+            block: checker.parentScope
+            for checker in live_nodes(top, ast.SymbolKind.CheckerInstance)
+            for block in live_nodes(checker, ast.SymbolKind.ProceduralBlock)
+        }
+        for block in live_nodes(top, ast.SymbolKind.ProceduralBlock):
+            self._blocks.setdefault(block.syntax.sourceRange.start, block)
+            for statement in nodes(block.body, *_CHECKS):
+                try:
+                    self._visit(block, statement)
+                except UnsupportedError as error:
+                    raise unsupported(self.design, statement.syntax.sourceRange.start, str(error)) from None
+        self.statements = list(self._statements.values())
+        self.left_out = list(uninstantiated(self.design, self._statements))
+        """The places of the assertions in modules and generate branches that the design does not use."""
+        self.plain = self.written(lambda number, condition: f"assert /*{number}*/ ({condition});")
+        """The design for a netlist."""
+
+    def written(self, write: Writer) -> Design:
+        """The design without concurrent assertions, and with what `write` gives in place of each immediate one."""
+        rewriter, numbers = Rewriter(self.design), {start: number for number, start in enumerate(self._statements)}
+        sampled, replaced = SampledValues(rewriter), set()
+        for start, block in self._blocks.items():
+            checks = nodes(block.body, *_CHECKS)
+            is_member = block.syntax.kind in ASSERTION_MEMBERS
+            try:
+                sampled.enter(block, [check.syntax for check in checks])
+                for check in checks:
+                    number = numbers[check.syntax.sourceRange.start]
+                    if self.statements[number].timing:
+                        is_immediate = check.kind == _Statement.ImmediateAssertion
+                        condition = check.syntax.expr if is_immediate else check.syntax.propertySpec
+                        text = write(number, sampled.text(condition))
+                        node = block.syntax if is_member else check.syntax
+                        rewriter.replace(node, f" always_comb {text} " if is_member else f" {text} ")
+                        replaced.add(node.sourceRange.start)
+            except UnsupportedError as error:
+                raise unsupported(self.design, start, str(error)) from None
+            if checks and block.procedureKind.name == "Initial" and any(map(self._is_procedural, checks)):
+                rewriter.replace(block.syntax.keyword, "always_comb")
+            if declarations := sampled.leave():
+                is_alone = block.syntax.sourceRange.start in self._lone_members()
+                rewriter.surround(
+                    block.syntax, f"{'begin' if is_alone else ''} {declarations} ", " end " if is_alone else ""
+                )
+        for node in nodes(rewriter.parsed.root, *PROPERTY_DECLARATIONS, *ASSERTION_MEMBERS, *ASSERTIONS):
+            if node.sourceRange.start not in replaced:
+                rewriter.replace(node, f" {empty_stand_in(node)} ")
+        checkers = {node.name.valueText for node in nodes(rewriter.parsed.root, Kind.CheckerDeclaration)}
+        for node in nodes(rewriter.parsed.root, *_CHECKERS, Kind.HierarchyInstantiation, Kind.DataDeclaration):
+            if node.kind == Kind.DataDeclaration:
+                if nodes(node, Kind.Declarator)[0].name.valueText == DEFAULT_DISABLE:
+                    rewriter.replace(node, "")
+            elif node.kind != Kind.HierarchyInstantiation or node.type.valueText in checkers:
+                rewriter.replace(node, "" if node.kind == Kind.CheckerDeclaration else " initial begin end ")
+        return rewriter.applied()
+
+    def _is_procedural(self, check: Node) -> bool:
+        return self._statements[check.syntax.sourceRange.start].timing is not None
+
+    def _lone_members(self) -> set[Node]:
+        """Where each generate branch starts. One with no `begin` has room for one member only."""
+        root = self._source.parsed.root
+        branches = [generate.block for generate in nodes(root, Kind.IfGenerate, Kind.LoopGenerate)]
+        branches += [node.clause for node in nodes(root, Kind.ElseClause, Kind.StandardCaseItem, Kind.DefaultCaseItem)]
+        return {branch.sourceRange.start for branch in branches}
+
+    def _text(self, node: Node) -> str:
+        return " ".join(self._source.text(node).split())
+
+    def _visit(self, block: Node, statement: Node) -> None:
+        syntax, kind = statement.syntax, statement.assertionKind.name
+        role = Role.COVER if kind.startswith("Cover") else Role.ASSERT if kind == "Assert" else Role.ASSUME
+        place = self._source.parsed.at(syntax.sourceRange.start, "")
+        label = syntax.label.name.valueText if syntax.label else ""
+        assertion = Assertion(place.path, place.line, label, self._text(syntax), role)
+        entry = self._statements.setdefault(syntax.sourceRange.start, Statement(assertion))
+        reader = PropertyReader(block, strong=role is Role.COVER)
+        is_initial, caller = block.procedureKind.name == "Initial", self._callers.get(block, block.parentScope)
+        if statement.kind == _Statement.ConcurrentAssertion and (found := concurrent(reader, block, statement, caller)):
+            entry.instances.append(found)
+        elif is_initial and nodes(block.body, ast.ExpressionKind.Assignment, _Statement.Timed):
+            raise UnsupportedError("an assertion in an `initial` block that also sets or waits for anything")
+        else:
+            entry.timing = Timing.START if is_initial else Timing.EDGE if is_clocked(block) else Timing.ALWAYS
+        if entry.timing and entry.instances:
+            raise UnsupportedError("an assertion that has a clock in only some of its instances")
+        read: list[terms.Term] = [*entry.instances[-1:]]
+        if entry.timing:
+            unstable = set_in(block)
+            names = (name for node in _leading_to(block, statement) for name in nodes(node, *NAMES))
+            symbols = (signal_of(name) for name in names if name.symbol not in unstable)
+            read = [reader.values.signal(symbol) for symbol in symbols if _is_vector(symbol)]
+        entry.signals |= {part: None for part in terms.parts(*read) if isinstance(part, terms.Signal)}
+        meaning = (block.hierarchicalPath, assertion.text, *self._context(block, statement))
+        entry.meanings.add((*meaning, *reader.values.dependencies, *_ranges(entry.instances[-1:])))
+
+    def _context(self, block: Node, statement: Node) -> Iterator[str]:
+        """The events and conditions that lead to a statement, and the parameters, functions and `let`s in them."""
+        yield block.procedureKind.name.replace("FF", "")
+        yield from (f"{event.edge.name} {self._text(event.expr)}" for event in event_list(block))
+        start = statement.syntax.sourceRange.start
+        for outer in nodes(block.syntax, Kind.ElseClause):
+            yield from ["else"] if contains(outer, start) else []
+        for expression in _leading_to(block, statement):
+            yield self._text(expression)
+            for node in nodes(expression, *NAMES, ast.ExpressionKind.Call, ast.ExpressionKind.AssertionInstance):
+                if node.kind == ast.ExpressionKind.AssertionInstance:
+                    yield self._text(node.symbol.syntax)
+                elif node.kind == ast.ExpressionKind.Call:
+                    yield "" if node.isSystemCall else self._text(node.subroutine.syntax)
+                elif node.symbol.kind == ast.SymbolKind.Parameter:
+                    yield f"{node.symbol.name} = {node.symbol.value}"
+
+
+@functools.lru_cache(maxsize=8)
+def specification_of(design: Design) -> Specification:
+    return Specification(design)
+
+
+atexit.register(specification_of.cache_clear)
+
+
+def _leading_to(block: Node, statement: Node) -> list[Node]:
+    """A statement, and the conditions of the statements around it."""
+    start, found = statement.syntax.sourceRange.start, [statement]
+    for outer in nodes(block.body, *_CHOICES, _Statement.ForLoop):
+        if outer.syntax and contains(outer.syntax, start):
+            if outer.kind == _Statement.ForLoop:
+                found += [
+                    *outer.initializers,
+                    *(own.initializer for own in outer.loopVars),
+                    outer.stopExpr,
+                    *outer.steps,
+                ]
+            elif outer.kind == _Statement.Conditional:
+                found += [condition.expr for condition in outer.conditions]
+            else:
+                items = [item for item in outer.items if item.stmt.sourceRange.start.offset <= start.offset]
+                found += [outer.expr, *(test for item in items for test in item.expressions)]
+    return [node for node in found if node]
+
+
+def _is_vector(symbol: Node) -> bool:
+    is_signal = symbol.kind in (ast.SymbolKind.Net, ast.SymbolKind.Variable) and "::" not in symbol.hierarchicalPath
+    return is_signal and symbol.type.isIntegral and RESERVED not in symbol.name
+
+
+def _ranges(instances: list[terms.Concurrent]) -> Iterator[str]:
+    """The delays and clocks, whose parameters slang's tree no longer names."""
+    for part in terms.parts(*instances):
+        if isinstance(part, terms.Repetition):
+            yield f"[*{part.least}:{part.most}]"
+        elif isinstance(part, terms.Edge):
+            yield f"{part.signal.path}[{part.bit}] {part.rising} {part.enable}"

@@ -1,0 +1,140 @@
+import pytest
+
+from gatewright import hdl
+from gatewright.formal.properties import prove
+from gatewright.hdl import Design
+
+PRELUDE = """package sizes; localparam TOP = 2; property small_enough(x); x <= TOP; endproperty endpackage
+checker stays(sig, event ck = $inferred_clock); assert property (@ck sig |=> sig); endchecker
+module top(input clk, clk2, a, b, input [3:0] d);
+  localparam TOP = 3;
+  reg [1:0] n = 0; reg [3:0] d1 = 0, d2 = 0; reg a1 = 0, seen = 0, half = 0, other = 0;
+  always @(posedge clk) begin n <= n + 1; d1 <= d; d2 <= d1; a1 <= a; seen <= seen | a; half <= !half; end
+  always @(posedge clk2) other <= seen;
+  default clocking @(posedge clk); endclocking
+"""
+# Each row: declarations, and then statements, each with its verdict. `P` asserts a property, and `C` covers one.
+ROWS = {
+    "names are bound where they are declared": (
+        "let big(x) = x > TOP - 1;",
+        {"P sizes::small_enough(n)": "refuted", "P big(n) |=> n == 0": "proved"},
+    ),
+    "sampling": (
+        "",
+        {
+            "P @(posedge half) !n[0]": "proved",
+            "P @(posedge half) n[0]": "refuted",
+            "P $past(d, 1, a) == $past(d)": "refuted",
+            "P n == 0 && !seen |-> $stable(seen)": "proved",
+            "P disable iff (n == 3) n != 2": "proved",
+            "P disable iff ($sampled(n == 3)) n != 2": "refuted",
+        },
+    ),
+    "a pulse on a gated clock": ("wire gated = clk & !half;", {"P @(posedge gated) n != 2": "refuted"}),
+    "two clocks": (
+        "",
+        {
+            "P a |=> @(posedge clk2) other": "refuted",
+            "P a |=> @(posedge clk2) 1 ##1 other": "proved",
+            "P a ##1 @(posedge clk2) 1 |=> other": "proved",
+            "P (a ##1 @(posedge clk2) 1) |=> $changed(half)": "proved",
+            "P (@(posedge clk) a ##1 @(posedge clk2) 1) |=> $changed(half)": "proved",
+            "P a ##1 @(posedge clk2) 1 |=> $changed(half)": "refuted",
+            "P a ##1 (@(posedge clk2) 1) ##1 1 |-> $changed(half)": "proved",
+            "P seen ##0 @(posedge clk2) 1 |=> other": "proved",
+            "P n == 0 ##1 @(posedge clk2) 1 |=> n == 1": "refuted",
+        },
+    ),
+    "sequences": (
+        "sequence rise; !a ##1 a; endsequence",
+        {
+            "P n == 0 ##0 (n == 3) [->2] |=> n == 0": "proved",
+            "P n == 0 ##0 (n == 3) [=1] |=> n == 0": "refuted",
+            "P n == 0 ##1 a [*0] ##1 b |-> n == 1": "proved",
+            "P first_match(n == 0 ##[1:$] n[0]) |-> n == 1": "proved",
+            "P n == 0 ##[1:$] n[0] |-> n == 1": "refuted",
+            "P n == 0 |-> (n == 1 ##1 n == 2) within 1 [*3]": "proved",
+            "P n == 0 |-> (n == 1 ##1 n == 2) within 1 [*2]": "refuted",
+            "P rise.triggered |-> !a1": "proved",
+            "P rise.triggered |-> a1": "refuted",
+        },
+    ),
+    "liveness": (
+        "assume property (s_eventually b);",
+        {
+            "P s_eventually n == 3": "proved",
+            "P s_eventually a": "refuted",
+            "P a |-> strong(##[1:$] b)": "proved",
+            "P !seen |-> !seen until_with a": "proved",
+            "P !seen s_until a": "refuted",
+            "P a |=> always seen": "proved",
+            "P s_eventually always n == 0": "refuted",
+            "P if (a) nexttime a1 else s_nexttime !a1": "proved",
+        },
+    ),
+    "local variables": (
+        """property late(k); logic [3:0] v; (a, v = d) |-> ##k d2 == v; endproperty
+        property counts; logic [1:0] c = 0; n == 0 ##0 (1, c++) [*1:$] |=> n == c; endproperty""",
+        {"P late(2)": "proved", "P late(1)": "refuted", "P counts": "proved"},
+    ),
+    "expressions": (
+        """typedef struct packed {logic [2:0] high; logic low;} pair; pair p; assign p = d;
+        wire [0:3] up = d; wire [3:0] m [2]; assign m[0] = d, m[1] = ~d;
+        function automatic [3:0] flip(input [3:0] x); for (int i = 0; i < 4; i++) flip[3 - i] = x[i]; endfunction""",
+        {
+            "P p.high == d[3:1] && up[n] == d[3 - n] && up[1+:2] == d[2-:2] && m[a] == (a ? ~d : d)": "proved",
+            "P flip(d) == {d[0], d[1], d[2], d[3]} && (d inside {[4:7], 4'b11??}) == d[2]": "proved",
+            "P ($signed(d) < 0) == d[3] && ($signed(d) >>> 3 == -1) == d[3]": "proved",
+            "P flip(d) == d": "refuted",
+        },
+    ),
+    "covers": ("", {"C a ##1 b [*2]": "covered", "C a ##1 !a1": "unreachable", "C n > 3 |-> a": "unreachable"}),
+    "procedural code": (
+        "",
+        {
+            "always @(posedge clk) if (a) assert property (##1 a1);": "proved",
+            "always @(posedge clk) if (a) ; else assert property (##1 a1);": "refuted",
+            "initial assert property (n == 0);": "proved",
+            "initial assert (n == 1);": "refuted",
+            "always @(posedge clk) if ($initstate) assert (n == 0);": "proved",
+        },
+    ),
+    "free values": (
+        "(* anyconst *) reg [1:0] k; (* anyseq *) wire [1:0] s; wire [1:0] j = $anyconst;",
+        {"P ##1 $stable({k, j})": "proved", "P ##1 $stable(s)": "refuted", "P k != 2 || j != 1": "refuted"},
+    ),
+    "the global clock": (
+        "reg ran = 0; always @($global_clock) ran <= 1;",
+        {
+            "always @($global_clock) if (ran && !$rose(clk)) assert ($stable(n));": "proved",
+            "always @($global_clock) if (ran) assert ($stable(n));": "refuted",
+        },
+    ),
+}
+
+
+def statement(text):
+    verb = {"P ": "assert", "C ": "cover"}.get(text[:2])
+    return f"{verb} property ({text[2:]});" if verb else text
+
+
+def results(body):
+    return prove(hdl.seal(Design.of(f"{PRELUDE}{body}\nendmodule\n", "top"))).results
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_each_property_gets_its_own_verdict(name):
+    declarations, wanted = ROWS[name]
+    found = results("\n".join([declarations, *map(statement, wanted)]))
+    assert dict(zip(wanted, (result.reason or result.truth for result in found), strict=True)) == wanted
+    assert all(bool(result.witness) == (result.truth in ("refuted", "covered")) for result in found)
+
+
+@pytest.mark.parametrize(("signal", "truth"), [("seen", "proved"), ("a1", "refuted")])
+def test_a_checker_takes_its_clock_from_where_it_is_used(signal, truth):
+    assert [result.truth for result in results(f"stays rule({signal});")] == [truth]
+
+
+def test_a_failure_of_liveness_is_a_loop():
+    (result,) = results("assert property (s_eventually a);")
+    assert set(result.witness.inputs["clk"][result.loop :]) == {"0", "1"}
