@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import uuid
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
@@ -18,6 +19,8 @@ from .findings import Finding
 from .flow import FlowTest, Resealable
 from .flows import FlowRecord, record_flow
 from .flows.run import PORT_LOGS
+
+_THIS_PROCESS = uuid.uuid4().hex
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,7 +52,8 @@ class CommandTest(FlowTest):
 
     @property
     def identity(self) -> object:
-        return super().identity, self.options, self.plusargs
+        # What lies outside the sandbox may have changed by the next time that Gatewright starts.
+        return super().identity, self.options, self.plusargs, "" if self.options.is_repeatable else _THIS_PROCESS
 
     def has_simulated(self, finding: Finding) -> bool:
         return bool(finding.tool)
