@@ -62,6 +62,8 @@ async def journey(name, interface, call):
         assert all(found[key] == value for key, value in expected.items()), (name, label, str(found)[:2000])
 
     await step("init", ["init", "--top", top], lambda: gatewright.init(top=top))
+    drafted = Path("harness.md").read_text()
+    Path("harness.md").write_text(drafted.replace("\nchecks:\n", "\nchecks:\n  - lint\n"))  # it may have found no test
     pack = gatewright.compile_harness("harness.md")
     design = next(path for path in pack.evaluator.sources if f"module {top}".encode() in pack.files[path])
     golden = f"golden/{design}"

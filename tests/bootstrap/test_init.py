@@ -60,6 +60,7 @@ def test_make_targets_that_simulate_become_checks_with_their_own_designs(project
     assert found.notes == ("VHDL is not supported, so one file was passed over.",)
     Path("rtl/mixer.v").write_text(design("mixer", "|"))
     assert verdicts() == {"sim_adder": "pass", "sim_mixer": "fail"}
+    assert gatewright.run("harness.md").status == "accepted"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from ...gate import Evidence, Verdict
 from ...hdl import Design, Refusal, seal, type_overrides
 from ...hdl.edits import Edit, apply
-from ...pack import design_of, with_parameters
+from ...pack import design_of, narrowed, with_parameters
 from ...sim import Waves, replay
 from ...tools import Files
 from ..base import Turn
@@ -41,10 +41,16 @@ class Oracle:
     def __init__(self, turn: Turn, seconds: float, clock: Callable[[], float]) -> None:
         self._clock, self._deadline = clock, clock() + seconds
         self._gate, self._start = turn.gate, turn.worktree.candidate
-        sources = turn.pack.evaluator.sources
-        known = tuple(path for path in sources if path in turn.pack.files or turn.pack.may_edit(path))
-        self._pack = structs.replace(turn.pack, evaluator=structs.replace(turn.pack.evaluator, sources=known))
-        failures = (finding for finding in turn.evidence.checks if finding.verdict == Verdict.FAIL)
+        failures = [finding for finding in turn.evidence.checks if finding.verdict == Verdict.FAIL]
+        failed = {finding.name for finding in failures}
+        # Where checks have designs of their own, the smallest that fails has the fewest places to search.
+        own = [narrowed(turn.pack, check) for check in turn.pack.evaluator.checks if check.name in failed]
+        pack = min(own, key=lambda option: len(option.evaluator.sources), default=turn.pack)
+        self._elsewhere = turn.pack.files.keys() - pack.files.keys()
+        self._other_checks = {check.name for check in turn.pack.all_checks if check not in pack.all_checks}
+        sources = pack.evaluator.sources
+        known = tuple(path for path in sources if path in pack.files or pack.may_edit(path))
+        self._pack = structs.replace(pack, evaluator=structs.replace(pack.evaluator, sources=known))
         self._parameters = next((finding.parameters for finding in failures), None)
         """The search follows the set that fails. The gate still holds a repair to them all."""
         if self._parameters is not None:
@@ -63,9 +69,12 @@ class Oracle:
 
     def design(self, files: Files) -> Design:
         """Without its type overrides, which would move the text that edits refer to. Sealing puts them back."""
-        design = design_of(self._pack, files).with_files(files)
+        design = self._assembled(files).with_files(files)
         types = type_overrides(design)
         return structs.replace(design, parameters=tuple(pair for pair in design.parameters if pair[0] not in types))
+
+    def _assembled(self, files: Files) -> Design:
+        return design_of(self._pack, {path: data for path, data in files.items() if path not in self._elsewhere})
 
     def files(self, design: Design) -> dict[str, bytes]:
         edited = design.files
@@ -73,7 +82,7 @@ class Oracle:
 
     def seal(self, design: Design) -> Design | Refusal:
         if design.data:  # the paths by which it opens them may have to change
-            design = design_of(self._pack, self.files(design))
+            design = self._assembled(self.files(design))
         design = structs.replace(design, parameters=self._pack.evaluator.parameters)
         return seal(design, trusted=frozenset(design.files) - self.paths)
 
@@ -92,7 +101,8 @@ class Oracle:
 
     def watch(self, design: Design, evidence: Evidence) -> Iterator[tuple[str, Waves]]:
         """The waves of each check that has any, those that fail first."""
-        for finding in sorted(evidence.checks, key=lambda check: check.verdict != Verdict.FAIL):
+        findings = (finding for finding in evidence.checks if finding.name not in self._other_checks)
+        for finding in sorted(findings, key=lambda check: check.verdict != Verdict.FAIL):
             has_waves = self.can_simulate and not (finding.skipped or finding.unbuilt or finding.timed_out)
             seen = self._gate.waves(finding.name, self.files(design)) or finding.counterexample if has_waves else None
             if seen and seen.parameters == self._parameters:
