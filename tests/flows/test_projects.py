@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import gatewright
+from gatewright.gate import Trial
+from gatewright.gate.tests import visible_tests
 from gatewright.testing.cocotb import environment
 from tests.flows.support import BENCH, RIGHT, WRONG, harness, verdicts
 
@@ -44,7 +46,7 @@ CPP = """#include "Vinvert.h"
 int main() {
   Vinvert dut;
   for (int a = 0; a < 16; a++) {
-    dut.a = a; dut.eval();
+    dut.a = a; dut.contextp()->timeInc(1); dut.eval();
     if (dut.y != 15 - a) { printf("mismatch at %d\\n", a); return 1; }
   }
 }
@@ -103,15 +105,44 @@ def test_a_cpp_testbench_by_an_ordinary_makefile(project):
     assert verdicts(project, "make", files) == ["pass", "fail"]
     again = gatewright.check(project({"rtl/invert.sv": RIGHT.replace("~a", "a ^ 4'hf")}))
     assert (again.verdict, again.checks[0].tool) == ("pass", "verilator")
+    pack = gatewright.compile_harness("harness.md")
+    ((_, test),) = visible_tests(trial := Trial(pack, pack.start))
+    assert test.record(trial.sealed_for([test])).outputs["y"][-1] == "0000"
 
 
-def test_dpi(project):
-    bench = BENCH.replace("4'(15 - a)", "4'(model(int'(a)))").replace(
-        "module tb;", 'module tb; import "DPI-C" function int model(int a);'
+LIBRARY = """package uvm_pkg;
+  import "DPI-C" function int model(int a);
+  class predictor;
+    static int calls;
+    task predict(int a, output int y); #1 y = model(a); calls++; endtask
+  endclass
+endpackage
+"""
+LIBRARY_BENCH = """module tb;
+  logic [3:0] a, y; int expected;
+  invert dut(a, y);
+  uvm_pkg::predictor predictor = new;
+  initial begin
+    for (int value = 0; value < 16; value++) begin
+      a = 4'(value);
+      predictor.predict(value, expected);
+      if (y != 4'(expected) || predictor.calls != value + 1) $fatal(1, "mismatch");
+    end
+    $finish;
+  end
+endmodule
+"""
+
+
+def test_dpi_from_a_class_library_that_is_compiled_apart(project):
+    model = 'extern "C" int model(int a) { return 15 - a; }\n'
+    files = {"lib/uvm_pkg.sv": LIBRARY, "tb/tb.sv": LIBRARY_BENCH, "tb/model.c": model}
+    command = (
+        "verilator --binary -Wno-fatal -MAKEFLAGS OPT_GLOBAL=-O0 --top tb lib/uvm_pkg.sv rtl/invert.sv tb/tb.sv "
+        "$PWD/tb/model.c; grep -q predictor obj_dir/gatewright_uvm_FAST_*.d; "
+        "grep -q gatewright obj_dir/Vtb_classes.mk; obj_dir/Vtb"
     )
-    files = {"tb/tb.sv": bench, "tb/model.c": 'extern "C" int model(int a) { return 15 - a; }\n'}
-    build = "verilator --binary -Wno-fatal -MAKEFLAGS OPT_GLOBAL=-O0 --top tb rtl/invert.sv tb/tb.sv $PWD/tb/model.c"
-    assert verdicts(project, f"{build} && obj_dir/Vtb", files) == ["pass", "fail"]
+    assert verdicts(project, command, files) == ["pass", "fail"]
 
 
 def test_fusesoc_compiles_a_copy_under_its_own_macros(project):

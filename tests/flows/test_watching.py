@@ -95,6 +95,11 @@ def test_a_design_that_is_reached_through_a_link(project):
     assert verdicts(project, SIMULATE.format("").replace("rtl/", "tb/lib/"), FILES) == ["pass", "fail"]
 
 
+def test_a_makefile_may_ask_git_for_the_root(project):
+    makefile = "ROOT := $(shell git rev-parse --show-toplevel)\ntest:\n\tcd $(ROOT) && " + SIMULATE.format("")
+    assert verdicts(project, "make -C tb", FILES | {"tb/Makefile": makefile}) == ["pass", "fail"]
+
+
 def test_a_committed_binary_is_built_again(project):
     makefile = "test: sim\n\tvvp -n sim\nsim: rtl/invert.sv\n\tiverilog -g2012 -o sim rtl/invert.sv tb/tb.sv\n"
     assert verdicts(project, "make", FILES | {"Makefile": makefile, "sim": "stale"}) == ["pass", "fail"]

@@ -8,7 +8,7 @@ from ...hdl.log_patterns import without_colour
 from ...tools.excerpt import excerpt
 
 _PROGRAM = re.compile(
-    r"([\w.+-]+): (?:command )?not found$|^make(?:\[\d+\])?: (\S+): No such file or directory$"
+    r"([\w./+-]+): (?:command )?not found$|^make(?:\[\d+\])?: (\S+): No such file or directory$"
     r"|env: .([\w.+-]+).: No such file|Command '(\S+)' not found|(\w+) executable not found"
     r"|Unable to locate command >(\S+)<"
 )
@@ -44,7 +44,7 @@ def what_is_missing(log: str, editable: Iterable[str], *, simulated: bool) -> st
     for line in lines:
         if match := _PROGRAM.search(line):
             name = match[match.lastindex or 0]
-            where = shutil.which(name)
+            where = None if "/" in name else shutil.which(name)
             fix = f" Yours is {where}: list its installation under `mounts`, and PATH under `env`." if where else ""
             return f"The command could not run: it needs the program `{name}`.{fix}\n{excerpt([line])}"
     for pattern, thing in (_SIGNS if simulated else _SIGNS | _SOURCE_SIGNS).items():

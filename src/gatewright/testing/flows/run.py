@@ -97,7 +97,7 @@ def record_flow(
                 env=env | {"PATH": f"{stand_ins.programs}{os.pathsep}{search_path}"},
                 cancel=watcher.stop,
             )
-        outcome = _without(outcome, [f"{space.root}/", *setting.passed_on])
+        outcome = _without(outcome, [f"{space.root}//", f"{space.root}/", *setting.passed_on])
         if watcher.stop.is_set():
             finding = not_applicable("It was stopped at its first compile.")
         elif placement.was_ended_by_design:

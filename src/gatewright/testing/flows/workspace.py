@@ -14,6 +14,7 @@ _PROJECT = "gatewright-project"
 _OLD = 1_000_000_000
 """The time of the files that are not the design's. It is fixed, so that Python's compiled files stay valid."""
 _MOST_LINKS = 40
+_EMPTY_REPOSITORY = {".git/HEAD": b"ref: refs/heads/main\n", ".git/objects/.keep": b"", ".git/refs/.keep": b""}
 
 
 class Workspace:
@@ -36,6 +37,8 @@ class Workspace:
         """The design is newer than all else, so make rebuilds whatever was committed along with it."""
         self.project.mkdir(parents=True, exist_ok=True)
         stage(self.project, {path: data for path, data in files.items() if not _is_test_report(path, data)})
+        if any(b"--show-toplevel" in data for data in files.values()):  # a makefile asks git for the project's root
+            stage(self.project, _EMPTY_REPOSITORY)
         design, recent = set(design_paths), time.time() - 2
         for path in files:
             with contextlib.suppress(FileNotFoundError):
