@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import gatewright
-from gatewright.gate import Trial
+from gatewright.gate import Gate, Trial
 from gatewright.gate.tests import visible_tests
 from gatewright.pack import Command
 from gatewright.testing.flow import Checkout
@@ -65,6 +65,20 @@ def test_what_only_the_flow_s_macro_shows_is_sealed_too(project):
     )
     assert evidence.verdict == "fail"
     assert "rtl/invert.sv:4: `$system`" in evidence.feedback
+
+
+def test_a_candidate_cannot_include_the_testbench_s_files_under_the_flow_s_macro(project):
+    files = FILES | {"tb/answer.vh": "assign y = ~a;\n", "rtl/invert.sv": WRONG}
+    pack = gatewright.compile_harness(project(files | {"harness.md": harness(SIMULATE.format("-DFLOW -Itb"))}))
+    copied = RIGHT.replace("  assign y = ~a;", '`ifdef FLOW\n`include "answer.vh"\n`endif')
+    (finding,) = Gate(pack).evaluate({"rtl/invert.sv": copied.encode()}).checks
+    assert (finding.verdict, finding.unbuilt) == ("fail", True)
+
+
+def test_plusargs_are_added_to_each_simulation(project):
+    design = RIGHT.replace("~a", '$test$plusargs("wrong") ? a : ~a')
+    test, sealed = sealed_test(project, SIMULATE.format(""), design)
+    assert [test.with_plusargs(added).observe(sealed).verdict for added in ([], ["+wrong"])] == ["pass", "fail"]
 
 
 def test_compiles_side_by_side_each_get_their_own_macros(project):

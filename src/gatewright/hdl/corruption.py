@@ -45,11 +45,16 @@ def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True
     """A sealed design with one corruption. With None, plusargs choose it, and the design prints its count of steps."""
     ports = corruptible(design, arrays)
     data = [port for port in ports if port.width > 1]
+    # Verilator stops at a read of plusargs, if a C++ testbench has not passed on its own.
+    read_plusargs = [
+        f'if (!$value$plusargs("{MODE}=%d", {MODE})) {MODE} = 0;',
+        f'if (!$value$plusargs("{LATE_STEP}=%d", {LATE_STEP})) {LATE_STEP} = {_USUAL_LATE_STEP};',
+    ]
     lines = [
         f"integer {MODE}, {LATE_STEP}, {STEPS}; reg {_SPARE};",
         "initial begin",
-        f'if (!$value$plusargs("{MODE}=%d", {MODE})) {MODE} = {int(corruption or 0)};',
-        f'if (!$value$plusargs("{LATE_STEP}=%d", {LATE_STEP})) {LATE_STEP} = {_USUAL_LATE_STEP};',
+        f"{MODE} = {int(corruption or 0)}; {LATE_STEP} = {_USUAL_LATE_STEP};",
+        *(read_plusargs if corruption is None else ()),
         f"{STEPS} = 0;",
     ]
     for mode, chosen, bit in (

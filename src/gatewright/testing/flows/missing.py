@@ -10,7 +10,7 @@ from ...tools.excerpt import excerpt
 _PROGRAM = re.compile(
     r"([\w./+-]+): (?:command )?not found$|^make(?:\[\d+\])?: (\S+): No such file or directory$"
     r"|env: .([\w.+-]+).: No such file|Command '(\S+)' not found|(\w+) executable not found"
-    r"|Unable to locate command >(\S+)<"
+    r"|Unable to locate command >(\S+)<|^(?:\S*/)?bash: (?:line \d+: )?(\S*/bin/\S+): No such file or directory$"
 )
 _UNSEEN = "It sees only its `files` and `mounts`"
 _SIGNS = {

@@ -1,6 +1,7 @@
 """Sealing a design again for one simulator command line, so that the flow's own macros and includes count."""
 
 import difflib
+import functools
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -105,7 +106,8 @@ class Placement:
         for name in order[: last + 1]:
             path = Path(named.get(name, self._space.root / name))
             data = own[name] if name in own else self._space.find(path) or b""
-            reached = list(self._headers(path, [*included(data), *by_macro], folders, own, set()))
+            names = [*self._may_include(name, data, own), *by_macro]
+            reached = list(self._headers(path, names, folders, own, set()))
             texts = (data, *(header.data for header in reached))
             if name in own:
                 used = used | {macro for text in texts for macro in _MACRO_USE.findall(text)}
@@ -135,8 +137,21 @@ class Placement:
                     if (relative := self._relative(path)) not in seen:
                         seen.add(relative)
                         yield Source(relative, data)
-                        yield from self._headers(path, included(data), folders, own, seen)
+                        yield from self._headers(
+                            path, self._may_include(self.own_path(path), data, own), folders, own, seen
+                        )
                     break
+
+    def _may_include(self, path: str, data: bytes, own: dict[str, bytes]) -> list[str]:
+        """A candidate gets its own headers and what the starting design included. Any other file may be private."""
+        if path not in own:
+            return included(data)
+        own_names = set(map(posixpath.basename, own))
+        return [name for name in included(data) if name in self._first_includes or name in own_names]
+
+    @functools.cached_property
+    def _first_includes(self) -> set[str]:
+        return {name for data in self._checkout.start.files.values() for name in included(data)}
 
     def _relative(self, path: Path) -> str:
         name = self._space.name(path)

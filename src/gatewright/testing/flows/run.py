@@ -94,7 +94,7 @@ def record_flow(
                 space.project / folder,
                 access=access,
                 limits=Limits(seconds=check.timeout, memory=64 << 30, file=64 << 30),
-                env=env | {"PATH": f"{stand_ins.programs}{os.pathsep}{search_path}"},
+                env=env | {"PATH": stand_ins.search_path + os.pathsep + search_path, "GATEWRIGHT_PATH": search_path},
                 cancel=watcher.stop,
             )
         outcome = _without(outcome, [f"{space.root}//", f"{space.root}/", *setting.passed_on])

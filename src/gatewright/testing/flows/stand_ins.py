@@ -10,7 +10,7 @@ import os
 import shlex
 import stat
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,7 +20,7 @@ from ...tools import Files, stage
 _SCRIPT = """\
 #!/usr/bin/env bash
 hook={hook}
-if [ ! -p "$hook/calls/requests" ]; then PATH=${{PATH#*:}}; exec {name} "$@"; fi  # a run that --keep-work repeats
+if [ ! -p "$hook/calls/requests" ]; then PATH=$GATEWRIGHT_PATH; exec {name} "$@"; fi  # a run that --keep-work repeats
 call=$(mktemp "$hook/calls/XXXXXXXX") && mkfifo "$call.wake" && exec 9<>"$call.wake" || exit 125
 {{
   printf '%s\\0' "$(pwd -P)" "$(($# + 1))" {name} "$@"
@@ -57,17 +57,24 @@ class StandIns:
     """A command that swaps files runs alone. Others that read the design run side by side."""
 
     def __init__(
-        self, folder: Path, names: Iterable[str], answer: Callable[[Call], Reply], stop: threading.Event
+        self, folder: Path, programs: Mapping[str, str], answer: Callable[[Call], Reply], stop: threading.Event
     ) -> None:
-        self.folder, self.programs, self.calls = folder, folder / "bin", folder / "calls"
+        """`programs` gives each name's real program, or nothing."""
+        self.folder, self.calls = folder, folder / "calls"
         self._stop = stop
         self._answer = answer
         self._waiting: dict[str, Reply] = {}
         self._reading: dict[str, Reply] = {}
         self._error: BaseException | None = None
-        stage(
-            self.programs, {name: _SCRIPT.format(hook=shlex.quote(str(folder)), name=name).encode() for name in names}
-        )
+        homes: dict[Path, Path] = {}
+        for name, real in programs.items():
+            home = homes.setdefault(Path(real).parents[1], folder / str(len(homes))) if real else folder
+            stage(home / "bin", {name: _SCRIPT.format(hook=shlex.quote(str(folder)), name=name).encode()})
+        # Makefiles find a simulator's headers from where its program is.
+        for installation, home in homes.items():
+            for part in ("include", "lib", "share"):
+                (home / part).symlink_to(installation / part)
+        self.search_path = os.pathsep.join(str(home / "bin") for home in (folder, *homes.values()))
         self.calls.mkdir()
         (folder / "replies").mkdir()
 

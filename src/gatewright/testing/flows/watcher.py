@@ -53,9 +53,10 @@ class Watcher:
         self.stop = threading.Event()
 
     @property
-    def programs(self) -> list[str]:
+    def programs(self) -> dict[str, str]:
         """Only those that exist get a stand-in, since a flow may choose its simulator by what it finds."""
-        return [*filter(self._real, DIALECTS), *compiler_names(self._search_path)]
+        simulators = {name: real for name in DIALECTS if (real := self._real(name))}
+        return simulators | dict.fromkeys(compiler_names(self._search_path), "")
 
     @property
     def simulators(self) -> list[str]:
