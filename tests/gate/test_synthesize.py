@@ -140,3 +140,14 @@ def test_an_asynchronous_load_is_no_mismatch(measure):
     design = """module mac(input clk, rst, input [3:0] a, output reg [3:0] q);
       always @(posedge clk or posedge rst) if (rst) q <= #1 a; else q <= #1 q + 1; endmodule"""
     assert measure(design).verdict == Verdict.PASS
+
+
+@pytest.mark.parametrize("clocked", ["else y <= {y[3:0], kept};", "else begin : run y <= {y[3:0], kept}; end"])
+def test_a_register_that_only_its_reset_assigns_is_kept(measure, clocked):
+    design = f"""module mac(input clk, rst, input [3:0] a, output reg [7:0] y);
+  reg [3:0] kept;
+  always @(posedge clk or posedge rst) if (rst) begin kept <= a; y <= 0; end {clocked}
+endmodule
+"""
+    finding = measure(design)
+    assert (finding.verdict, finding.metrics["flops"], finding.metrics["latches"]) == (Verdict.PASS, 8, 4)

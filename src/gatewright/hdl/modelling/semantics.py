@@ -14,6 +14,7 @@ from ..hierarchy import is_level_sensitive, targets
 from ..parsing import Node, elaborate, nodes, parse
 from ..rewriter import Replacement, Rewriter, replaced
 from ..sealing import RESERVED
+from .asynchronous_holds import with_explicit_holds
 from .constructs import construct_rewrites, unmodelled
 from .execution import is_unknown, walk
 
@@ -37,17 +38,22 @@ def sources_for_netlist(design: Design, constants: Collection[str], more: Iterab
         if block.body.kind == _Statement.Timed
         for replacement in _event_list(design, block.body, constants)
     ]
-    first, *rest = sources_for_synthesis(design, found)
+    first, *rest = (source.clean for source in _readable_by_yosys(design, found).sources)
     return [prelude + first, *rest]
 
 
 def sources_for_synthesis(design: Design, more: Iterable[Replacement] = ()) -> list[bytes]:
-    """The sources without attributes, and without the harmless mixing of `=` and `<=` that Yosys refuses."""
+    """A sealed design's sources for Yosys to synthesise, with lines kept."""
+    return [source.clean for source in with_explicit_holds(_readable_by_yosys(design, more)).sources]
+
+
+def _readable_by_yosys(design: Design, more: Iterable[Replacement]) -> Design:
+    """Without attributes, and without the harmless mixing of `=` and `<=` that Yosys refuses."""
     parsed = parse(design)
     found = [*more, *((attribute, "") for attribute in nodes(parsed.root, Kind.AttributeInstance))]
     for block in nodes(elaborate(design).tops[0].body, _Symbol.ProceduralBlock):
         found += _mixed_assignments(block.body)
-    return [source.clean for source in replaced(design, found).sources]
+    return replaced(design, found)
 
 
 def wire_name(symbol: Node) -> str:
