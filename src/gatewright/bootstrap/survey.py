@@ -47,7 +47,7 @@ class Survey:
 
     def _sources_of_tests(self, is_wanted: Callable[[str], bool]) -> tuple[list[OwnCommand], list[str]]:
         finder = self._finder
-        benches = [path for path in finder.verilog if is_wanted(path) and finder.has_portless_module(path)]
+        benches = [path for path in finder.verilog if is_wanted(path) and finder.is_testbench(path)]
         benches = [path for path in benches if finder.instantiated([path]) - finder.defined([path])]
         # What a testbench instantiates is part of it, and no test of its own.
         parts = {name for path in benches for name in finder.instantiated([path]) - finder.defined([path])}

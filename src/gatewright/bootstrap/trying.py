@@ -4,6 +4,7 @@ import enum
 import functools
 import re
 import shlex
+import textwrap
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -108,8 +109,7 @@ class Trier:
             return structs.replace(found, outcome=Outcome.ERROR, note=_reason(finding))
         if finding.verdict != Verdict.PASS:
             return structs.replace(found, outcome=Outcome.FAIL, note=_reason(finding))
-        # The negative control runs it again.
-        checked = self.checked(found, max(seconds, _START_SECONDS / 2))
+        checked = self.checked(found, _with_slack(record.seconds))
         if checked.outcome is Outcome.FAIL:
             return structs.replace(checked, outcome=Outcome.ERROR, note=f"It passes only unsealed. {checked.note}")
         outcome = Outcome.PASS if checked.outcome is Outcome.UNFINISHED else checked.outcome
@@ -229,17 +229,23 @@ class Trier:
 
     def checked(self, found: Candidate, seconds: float) -> Candidate:
         """With the gate's verdict. If only the design's own prints and endings let it pass, those are granted."""
-        first = self._gated(found, seconds)
-        if first.outcome is Outcome.PASS or not found.may_grant:
-            return first
-        second = self._gated(structs.replace(found, grants=found.grants | found.may_grant, may_grant={}), seconds)
-        return second if second.outcome is Outcome.PASS else first
+        tried = self._gated(found, seconds, control=False)
+        if tried.outcome is not Outcome.PASS and found.may_grant:
+            granted = structs.replace(found, grants=found.grants | found.may_grant, may_grant={})
+            second = self._gated(granted, seconds, control=False)
+            tried = second if second.outcome is Outcome.PASS else tried
+        if tried.outcome is not Outcome.PASS:
+            return tried
+        # Corrupted outputs may hang the test. `check` waits for that, and here it is left open.
+        controlled = self._gated(tried, _with_slack(tried.seconds), control=True)
+        return tried if controlled.outcome is Outcome.UNFINISHED else structs.replace(controlled, seconds=tried.seconds)
 
-    def _gated(self, found: Candidate, seconds: float) -> Candidate:
+    def _gated(self, found: Candidate, seconds: float, *, control: bool) -> Candidate:
         started, design = time.monotonic(), found.check.design
         edit = tuple(path for path in design.sources if not is_external(self._project.locate(path))) if design else ()
         edit = edit or found.interfaces
-        settings = Settings(edit=edit, grant=tuple(found.grants), checks=(structs.replace(found.check, name=""),))
+        check = structs.replace(found.check, name="", control=control)
+        settings = Settings(edit=edit, grant=tuple(found.grants), checks=(check,))
         try:
             with time_limit(seconds):
                 pack = compile_pack(Harness(self._path, settings, ""))
@@ -257,9 +263,16 @@ class Trier:
         return structs.replace(found, outcome=outcome, seconds=time.monotonic() - started, note=note)
 
 
+def _with_slack(seconds: float) -> float:
+    """The time for running again, sealed and perhaps twice, what took `seconds`."""
+    return 4 + 4 * seconds
+
+
 def _reason(finding: Finding) -> str:
     """On one line. A short first line, such as an exit status, says little without the last."""
     first, *rest = [line.strip() for line in finding.feedback.splitlines() if line.strip()] or [""]
     is_enough = "it needs" in first or len(first) > 60
     detail = next((line for line in rest if re.search(r"(?i)error|:\d+:", line)), "".join(rest[-1:]))
-    return (first if is_enough else f"{first} {detail}".strip())[:240]
+    if finding.cause is Cause.NEVER_FAILS:
+        return "It still passes with the design's outputs corrupted, so it checks nothing."
+    return textwrap.shorten(first if is_enough else f"{first} {detail}", 200, placeholder=" ...")
