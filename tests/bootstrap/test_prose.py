@@ -34,7 +34,9 @@ def test_prose_becomes_a_pack_that_was_tried_and_a_stop_loses_nothing(project):
     assert (result.status, result.tokens.requests) == ("accepted", 4)
     assert "A model read the checks from the harness's prose: command make sim." in result.notes
     assert "vvp -n sim" in said(server.requests[0])
-    assert "could not run" in last(server.requests[1]) and "does nothing" in last(server.requests[2])
+    assert "could not run" in last(server.requests[1]) and "Say what does with a `fail` pattern" in last(
+        server.requests[2]
+    )
 
 
 @pytest.mark.parametrize(
