@@ -114,6 +114,14 @@ def test_a_makefile_may_ask_git_for_the_root(project):
     assert verdicts(project, "make -C tb", FILES | {"tb/Makefile": makefile}) == ["pass", "fail"]
 
 
+def test_an_image_that_is_run_as_a_program_and_a_copied_source_are_recognised():
+    files = {"rtl/invert.sv": RIGHT.encode(), "tb/tb.sv": BENCH.encode()}
+    command = "cp rtl/invert.sv .; iverilog -g2012 -o top.sim invert.sv tb/tb.sv; ./top.sim"
+    record = record_flow(Command(run=command), Checkout(files))
+    assert (record.finding.verdict, record.simulated) == ("pass", True)
+    assert record.compilations[0].sources == tuple(files)
+
+
 def test_a_committed_binary_is_built_again(project):
     makefile = "test: sim\n\tvvp -n sim\nsim: rtl/invert.sv\n\tiverilog -g2012 -o sim rtl/invert.sv tb/tb.sv\n"
     assert verdicts(project, "make", FILES | {"Makefile": makefile, "sim": "stale"}) == ["pass", "fail"]

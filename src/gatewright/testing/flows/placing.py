@@ -45,7 +45,7 @@ class Placement:
         """The project, as all but the simulators see it."""
         self._paths = {*checkout.design_paths, *(self._origin.written.files if self._origin else ())}
         self._namesakes: dict[str, list[str]] = {}
-        for path in self._paths & self.staged.keys():
+        for path in sorted(self.staged, key=lambda path: (path not in self._paths, path)):
             self._namesakes.setdefault(posixpath.basename(path), []).append(path)
 
     @property
@@ -59,7 +59,7 @@ class Placement:
         return checkout.with_design(design.with_files(ended))
 
     def own_path(self, path: str | Path) -> str:
-        """The name of a file, or of the design's file of which the flow made it a copy, as FuseSoC does."""
+        """The name of a file, or of the project's file of which the flow made it a copy, as FuseSoC does."""
         name = self._space.name(path)
         if name in self.staged:
             return name

@@ -22,6 +22,11 @@ _RUNS = ("vvp", "vsim", "xrun", "irun", "qrun")
 _BUILDS = ("verilator", "vcs", "xelab")
 """Programs that make another, which simulates."""
 _ONLY_LOOKS = {"lint-only", "E", "xml-only", "json-only", "compile", "elaborate", "version", "V", "help", "h", "ID"}
+_THROUGH_STAND_IN = """\
+{command} && if [ -f {image} ] && head -n 1 {image} | grep -q '^#!.*vvp *$'; then
+  {{ echo '#!/usr/bin/env vvp'; tail -n +2 {image}; }} >"$call.image" && cat "$call.image" >{image}
+fi"""
+"""A compiled image can be run as a program, and its first line names vvp by its absolute path."""
 
 
 class Watcher:
@@ -111,6 +116,8 @@ class Watcher:
         if self._probe and is_work:
             files[f"{PROBE_MODULE}.sv"] = self._probe.data
             command += f' "$reply/{PROBE_MODULE}.sv"' + (" -Wno-fatal" if name == "verilator" else "")
+        if name == "iverilog":
+            command = _THROUGH_STAND_IN.format(command=command, image=shlex.quote(_image(call.argv)))
 
         def on_end(status: int) -> None:
             if status and name not in _RUNS:
@@ -134,6 +141,12 @@ class Watcher:
         fields = ("sources", "libraries", "library_folders", "includes", "native", "vhdl", "lists")
         named = {field: tuple(map(self._placement.own_path, getattr(compilation, field))) for field in fields}
         return structs.replace(compilation, **named)
+
+
+def _image(argv: Sequence[str]) -> str:
+    """The file that iverilog writes."""
+    named = [word[2:] or following for word, following in zip(argv, [*argv[1:], ""], strict=True) if word[:2] == "-o"]
+    return named[-1] if named else "a.out"
 
 
 def _refuse(why: str) -> Reply:
