@@ -10,10 +10,10 @@ from pathlib import Path
 
 from benchmarks.cpu import cpu_seconds
 
-from . import equivalence
+from . import equivalence, properties
 from .trial import Trial
 
-TRIALS = {"equivalence": equivalence.trial}
+TRIALS = {"equivalence": equivalence.trial, "properties": properties.trial}
 """By name, a function of a `random.Random` and whether to use Verilator, which gives a `Trial`."""
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from benchmarks.fuzz.__main__ import run_trial
 from gatewright import hdl
 from gatewright.formal.properties import prove
 from gatewright.hdl import Design
@@ -138,3 +139,9 @@ def test_a_checker_takes_its_clock_from_where_it_is_used(signal, truth):
 def test_a_failure_of_liveness_is_a_loop():
     (result,) = results("assert property (s_eventually a);")
     assert set(result.witness.inputs["clk"][result.loop :]) == {"0", "1"}
+
+
+@pytest.mark.parametrize("number", range(1, 5))
+def test_the_fuzzer_finds_no_fault(number):
+    trial = run_trial("properties", 0, number, verilator=False)
+    assert (trial.fault, trial.outcome) == ("", "9 properties decided"), trial.files
