@@ -104,6 +104,10 @@ ROWS = {
         "(* anyconst *) reg [1:0] k; (* anyseq *) wire [1:0] s; wire [1:0] j = $anyconst;",
         {"P ##1 $stable({k, j})": "proved", "P ##1 $stable(s)": "refuted", "P k != 2 || j != 1": "refuted"},
     ),
+    "an assumption about power-up": (
+        "reg [2:0] m; always @(posedge clk) m <= m == 5 ? 0 : m + 1; initial assume (m < 2);",
+        {"P m < 6": "proved", "P n == 0 && $past(n) == 0 |-> m == 0": "refuted", "P m == 0 |=> m == 1": "proved"},
+    ),
     "the global clock": (
         "reg ran = 0; always @($global_clock) ran <= 1;",
         {

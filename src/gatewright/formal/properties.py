@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import Design
+from ..hdl import RESERVED, Design
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.stale_reads import stale_read
 from ..hdl.scope import Scope
@@ -166,5 +166,8 @@ class _Prover:
             reason = "The netlist has a witness, but a simulator does not show it. Look for a race or a loop."
             return PropertyResult(statement.assertion, Truth.UNKNOWN, reason=reason)
         outputs = {name: column for name, column in waves.outputs.items() if name not in waves.inputs}
-        waves = structs.replace(waves, outputs=outputs, expected={})
+        inputs = {
+            name: column for name, column in waves.inputs.items() if name in circuit.clocks or RESERVED not in name
+        }
+        waves = structs.replace(waves, inputs=inputs, outputs=outputs, expected={})
         return PropertyResult(statement.assertion, truth, waves, in_loop.index(1) if is_endless else None, len(witness))

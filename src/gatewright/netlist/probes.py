@@ -1,6 +1,6 @@
 """The netlist that assertions need: with signals inside the design as outputs, and undriven ones as inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import structs
 
@@ -10,12 +10,13 @@ from ..hdl.modelling.constructs import UnmodelledError
 from ..sim import Waves
 from .circuit import Circuit, circuit_of
 from .frontend import read
-from .logic import FALSE
+from .logic import FALSE, TRUE, Copy
 from .rtlil import ANY, ONE, Cell, Module
 from .simulation import simulate
 
 EdgeOf = tuple[str, int, bool]
 """A signal's path, one of its bits, and whether the edge is the rising one."""
+POWER_UP = f"{RESERVED}power_up"
 _RESET_CYCLES = 3
 
 
@@ -50,6 +51,30 @@ def probed(
     circuit = circuit_of(reading, structs.replace(interface, ports=(*driven, *outputs)), clocks, ())
     needs_reset = interface.clocking.demands_reset or _reset_initialises(circuit)
     return structs.replace(circuit, interface=structs.replace(circuit.interface, ports=driven), needs_reset=needs_reset)
+
+
+def with_free_power_up(circuit: Circuit, claims: Collection[str]) -> Circuit:
+    """The registers that would make these claims X in the first step start as a new input, POWER_UP, says."""
+    logic, rails = circuit.logic, {rail for pair in circuit.unset for rail in pair}
+    first_step = Copy(logic, {register: FALSE for register in circuit.registers if register not in rails})
+    read = logic.cone(first_step.all([rail for name, bit in circuit.claims if name in claims for rail in bit]))
+    freed = [pair for pair in circuit.unset if any(rail >> 1 in read for rail in pair)]
+    if not freed:
+        return circuit
+    started, word = logic.variable(), [(logic.variable(), logic.variable(), FALSE) for _ in freed]
+    pairs = (pair for held, bit in zip(freed, word, strict=True) for pair in zip(held, bit[:2], strict=True))
+    copy = Copy(logic, {held: logic.mux(started, held, chosen) for held, chosen in pairs})
+    ports = (*circuit.interface.ports, Port(POWER_UP, Direction.INPUT, len(word)))
+    return structs.replace(
+        circuit,
+        interface=structs.replace(circuit.interface, ports=ports),
+        inputs={**circuit.inputs, POWER_UP: word},
+        outputs={name: [(copy(a), copy(b), copy(c)) for a, b, c in own] for name, own in circuit.outputs.items()},
+        registers={register: copy(new) for register, new in circuit.registers.items()} | {started: TRUE},
+        unsettled=copy(circuit.unsettled),
+        unset=[],
+        claims=[(name, (copy(a), copy(b), c)) for name, (a, b, c) in circuit.claims],
+    )
 
 
 def _disconnect(module: Module, bits: set[int]) -> None:

@@ -7,6 +7,7 @@ from msgspec import structs
 from ... import hdl
 from ...hdl import RESERVED, Design, Source, escaped
 from ...hdl.sva.specification import Role, Specification
+from ...netlist.probes import POWER_UP
 from ...sim import Failure, Simulator, Waves, replay
 
 _SHOWN = f"{RESERVED}assertion_shown"
@@ -14,7 +15,9 @@ _WRAPPER, _INSTANCE = f"{RESERVED}probed", f"{RESERVED}top"
 
 
 def is_confirmed(specification: Specification, number: int, waves: Waves) -> bool:
-    """`waves` are the netlist's. If Icarus does not take the design, the netlist stands."""
+    """`waves` are the netlist's. They stand if Icarus does not take the design, or cannot start in their state."""
+    if POWER_UP in waves.inputs:
+        return True
     statement = specification.statements[number]
 
     def write(own: int, condition: str) -> str:

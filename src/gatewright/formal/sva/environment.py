@@ -8,10 +8,10 @@ from ... import hdl
 from ...hdl import RESERVED, Direction, Port
 from ...hdl.sva import terms
 from ...hdl.sva.idioms import Source
-from ...hdl.sva.specification import Specification
+from ...hdl.sva.specification import Role, Specification, Timing
 from ...netlist.circuit import Circuit
 from ...netlist.logic import FALSE, TRUE, Copy
-from ...netlist.probes import probed
+from ...netlist.probes import probed, with_free_power_up
 from ...netlist.words import Bit, Word, binary
 from ..transition_system import TransitionSystem
 from .automata import Automaton
@@ -32,7 +32,7 @@ class Environment:
         signals = {signal.path: signal for statement in statements for signal in statement.signals}
         interface = hdl.interface(specification.plain)
         assert interface, "it has been elaborated"
-        self.circuit = probed(
+        circuit = probed(
             specification.plain,
             clocks=(*interface.clocking.clock_names, *self._ticks),
             inputs=[Port(signal.path, Direction.INPUT, signal.width) for signal in specification.free],
@@ -40,6 +40,9 @@ class Environment:
             edges={name: (edge.signal.path, edge.bit, edge.rising) for edge, name in self._edges.items()},
             seconds=seconds,
         )
+        initial = (number for number, own in enumerate(statements) if own.timing is Timing.START)
+        assumed = [str(number) for number in initial if statements[number].assertion.role is Role.ASSUME]
+        self.circuit = with_free_power_up(circuit, assumed)
         self.system = TransitionSystem(self.circuit.interface, reset=self.circuit.needs_reset)
         self.is_settled = TRUE
         """Clear in a step that only has the global clock's tick, when registers have moved on and inputs have not."""

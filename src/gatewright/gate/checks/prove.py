@@ -112,7 +112,9 @@ def _with_formal(trial: Trial) -> Trial:
 
 
 def _errors(design: Design) -> tuple[hdl.Diagnostic, ...]:
-    return hdl.syntax_errors(design) or hdl.errors(with_idioms_declared(design))
+    """A `bind` may pass a type that only its target declares, since it is moved there."""
+    faults = hdl.syntax_errors(design) or hdl.errors(with_idioms_declared(design))
+    return tuple(fault for fault in faults if not fault.code.startswith("BindTypeParam"))
 
 
 def _whole(check: Prove, trial: Trial) -> Design | Finding:

@@ -11,7 +11,7 @@ from ..design import Design
 from ..expansion import expand
 from ..hierarchy import design_nodes
 from ..naming import escaped, modules, names, roots
-from ..parsing import Diagnostic, Node, elaborate, nodes, parse
+from ..parsing import Diagnostic, Node, contains, elaborate, nodes, parse
 from ..ports import interface
 from ..rewriter import Rewriter
 from .refusals import unsupported
@@ -99,7 +99,10 @@ def with_binds_inlined(design: Design) -> Design:
     """Expanded source with each `bind` moved into its target module. Icarus has no `bind`."""
     rewriter = Rewriter(design)
     declared = modules(design)
+    generates = nodes(rewriter.parsed.root, Kind.IfGenerate, Kind.CaseGenerate, Kind.LoopGenerate)
     for directive in nodes(rewriter.parsed.root, Kind.BindDirective):
+        if any(contains(generate, directive.sourceRange.start) for generate in generates):
+            raise unsupported(design, directive.sourceRange.start, "`bind` in a generate block")
         target = str(directive.target).strip().removeprefix("\\")
         if directive.targetInstances or target not in declared:
             raise unsupported(design, directive.sourceRange.start, "`bind` to an instance")
