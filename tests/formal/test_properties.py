@@ -97,6 +97,8 @@ ROWS = {
             "always @(posedge clk) if (a) ; else assert property (##1 a1);": "refuted",
             "initial assert property (n == 0);": "proved",
             "initial assert (n == 1);": "refuted",
+            "always @* if (a1 && !seen) assert (0);": "proved",
+            "always @* if (a1 && !seen) assert (b);": "vacuous",
             "always @(posedge clk) if ($initstate) assert (n == 0);": "proved",
         },
     ),

@@ -59,7 +59,8 @@ class Monitors:
     def applies(self, number: int) -> int:
         """Set where some instance of an assertion is not vacuous."""
         statement = self._statements[number]
-        reached = [reached for reached, _ in self._claims(number)]
+        # `assert (0)` says that it is never reached, so that does not make it vacuous.
+        reached = [TRUE if statement.is_prohibition else reached for reached, _ in self._claims(number)]
         for rule in statement.instances:
             reached.append(self._monitor(statement, rule, terms.trigger(rule.body, rule.clock)).succeeds)
         return self._logic.both(self.lawful, self._logic.some(reached))

@@ -2,9 +2,11 @@
 
 from msgspec import structs
 from pyslang import ast
+from pyslang.syntax import SyntaxKind as Kind
 
 from ..assertions import ASSERTION_MEMBERS
-from ..parsing import Node, nodes
+from ..hierarchy import event_list
+from ..parsing import Node, contains, nodes
 from . import terms
 from .functions import arms, both
 from .idioms import DEFAULT_CLOCK, DEFAULT_DISABLE
@@ -47,6 +49,9 @@ def concurrent(reader: PropertyReader, block: Node, statement: Node, caller: Nod
         return structs.replace(found, once=True)
     if clock is None or not events or found.clock != clock:
         raise UnsupportedError("a concurrent assertion in a procedure that does not have the same clock")
+    start = statement.syntax.sourceRange.start
+    if event_list(block)[1:] and not any(contains(own, start) for own in nodes(block.syntax, Kind.ElseClause)):
+        raise UnsupportedError("a concurrent assertion in the branch of an asynchronous reset")
     enabled = terms.Boolean(guard, clock)
     body = (
         terms.followed_by(enabled, body)

@@ -65,6 +65,8 @@ class Statement(Struct):
     assertion: Assertion
     timing: Timing | None = None
     """None for a concurrent assertion."""
+    is_prohibition: bool = False
+    """Whether it is an immediate `assert (0)`."""
     instances: list[terms.Concurrent] = []
     signals: dict[terms.Signal, None] = {}
     """Those that it reads, in order."""
@@ -169,10 +171,14 @@ class Specification:
         is_initial, caller = block.procedureKind.name == "Initial", self._callers.get(block, block.parentScope)
         if statement.kind == _Statement.ConcurrentAssertion and (found := concurrent(reader, block, statement, caller)):
             entry.instances.append(found)
+        elif block in self._callers:
+            raise UnsupportedError("an assertion with no clock in a `checker`")
         elif is_initial and nodes(block.body, ast.ExpressionKind.Assignment, _Statement.Timed):
             raise UnsupportedError("an assertion in an `initial` block that also sets or waits for anything")
         else:
             entry.timing = Timing.START if is_initial else Timing.EDGE if is_clocked(block) else Timing.ALWAYS
+        if statement.kind == _Statement.ImmediateAssertion:
+            entry.is_prohibition = self._text(statement.cond).strip("() ") in ("0", "1'b0", "'0")
         if entry.timing and entry.instances:
             raise UnsupportedError("an assertion that has a clock in only some of its instances")
         read: list[terms.Term] = [*entry.instances[-1:]]
