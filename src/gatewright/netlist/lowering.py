@@ -79,6 +79,10 @@ class Lowering:
     def word(self, signal: Signal) -> list[Bit]:
         return [self._value(bit) for bit in signal]
 
+    def is_built(self, bit: int) -> bool:
+        """Whether something that was asked for needed this bit."""
+        return bit in self._values
+
     def claims(self) -> Iterator[tuple[str, Bit]]:
         """For each instance of a numbered assertion: whether it is reached, and whether it fails, as a bit's rails."""
         for cell in (cell for cell in self._module.cells if cell.kind in ("$check", "$edge")):
