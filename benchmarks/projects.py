@@ -64,11 +64,13 @@ def main():
         with Stopwatch() as watch:
             drafted = gatewright(ours, "init", *filter(None, [options.at]))
         print(f"init: status {drafted.returncode} in {watch}\n{drafted.stdout}{drafted.stderr[-1000:]}", flush=True)
+        if drafted.returncode:
+            return
         for label, change in (("first", None), ("after the edit", options.edit), ("with the bug", options.bug)):
             if change:
                 replace(clones, *change)
             if change or label == "first":
-                watch = check(ours, label)
+                watch = check(next(ours.rglob("harness.md")).parent, label)
                 if options.own:
                     print(watch.against(own(theirs, options.own, label)))
 

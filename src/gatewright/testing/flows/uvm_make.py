@@ -88,7 +88,7 @@ def rearranged(folder: Path, prefix: str) -> dict[str, str]:
 def _listed(makefile: str, speed: str, folder: Path) -> list[str]:
     """The generated files of one kind, with Verilator's own groups taken apart."""
     lists = re.findall(rf"(?m)^VM_(?:CLASSES|SUPPORT)_{speed} \+= \\\n((?:[ \t]+\S+ \\\n)*)", makefile)
-    found = []
+    found: list[str] = []
     for name in " ".join(lists).replace("\\", "").split():
         is_group = "_vm_classes_" in name
         found += re.findall(r'#include "(\w+)\.cpp"', (folder / f"{name}.cpp").read_text()) if is_group else [name]
