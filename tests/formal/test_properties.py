@@ -110,6 +110,17 @@ ROWS = {
         "reg [2:0] m; always @(posedge clk) m <= m == 5 ? 0 : m + 1; initial assume (m < 2);",
         {"P m < 6": "proved", "P n == 0 && $past(n) == 0 |-> m == 0": "refuted", "P m == 0 |=> m == 1": "proved"},
     ),
+    "an assumption about the time before the first tick": (
+        "assume property ($stable(d)); always @(posedge clk) assume ($stable(b) && a != $past(a));",
+        {"P ##2 d2 == d": "proved", "P ##1 a1 != a": "proved", "P d != 5 || !b": "refuted"},
+    ),
+    "a clock that is assumed to toggle": (
+        "reg last; always @($global_clock) last <= clk; always @* assume (clk != last);",
+        {
+            "always @($global_clock) if ($past(n, 2) < 3) assert (n == $past(n, 2) + 1);": "proved",
+            "P n != 3": "refuted",
+        },
+    ),
     "the global clock": (
         "reg ran = 0; always @($global_clock) ran <= 1;",
         {

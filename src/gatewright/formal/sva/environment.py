@@ -40,8 +40,8 @@ class Environment:
             edges={name: (edge.signal.path, edge.bit, edge.rising) for edge, name in self._edges.items()},
             seconds=seconds,
         )
-        initial = (number for number, own in enumerate(statements) if own.timing is Timing.START)
-        assumed = [str(number) for number in initial if statements[number].assertion.role is Role.ASSUME]
+        unclocked = (number for number, own in enumerate(statements) if own.timing in (Timing.START, Timing.ALWAYS))
+        assumed = [str(number) for number in unclocked if statements[number].assertion.role is Role.ASSUME]
         self.circuit = with_free_power_up(circuit, assumed)
         self.system = TransitionSystem(self.circuit.interface, reset=self.circuit.needs_reset)
         self.is_settled = TRUE
@@ -114,6 +114,7 @@ class Environment:
         }
         edges = {edge: self._claims[name][0][0] for edge, name in self._edges.items()}
         self._values = Values(system, signals, edges, self._triggered)
+        self._assumed_values = Values(system, signals, edges, self._triggered, self.guess)
         levels = [system.free[clock.name][0] for clock in system.interface.clocks]
         levels += [signals[Moment.SETTLED][edge.signal.path][edge.bit][0] for edge in edges if self.is_input(edge)]
         self.fairness = [level ^ low for level in dict.fromkeys(levels) for low in (0, 1)]
@@ -136,8 +137,8 @@ class Environment:
         system.interface = structs.replace(system.interface, ports=ports)
         return guesses[-1]
 
-    def automaton(self, rule: terms.Concurrent) -> Automaton:
-        return Automaton(self.system, self._values, self.guess, rule)
+    def automaton(self, rule: terms.Concurrent, is_assumed: bool = False) -> Automaton:
+        return Automaton(self.system, self._assumed_values if is_assumed else self._values, self.guess, rule)
 
     def _triggered(self, sequence: terms.Sequence) -> int:
         if sequence not in self._matches:

@@ -38,7 +38,7 @@ class Monitors:
             if statement.assertion.role is Role.ASSUME:
                 broken += [failed for _, failed in self._claims(number)]
                 for rule in statement.instances:
-                    monitor = self._monitor(statement, rule, rule.body, every_attempt=True)
+                    monitor = self._monitor(statement, rule, rule.body)
                     broken.append(monitor.fails)
                     self._recurring += [monitor.progress] if monitor.progress != TRUE else []
                     self._collisions.append(monitor.collision)
@@ -82,15 +82,16 @@ class Monitors:
         counts = when.get(self._statements[number].timing or Timing.EDGE, TRUE)
         return [(both(counts, reached), both(counts, failed)) for reached, failed in environment.claims(number)]
 
-    def _monitor(
-        self, statement: Statement, rule: terms.Concurrent, body: terms.Property, every_attempt: bool = False
-    ) -> Monitor:
+    def _monitor(self, statement: Statement, rule: terms.Concurrent, body: terms.Property) -> Monitor:
         try:
+            is_assumed = statement.assertion.role is Role.ASSUME
             edges = [part for part in terms.parts(rule) if isinstance(part, terms.Edge)]
             edges = [edge for edge in edges if edge.enable or (rule.reads_at_edge and edge in rule.clock.edges)]
             if not all(map(self._environment.is_input, edges)):
                 raise UnsupportedError("`iff`, or a condition in procedural code, with a clock that is not an input")
-            return self._environment.automaton(structs.replace(rule, body=body)).monitor(every_attempt)
+            return self._environment.automaton(structs.replace(rule, body=body), is_assumed).monitor(
+                every_attempt=is_assumed
+            )
         except UnsupportedError as error:
             place = statement.assertion
             raise UnsupportedError(Diagnostic(place.path, place.line, f"`prove` does not support {error}.")) from None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from ...hdl.sva import terms
 from ...hdl.sva.terms import Clock, Expression, Local, Operation, Past, Select
 from ...netlist.logic import FALSE, TRUE
-from ...netlist.words import BITS, Word, X
+from ...netlist.words import BITS, Word, X, binary
 from ..transition_system import TransitionSystem
 from .operators import operate, selected, updated
 
@@ -33,8 +33,11 @@ class Values:
         signals: Mapping[Moment, Mapping[str, Word]],
         edges: Mapping[terms.Edge, int],
         triggered: Callable[[terms.Sequence], int],
+        guess: Callable[[], int] | None = None,
     ) -> None:
         self._system, self._signals, self._edges, self._triggered = system, signals, edges, triggered
+        self._guess = guess
+        """If given, what `$past` has before the first tick is free, where it would be X."""
         self._known: dict[tuple[Expression, Moment], Word] = {}
         self._kinds: dict[Expression, frozenset[type]] = {}
 
@@ -115,9 +118,14 @@ class Values:
             return register ^ start
 
         word, initial = self.of(past.value, {}), self.of(past.value, {}, Moment.INITIAL)
+        has_history = TRUE
         for _ in range(past.ticks):
+            has_history = delayed(has_history, FALSE)
             pairs = zip(word, initial, strict=True)
             word = [(delayed(new[0], old[0]), delayed(new[1], old[1]), delayed(new[2], old[2])) for new, old in pairs]
+        if guess := self._guess:
+            pairs = zip(word, initial, strict=True)
+            word = [system.words.pick(has_history, new, binary(guess())) if old == X else new for new, old in pairs]
         return word
 
 

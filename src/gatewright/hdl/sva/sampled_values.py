@@ -54,10 +54,10 @@ class SampledValues:
         text, self._declarations = " ".join(self._declarations), []
         return text
 
-    def text(self, syntax: Node) -> str:
-        """An expression of the block, with its calls rewritten."""
+    def text(self, syntax: Node, keeps_x: bool = False) -> str:
+        """An expression of the block, with its calls rewritten. With `keeps_x`, a change from X is X itself."""
         start = self._rewriter.span(syntax)[1]
-        spans = ((self._rewriter.span(call), self._meaning(call)) for call in self._outermost(syntax))
+        spans = ((self._rewriter.span(call), self._meaning(call, keeps_x)) for call in self._outermost(syntax))
         changes = [(first - start, last - start, new.encode()) for (_, first, last), new in spans]
         return splice(self._rewriter.text(syntax).encode(), changes).decode()
 
@@ -69,7 +69,7 @@ class SampledValues:
                 found.append(call)
         return found
 
-    def _meaning(self, call: Node) -> str:
+    def _meaning(self, call: Node, keeps_x: bool = False) -> str:
         function = call.getFirstToken().rawText
         given = [getattr(own, "expr", None) for own in call.arguments.parameters if own.kind != TokenKind.Comma]
         if not self._clock or len(given) > (3 if function == "$past" else 1):
@@ -83,12 +83,13 @@ class SampledValues:
         shift = f"always @({self._clock}) if ({enable}) {name} <= {{{name}, {value}}};"
         self._declarations.append(f"reg [{ticks} * {width} - 1:0] {name}; {shift}")
         lowest = f"1'({value})"
+        same, other = ("==", "!=") if keeps_x else ("===", "!==")
         return {
             # The arm that is never taken gives the result its signedness.
             "$past": f"(1'b1 ? $signed({name}[{ticks} * {width} - 1 -: {width}]) : {value})",
             "$sampled": value,
-            "$stable": f"({name} === {{{value}}})",
-            "$changed": f"({name} !== {{{value}}})",
-            "$rose": f"({lowest} === 1'b1 && {name}[0] !== 1'b1)",
-            "$fell": f"({lowest} === 1'b0 && {name}[0] !== 1'b0)",
+            "$stable": f"({name} {same} {{{value}}})",
+            "$changed": f"({name} {other} {{{value}}})",
+            "$rose": f"({lowest} === 1'b1 && {name}[0] {other} 1'b1)",
+            "$fell": f"({lowest} === 1'b0 && {name}[0] {other} 1'b0)",
         }[function]

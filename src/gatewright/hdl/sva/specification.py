@@ -122,7 +122,10 @@ class Specification:
                     if self.statements[number].timing:
                         is_immediate = check.kind == _Statement.ImmediateAssertion
                         condition = check.syntax.expr if is_immediate else check.syntax.propertySpec
-                        text = write(number, sampled.text(condition))
+                        is_assumed = self.statements[number].assertion.role is Role.ASSUME
+                        text = sampled.text(condition, keeps_x=is_assumed)
+                        # X stands for a value that might meet an assumption, so it rules nothing out.
+                        text = write(number, f"|({text}) !== 1'b0" if is_assumed else text)
                         node = block.syntax if is_member else check.syntax
                         rewriter.replace(node, f" always_comb {text} " if is_member else f" {text} ")
                         replaced.add(node.sourceRange.start)
