@@ -97,9 +97,11 @@ class _Prover:
         }
         self._answers: dict[int, Answer] = {FALSE: Answer(Method.STRUCTURE, proved=True)}
 
-    def _decide(self, literals: Sequence[int], share: float) -> None:
+    def _decide(self, literals: Sequence[int], share: float, is_likely: bool = False) -> None:
         now = time.monotonic()
-        self._answers |= zip(literals, reach(self.system, literals, now + share * (self._deadline - now)), strict=True)
+        self._answers |= zip(
+            literals, reach(self.system, literals, now + share * (self._deadline - now), is_likely), strict=True
+        )
 
     def results(self, vacuity: bool) -> list[PropertyResult]:
         asserted = [number for number in self._goals if self._roles[number] is Role.ASSERT]
@@ -108,7 +110,7 @@ class _Prover:
         self._decide([unsettled, *(goal.now for number in asserted for goal in self._goals[number])], _SAFETY_SHARE)
         if not self._answers[unsettled].proved:
             self.doubt = "A combinational loop may not settle."
-        self._decide([goal.now for goal in goals if goal.now not in self._answers], _SAFETY_SHARE)
+        self._decide([goal.now for goal in goals if goal.now not in self._answers], _SAFETY_SHARE, is_likely=True)
         self._decide([goal.for_ever for goal in goals if not self._answers[goal.now].witness], _SAFETY_SHARE)
         results = {number: self._result(number) for number in self._goals}
         proved = [number for number in asserted if vacuity and results[number].truth is Truth.PROVED]

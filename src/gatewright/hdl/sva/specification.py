@@ -6,6 +6,7 @@ A concurrent assertion becomes a term. An immediate one is procedural code, so i
 import atexit
 import enum
 import functools
+import re
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
@@ -30,6 +31,8 @@ from .undriven import FreeSignal, free_signals
 _Statement = ast.StatementKind
 _CHECKS = (_Statement.ConcurrentAssertion, _Statement.ImmediateAssertion)
 _CHOICES = (_Statement.Conditional, _Statement.Case)
+_PLACEHOLDER = re.compile(rb"\0(\d+)\0")
+"""Stands for the check of the immediate assertion with this number."""
 _CHECKERS = (Kind.CheckerDeclaration, Kind.CheckerInstantiation)
 
 
@@ -83,13 +86,15 @@ class Specification:
 
     def __init__(self, design: Design) -> None:
         self.design = with_idioms_declared(design)
+        self._elaborated = elaborate(self.design)
+        """Kept, since the nodes below live only as long as it does."""
         self._source = Rewriter(self.design)
         self._statements: dict[Node, Statement] = {}
         """By where each starts."""
         self._blocks: dict[Node, Node] = {}
         refuse_misplaced(self.design)
         self.free: list[FreeSignal] = free_signals(self.design)
-        top = elaborate(self.design).tops[0].body
+        top = self._elaborated.tops[0].body
         self._callers = {
             block: checker.parentScope
             for checker in live_nodes(top, ast.SymbolKind.CheckerInstance)
@@ -105,11 +110,21 @@ class Specification:
         self.statements = list(self._statements.values())
         self.left_out = list(uninstantiated(self.design, self._statements))
         """The places of the assertions in modules and generate branches that the design does not use."""
+        self._conditions: dict[int, str] = {}
+        self._template = self._with_placeholders()
         self.plain = self.written(lambda number, condition: f"assert /*{number}*/ ({condition});")
         """The design for a netlist."""
 
     def written(self, write: Writer) -> Design:
         """The design without concurrent assertions, and with what `write` gives in place of each immediate one."""
+
+        def statement(found: re.Match[bytes]) -> bytes:
+            return write(int(found[1]), self._conditions[int(found[1])]).encode()
+
+        files = self._template.files
+        return self._template.with_files({path: _PLACEHOLDER.sub(statement, data) for path, data in files.items()})
+
+    def _with_placeholders(self) -> Design:
         rewriter, numbers = Rewriter(self.design), {start: number for number, start in enumerate(self._statements)}
         sampled, replaced = SampledValues(rewriter), set()
         for start, block in self._blocks.items():
@@ -125,7 +140,8 @@ class Specification:
                         is_assumed = self.statements[number].assertion.role is Role.ASSUME
                         text = sampled.text(condition, keeps_x=is_assumed)
                         # X stands for a value that might meet an assumption, so it rules nothing out.
-                        text = write(number, f"|({text}) !== 1'b0" if is_assumed else text)
+                        self._conditions[number] = f"|({text}) !== 1'b0" if is_assumed else text
+                        text = f"\0{number}\0"
                         node = block.syntax if is_member else check.syntax
                         rewriter.replace(node, f" always_comb {text} " if is_member else f" {text} ")
                         replaced.add(node.sourceRange.start)
