@@ -91,11 +91,14 @@ def trial(draw, verilator):
 
 
 def _against_verilator(draw, text, cycles, files):
-    """One build for a batch of implications with fixed delays, which it supports. Its `$past` starts at 0."""
+    """One build for a batch of implications with fixed delays, which is what Verilator is reliable for.
+
+    It missed a failure of `b` in `a |=> b ##2 c`. Its `$past` starts at 0, so the first two cycles are left out.
+    """
     statements = []
     for number in range(_VERILATOR_BATCH):
-        first, second, third = (sva.condition(draw).text for _ in range(3))
-        claim = draw.choice([second, f"##{draw.randint(1, 3)} {second}", f"{second} ##{draw.randint(1, 2)} {third}"])
+        first, second = (sva.condition(draw).text for _ in range(2))
+        claim = draw.choice([second, f"##{draw.randint(1, 3)} {second}"])
         rule = f"@(posedge clk) warm[1] && {first} {draw.choice(['|->', '|=>'])} {claim}"
         statements.append(f'assert property ({rule}) else $display("failed {number}.");\n')
     text += "reg [1:0] warm = 0; always @(posedge clk) warm <= {warm[0], 1'b1};\n"

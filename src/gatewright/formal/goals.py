@@ -20,7 +20,8 @@ def reach(system: TransitionSystem, goals: Sequence[int], deadline: float, is_li
     """For each literal: a proof that it is never set, a witness whose last step sets it, or neither.
 
     They are tried together, since each may be the lemma that another needs, and one witness often reaches many. If
-    that stalls they are tried one by one. `is_likely` says that witnesses are expected, as for covers, so BMC goes first.
+    that stalls they are tried one by one. `is_likely` says that witnesses are expected, as for covers, so BMC
+    goes first.
     """
     answers = {FALSE: Answer(Method.STRUCTURE, proved=True)}
     depth = 0
