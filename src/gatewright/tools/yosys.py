@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -58,7 +59,15 @@ def yosys(
         f"read_slang {_LENIENT} {read_options} --top {top} {' '.join(numbered)}",
         *script,
     ]
-    with scratch({**files, **numbered, "gatewright.ys": "\n".join(commands).encode()}) as folder:
-        outcome = run([program("yosys"), "-Q", "-T", "gatewright.ys"], folder, limits=Limits(seconds=seconds))
+    return run_script(commands, {**files, **numbered}, outputs, seconds)
+
+
+def run_script(
+    commands: Sequence[str], files: Files, outputs: Sequence[str], seconds: float, *, quiet: bool = False
+) -> YosysRun:
+    """Run any script in the sandbox, in a folder that holds `files`. A `quiet` log has only warnings and errors."""
+    with scratch({**files, "gatewright.ys": "\n".join(commands).encode()}) as folder:
+        argv: list[str | Path] = [program("yosys"), "-Q", "-T", *(["-q"] if quiet else []), "gatewright.ys"]
+        outcome = run(argv, folder, limits=Limits(seconds=seconds))
         written = {name: (folder / name).read_bytes() for name in outputs if (folder / name).is_file()}
     return YosysRun(outcome.ok, outcome.out + outcome.err, bool(outcome.stopped), written)
