@@ -35,7 +35,8 @@ def rearranged(folder: Path, prefix: str) -> dict[str, str]:
         root = root.replace(line, "")
 
     def is_library(kind: str) -> bool:
-        return kind.endswith("__Vclpkg") or kind in (f"{prefix}_uvm_pkg", f"{prefix}_std")
+        # $unit holds the names of every enum.
+        return kind.endswith("__Vclpkg") or kind in (f"{prefix}_uvm_pkg", f"{prefix}_std", f"{prefix}___024unit")
 
     # After the library's instances comes TOP, and then every other member, in the order that it had.
     head, _, rest = table.partition("    // MODULE INSTANCE STATE\n")
