@@ -127,7 +127,8 @@ class Trier:
         found = Candidate(self.as_check(command), simulations=tuple(simulations))
         tested = [(build, parts) for build, parts in zip(builds, splits, strict=True) if parts.top]
         if not tested:  # such as a UVM environment that drives only an interface
-            files = self._relative(path for parts in splits for path in parts.bench if self._is_interface(path))
+            compiled = (path for parts in splits for path in (*parts.design, *parts.bench))
+            files = self._relative(filter(self._is_interface, compiled))
             return structs.replace(found, interfaces=files)
         build, largest = max(tested, key=lambda pair: len(pair[1].design))
         bench = tuple(dict.fromkeys(path for parts in splits for path in parts.bench))
