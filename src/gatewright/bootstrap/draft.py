@@ -86,7 +86,11 @@ def draft(
         and not any(found.interfaces for found in chosen)
         and (tops := likely_tops(finder, ()))
     ):
-        asked = _design_of(project, tops[0])
+        try:
+            asked = _design_of(project, tops[0])
+        except InputError:
+            if not chosen:  # or else what the tests lack is the more useful message
+                raise
         others = f"  # others: {', '.join(tops[1:6])}" if tops[1:] else ""
     if not (asked or chosen):
         raise InputError(f"No design was found in {project.root}. It must be in another file than its testbench.")
