@@ -74,3 +74,14 @@ def test_assertions_apply_at_power_up(project):
     design = WRAPS.replace("n == 6", "n == 5").replace("if (armed) ", "")
     (finding,) = gatewright.check(harness(project, design)).checks
     assert (finding.verdict, "at power-up" in finding.feedback) == ("fail", True)
+
+
+@pytest.mark.parametrize("start", ["", "module wraps(input clk, rst, output reg [2:0] n); endmodule"])
+def test_an_agent_may_write_the_design_for_given_assertions(project, start):
+    rule = "assert property (@(posedge clk) disable iff (rst) n <= 5);"
+    files = {"rules.sv": f"module rules(input clk, rst, input [2:0] n); {rule} endmodule"}
+    design = WRAPS[: WRAPS.index("`ifdef")] + "endmodule"
+    agent = Scripted({"wraps.sv": design}, {"wraps.sv": design.replace("n == 6", "n == 5")})
+    result = gatewright.run(harness(project, start, files, "rules.sv"), agent=agent)
+    assert (result.status, result.iterations) == ("accepted", 2)
+    assert "rules.sv:1 fails" in agent.turns[1].feedback
