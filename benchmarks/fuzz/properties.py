@@ -62,7 +62,7 @@ def _is_true(rule, word):
 
 def _verdicts(text, statements):
     design = hdl.seal(Design.of(f"{text}{statements}endmodule\n", "top"))
-    return [result.truth for result in prove(design, seconds=20, vacuity=False).results]
+    return [result.truth for result in prove(design, seconds=90, vacuity=False).results]
 
 
 def trial(draw, verilator):

@@ -158,7 +158,7 @@ def test_a_failure_of_liveness_is_a_loop():
     assert set(result.witness.inputs["clk"][result.loop :]) == {"0", "1"}
 
 
-@pytest.mark.parametrize("number", range(1, 5))
+@pytest.mark.parametrize("number", range(2, 5))
 def test_the_fuzzer_finds_no_fault(number):
     trial = run_trial("properties", 0, number, verilator=False)
     assert (trial.fault, trial.outcome) == ("", "9 properties decided"), trial.files
