@@ -74,17 +74,20 @@ def draft(
     chosen = [found for found, is_drafted in survey.found if is_drafted]
     if not chosen:  # so that `check` says what is missing
         blocked = [found for found, _ in survey.found if found.outcome is Outcome.ERROR]
-        chosen = sorted(blocked, key=lambda found: "needs" not in found.note)[:_MOST_BLOCKED]
+        lacking = [found for found in blocked if "it needs" in found.note]
+        reasons = [found.note for found in lacking or blocked]
+        chosen = [found for place, found in enumerate(lacking or blocked) if found.note not in reasons[:place]]
+        chosen = chosen[:_MOST_BLOCKED]
         said = "No test can run here" if blocked else "No test was found"
         notes.append(f"{said}, so `check` cannot pass yet. `gatewright testbench` can write one.")
     names = _names(chosen)
     designs = [found.check.design for found in chosen if found.check.design]
-    others = ""
+    others, outside = "", {file for file in finder.verilog if chosen and not file.startswith(scope)}
     if (
         not designs
         and not asked
         and not any(found.interfaces for found in chosen)
-        and (tops := likely_tops(finder, ()))
+        and (tops := likely_tops(finder, outside))
     ):
         try:
             asked = _design_of(project, tops[0])
@@ -120,7 +123,10 @@ def draft(
             f"Left out for lack of time: {untried} of the tests. `gatewright init FOLDER` covers one folder, "
             "and --time allows longer."
         )
-    lines += [*(f"  # {note}" for note in notes), "# hidden:", "#   - equivalent: golden/reference.sv"]
+        lines.append(
+            f"notes: Not among the checks are {untried} of the project's tests, which init had no time to try."
+        )
+    lines += ["# hidden:", "#   - equivalent: golden/reference.sv"]
     subject = f"`{main.top}`" if main.top and (is_shared or top) else "the design"
     tests = [structs.replace(_described(found), check=name) for found, name in zip(chosen, names, strict=True)]
     text = "\n".join(["---", *lines, "---", _PROSE.format(subject=subject)])

@@ -10,12 +10,14 @@ from ..project import Finder, Project, stem
 from ..project.design_split import is_vendored
 from ..project.own_commands import Origin, OwnCommand, find_commands
 from ..tools import in_parallel
-from .trying import Candidate, Outcome, Trier
+from .trying import CHECKS_NOTHING, Candidate, Outcome, Trier
 
 _ALWAYS_STARTED, _ALWAYS_TRIED = 12, 4
 """So many commands, and testbenches, are tried however long they take."""
 _TEST_SHARE = 1 / 3
 """Of the budget, for any one test."""
+_START_SECONDS = 30
+"""For a command to reach its first compile."""
 _QUICK_SECONDS = 3
 _OWN_FOLDER = (Origin.COCOTB, Origin.PYTEST)
 """Their tests are in Python, so two that build the same Verilog are different tests."""
@@ -67,10 +69,10 @@ class Survey:
         self._deadline = max(self._deadline, time.monotonic()) + self._seconds / 2
         self._deadline = min(self._deadline, time.monotonic() + self._seconds * 2 / 3)
         groups = _by_testbench([pair for pair in started if pair[1].simulations and self._is_relevant(pair[1])])
-        tried = [pair for pairs in in_parallel(self._finish, groups) for pair in pairs]
+        tried = [pair for pairs in in_parallel(self._finish, list(enumerate(groups))) for pair in pairs]
         covered = self._choose(tried)
         blocked = [found for command, found in started if not found.simulations and command.is_named_test]
-        self._try_testbenches(covered | {path for _, found in tried for path in found.bench if found.check.design})
+        self._try_testbenches(covered, has_flow=bool(tried or blocked))
         names = {found.check.name for found, _ in self.found}
         for found in blocked if not self._top and not self._only_of_scope else ():
             if found.check.name not in names or found.outcome is Outcome.UNTRIED:
@@ -87,18 +89,22 @@ class Survey:
         number, command = numbered
         if number >= _ALWAYS_STARTED and self._is_late():
             return Candidate(self._trier.as_check(command))
-        return self._trier.start(command)
+        return self._trier.start(command, max(self._seconds, _START_SECONDS))
 
-    def _finish(self, group: Sequence[_Started]) -> list[_Started]:
+    def _finish(self, numbered: tuple[int, list[_Started]]) -> list[_Started]:
         """Run commands that build one testbench, until one simulates. After a quick one, the others may add to it."""
+        number, group = numbered
         tried: list[_Started] = []
         for command, started in group:
-            if self._is_late():
+            if self._is_late() and (number >= _ALWAYS_TRIED or command != group[0][0]):
                 return [*tried, (command, started)] if all(_is_blocked(found) for _, found in tried) else tried
-            if found := self._trier.finish(command, self._share()):
+            known = {build for _, found in tried if not _is_blocked(found) for build in found.simulations}
+            if command.origin is Origin.FUSESOC and started.simulations[0] in known:  # a target has one build
+                continue
+            if found := self._trier.finish(command, self._share(), known):
                 tried.append((command, found))
                 self._report(found)
-                if found.seconds > _QUICK_SECONDS and found.outcome is not Outcome.ERROR:
+                if found.note == CHECKS_NOTHING or (found.seconds > _QUICK_SECONDS and not _is_blocked(found)):
                     break
         return tried
 
@@ -116,6 +122,8 @@ class Survey:
             )
             if is_other_try or (own <= seen and command.origin not in _OWN_FOLDER):
                 continue
+            if is_open and not found.may_simulate:
+                continue
             if is_open and command.needs:
                 found = structs.replace(found, outcome=Outcome.ERROR, note=f"It may never end without {command.needs}.")
             elif is_open and command.origin is Origin.MAKE and (lack := lacks.get(command.path)):
@@ -125,10 +133,9 @@ class Survey:
                 kept[command] = (found, not _is_blocked(found))
                 seen |= {*own, *(build[:1] for build in own)}
         self.found += [kept[command] for command, _ in tried if command in kept]
-        return {path for found, _ in kept.values() for path in found.bench}
+        return {path for _, found in tried for path in found.bench}
 
-    def _try_testbenches(self, covered: set[str]) -> None:
-        has_command = any(is_drafted for _, is_drafted in self.found)
+    def _try_testbenches(self, covered: set[str], *, has_flow: bool) -> None:
         benches = [path for path in self._benches if path not in covered]
 
         def tried(numbered: tuple[int, str]) -> Candidate | None:
@@ -141,10 +148,12 @@ class Survey:
                 self._report(found := self._trier.checked(found, self._share()))
             return found
 
-        for found in filter(None, in_parallel(tried, list(enumerate(benches)))):
-            # Beside the project's own commands, a testbench that none of them runs must be seen to work.
-            wanted = (Outcome.PASS, Outcome.FAIL) if has_command else set(Outcome) - {Outcome.ERROR}
-            self.found.append((found, found.outcome in wanted))
+        results = list(filter(None, in_parallel(tried, list(enumerate(benches)))))
+        # A testbench that the project does not run this way may not work this way, so it must be seen to.
+        wanted = {Outcome.PASS, Outcome.FAIL}
+        has_test = any(is_drafted for _, is_drafted in self.found) or any(found.outcome in wanted for found in results)
+        wanted |= set() if has_flow and has_test else {Outcome.UNFINISHED}
+        self.found += [(found, found.outcome in wanted) for found in results]
 
 
 def _is_blocked(found: Candidate) -> bool:

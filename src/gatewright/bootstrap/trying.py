@@ -6,7 +6,7 @@ import re
 import shlex
 import textwrap
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -28,8 +28,7 @@ from ..tools import InputError, OutOfTimeError, time_limit
 from .compile import compile_pack
 from .whole_project import links_of, whole_project
 
-_START_SECONDS = 20
-"""For a command to reach its first compile."""
+CHECKS_NOTHING = "It still passes with the design's outputs corrupted, so it checks nothing."
 _ENDS = re.compile(rb"\$(finish|stop|exit)")
 _ENDINGS = ("$finish", "$stop", "$exit")
 _PRINTS = re.compile(r"\$(f?(display|write|strobe|monitor)[bho]?|fopen|fclose|fflush|writemem[bh])")
@@ -60,6 +59,8 @@ class Candidate(Struct, frozen=True):
     """What tells each build from others: first its top and that module's file, then its options."""
     may_grant: dict[str, str] = {}
     """The design's own prints and endings, which are granted only if the test needs them."""
+    may_simulate: bool = True
+    """False for a command that has compiled nothing that could drive its design."""
     interfaces: tuple[str, ...] = ()
     """What may be edited, where the test has no module for a design."""
 
@@ -86,22 +87,25 @@ class Trier:
         check = structs.replace(self.as_check(command), timeout=seconds, links=links)
         return record_flow(check, checkout, stop_at_first=stop_at_first)
 
-    def start(self, command: OwnCommand) -> Candidate | None:
+    def start(self, command: OwnCommand, seconds: float) -> Candidate | None:
         """Run a command up to its first compile. None if it ends well without one, or compiles only for a lint."""
-        record = self._record(command, _START_SECONDS, stop_at_first=True)
+        record = self._record(command, seconds, stop_at_first=True)
         if record.finding.cause is Cause.NOT_APPLICABLE:
             return self._candidate(command, record)
         if record.finding.verdict == Verdict.PASS:
             return None
-        return Candidate(self.as_check(command), Outcome.ERROR, record.seconds, _reason(record.finding))
+        note = f"It compiled nothing in {seconds:.0f} s." if record.finding.timed_out else _reason(record.finding)
+        return Candidate(self.as_check(command), Outcome.ERROR, record.seconds, note)
 
-    def finish(self, command: OwnCommand, seconds: float) -> Candidate | None:
-        """Run a command as written, and then as a check. None if it only compiles."""
+    def finish(self, command: OwnCommand, seconds: float, known: Collection[tuple[str, ...]]) -> Candidate | None:
+        """Run a command as written, and then as a check. None if it only compiles, or only runs `known` simulations."""
         record = self._record(command, seconds, stop_at_first=False)
         finding = record.finding
         if finding.verdict == Verdict.PASS and not record.simulated:
             return None
         found = structs.replace(self._candidate(command, record), seconds=record.seconds)
+        if found.simulations and all(build in known for build in found.simulations):
+            return None
         if finding.timed_out:
             return structs.replace(found, outcome=Outcome.UNFINISHED)
         is_stray = finding.verdict != Verdict.PASS and not (found.check.design or found.interfaces)
@@ -140,8 +144,13 @@ class Trier:
             if all(other.defines.get(name) == value for other in builds)
         }
         has_driver = command.origin in (Origin.COCOTB, Origin.PYTEST) or bool(build.native)
+        has_cpp = any(path.endswith((".cpp", ".cc")) for path in self._beside(command))
+        found = structs.replace(found, may_simulate=bool(record.simulated or bench or has_driver or has_cpp))
         parts = Split(largest.bench_top, largest.top, design, bench)
         return self._with_design(found, parts, includes, defines, build.simulator, has_driver=has_driver)
+
+    def _beside(self, command: OwnCommand) -> list[str]:
+        return [path for path in self._project.paths if path.startswith(command.folder)]
 
     def _is_interface(self, path: str) -> bool:
         return set(units(self._project.read(path)).values()) == {"interface"}
@@ -275,5 +284,5 @@ def _reason(finding: Finding) -> str:
     is_enough = "it needs" in first or len(first) > 60
     detail = next((line for line in rest if re.search(r"(?i)error|:\d+:", line)), "".join(rest[-1:]))
     if finding.cause is Cause.NEVER_FAILS:
-        return "It still passes with the design's outputs corrupted, so it checks nothing."
+        return CHECKS_NOTHING
     return textwrap.shorten(first if is_enough else f"{first} {detail}", 200, placeholder=" ...")

@@ -9,6 +9,7 @@ _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, s
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
 _VERILATOR_FAILURE = re.compile(rb"%(Error|Fatal)")
 _NO_SOLVER = b"Unable to communicate with SAT solver"
+_NO_SUCH_TASK = re.compile(r"System task/function (\$\w+)\(\) is not defined by any module")
 # How a shell, make, and Python's subprocess and cocotb's runner report the signal that ended a child.
 _CHILD_KILLED = re.compile(
     r"(?m)^(?:.*: line \d+: +\d+ )?(?:Killed|Terminated)(?:$|  )"
@@ -40,6 +41,8 @@ def tool_fault(outcome: Outcome) -> str:
     """Why a simulation says nothing of the design, or "" if it does."""
     if _NO_SOLVER in outcome.stdout or _NO_SOLVER in outcome.stderr:
         return "`randomize()` could not reach its solver, z3, so the stimulus did not follow its constraints."
+    if b"Program not runnable" in outcome.stdout and (task := _NO_SUCH_TASK.search(outcome.err + outcome.out)):
+        return f"The test cannot run: it needs the VPI module that defines `{task[1]}`."
     if number := _signal_among(outcome, _FROM_OUTSIDE):
         return f"The simulator was killed from outside ({number.name})."
     number = _signal_among(outcome, _CRASHES)

@@ -43,6 +43,7 @@ def arguments(unit: Design, top: str) -> list[str | Path]:
 def compile_(unit: Design, tops: Sequence[str], folder: Path, flags: Sequence[str]) -> Outcome:
     (top,) = tops
     output = ["--cc", "--main", "--prefix", "Vsim", "--Mdir", _BUILD, "--x-assign", "unique", "--x-initial", "unique"]
+    output += ["--comp-limit-members", "0"]  # g++ refuses the unnamed structs in which it would wrap a large module
     translated = run([*arguments(unit, top), *output, *_OPTIONS, *flags], folder, limits=_LIMITS)
     if not translated.ok:
         return translated

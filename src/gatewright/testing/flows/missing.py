@@ -28,6 +28,7 @@ _SIGNS = {
     r"(?:Cannot find|No such file).*\buvm_(?:pkg|macros)\.sv|\buvm_(?:pkg|macros)\.sv.*(?:No such|not found)": (
         "UVM. Set UVM_HOME to a copy of it"
     ),
+    r"requires '(.+?)', but this core was not found": "the FuseSoC core `{}`",
     r"No rule to make target [`'](.+?)'": f"the file or target `{{}}`. {_UNSEEN}",
     r"no makefile found|Error 12[67]$|^bash: .*No such file": f"a program or file. {_UNSEEN}",
 }

@@ -15,7 +15,7 @@ _LISTS = re.compile(r".*requirements.*\.(txt|in)|tox\.ini|pyproject\.toml")
 _FLOW_PACKAGES = re.compile(r"(cocotb|pyuvm|fusesoc|edalize)", re.IGNORECASE)
 _PROVIDERS = {"cocotb_test": "cocotb-test", "cocotb_bus": "cocotb-bus", "pyuvm": "pyuvm", "numpy": "numpy"}
 _IMPORT = re.compile(rb"(?m)^\s*(?:from|import)\s+(cocotbext\.\w+|\w+)")
-_FUSESOC = "fusesoc==2.4.3"
+_FUSESOC = "fusesoc==2.4.7"
 
 
 def is_requirements_file(path: str) -> bool:
