@@ -41,6 +41,7 @@ class Origin(enum.IntEnum):
     SCRIPT = enum.auto()
     CI = enum.auto()
     README = enum.auto()
+    SBY = enum.auto()
 
 
 class OwnCommand(Struct, frozen=True):
@@ -60,7 +61,7 @@ class OwnCommand(Struct, frozen=True):
 def find_commands(project: Project, is_wanted: Callable[[str], bool]) -> list[OwnCommand]:
     """Those that the wanted files state, the likeliest first."""
     paths = [path for path in project.paths if is_wanted(path) and project.exists(path)]
-    found = []
+    found: list[OwnCommand] = []
     for path in paths:
         name = posixpath.basename(path)
         if _MAKEFILE.fullmatch(name):
@@ -71,6 +72,10 @@ def find_commands(project: Project, is_wanted: Callable[[str], bool]) -> list[Ow
             found += _script(project, path)
         elif re.fullmatch(r"\.github/workflows/.*\.ya?ml|\.gitlab-ci\.yml", path):
             found += _ci_steps(project, path)
+        elif name.endswith(".sby"):
+            found.append(
+                OwnCommand(Origin.SBY, path, f"sby -f {shlex.quote(name)}", posixpath.dirname(path), stem(path))
+            )
         elif name.lower() == "readme.md":
             found += _readme_commands(project, path)
     for path in filter(is_wanted, core_files(project)):

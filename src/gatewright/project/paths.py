@@ -101,7 +101,6 @@ class Project:
                 for path in listed
                 if "." not in path[-5:] and (self.root / path / ".git").exists() and path
             ]
-            folders = [folder for folder in folders if not folder.is_symlink()]
             folders = [folder for folder in folders if not (folder.is_symlink() and folder.resolve() == self.root)]
             if self.origin not in listed and self.home != self.root:
                 folders.append(self.home)
