@@ -11,6 +11,7 @@ from msgspec import structs
 
 from ... import hdl
 from ...hdl import Design, Refusal, Source
+from ...hdl.rewriter import with_member
 from ...hdl.scanning import code, included
 from ...project import Compilation
 from ..flow import Checkout, Origin, Resealable
@@ -85,7 +86,7 @@ class Placement:
         sealed = _sealed(written, origin, self._bench)
         if isinstance(sealed, Refusal):
             return sealed
-        design = _with_same_changes(self._design, origin.sealed.files, sealed)
+        design = _with_same_changes(self._design, origin.sealed, sealed)
         start = written.with_files(self._checkout.start.files)
         macros = hdl.macros(_only(start, origin.written.files)).encode()
         files = self._files(structs.replace(self._checkout, macros=macros), design)
@@ -190,15 +191,29 @@ def _sealed(compiled: Design, origin: Origin, bench: Design) -> Design | Refusal
     return sealed if is_same else with_inputs_undriven(sealed)
 
 
-def _with_same_changes(changed: Design, before: dict[str, bytes], sealed: Design) -> Design:
-    """`sealed`, changed as `before` was to give `changed`. Sealing keeps line numbers, so lines can be matched."""
-    again = sealed.files
+def _with_same_changes(changed: Design, first: Design, sealed: Design) -> Design:
+    """`sealed`, changed as `first` was to give `changed`. Sealing keeps line numbers, so lines can be matched."""
+    if added := _added_member(changed, first):  # the top module may stand on other lines under these macros
+        return with_member(sealed, added)
+    before, again = first.files, sealed.files
     merged = {
         source.path: _merged(before[source.path], source.data, again[source.path])
         for source in changed.sources
         if source.path in before and source.path in again
     }
     return changed.with_files(merged)
+
+
+def _added_member(changed: Design, first: Design) -> str:
+    """What was put at the end of the top module, as a control or a probe is, if that is the only change."""
+    before, after = first.files, changed.files
+    different = [path for path in after if after[path] != before.get(path)]
+    if len(different) != 1 or after.keys() != before.keys():
+        return ""
+    head, mark, tail = with_member(first, "\0").files[different[0]].partition(b"\0")
+    data = after[different[0]]
+    is_added = mark and data.startswith(head) and data[len(head) :].endswith(tail)
+    return data[len(head) : len(data) - len(tail)].decode() if is_added else ""
 
 
 def _merged(before: bytes, changed: bytes, again: bytes) -> bytes:
