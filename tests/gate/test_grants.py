@@ -68,3 +68,13 @@ def test_a_module_that_is_only_named_in_a_path_is_simulated_too(project, where):
     }
     evidence = gatewright.check(project(files))
     assert evidence.verdict == "pass", evidence.feedback
+
+
+@pytest.mark.parametrize(("added", "verdict"), [("", "pass"), ("noise = $random;", "fail")])
+def test_a_grant_holds_under_the_macros_that_a_flows_other_files_set(project, added, verdict):
+    core = CORE.replace("noise = $random;", "\n`ifdef NOISY\nnoise = $random;\n`endif\n")
+    harness = HARNESS.format(ALL).replace("simulate: tb.v", "command: iverilog -g2012 tb.v core.v && vvp a.out")
+    bench = "`define NOISY\n" + BENCH.replace("bit", "\\bit ")
+    pack = gatewright.compile_harness(project({"core.v": core, "tb.v": bench, "harness.md": harness}))
+    evidence = Gate(pack).evaluate({"core.v": core.replace("`endif", f"{added}\n`endif").encode()})
+    assert evidence.verdict == verdict, evidence.feedback

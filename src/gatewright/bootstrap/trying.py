@@ -144,8 +144,9 @@ class Trier:
             if all(other.defines.get(name) == value for other in builds)
         }
         has_driver = command.origin in (Origin.COCOTB, Origin.PYTEST) or bool(build.native)
+        has_bench = largest.bench_top != largest.top
         has_cpp = any(path.endswith((".cpp", ".cc")) for path in self._beside(command))
-        found = structs.replace(found, may_simulate=bool(record.simulated or bench or has_driver or has_cpp))
+        found = structs.replace(found, may_simulate=record.simulated or has_bench or has_driver or has_cpp)
         parts = Split(largest.bench_top, largest.top, design, bench)
         return self._with_design(found, parts, includes, defines, build.simulator, has_driver=has_driver)
 

@@ -53,8 +53,20 @@ def expand(design: Design, comments: bool = False) -> Design:
             origin = parsed.manager.getFullyExpandedLoc(origin) if is_macro else parsed.manager.getIncludedFrom(buffer)
         writer.add(token, text.encode(), origin.offset, origin is location)
     sources = tuple(Source(path, b"".join([*writer.pieces, b"\n"])) for path, writer in writers.items())
-    grants = structs.replace(design.grants, verilog_2005=())
+    grants = structs.replace(design.grants, start=_expanded_start(design, sources, comments), verilog_2005=())
     return structs.replace(design, sources=sources, headers=(), includes=(), defines=(), parameters=(), grants=grants)
+
+
+def _expanded_start(design: Design, expanded: tuple[Source, ...], comments: bool) -> tuple[Source, ...]:
+    """The files against which grants are checked, expanded under the same macros."""
+    if not design.grants.start:
+        return ()
+    start = design.with_files({source.path: source.data for source in design.grants.start})
+    if start == design:
+        return expanded
+    if parse(start).errors:
+        return tuple(Source(source.path, b"") for source in expanded)
+    return expand(structs.replace(start, grants=structs.replace(start.grants, start=())), comments).sources
 
 
 def is_same_code(first: Design, second: Design) -> bool:
