@@ -1,0 +1,118 @@
+"""Mines small fixes from repositories' histories, for `benchmarks.real_fixes`. It simulates nothing.
+
+A fix is a commit whose message speaks of one, and which changes up to three lines of code in a design file, such that
+the module compiles before and after with the files that it needs.
+"""
+
+import argparse
+import difflib
+import json
+import posixpath
+import re
+from pathlib import Path
+
+from gatewright.hdl import Design, Source, errors, is_same_code
+from gatewright.trace import Repository
+
+FIX = r"fix|bug|correct|wrong|missing|typo|issue|error|broken|prevent|avoid|forgot|should|ensure"
+NOT_DESIGN = re.compile(r"(?i)(^|[/_])(tb|tests?|testbench|bench|formal|dv|sim|vendor|examples?|scripts|boards)[/_.]")
+MOST_LINES, MOST_FILES, MOST_BYTES, EARLIER_VERSIONS = 3, 12, 250_000, 6
+
+
+def code_lines(text):
+    """Each line with no comment, and its spaces evened out."""
+    bare = re.sub(r"//.*|/\*(?s:.*?)\*/", lambda comment: "\n" * comment[0].count("\n"), text)
+    return [" ".join(line.split()) for line in bare.split("\n")]
+
+
+def hunks(before, after):
+    """For each change of code: its first and last line before the change, the old text and the new."""
+    old, new = ([(number, line) for number, line in enumerate(code_lines(text), 1) if line] for text in (before, after))
+    matcher = difflib.SequenceMatcher(None, [line for _, line in old], [line for _, line in new], autojunk=False)
+    return [
+        (
+            old[min(a, len(old) - 1)][0] if b > a else old[max(a - 1, 0)][0],
+            old[min(max(a, b - 1), len(old) - 1)][0],
+            [line for _, line in old[a:b]],
+            [line for _, line in new[c:d]],
+        )
+        for tag, a, b, c, d in matcher.get_opcodes()
+        if tag != "equal"
+    ]
+
+
+def design_of(fix, version="before"):
+    files = fix["others"] | {fix["path"]: fix[version]}
+    sources = {path: Source(path, text.encode("latin-1")) for path, text in files.items()}
+    headers = [source for path, source in sources.items() if path in fix["headers"]]
+    units = sorted(sources.keys() - set(fix["headers"]), key=lambda path: ("pkg" not in path, path))
+    return Design(tuple(sources[path] for path in units), fix["top"], tuple(headers))
+
+
+def needed(repository, commit, path, text):
+    """The other files, and which of them are headers. Modules and packages are found by their files' names."""
+    listed = repository.git("ls-tree", "-r", "--name-only", commit).decode(errors="replace").split("\n")
+    nearest = sorted(listed, key=lambda other: len(posixpath.commonprefix([other, path])))
+    by_name = {posixpath.basename(other): other for other in nearest}
+    files, headers, pending = {}, [], [text]
+    while pending and len(files) <= MOST_FILES:
+        code = "\n".join(code_lines(pending.pop()))
+        included = [posixpath.basename(name) for name in re.findall(r'`include\s+"(.*?)"', code)]
+        used = re.findall(r"(?m)^(\w+)\s+(?:#|\w+\s*\()", code) + re.findall(r"(\w+)::", code)
+        for name in [*included, *(f"{unit}.{ending}" for unit in used for ending in ("v", "sv"))]:
+            if (other := by_name.get(name)) and other != path and other not in files:
+                files[other] = (repository.read([f"{commit}:{other}"])[0] or b"").decode("latin-1")
+                headers += [other] if name in included else []
+                pending.append(files[other])
+    return files, headers
+
+
+def small_changes(repository):
+    options = ("--no-merges", "--no-renames", "--numstat", "--format=%x00%H", "-i", "-E", f"--grep={FIX}")
+    for entry in repository.git("log", *options).decode(errors="replace").split("\0")[1:]:
+        commit, *rows = entry.strip().split("\n")
+        changed = [
+            row.split("\t") for row in rows if re.search(r"\.s?v$", row) and not NOT_DESIGN.search(row.split("\t")[-1])
+        ]
+        for added, removed, path in changed[:1] if len(changed) <= 3 else ():
+            if added != "-" and max(int(added), int(removed)) <= 4 * MOST_LINES:
+                yield commit, path
+
+
+def mined(folder):
+    repository = Repository(folder)
+    for commit, path in small_changes(repository):
+        versions = repository.read([f"{commit}^:{path}", f"{commit}:{path}"])
+        if not all(versions):
+            continue
+        before, after = (data.decode("latin-1") for data in versions)
+        changes = hunks(before, after)
+        if not 0 < sum(max(len(old), len(new)) for _, _, old, new in changes) <= MOST_LINES:
+            continue
+        tops = re.findall(r"(?m)^module\s+(\w+)", "\n".join(code_lines(before)[: changes[0][1]]))
+        others, headers = needed(repository, f"{commit}^", path, before)
+        if not tops or len(others) > MOST_FILES or len(before) + sum(map(len, others.values())) > MOST_BYTES:
+            continue
+        fix = {"name": f"{folder.name}/{commit[:8]}", "path": path, "top": tops[-1], "before": before, "after": after}
+        fix |= {"others": others, "headers": headers}
+        wrong, right = design_of(fix), design_of(fix, "after")
+        if not errors(wrong) and not errors(right) and not is_same_code(wrong, right):
+            earlier = repository.git("rev-list", f"-{EARLIER_VERSIONS}", f"{commit}^", "--", path).decode().split()
+            history = repository.read(f"{one}:{path}" for one in earlier)
+            yield fix | {"history": [(data or b"").decode("latin-1") for data in history]}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="a JSON Lines file, which holds the repositories' code")
+    parser.add_argument("repositories", type=Path, nargs="+", help="every third, in order of name, is kept unseen")
+    options = parser.parse_args()
+    with options.out.open("w") as file:
+        for number, folder in enumerate(sorted(options.repositories, key=lambda path: path.name.casefold()), 1):
+            fixes = [fix | {"unseen": number % 3 == 0} for fix in mined(folder.resolve())]
+            print(*map(json.dumps, fixes), sep="\n", end="\n" if fixes else "", file=file, flush=True)
+            print(f"{folder.name}: {len(fixes)} fixes{', unseen' if number % 3 == 0 else ''}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
