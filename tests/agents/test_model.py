@@ -288,6 +288,18 @@ def test_the_model_decides_where_the_tests_do_not_settle_a_repair(project):
     with ModelServer(code(design.replace("&", "^"))) as server:
         assert b"a ^ b" in accepted(run(project(files), server, agent=""), "gate.sv")
     assert "a & b" in said(server.requests[0])
+    with ModelServer("2") as server:
+        assert b"a ^ b" in accepted(run(project(files), server, agent=""), "gate.sv")
+    assert len(server.requests) == 1 and "Repair 2:" in said(server.requests[0])
+
+
+def test_the_model_is_told_what_its_passing_change_loses(project):
+    design = "module gate(input a, input b, output y);\n  assign y = a & b;\nendmodule\n"
+    harness = "---\nedit: [gate.sv]\nchecks: [vectors: v.csv]\n---\n`y` is high when `a` or `b` is."
+    files = {"harness.md": harness, "gate.sv": design, "v.csv": "a,b,y\n0,0,0\n1,0,1\n1,1,1\n"}
+    with ModelServer(code(design.replace(" & b", "")), code(design.replace("&", "|"))) as server:
+        assert b"a | b" in accepted(run(project(files), server), "gate.sv")
+    assert "`y`: no longer dependent on `b`" in last(server.requests[1])
 
 
 def test_optimising_says_each_thing_once_and_ends_when_the_model_has_no_more(project):

@@ -4,7 +4,9 @@ import pytest
 
 import gatewright
 from gatewright import Status
+from gatewright.agents import Proposal
 from gatewright.agents.repair import attempt
+from gatewright.tools import InputError
 from tests.support import BENCH, COUNTER, counter_project
 
 HARNESS = """\
@@ -105,19 +107,68 @@ def test_the_repair_is_the_one_an_engineer_would_write(repair):
     rows = [(1, "x"), (0, 0), *((0, step % 60 + 1) for step in range(130))]
     result, read = repair(with_table(SECONDS, "rst,s", rows))
     assert result.status == Status.ACCEPTED and read() == SECONDS.replace("59", "60")
-    assert not any("settle" in note for note in result.notes)
 
 
 GATE = "module top(input a, input b, output y);\n  assign y = a & b;\nendmodule\n"
 PARTIAL = [(0, 0, 0), (0, 1, 1), (1, 0, 1)]
 
 
-def test_it_says_when_the_tests_do_not_settle_the_repair(repair):
-    result, _ = repair(with_table(GATE, "a,b,y", PARTIAL))
-    (note,) = (note for note in result.notes if "do not settle" in note)
-    assert "top.sv:2: assign y = a & b;  ->  assign y = a " in note
-    header, row = note.splitlines()[-2:]
-    assert header.split() == ["sample", "a", "b", "chosen", "other"] and row.split()[1:3] == ["1", "1"]
+def test_a_repair_with_a_rival_is_unconfirmed_and_either_can_be_applied(repair):
+    result, read = repair(with_table(GATE, "a,b,y", PARTIAL))
+    assert result.status == Status.UNCONFIRMED and "do not settle" in result.reason and result.candidates == (1, 2)
+    rival, advice = result.notes[-2:]
+    header, row = rival.strip().splitlines()[-2:]
+    assert header.split() == ["sample", "a", "b", "first", "this"] and row.split()[1:3] == ["1", "1"]
+    assert "+  assign y = a ^ b;" in rival and "gatewright apply --attempt 1" in advice
+    with pytest.raises(InputError, match="Choose with --attempt, from 1, 2"):
+        gatewright.apply()
+    gatewright.apply(attempt=2)
+    assert read() == GATE.replace("&", "^")
+
+
+READY = "module top(input full, stall, busy, output ready);\n  assign ready = !busy && !stall && full;\nendmodule\n"
+
+
+def test_a_repair_that_loses_an_input_is_passed_over(repair):
+    result, _ = repair(
+        with_table(
+            READY, "full,stall,busy,ready", [(0, 0, 0, 1), (0, 1, 0, 0), (0, 0, 1, 0), (1, 1, 0, 0), (1, 0, 1, 0)]
+        )
+    )
+    assert "+  assign ready = !busy && !stall && !full;" in result.diff
+
+
+def test_a_repair_that_loses_something_is_never_accepted_on_the_visible_tests_alone(repair):
+    rows = [(full, stall, busy, int(not stall and not busy)) for full in (0, 1) for stall in (0, 1) for busy in (0, 1)]
+    result, read = repair(with_table(READY, "full,stall,busy,ready", rows))
+    assert result.status == Status.UNCONFIRMED and "`ready`: no longer dependent on `full`" in result.reason
+    assert read() == READY
+    more = "hidden:\n  - equivalent: golden.sv"
+    right = READY.replace(" && full", "")
+    result, read = repair(with_table(READY, "full,stall,busy,ready", rows, more) | {"golden.sv": right})
+    assert result.status == Status.ACCEPTED and read() == right
+
+
+LINT_ONLY = "---\nedit: [top.sv]\nchecks: [lint]\n---\nMake it clean.\n"
+
+
+def test_lint_alone_admits_only_a_change_that_preserves_behaviour(repair):
+    wide = "module top(input [3:0] a, output [3:0] y);\n  assign y = a + 5'd1;\nendmodule\n"
+
+    class Editor:
+        name = "editor"
+
+        def __init__(self, literal):
+            self.literal = literal
+
+        def propose(self, turn):
+            turn.worktree.write("top.sv", wide.replace("5'd1", self.literal).encode())
+            return Proposal("Narrow the literal")
+
+    files = {"harness.md": LINT_ONLY, "top.sv": wide}
+    assert repair(files, lambda: Editor("4'd1"))[0].status == Status.ACCEPTED
+    result, _ = repair(files, lambda: Editor("4'd2"))
+    assert result.status == Status.UNCONFIRMED and "No check tests behaviour" in result.reason
 
 
 @pytest.mark.parametrize("operator", "|^")
@@ -165,7 +216,9 @@ endmodule
 """
     rows = [(1, 3, "x", "x"), (0, 5, 3, 3), (0, 9, 3, 5), (1, 6, 3, 9), (0, 1, 6, 6), (0, 0, 6, 1)]
     result, read = repair(with_table(design.replace("      held <= d;\n", ""), "load,d,held,last", rows))
-    assert result.status == Status.ACCEPTED and read().split() == design.split()
+    assert result.status == Status.UNCONFIRMED and "`last`: no longer dependent on `load`" in result.reason
+    gatewright.apply(attempt=result.attempt)
+    assert read().split() == design.split()
 
 
 @pytest.mark.parametrize("check", ["equivalent: golden.sv", "vectors: table.csv"])

@@ -8,13 +8,15 @@ import importlib
 from ..models import check_model
 from ..pack import Pack
 from ..tools import InputError, suggest
-from .base import Agent, AgentOptions, Allowance, Proposal, Turn, Visible
+from .base import Agent, AgentOptions, Allowance, Alternative, GaveUp, Proposal, Turn, Visible
 
 __all__ = [
     "AGENTS",
     "Agent",
     "AgentOptions",
     "Allowance",
+    "Alternative",
+    "GaveUp",
     "Proposal",
     "Turn",
     "Visible",

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ..gate import Evidence
+from ..gate import Evidence, Finding
 from ..models import Journal, Purse
 from ..pack import Pack
 from ..sim import Waves
@@ -48,6 +48,8 @@ class Visible(Protocol):
 
     def waves(self, name: str, candidate: Files) -> Waves | None: ...
 
+    def failure_waves(self, finding: Finding, candidate: Files) -> Waves | None: ...
+
 
 class Turn(Struct, frozen=True):
     pack: Pack
@@ -77,6 +79,23 @@ class Turn(Struct, frozen=True):
     """The user's project on disk, which a program that edits must be kept out of."""
     outcome: str = ""
     """The first part of `feedback`: what became of the last attempt, if the worktree does not continue from it."""
+    has_hidden_test: bool = False
+    """Whether a hidden check will judge the behaviour of an attempt that passes."""
+
+
+class Alternative(Struct, frozen=True):
+    """Other editable files that pass the visible checks."""
+
+    summary: str
+    files: Files
+    doubt: str
+    """How it differs from the proposal, and what it loses."""
+
+
+class GaveUp(Struct, frozen=True):
+    """An agent has nothing more to try, and something to tell the user."""
+
+    reason: str
 
 
 class Proposal(Struct, frozen=True):
@@ -88,10 +107,14 @@ class Proposal(Struct, frozen=True):
     """The specification and the gate disagree, as `summary` says. This ends the run."""
     notes: tuple[str, ...] = ()
     """For the result, if this attempt is the one that is accepted."""
+    doubt: str = ""
+    """Why passing the visible checks is not enough. Unless a hidden check confirms it, the run ends unconfirmed."""
+    alternatives: tuple[Alternative, ...] = ()
+    """What the user is then offered beside it."""
 
 
 class Agent(Protocol):
     name: str
 
-    def propose(self, turn: Turn) -> Proposal | None:
+    def propose(self, turn: Turn) -> Proposal | GaveUp | None:
         """Edit the worktree. None if there is nothing more to try, or the budget is spent."""

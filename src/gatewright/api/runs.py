@@ -41,16 +41,19 @@ def resume(
 
 
 def apply(run: str | None = None, *, folder: StrPath = ".", attempt: int | None = None) -> Result:
-    """Write a run's accepted files into the checkout. `attempt` chooses another accepted one, from a Pareto front."""
+    """Write a run's accepted files into the checkout. `attempt` chooses another, or an unconfirmed one."""
     trace = Trace.open(Path(folder), run)
     result = trace.result
-    if result is None or result.status != Status.ACCEPTED:
+    if result and result.candidates and attempt is None:
+        numbers = ", ".join(map(str, result.candidates))
+        raise InputError(f"The run {trace.run} ended as unconfirmed. Choose with --attempt, from {numbers}.")
+    if result is None or not (result.status == Status.ACCEPTED or result.candidates):
         state = f"ended as {result.status}" if result else "has not finished"
         raise InputError(
             f"The run {trace.run} {state}, so there is nothing to apply. `gatewright show` has its best attempt."
         )
     chosen = trace.attempt(result.attempt if attempt is None else attempt)
-    if chosen.decision != Decision.ACCEPTED:
+    if chosen.decision not in (Decision.ACCEPTED, Decision.UNCONFIRMED):
         raise InputError(f"Attempt {chosen.number} was not accepted, so it cannot be applied.")
     written = apply_attempt(trace, chosen)
     note = f"Applied to {', '.join(written)}." if written else "The checkout already has these files."

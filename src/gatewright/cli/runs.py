@@ -50,7 +50,7 @@ def resume(arguments: Namespace) -> Exit:
 
 def apply_arguments(parser: ArgumentParser) -> None:
     run_argument(parser)
-    parser.add_argument("--attempt", type=int, metavar="N", help="another accepted attempt than the best")
+    parser.add_argument("--attempt", type=int, metavar="N", help="another accepted attempt, or an unconfirmed one")
 
 
 def apply(arguments: Namespace) -> Exit:

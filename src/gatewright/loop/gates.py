@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from .. import hdl
-from ..gate import Evidence, Gate
+from ..gate import Evidence, Finding, Gate
 from ..pack import Equivalent, design_of, with_parameters
 from ..sim import Waves
 from ..tools import Files
@@ -37,3 +37,6 @@ class VisibleGate:
 
     def waves(self, name: str, candidate: Files) -> Waves | None:
         return self._gate.waves(name, candidate)
+
+    def failure_waves(self, finding: Finding, candidate: Files) -> Waves | None:
+        return self._gate.failure_waves(finding, candidate)

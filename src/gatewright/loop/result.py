@@ -1,8 +1,9 @@
 """The final result of a run: its status, its best attempt, and what the verdict rests on."""
 
+from ..agents.turns import differences
 from ..gate import Verdict
 from ..tools import OutOfTimeError
-from ..trace import Attempt, Result, Status
+from ..trace import Attempt, Decision, Result, Status
 from .session import Session
 
 _SCORING_SECONDS = 3
@@ -17,13 +18,16 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
         status, reason = Status.ACCEPTED, ""
     elif status == Status.EXHAUSTED and judged and judged.hidden and judged.hidden.verdict == Verdict.FAIL:
         status, reason = Status.REJECTED, f"A design passed the visible checks, but failed a hidden one. {reason}"
-    advice = (f"Nothing is lost: go on with `gatewright resume {trace.run}`.",) if fault else ()
+    advice: tuple[str, ...] = (f"Nothing is lost: go on with `gatewright resume {trace.run}`.",) if fault else ()
     if not trace.attempts:
         return Result(
             run=trace.run, status=status, reason=reason, tokens=session.spent, notes=advice, trace=trace.prefix
         )
+    candidates = [attempt for attempt in trace.attempts if attempt.decision == Decision.UNCONFIRMED]
     if state.pareto_front:
         best = state.pareto_front[-1]
+    elif candidates and not fault:
+        best, advice = candidates[0], _choices(session, candidates)
     else:
         best = judged if judged and status != Status.EXHAUSTED else state.best
     accepted = status == Status.ACCEPTED
@@ -46,6 +50,7 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
         seconds=round(session.elapsed, 3),
         attempt=best.number,
         front=tuple(attempt.number for attempt in state.pareto_front) if pack.acceptance.objectives else (),
+        candidates=tuple(attempt.number for attempt in candidates),
         objectives={
             objective.metric: (first.evidence.metric(objective.metric), best.evidence.metric(objective.metric))
             for objective in pack.acceptance.objectives
@@ -75,8 +80,19 @@ def _mutation_score(session: Session, best: Attempt) -> float | None:
 def _why_exhausted(session: Session) -> str:
     spent = [name for name, share in session.budget_used().items() if share >= 1]
     if spent:
-        return f"The budget of {spent[0]} is spent."
-    return session.purse.refusal or "The agent has nothing more to try."
+        return f"The budget of {spent[0]} is spent. {session.last_words}".strip()
+    return session.purse.refusal or session.last_words or "The agent has nothing more to try."
+
+
+def _choices(session: Session, candidates: list[Attempt]) -> tuple[str, ...]:
+    notes = []
+    for attempt in candidates[1:]:
+        changed = [
+            f"  {line}" for line in differences(session.pack.start, session.trace.candidate(attempt)).split("\n")
+        ]
+        notes.append("\n".join([f"Attempt {attempt.number} passes too:", *changed[1:], attempt.reason, ""]))
+    first = candidates[0].number
+    return (*notes, f"Add a test that settles it, or take one as it is: `gatewright apply --attempt {first}`.")
 
 
 def _caveats(session: Session, best: Attempt) -> list[str]:

@@ -11,7 +11,8 @@ from contextlib import AbstractContextManager, nullcontext
 import msgspec
 from msgspec import structs
 
-from ..agents import AgentOptions, Allowance, Proposal, Turn
+from ..agents import AgentOptions, Allowance, GaveUp, Proposal, Turn
+from ..agents.harm import judge_behaviour, untested_change
 from ..gate import Evidence, Gate, Verdict
 from ..models import Entry, Limit, Purse, Usage
 from ..sim import Waves
@@ -46,6 +47,8 @@ class Session:
         self.trace, self.pack, self.state = trace, trace.pack, RunState(trace.pack)
         self.options = msgspec.convert(trace.setup.options, AgentOptions)
         self._watch, self._lock = watch, threading.RLock()
+        self.last_words = ""
+        """What the agent said when it gave up."""
         self._expensive_lock = threading.Lock()
         self._in_flight: dict[int, float] = {}
         self._gate = functools.lru_cache(4)(lambda count, held: gate_of(trace, self.state.disclosed[:count], held))
@@ -146,15 +149,18 @@ class Session:
             branch=branch,
             last=self._last.get(branch),
             root=self.trace.repository.root,
+            has_hidden_test=judge_behaviour(self.pack.evaluator.hidden),
         )
 
-    def submit(self, turn: Turn, proposal: Proposal | None, agent: str) -> Attempt | None:
+    def submit(self, turn: Turn, proposal: Proposal | GaveUp | None, agent: str) -> Attempt | None:
         """Judge and record what the agent left in the turn's worktree. None gives the turn back unused."""
         try:
-            if proposal is None:
+            if not isinstance(proposal, Proposal):
+                self.last_words = proposal.reason if proposal else ""
                 return None
             draft = self._draft(proposal.summary, self.trace.attempts[turn.start])
             draft = structs.replace(draft, agent=proposal.agent or agent, branch=turn.branch, notes=proposal.notes)
+            draft = structs.replace(draft, doubt=proposal.doubt)
             changes, candidate = turn.worktree.changes(), turn.worktree.candidate
             if proposal.conflict:
                 return self._record(structs.replace(draft, decision=Decision.CONFLICT), candidate)
@@ -165,7 +171,10 @@ class Session:
                     if path not in candidate and path not in self.pack.artifacts.private
                 }
                 return self._record(structs.replace(draft, reason=reason), candidate, strays)
-            return self._judge(candidate, draft)
+            attempt = self._judge(candidate, draft)
+            for other in proposal.alternatives if attempt.decision == Decision.UNCONFIRMED else ():
+                self._judge(other.files, structs.replace(draft, agent="", summary=other.summary, doubt=other.doubt))
+            return attempt
         finally:
             self._in_flight.pop(turn.branch, None)
 
@@ -201,6 +210,7 @@ class Session:
             decision=Decision.REJECTED,
             evidence=_NOT_EVALUATED,
             notes=notes,
+            doubt=parent.doubt if parent else "",
         )
 
     def _judge(self, candidate: Files, attempt: Attempt, expensive: Sequence[str] = ()) -> Attempt:
@@ -233,21 +243,31 @@ class Session:
         elif waits:
             attempt = structs.replace(attempt, decision=Decision.WAITING)
         elif evidence.verdict == Verdict.PASS:
-            reason = self._why_no_improvement(evidence) or self._model_objection(candidate, attempt)
+            is_alternative = bool(attempt.doubt) and not attempt.agent and self.state.ending is not None
+            reason = "" if is_alternative else self._why_no_improvement(evidence)
+            reason = reason or self._model_objection(candidate, attempt)
             with limit():
                 hidden = None if reason else gate.confirm(candidate)
                 check_deadline()  # an automatic check that was cut short would not count against it
+                doubt = "" if reason else self._doubt(candidate, attempt)
             if hidden and hidden.verdict != Verdict.PASS:
                 reason = "It passes the visible checks, but the hidden ones do not confirm it."
             # Nobody asked for the user's own simulation model to be rewritten as hardware.
             is_own_model = hidden and hidden.checks[-1].cause is Cause.REFUSED and candidate == self.pack.start
             with self._lock:  # another branch may have got there first
                 disclosed = None if is_own_model else self._disclosure(hidden)
-                reason = reason or self._why_no_improvement(evidence)
-                decision = Decision.REJECTED if reason else Decision.ACCEPTED
+                reason = reason or ("" if is_alternative else self._why_no_improvement(evidence))
+                decision = Decision.REJECTED if reason else Decision.UNCONFIRMED if doubt else Decision.ACCEPTED
+                reason = reason or doubt
                 attempt = structs.replace(attempt, decision=decision, reason=reason, hidden=hidden, disclosed=disclosed)
                 return self._record(attempt, candidate)
         return self._record(attempt, candidate)
+
+    def _doubt(self, candidate: Files, attempt: Attempt) -> str:
+        """Why an attempt cannot be accepted even if it passes every check."""
+        if judge_behaviour(self.pack.evaluator.hidden):
+            return ""
+        return untested_change(self.pack, candidate) or attempt.doubt
 
     def _why_no_improvement(self, evidence: Evidence) -> str:
         if self.state.ending:

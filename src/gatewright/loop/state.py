@@ -74,6 +74,8 @@ class RunState:
     def _ending(self, attempt: Attempt) -> tuple[Status, str] | None:
         if attempt.decision == Decision.ACCEPTED and not self._objectives:
             return Status.ACCEPTED, ""
+        if attempt.decision == Decision.UNCONFIRMED:
+            return Status.UNCONFIRMED, attempt.reason
         if attempt.decision == Decision.CONFLICT:
             return Status.CONFLICT, attempt.summary
         if attempt.hidden and not self.pareto_front and attempt.disclosed is None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from ..agents import Agent, Proposal, Turn, create_agent
+from ..agents import Agent, GaveUp, Proposal, Turn, create_agent
 from ..gate import Verdict
 from ..loop import AgentFactory, evolve, new_trace
 from ..models import Unusable
@@ -47,7 +47,7 @@ class _Budgeted:
         self.name, self._agent, self._ledger, self._run = agent.name, agent, ledger, run
         self._journal: Metered | None = None
 
-    def propose(self, turn: Turn) -> Proposal | None:
+    def propose(self, turn: Turn) -> Proposal | GaveUp | None:
         self._ledger.check()
         self._journal = self._journal or Metered(turn.journal, self._ledger, f"{self._run}#{turn.branch}")
         try:

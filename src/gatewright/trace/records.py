@@ -21,6 +21,8 @@ class Decision(enum.StrEnum):
     WAITING = "waiting"
     """Nothing is wrong with it so far, and an expensive check has yet to run on it."""
     CONFLICT = "conflict"
+    UNCONFIRMED = "unconfirmed"
+    """It passes every check, and they are not enough to accept it. The user may apply it."""
 
 
 class Status(enum.StrEnum):
@@ -72,6 +74,8 @@ class Attempt(Struct, frozen=True, kw_only=True):
     elapsed: float = 0
     """Of the whole run, at its end."""
     notes: tuple[str, ...] = ()
+    doubt: str = ""
+    """Why passing the visible checks would not be enough."""
     content: str = ""
     """A hash of the editable files."""
     paths: tuple[str, ...] = ()
@@ -118,6 +122,8 @@ class Result(Struct, frozen=True, kw_only=True):
     """The best."""
     front: tuple[int, ...] = ()
     """With objectives, the accepted attempts that no other beats in all of them."""
+    candidates: tuple[int, ...] = ()
+    """Of an unconfirmed run, the attempts that pass and may be applied, the likeliest first."""
     objectives: dict[str, tuple[float | None, float | None]] = {}
     """Each objective at the start and in the best attempt."""
     checks: tuple[Finding, ...] = ()

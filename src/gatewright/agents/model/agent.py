@@ -15,7 +15,9 @@ from ...project import is_glob
 from ...tools import InputError
 from ..base import AgentOptions, Proposal, Turn
 from ..briefing import attempts_left, briefing
+from ..harm import lost_by
 from ..turns import differences, last_number, may_stop, summary, with_own_work
+from .choice import chosen
 from .file_changes import files_in
 from .replies import format_hint, split_modules
 from .toolbox import TOOLS, Toolbox
@@ -40,12 +42,16 @@ class ModelAgent:
 
     def propose(self, turn: Turn) -> Proposal | None:
         is_optional, turn = may_stop(turn), with_own_work(_ignoring_early_stall(turn), self.name)
-        if not self._options.agent and (repaired := _repaired(turn)):
+        given = turn.worktree.candidate
+        repaired = None if self._options.agent else _repaired(turn)
+        if repaired and not repaired.doubt:
             return repaired
         client = Client(self._options.model, self._options.base_url, turn.journal, turn.purse)
         if self._client:
             client.provider = self._client.provider  # with what it has learnt of the server
         self._client = client
+        if repaired and (settled := chosen(turn, client, given, repaired)):
+            return settled
         return _Attempt(turn, client, is_optional).make()
 
 
@@ -78,14 +84,8 @@ def _repaired(turn: Turn) -> Proposal | None:
         return None
     from ..repair import attempt
 
-    given, seconds = turn.worktree.candidate, _NEAR_MISS_SECONDS if last else _FIRST_REPAIR_SECONDS
-    proposal = attempt(turn, min(seconds, (turn.allowance.seconds or 4 * seconds) / 4))
-    if not proposal or not proposal.notes:
-        return proposal
-    # The tests admit repairs that behave differently, and only the model can read the specification.
-    for path in turn.worktree.candidate:
-        turn.worktree.write(path, given.get(path))
-    return None
+    seconds = _NEAR_MISS_SECONDS if last else _FIRST_REPAIR_SECONDS
+    return attempt(turn, min(seconds, (turn.allowance.seconds or 4 * seconds) / 4))
 
 
 class _Attempt:
@@ -101,7 +101,11 @@ class _Attempt:
 
     def make(self) -> Proposal | None:
         try:
-            self._converse()
+            self._converse(*self._reopen())
+            if warning := self._passing_losses():
+                said = self._said
+                self._converse(warning, [None] * len(self._conversation.calls) if self._conversation else [])
+                self._said = said
         except OverBudget:
             if not self._changed():
                 return None
@@ -114,8 +118,16 @@ class _Attempt:
     def _changed(self) -> bool:
         return self._turn.worktree.candidate != self._given
 
-    def _converse(self) -> None:
-        text, results = self._reopen()
+    def _passing_losses(self) -> str:
+        """What to tell the model if its change passes and loses something, where no other check would object."""
+        turn, candidate = self._turn, self._turn.worktree.candidate
+        is_checked = turn.has_hidden_test or turn.pack.acceptance.objectives
+        if is_checked or self._toolbox.reported or not self._changed() or not (lost := lost_by(turn.pack, candidate)):
+            return ""
+        is_passing = turn.gate.evaluate(candidate).verdict == Verdict.PASS
+        return render(_HERE / "losses.md", lost=lost, passes=True) if is_passing else ""
+
+    def _converse(self, text: str, results: Sequence[str | None]) -> None:
         was_nudged = False
         for _ in range(_MOST_REQUESTS):
             reply = self._ask(text, results)
@@ -164,6 +176,8 @@ class _Attempt:
         feedback = turn.feedback
         if turn.outcome and is_known:  # it has had the report on the best files already
             feedback = turn.outcome + feedback.removeprefix(turn.outcome).replace(turn.evidence.feedback, "", 1)
+        if lost := lost_by(turn.pack, turn.last or self._given):
+            feedback += "\n" + render(_HERE / "losses.md", lost=lost, passes=False)
         text = render(
             _HERE / "feedback.md",
             last=turn.history[-1],

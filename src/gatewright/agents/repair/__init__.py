@@ -7,12 +7,13 @@ from difflib import SequenceMatcher
 from functools import partial
 
 from ...gate import Verdict
+from ...hdl.edits import Kind
 from ...tools import Files
-from ..base import AgentOptions, Proposal, Turn
-from .ambiguity import ambiguity_notes
+from ..base import AgentOptions, Alternative, Proposal, Turn
 from .edit_scoring import MOST_EDITS
 from .oracle import Draft, Oracle
 from .search import Search
+from .selection import Choice
 
 __all__ = ["SECONDS", "Repair", "attempt", "create"]
 
@@ -46,12 +47,24 @@ def attempt(turn: Turn, seconds: float, clock: Callable[[], float] = time.monoto
         start = Draft(start.design, cost=2 * places, edits=min(places, MOST_EDITS - 1))
         search.schedule(0, partial(search.judge, Draft(oracle.design(turn.pack.start)), 0))
     search.schedule(0, partial(search.judge, start, start.cost / 2, evidence))
-    found = search.run()
-    if found is None:
-        return None
-    for path, data in oracle.files(found.design).items():
+    choice = search.run()
+    return _proposed(turn, oracle, choice) if choice else None
+
+
+def _proposed(turn: Turn, oracle: Oracle, choice: Choice) -> Proposal:
+    best = choice.best.draft
+    for path, data in oracle.files(best.design).items():
         turn.worktree.write(path, data)
-    return Proposal(_summary(found), Repair.name, notes=ambiguity_notes(oracle, found, search.passing))
+    is_refitted = any(edit.kind == Kind.LOGIC for edit, _ in best.trail)
+    refitted = "No small edit passes, so the logic was derived again from the tests' expected values. Check those."
+    others = tuple(
+        Alternative(
+            _summary(other.draft), oracle.files(other.draft.design), f"{other.separation}\n{other.harm}".strip()
+        )
+        for other in choice.others
+    )
+    notes = (refitted,) if is_refitted else ()
+    return Proposal(_summary(best), Repair.name, notes=notes, doubt=choice.doubt, alternatives=others)
 
 
 def _summary(draft: Draft) -> str:

@@ -8,10 +8,11 @@ from msgspec import Struct, structs
 from ...gate import Evidence, Verdict
 from ...hdl import Design, Refusal, seal, type_overrides
 from ...hdl.edits import Edit, apply
-from ...pack import design_of, narrowed, with_parameters
+from ...pack import Equivalent, design_of, narrowed, with_parameters
 from ...sim import Waves, replay
 from ...tools import Files
 from ..base import Turn
+from ..harm import judge_behaviour
 
 _LEAST_STEPS = 600
 _POWER_UP = 4
@@ -27,10 +28,13 @@ class Draft(Struct, frozen=True):
     """How many edits it has. Fixes for compile errors do not count."""
     trail: tuple[tuple[Edit, Design], ...] = ()
     """Each edit, with the design that it was listed for."""
+    base: Design | None = None
+    """The design before its first edit, once it compiled."""
 
     def then(self, edits: Sequence[Edit], cost: float, count: int) -> "Draft":
         trail = (*self.trail, *((edit, self.design) for edit in edits))
-        return Draft(apply(self.design, edits), self.cost + cost, self.edits + count, trail)
+        base = self.base or (self.design if count else None)
+        return Draft(apply(self.design, edits), self.cost + cost, self.edits + count, trail, base)
 
     @property
     def lines(self) -> list[str]:
@@ -57,6 +61,11 @@ class Oracle:
             self._pack = with_parameters(self._pack, self._parameters)
         self.can_simulate = known == sources
         """Whether no source of the design is private, so that it can be simulated here."""
+        checks = turn.pack.evaluator.checks
+        self.has_hidden_test = turn.has_hidden_test
+        self.tests_behaviour = turn.has_hidden_test or judge_behaviour(checks)
+        self.has_reference = any(isinstance(check, Equivalent) and not check.design for check in checks)
+        """Whether a visible check proves equivalence, so that all repairs which pass behave alike."""
         self.paths = frozenset(path for path in self._start if not turn.pack.is_testbench(path))
         self.tests: list[Waves] = []
         """Stimulus with expected values."""

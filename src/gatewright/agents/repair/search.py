@@ -5,6 +5,8 @@ All work waits in one priority queue. Its priority is the lowest cost of any rep
 
 import heapq
 import itertools
+import math
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -28,12 +30,17 @@ from .edit_scoring import (
     promising,
 )
 from .oracle import Draft, Oracle, passes
+from .selection import Choice, Selector
+from .weights import WEIGHTS
 
 _DELAY_PER_SIMULATION = 0.05
 """How much each simulator run delays the next in the priority queue."""
 _MOST_COMPILE_FIXES = 12
 _PATIENCE = 1.5
 """Seconds to keep looking for a likelier repair, or a quarter of the search so far if that is more."""
+_WORK_FOR_RIVALS = 1
+_WORK_AFTER_HARM = 3
+"""Seconds of this process's CPU, or as much again, to look for a rival, and for a repair that loses nothing."""
 # For each deeper search of a few suspect sites: its priority, which suspects, and the bytes to compile.
 _DEPTHS = (
     (2.7, slice(0, 3), 16_000),
@@ -59,35 +66,58 @@ class Search:
         self._judged: set[Design] = set()
         self._opened: set[Design] = set()
         self._now = 0.0
-        self._found: Draft | None = None
+        self._selector = Selector(oracle)
+        self._confirmed: list[Draft] = []
+        """Drafts that pass the gate."""
+        self._has_harmless = False
+        self._began, self._horizon, self._stop_at = time.process_time(), math.inf, math.inf
+        """The search ends at this priority, or at this time of the CPU, which a busy machine does not bring nearer."""
 
     def schedule(self, priority: float, work: Callable[[], object]) -> None:
         heapq.heappush(self._queue, (priority, next(self._order), work))
 
-    def run(self) -> Draft | None:
-        """The first draft that passes the gate, or None once time or ideas run out."""
-        while not self._found and (queue := self._next()):
+    def run(self) -> Choice | None:
+        """The best of the drafts that pass the gate, or None if time or ideas ran out before any did."""
+        while queue := self._next():
             self._now, _, work = heapq.heappop(queue)
             work()
-        return self._found
+        return self._selector.choose(self._confirmed, self.passing) if self._confirmed else None
 
     def _next(self) -> list[_Work]:
         """The queue whose first work is due. A draft that meets the tests waits only so long for a likelier one."""
         left = self.oracle.left
-        if not self._offers:
+        if self._confirmed and (left <= 0 or time.process_time() > self._stop_at):
+            return []
+        if self._has_harmless or not self._offers:
             self._wait_until = left - max(_PATIENCE, (self._allowed - left) / 4)
-            return self._queue if left > 0 else []
+            return self._queue if left > 0 and self._queue and self._queue[0][0] <= self._horizon else []
         is_due = not self._queue or self._offers[0] < self._queue[0] or left < max(0, self._wait_until)
         return self._offers if is_due else self._queue
 
+    def _keep(self, draft: Draft) -> None:
+        """Note a draft that passes the gate, and decide how much further to look."""
+        oracle, is_first = self.oracle, not self._confirmed
+        self._confirmed.append(draft)
+        candidate, now = self._selector.assess(draft), time.process_time()
+        spent = now - self._began
+        if candidate.harm and is_first:
+            patience = _WORK_FOR_RIVALS if oracle.has_hidden_test else max(_WORK_AFTER_HARM, spent)
+            self._stop_at = now + patience
+            self._horizon = draft.cost + WEIGHTS.loss * (1 if oracle.has_hidden_test else 2)
+        elif not candidate.harm and not self._has_harmless:
+            self._has_harmless = True
+            is_settled = oracle.has_reference or oracle.has_hidden_test or not oracle.tests_behaviour or not draft.base
+            self._horizon = -math.inf if is_settled else candidate.score + WEIGHTS.rival_margin
+            self._stop_at = now + max(_WORK_FOR_RIVALS, spent)
+
     def judge(self, draft: Draft, priority: float, evidence: Evidence | None = None) -> None:
         """Run the checks on a draft. If it fails, find out why, and schedule more edits of it at `priority`."""
-        if draft.design in self._judged:
+        if draft.design in self._judged or (self._has_harmless and draft in self.passing):
             return
         self._judged.add(draft.design)
         evidence = evidence or self.oracle.evaluate(draft.design)
         if passes(evidence):
-            self._found = draft
+            self._keep(draft)
         elif evidence.unbuilt and (fixes := compile_fixes(draft.design, self.oracle.paths)):
             self._fix_compile_errors(draft, fixes, priority)
         elif evidence.verdict != Verdict.ERROR:
@@ -134,7 +164,7 @@ class Search:
 
     def _ask(self, draft: Draft) -> None:
         if passes(self.oracle.evaluate(draft.design)):
-            self._found = draft
+            self._keep(draft)
 
     def _open(self, draft: Draft, failing: Sequence[Waves], priority: float) -> None:
         self._opened.add(draft.design)

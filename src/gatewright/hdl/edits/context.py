@@ -99,17 +99,30 @@ class OperandPool:
         return [signal for signal in self.module.signals.values() if signal in states]
 
     @functools.cached_property
+    def unread(self) -> set[Signal]:
+        """The inputs and computed signals that nothing reads."""
+        module = self.module
+        used = {expr.signal for expr in self._expressions} | set(module.undriven)
+        used |= {signal for link in module.links if link.is_input for signal in link.expr.signals()}
+        used |= {
+            signal
+            for assignment in module.assignments
+            for part in assignment.target.parts[1:]
+            for signal in part.signals()
+        }
+        return {signal for signal in module.signals.values() if signal.role != Role.OUTPUT} - used
+
+    @functools.cached_property
     def _atoms(self) -> list[Atom]:
         module, found = self.module, {}
         penalty = {clock.name: 2.5 for clock in module.clocks} | {reset.name: 1.0 for reset in module.resets}
-        read = {expr.signal for expr in self._expressions}
         for signal in module.signals.values():
             name = signal.name
             if not signal.varies or signal.is_array or not signal.width or not name.isidentifier():
                 continue
-            # A signal that nothing reads was most likely meant to be read.
-            unused = signal not in read and signal.role != Role.OUTPUT
-            found[name] = Atom(name, signal.width, penalty.get(name, -0.7 * unused), signal)
+            # A signal that nothing reads was most likely meant to be read, the more so if the module computes it.
+            unused = (-0.7 if signal.role == Role.INPUT else -1.6) if signal in self.unread else 0
+            found[name] = Atom(name, signal.width, penalty.get(name, unused), signal)
             if signal.bounds and 1 < signal.width == abs(signal.bounds[0] - signal.bounds[1]) + 1 and not signal.enum:
                 bits = range(min(signal.bounds), max(signal.bounds) + 1) if signal.width <= 10 else signal.bounds
                 found |= {f"{name}[{bit}]": Atom(f"{name}[{bit}]", 1, 1.5, signal) for bit in bits}
