@@ -19,14 +19,18 @@ def effective_values(design: Design) -> ParameterSet:
     return tuple((parameter.name, _literal(parameter)) for parameter in _settings(elaborate(design).tops[0].body))
 
 
-def instance_values(design: Design) -> dict[str, list[ParameterSet]]:
-    """By module, what each of its instances overrides. Modules that the design lacks are passed over."""
+def instance_values(design: Design, *, with_types: bool = False) -> dict[str, list[ParameterSet]]:
+    """By module, what each of its instances overrides. Modules that the design lacks are passed over.
+
+    `with_types`, a type parameter that is made of bits is given as a plain vector of them.
+    """
     elaborated = Elaborated(design, ignore_unknown=True)
     found: dict[str, dict[ParameterSet, None]] = {}
     for instance in (node for top in elaborated.tops for node in live_nodes(top.body, _Symbol.Instance)):
         given = [parameter for parameter in _values(instance.body) if parameter.isOverridden]
         if all(parameter.value for parameter in given):
             values = tuple((parameter.name, _literal(parameter)) for parameter in given)
+            values += tuple(_vector_types(instance.body)) if with_types else ()
             found.setdefault(instance.definition.name, {})[values] = None
     return {module: list(sets) for module, sets in found.items()}
 
@@ -69,6 +73,14 @@ def _negative_ranges(design: Design) -> set[Node]:
                 found.add(signal.hierarchicalPath)
             kind = kind.arrayElementType.canonicalType
     return found
+
+
+def _vector_types(body: Node) -> Iterator[tuple[str, str]]:
+    for parameter in body.parameters:
+        if parameter.kind == _Symbol.TypeParameter and not parameter.isLocalParam and parameter.isOverridden:
+            kind = parameter.targetType.type
+            if kind.isIntegral:
+                yield parameter.name, f"logic {'signed ' if kind.isSigned else ''}[{kind.bitWidth - 1}:0]"
 
 
 def _values(body: Node) -> list[Node]:

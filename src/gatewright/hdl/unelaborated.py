@@ -60,14 +60,7 @@ def _unelaborated(design: Design, sources: Iterable[Source]) -> set[_Line]:
     dead = [module for module in nodes(parsed.root, Kind.ModuleDeclaration) if module.header.name.valueText not in used]
     blocks = [block for block in nodes(top, ast.SymbolKind.GenerateBlock) if block.syntax]
     taken = {block.syntax.sourceRange.start for block in blocks if not block.isUninstantiated}
-    for node in nodes(parsed.root, Kind.IfGenerate, Kind.CaseGenerate, Kind.LoopGenerate):
-        if node.kind == Kind.CaseGenerate:
-            branches = [item.clause for item in node.items]
-        else:
-            branches = [node.block, *([node.elseClause.clause] if getattr(node, "elseClause", None) else [])]
-        for branch in branches:
-            if not any(branch.sourceRange.start <= start < branch.sourceRange.end for start in taken):
-                dead.append(branch)
+    dead += [branch for branch in generate_branches(parsed.root) if not is_taken(branch, taken)]
     found = {line for syntax in dead for line in lines(syntax)}
     for source in sources:
         kept = expanded.files[source.path].splitlines()
@@ -75,6 +68,22 @@ def _unelaborated(design: Design, sources: Iterable[Source]) -> set[_Line]:
             if line.strip() and not line.lstrip().startswith(b"`") and not b"".join(kept[number : number + 1]).strip():
                 found.add((source.path, number + 1))
     return found
+
+
+def generate_branches(root: Node) -> list[Node]:
+    """The arms of each generate `if` and `case`, and the body of each generate loop."""
+    branches = []
+    for node in nodes(root, Kind.IfGenerate, Kind.CaseGenerate, Kind.LoopGenerate):
+        if node.kind == Kind.CaseGenerate:
+            branches += [item.clause for item in node.items]
+        else:
+            branches += [node.block, *([node.elseClause.clause] if getattr(node, "elseClause", None) else [])]
+    return branches
+
+
+def is_taken(branch: Node, starts: Iterable[Node]) -> bool:
+    """Whether one of the generate blocks that were instantiated starts in it."""
+    return any(branch.sourceRange.start <= start < branch.sourceRange.end for start in starts)
 
 
 def _code_lines(data: bytes) -> list[bytes]:

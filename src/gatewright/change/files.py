@@ -1,0 +1,133 @@
+"""The files that differ between two trees, and the modules whose code each may change."""
+
+import posixpath
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from ..hdl import is_verilog
+from ..hdl.changed_code import OUTSIDE, Token, by_module, changed_tokens
+from ..hdl.scanning import strings
+from ..project.revisions import Revision
+from ..tools import git
+from .trees import Tree
+
+_UNREAD = {".vhd": "VHDL", ".vhdl": "VHDL", ".f": "a file list", ".vc": "a file list"}
+
+
+class Unit(Struct, frozen=True):
+    """A module, or a file's code outside its modules, on both sides. A path is empty where it does not exist."""
+
+    name: str
+    old_path: str
+    new_path: str
+
+
+class Changes:
+    def __init__(self, before: Tree, after: Tree) -> None:
+        self._trees = before, after
+        paths = sorted(before.files.keys() | after.files.keys())
+        self.verilog = [path for path in paths if _lines(before.files.get(path)) != _lines(after.files.get(path))]
+        before.changed = after.changed = self.verilog
+        old, new = (
+            {path: by_module(tree.files[path]) for path in self.verilog if path in tree.files} for tree in self._trees
+        )
+        self.tokens: dict[Unit, tuple[list[Token], list[Token]]] = {
+            unit: changed_tokens(
+                old.get(unit.old_path, {}).get(unit.name, []), new.get(unit.new_path, {}).get(unit.name, [])
+            )
+            for unit in _paired(old, new)
+        }
+        """For each unit of a changed file, the tokens that were removed and those that were added."""
+
+    def modules(self) -> list[Unit]:
+        """Those of changed files, and then those that may take something from one."""
+        found = [unit for unit in self.tokens if unit.name != OUTSIDE]
+        shared = {
+            path
+            for unit, (removed, added) in self.tokens.items()
+            for path in filter(None, (unit.old_path, unit.new_path))
+            if (unit.name == OUTSIDE and (removed or added))
+            or any(tree.includers(path) for tree in self._trees)
+            or any(token.text.startswith(b"`") for token in (*removed, *added))
+        }
+        after = self._trees[1]
+        users = {user for path in (*shared, *self._data()) for tree in self._trees for user in tree.dependents(path)}
+        return found + [
+            Unit(name, path, path) for path in sorted(users - set(self.verilog)) for name in after.modules(path)
+        ]
+
+    def unread(self) -> Iterator[str]:
+        """The changes that may alter the design, in files that `diff` does not follow."""
+        before, after = (tree.project for tree in self._trees)
+        for path in sorted({*before.paths, *after.paths}):
+            if (kind := _UNREAD.get(posixpath.splitext(path)[1].lower())) and self._differs(path):
+                yield f"{path}: {kind}, which is not read."
+        old, new = map(_pointers, self._trees)
+        for path in sorted(old.keys() if isinstance(after, Revision) else old.keys() & new.keys()):
+            if old[path] != new.get(path) and (is_verilog(path) or not posixpath.splitext(path)[1]):
+                yield f"{path}: a link or submodule that now points elsewhere."
+
+    def _data(self) -> list[str]:
+        """The changed files whose names the Verilog quotes."""
+        after = self._trees[1]
+        if not any(b"$readmem" in data for data in after.files.values()):
+            return []
+        quoted = {posixpath.basename(name) for data in after.files.values() if b'"' in data for name in strings(data)}
+        paths = {path for tree in self._trees for path in tree.project.paths if posixpath.basename(path) in quoted}
+        return [path for path in sorted(paths) if not is_verilog(path) and self._differs(path)]
+
+    def _differs(self, path: str) -> bool:
+        before, after = (tree.project for tree in self._trees)
+        if isinstance(before, Revision) and isinstance(after, Revision):
+            return before.blobs.get(path) != after.blobs.get(path)
+        if after.on_disk(path).is_symlink():
+            return False
+        old, new = (_lines(project.read(path)) if project.exists(path) else None for project in (before, after))
+        return old != new
+
+
+def _lines(data: bytes | None) -> bytes | None:
+    return data and data.replace(b"\r\n", b"\n")
+
+
+def _pointers(tree: Tree) -> dict[str, str]:
+    if isinstance(tree.project, Revision):
+        return tree.project.pointers
+    project, found = tree.project, {}
+    for entry in filter(None, git(project.root, "ls-files", "-sz").decode(errors="replace").split("\0")):
+        about, _, path = entry.partition("\t")
+        if about.startswith("12") and project.on_disk(path).is_symlink():
+            target = bytes(project.on_disk(path).readlink())
+            is_source = is_verilog(path)
+            found[path] = (
+                git(project.root, "hash-object", "--stdin", stdin=target).decode().strip()
+                if is_source
+                else about.split()[1]
+            )
+        elif about.startswith("16"):
+            found[path] = about.split()[1]
+    return found
+
+
+def _paired(old: dict[str, dict[str, list[Token]]], new: dict[str, dict[str, list[Token]]]) -> Iterator[Unit]:
+    """A module that left one file and came into another has moved, and so has a file whose modules or name did."""
+    gone = [(path, name) for path, units in old.items() for name in units if name not in new.get(path, ())]
+    for path, units in new.items():
+        for name in units:
+            if name in old.get(path, ()):
+                yield Unit(name, path, path)
+                continue
+            origins = [origin for origin, other in gone if other == name]
+            if name == OUTSIDE:
+                origins = [
+                    origin
+                    for origin in origins
+                    if posixpath.basename(origin) == posixpath.basename(path)
+                    or len(old[origin].keys() & units.keys()) > 1
+                ]
+            origin = min(origins, key=lambda origin: posixpath.basename(origin) != posixpath.basename(path), default="")
+            if origin:
+                gone.remove((origin, name))
+            yield Unit(name, origin, path)
+    yield from (Unit(name, path, "") for path, name in gone)

@@ -1,0 +1,57 @@
+"""What `diff` finds."""
+
+import enum
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ..formal import Equivalence
+from ..formal.account import Account
+from ..mutation import Counts, Mutant
+
+
+class Presence(enum.StrEnum):
+    CHANGED = "changed"
+    ADDED = "added"
+    REMOVED = "removed"
+
+
+class ModuleDiff(Account, frozen=True, kw_only=True):
+    """One module, under one set of parameter values."""
+
+    name: str
+    path: str
+    parameters: dict[str, str] = {}
+    overrides: dict[str, str] = {}
+    """Those of its parameters that are not at their defaults."""
+    presence: Presence = Presence.CHANGED
+
+
+class Pinning(Struct, frozen=True):
+    """How well a harness's tests pin down the changed lines."""
+
+    harness: str
+    mutants: Counts = Counts()
+    survivors: tuple[Mutant, ...] = ()
+    """The mutants of changed lines that behave differently and pass every test."""
+    notes: tuple[str, ...] = ()
+    """What was not measured, and why."""
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    verdict: Equivalence
+    before: str = ""
+    after: str = ""
+    modules: tuple[ModuleDiff, ...] = ()
+    not_compared: tuple[str, ...] = ()
+    """Changes outside those modules that no comparison covers. Any of them rules out `equivalent`."""
+    testbenches: tuple[str, ...] = ()
+    """The changed modules that have no ports and that nothing instantiates. They are not compared."""
+    changed_lines: dict[str, tuple[int, ...]] = {}
+    """By file, the lines that have new code."""
+    tests: Pinning | None = None
+
+
+def overall(verdicts: Iterable[Equivalence]) -> Equivalence:
+    order = (Equivalence.EQUIVALENT, Equivalence.UNKNOWN, Equivalence.DIFFERENT)
+    return max(verdicts, key=order.index, default=Equivalence.EQUIVALENT)

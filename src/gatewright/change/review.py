@@ -1,0 +1,203 @@
+"""Compares each changed module, and then names every changed token that no comparison read."""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from msgspec import structs
+
+from .. import hdl
+from ..formal import Equivalence
+from ..formal.account import Account, account
+from ..hdl import Design, Refusal, Reset
+from ..hdl.changed_code import OUTSIDE, Token, line_numbers
+from ..hdl.footprint import Footprint, footprint, untaken_branches
+from ..hdl.parameter_values import effective_values
+from ..hdl.scope import ParameterSet
+from ..tools import InputError, step
+from .files import Changes, Unit
+from .records import Diff, ModuleDiff, Presence, overall
+from .trees import Tree
+
+_SETS_ONCE_DIFFERENT = 3
+"""A module that differs under one set of values is compared under no more than this many."""
+_BUDGETS_A_MODULE = 3
+
+
+def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], None] = lambda _: None) -> Diff:
+    """`seconds` are for each comparison. `watch` is told of each module as its turn comes."""
+    changes = Changes(before, after)
+    reviewer = _Reviewer(before, after, seconds)
+    compared, testbenches = {}, []
+    for unit in changes.modules():
+        if reviewer.is_testbench(unit):
+            testbenches += [unit] if any(changes.tokens.get(unit, ())) else []
+        else:
+            watch(unit.name)
+            with step(unit.name):
+                compared[unit] = reviewer.compare(unit)
+    modules, not_compared = [], list(changes.unread())
+    accounted = {path for unit in testbenches for path in (unit.old_path, unit.new_path)}
+    accounted -= {path for unit in compared for path in (unit.old_path, unit.new_path)}
+    accounted |= {unit.old_path or unit.new_path for unit in compared if not (unit.old_path and unit.new_path)}
+    for unit in dict.fromkeys([*compared, *changes.tokens]):
+        found = compared.get(unit, [])
+        places = reviewer.unread(unit, *changes.tokens.get(unit, ((), ())))
+        if unit in compared and places and unit.old_path and unit.new_path:
+            found = [_partial(entry, places) for entry in found or [_entry(unit, Equivalence.EQUIVALENT)]]
+        elif unit.name == OUTSIDE and places and (unit.new_path or unit.old_path) not in accounted:
+            not_compared.append(f"{', '.join(places)}: no module that was compared elaborates this.")
+        modules += found
+    lines = defaultdict(set)
+    for unit, (_, added) in changes.tokens.items():
+        if added and unit not in testbenches:
+            lines[unit.new_path].update(line_numbers(after.files[unit.new_path], added))
+    return Diff(
+        verdict=overall([*(entry.verdict for entry in modules), *(Equivalence.UNKNOWN for _ in not_compared)]),
+        modules=tuple(modules),
+        not_compared=tuple(not_compared),
+        testbenches=tuple(unit.name for unit in testbenches),
+        changed_lines={path: tuple(sorted(numbers)) for path, numbers in lines.items()},
+    )
+
+
+def _entry(unit: Unit, verdict: Equivalence, reason: str = "") -> ModuleDiff:
+    return ModuleDiff(name=unit.name, path=unit.new_path or unit.old_path, verdict=verdict, reason=reason)
+
+
+def _partial(entry: ModuleDiff, places: tuple[str, ...]) -> ModuleDiff:
+    if entry.verdict == Equivalence.UNKNOWN and not entry.parameters and not str(entry.scope):
+        return entry  # nothing of it was elaborated, and its reason says why
+    entry = structs.replace(entry, scope=structs.replace(entry.scope, not_elaborated=places))
+    if entry.verdict != Equivalence.EQUIVALENT:
+        return entry
+    reason = "What was elaborated is equivalent, but these defines and parameters leave out part of the change."
+    return structs.replace(entry, verdict=Equivalence.UNKNOWN, reason=reason)
+
+
+class _Reviewer:
+    def __init__(self, before: Tree, after: Tree, seconds: float) -> None:
+        self._trees, self._seconds = (before, after), seconds
+        self._read: tuple[dict[str, list[bytearray]], ...] = defaultdict(list), defaultdict(list)
+        """For each side and file, the bytes that each comparison read."""
+
+    def is_testbench(self, unit: Unit) -> bool:
+        return all(tree.is_testbench(path, unit.name) for tree, path in self._sides(unit) if path)
+
+    def unread(self, unit: Unit, removed: Sequence[Token], added: Sequence[Token]) -> tuple[str, ...]:
+        """Where the changed tokens stand that no comparison read. Old lines are given only if no new ones are."""
+        places: list[list[str]] = []
+        for (tree, path), read, tokens in zip(self._sides(unit), self._read, (removed, added), strict=True):
+            missed = [
+                token
+                for token in tokens
+                if not any(mask[token.offset : token.offset + 1] == b"\1" for mask in read[path])
+            ]
+            places.append(list(_ranges(path, line_numbers(tree.files.get(path, b""), missed))))
+        return tuple(places[1] or (f"{place} (before)" for place in places[0]))
+
+    def compare(self, unit: Unit) -> list[ModuleDiff]:
+        """Nothing, if a compiler reads the same code on both sides."""
+        if not unit.old_path or not unit.new_path:
+            presence = Presence.ADDED if unit.new_path else Presence.REMOVED
+            return [
+                structs.replace(_entry(unit, Equivalence.DIFFERENT, f"The module was {presence}."), presence=presence)
+            ]
+        try:
+            alone = [tree.design(path, unit.name, below=()) for tree, path in self._sides(unit)]
+            if fault := _first_fault(alone, hdl.syntax_errors):
+                return [_entry(unit, Equivalence.UNKNOWN, fault)]
+            old, new = map(footprint, alone)
+            if old is None and new is None:
+                return []  # any change to it is then named as not elaborated
+            if old is None or new is None:
+                reason = f"Under these defines, the module is {'now' if new else 'no longer'} compiled."
+                return [_entry(unit, Equivalence.DIFFERENT, reason)]
+            if old.code == new.code:
+                self._note(old, new)
+                return []
+            return self._under_each_set(unit, alone, [tree.design(path, unit.name) for tree, path in self._sides(unit)])
+        except InputError as error:
+            return [_entry(unit, Equivalence.UNKNOWN, str(error))]
+
+    def _under_each_set(self, unit: Unit, alone: Sequence[Design], designs: Sequence[Design]) -> list[ModuleDiff]:
+        has_parameters = any(map(hdl.parameter_names, alone))
+        sets = self._trees[1].parameter_sets(unit.new_path, unit.name) if has_parameters else []
+        entries: list[ModuleDiff] = []
+        untaken: list[list[set[int]]] = [[], []]
+        tried, deadline = set(), time.monotonic() + _BUDGETS_A_MODULE * self._seconds
+        defaults = [dict(effective_values(design)) if hdl.interface(design) else {} for design in alone]
+        for values in dict.fromkeys([(), *sets]):
+            if len(entries) >= _SETS_ONCE_DIFFERENT and any(
+                entry.verdict == Equivalence.DIFFERENT for entry in entries
+            ):
+                break
+            builds = [self._with_values(design, values) for design in designs]
+            sealed = [hdl.seal(build) for build in builds]
+            old, new = sealed
+            faults = [side.reasons if isinstance(side, Refusal) else hdl.errors(side) for side in sealed]
+            if all(faults) and sets and () not in sets and not values:
+                continue  # its defaults are not meant to be used
+            overrides = {name: value for name, value in values if any(own.get(name) != value for own in defaults)}
+            entry = structs.replace(_entry(unit, Equivalence.UNKNOWN), overrides=overrides, parameters=dict(values))
+            if any(faults) or isinstance(old, Refusal) or isinstance(new, Refusal):
+                refusal = structs.replace((faults[1] or faults[0])[0], excerpt="")
+                reason = _first_fault(builds, hdl.errors) or str(refusal)
+                entries += (
+                    [] if any(other.reason == reason for other in entries) else [structs.replace(entry, reason=reason)]
+                )
+                continue
+            parameters = dict(values) | dict(effective_values(new))
+            key = frozenset(parameters.items()), effective_values(old)
+            if key in tried:
+                continue
+            tried.add(key)
+            for found, side in zip(untaken, (old, new), strict=True):
+                found.append(untaken_branches(side))
+            seconds = min(self._seconds, deadline - time.monotonic())
+            result = Account(
+                verdict=Equivalence.UNKNOWN, reason="The module's other parameter values used up its time."
+            )
+            result = account(old, new, seconds) if seconds > self._seconds / 10 else result
+            defines = tuple(f"{name}={value}" for name, value in builds[1].defines)
+            scope = structs.replace(result.scope, defines=defines, parameters=())
+            entries.append(structs.replace(entry, **structs.asdict(result) | {"scope": scope}, parameters=parameters))
+        if tried:
+            self._note(*(footprint(design, set.intersection(*own)) for design, own in zip(alone, untaken, strict=True)))
+        return entries
+
+    def _with_values(self, design: Design, values: ParameterSet) -> Design:
+        names, settings = hdl.parameter_names(design), self._trees[1].settings
+        design = structs.replace(design, parameters=tuple(pair for pair in values if pair[0] in names))
+        if settings.clocks is None and settings.resets is None:
+            return design
+        interface = hdl.interface(design)
+        inputs = {port.name for port in interface.inputs} if interface else set()
+        clocks = settings.clocks if inputs.issuperset(settings.clocks or ()) else None
+        resets = (
+            settings.resets if inputs.issuperset(Reset.given(word).name for word in settings.resets or ()) else None
+        )
+        return design.with_clocking(clocks, resets)
+
+    def _sides(self, unit: Unit) -> Iterator[tuple[Tree, str]]:
+        return zip(self._trees, (unit.old_path, unit.new_path), strict=True)
+
+    def _note(self, *footprints: Footprint | None) -> None:
+        for found, read in zip(footprints, self._read, strict=True):
+            for path, mask in found.read.items() if found else ():
+                if path in self._trees[0].changed:
+                    read[path].append(mask)
+
+
+def _first_fault(designs: Sequence[Design], faults_of: Callable[[Design], Sequence[hdl.Diagnostic]]) -> str:
+    for when, design in (("After", designs[1]), ("Before", designs[0])):
+        if faults := faults_of(design):
+            return f"{when} the change it does not compile: {structs.replace(faults[0], excerpt='')}"
+    return ""
+
+
+def _ranges(path: str, lines: Collection[int]) -> Iterator[str]:
+    for _, run in itertools.groupby(enumerate(lines), key=lambda numbered: numbered[1] - numbered[0]):
+        first, *rest = (line for _, line in run)
+        yield f"{path}:{first}-{rest[-1]}" if rest else f"{path}:{first}"
