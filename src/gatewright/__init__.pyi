@@ -3,6 +3,7 @@ from .agents import Proposal as Proposal
 from .agents import Turn as Turn
 from .api.campaigns import bench as bench
 from .api.campaigns import write_suite as write_suite
+from .api.changes import diff as diff
 from .api.drafting import draft_harness as draft_harness
 from .api.drafting import init as init
 from .api.equivalence import equiv as equiv

@@ -3,11 +3,13 @@
 import enum
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ..formal import Equivalence
 from ..formal.account import Account
 from ..mutation import Counts, Mutant
+
+_SEVERITY = (Equivalence.EQUIVALENT, Equivalence.UNKNOWN, Equivalence.DIFFERENT)
 
 
 class Presence(enum.StrEnum):
@@ -21,8 +23,8 @@ class ModuleDiff(Account, frozen=True, kw_only=True):
 
     name: str
     path: str
-    parameters: dict[str, str] = {}
-    overrides: dict[str, str] = {}
+    parameters: dict[str, str] = field(default_factory=dict)
+    overrides: dict[str, str] = field(default_factory=dict)
     """Those of its parameters that are not at their defaults."""
     presence: Presence = Presence.CHANGED
 
@@ -51,7 +53,12 @@ class Diff(Struct, frozen=True, kw_only=True):
     """By file, the lines that have new code."""
     tests: Pinning | None = None
 
+    @property
+    def module_verdicts(self) -> list[ModuleDiff]:
+        """For each module, the entry that decides its verdict."""
+        worst_last = sorted(self.modules, key=lambda module: _SEVERITY.index(module.verdict))
+        return list({(module.path, module.name): module for module in worst_last}.values())
+
 
 def overall(verdicts: Iterable[Equivalence]) -> Equivalence:
-    order = (Equivalence.EQUIVALENT, Equivalence.UNKNOWN, Equivalence.DIFFERENT)
-    return max(verdicts, key=order.index, default=Equivalence.EQUIVALENT)
+    return max(verdicts, key=_SEVERITY.index, default=Equivalence.EQUIVALENT)

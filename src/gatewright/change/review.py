@@ -1,6 +1,7 @@
 """Compares each changed module, and then names every changed token that no comparison read."""
 
 import itertools
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -29,14 +30,17 @@ def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], Non
     """`seconds` are for each comparison. `watch` is told of each module as its turn comes."""
     changes = Changes(before, after)
     reviewer = _Reviewer(before, after, seconds)
-    compared, testbenches = {}, []
-    for unit in changes.modules():
+    compared: dict[Unit, list[ModuleDiff]] = {}
+    testbenches = []
+    pending = changes.modules()
+    for unit in pending:
         if reviewer.is_testbench(unit):
             testbenches += [unit] if any(changes.tokens.get(unit, ())) else []
         else:
             watch(unit.name)
             with step(unit.name):
                 compared[unit] = reviewer.compare(unit)
+            pending += reviewer.affected_parents(unit, compared[unit], pending)
     modules, not_compared = [], list(changes.unread())
     accounted = {path for unit in testbenches for path in (unit.old_path, unit.new_path)}
     accounted -= {path for unit in compared for path in (unit.old_path, unit.new_path)}
@@ -57,7 +61,7 @@ def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], Non
         verdict=overall([*(entry.verdict for entry in modules), *(Equivalence.UNKNOWN for _ in not_compared)]),
         modules=tuple(modules),
         not_compared=tuple(not_compared),
-        testbenches=tuple(unit.name for unit in testbenches),
+        testbenches=tuple(dict.fromkeys(unit.name for unit in testbenches)),
         changed_lines={path: tuple(sorted(numbers)) for path, numbers in lines.items()},
     )
 
@@ -81,9 +85,27 @@ class _Reviewer:
         self._trees, self._seconds = (before, after), seconds
         self._read: tuple[dict[str, list[bytearray]], ...] = defaultdict(list), defaultdict(list)
         """For each side and file, the bytes that each comparison read."""
+        self._reordered: set[Unit] = set()
+        self._forced: set[Unit] = set()
+        """The modules that are compared even though their own code is the same."""
 
     def is_testbench(self, unit: Unit) -> bool:
         return all(tree.is_testbench(path, unit.name) for tree, path in self._sides(unit) if path)
+
+    def affected_parents(self, unit: Unit, entries: Sequence[ModuleDiff], pending: Sequence[Unit]) -> list[Unit]:
+        """More modules to compare. A comparison goes by names, but an instance may go by position."""
+        after, known = self._trees[1], {(other.new_path, other.name): other for other in pending}
+        if unit not in self._reordered or any(entry.verdict == Equivalence.DIFFERENT for entry in entries):
+            return []
+        parents = [
+            known.get((path, name), Unit(name, path, path))
+            for path in after.users(unit.name)
+            for name in after.modules(path)
+            if name != unit.name
+        ]
+        parents = [parent for parent in parents if parent not in self._forced]
+        self._forced.update(parents)
+        return parents
 
     def unread(self, unit: Unit, removed: Sequence[Token], added: Sequence[Token]) -> tuple[str, ...]:
         """Where the changed tokens stand that no comparison read. Old lines are given only if no new ones are."""
@@ -114,7 +136,7 @@ class _Reviewer:
             if old is None or new is None:
                 reason = f"Under these defines, the module is {'now' if new else 'no longer'} compiled."
                 return [_entry(unit, Equivalence.DIFFERENT, reason)]
-            if old.code == new.code:
+            if old.code == new.code and unit not in self._forced:
                 self._note(old, new)
                 return []
             return self._under_each_set(unit, alone, [tree.design(path, unit.name) for tree, path in self._sides(unit)])
@@ -128,11 +150,12 @@ class _Reviewer:
         untaken: list[list[set[int]]] = [[], []]
         tried, deadline = set(), time.monotonic() + _BUDGETS_A_MODULE * self._seconds
         defaults = [dict(effective_values(design)) if hdl.interface(design) else {} for design in alone]
-        for values in dict.fromkeys([(), *sets]):
+        for given in dict.fromkeys([(), *sets]):
             if len(entries) >= _SETS_ONCE_DIFFERENT and any(
                 entry.verdict == Equivalence.DIFFERENT for entry in entries
             ):
                 break
+            values = tuple((name, _as_text(value, defaults[1].get(name, ""))) for name, value in given)
             builds = [self._with_values(design, values) for design in designs]
             sealed = [hdl.seal(build) for build in builds]
             old, new = sealed
@@ -153,6 +176,8 @@ class _Reviewer:
             if key in tried:
                 continue
             tried.add(key)
+            if _signature(old) != _signature(new):
+                self._reordered.add(unit)
             for found, side in zip(untaken, (old, new), strict=True):
                 found.append(untaken_branches(side))
             seconds = min(self._seconds, deadline - time.monotonic())
@@ -188,6 +213,20 @@ class _Reviewer:
             for path, mask in found.read.items() if found else ():
                 if path in self._trees[0].changed:
                     read[path].append(mask)
+
+
+def _as_text(value: str, default: str) -> str:
+    """A string that was handed down through a parameter arrives as a number."""
+    number = re.fullmatch(r"(\d+)'([dh])([0-9a-f]+)", value if "'" in value else f"32'd{value}")
+    if not default.startswith('"') or not number or int(number[1]) % 8:
+        return value
+    text = int(number[3], 10 if number[2] == "d" else 16).to_bytes(int(number[1]) // 8).decode("latin-1")
+    return f'"{text}"' if re.fullmatch(r"[\w ./-]+", text, re.ASCII) else value
+
+
+def _signature(design: Design) -> object:
+    interface = hdl.interface(design)
+    return interface and ([port.name for port in interface.ports], interface.parameters)
 
 
 def _first_fault(designs: Sequence[Design], faults_of: Callable[[Design], Sequence[hdl.Diagnostic]]) -> str:

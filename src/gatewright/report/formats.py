@@ -46,6 +46,8 @@ def _markdown(block: Block) -> Iterator[str]:
         ]
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
         yield from _cut(block.rows)
+    elif isinstance(block, str):
+        yield _sentence(block)
     elif isinstance(block, Text):
         lines = block.text.splitlines()
         yield fence("\n".join(lines[:_MAX_MARKDOWN_LINES]), "diff" if block.is_diff else "")
@@ -57,8 +59,19 @@ def _cut(lines: Sequence[object]) -> list[str]:
     return [f"{more} more lines are in the HTML report."] if more > 0 else []
 
 
+def _sentence(text: str) -> str:
+    """As `_inline`, where a plain name between backticks stays code."""
+    parts = re.split(r"(`[\w./ ]+`)", " ".join(text.split()))
+    escaped = (part if index % 2 else _escaped(part) for index, part in enumerate(parts))
+    return re.sub(r"^[-+=]", r"\\\g<0>", "".join(escaped))
+
+
 def _inline(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", " ".join(text.split()))
+    return _escaped(" ".join(text.split()))
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", text)
 
 
 def junit(page: Page) -> str:

@@ -25,8 +25,8 @@ class Waveform(Struct, frozen=True):
     """The step of the first mismatch."""
 
 
-def waveform(waves: Waves) -> Waveform:
-    """Clocks, inputs, and then outputs with their expected values, the wrong ones first."""
+def waveform(waves: Waves, expected: str = "expected") -> Waveform:
+    """Clocks, inputs, and then outputs with their expected values, the wrong ones first. `expected` is their label."""
     faulty = [name for _, name in waves.mismatches()]
     inputs = sorted(waves.inputs, key=lambda name: (name not in waves.clocks, len(set(waves.inputs[name])) == 1))
     signals = [Signal(name, False, _runs(waves.inputs[name])) for name in inputs[:_MAX_INPUTS]]
@@ -35,7 +35,7 @@ def waveform(waves: Waves) -> Waveform:
         wrong = [step for step, (got, want) in enumerate(pairs) if not matches(got, want)]
         signals.append(Signal(name, False, _runs(waves.outputs[name]), wrong))
         if wrong:
-            signals.append(Signal("expected", True, _runs(waves.expected[name])))
+            signals.append(Signal(expected, True, _runs(waves.expected[name])))
     return Waveform(len(waves), signals, next((step for step, _ in waves.mismatches()), None))
 
 

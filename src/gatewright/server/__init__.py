@@ -93,6 +93,19 @@ class _Tools:
 
         return equiv(reference, candidate, top=top, seconds=seconds, clocks=clocks, resets=resets)
 
+    def diff(self, revision: str = "HEAD", folder: str = ".", seconds: float = 20) -> object:
+        """Review the checkout against a git revision, or `A..B`. For each changed module: proved equivalent, or the
+        inputs that show each changed output, and what was lost. Also the changed lines that the tests leave open."""
+        from ..api.changes import diff
+        from ..report.change import diff_text
+
+        found = diff(revision, folder=folder, seconds=seconds)
+        modules = [
+            {"name": module.name, "parameters": module.parameters, "verdict": module.verdict}
+            for module in found.modules
+        ]
+        return {"verdict": found.verdict, "modules": modules, "feedback": diff_text(found)}
+
     def grade(self, testbench: str, golden: str, clocks: _Names = None, resets: _Names = None) -> object:
         """Grade a testbench against a trusted design: whether it passes it, and how many mutants it kills."""
         from ..api.grading import grade

@@ -1,0 +1,214 @@
+"""`diff` on repositories of a few small modules."""
+
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import gatewright
+from gatewright.report.change import diff_text
+
+COUNTER = """\
+module counter #(parameter W = 4) (input clk, input rst, input en, output reg [W-1:0] n, output odd);
+  assign odd = en;
+  always @(posedge clk)
+    if (rst) n <= 0;
+    else if (en) n <= n + 1;
+endmodule
+"""
+GATE = "module gate(input a, input b, output y);\n  assign y = a & b;\nendmodule\n"
+
+
+def git(*arguments):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    return subprocess.run(["git", *who, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture
+def commit(project):
+    git("init", "-q")
+
+    def write_and_commit(files):
+        project(files)
+        git("add", "-A")
+        git("commit", "-qm", "A change")
+
+    return write_and_commit
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))
+
+
+def verdicts(found):
+    return [(module.name, module.overrides, module.verdict) for module in found.modules]
+
+
+def test_a_changed_output_gets_its_shortest_input_and_the_others_a_proof(commit, cli):
+    commit({"rtl/counter.v": COUNTER, "rtl/gate.v": GATE})
+    edit("rtl/counter.v", "if (rst) n <= 0;\n    else if (en)", "if (en)")
+    index = Path(".git/index").read_bytes()
+    done = cli("diff", "--json", *(f"--out=../report.{ending}" for ending in ("md", "html", "xml")))
+    assert (done.returncode, done.json["verdict"]) == (1, "different")
+    (module,) = done.json["modules"]
+    assert (module["name"], module["parameters"], module["unchanged"]) == ("counter", {"W": "4"}, ["odd"])
+    (difference,) = module["differences"]
+    assert (difference["outputs"], difference["waves"]["inputs"]["clk"]) == (["n"], ["0", "1"])
+    assert "`n`: no longer reset by `rst`." in Path("../report.md").read_text()
+    assert 'aria-label="Waveform"' in Path("../report.html").read_text()
+    assert ElementTree.parse("../report.xml").find("testsuite").get("failures") == "1"
+    assert Path(".git/index").read_bytes() == index
+    assert git("status", "--porcelain", "--ignored") == " M rtl/counter.v\n"
+
+
+def test_comments_spacing_and_moves_change_no_module(commit, project):
+    commit({"counter.v": COUNTER})
+    Path("counter.v").unlink()
+    project({"new place/cöunter.v": b"\xef\xbb\xbf// caf\xe9\r\n" + COUNTER.replace("\n", " \r\n").encode()})
+    found = gatewright.diff()
+    assert (found.verdict, found.modules) == ("equivalent", ())
+
+
+def test_ranges_ignore_the_checkout(commit, project):
+    commit({"gate.v": GATE})
+    commit({"gate.v": GATE.replace("a & b", "~(~a | ~b)")})
+    project({"gate.v": "broken"})
+    for revision in ("HEAD~..HEAD", "HEAD~..", "HEAD~...HEAD"):
+        assert verdicts(gatewright.diff(revision)) == [("gate", {}, "equivalent")]
+
+
+def test_values_that_reach_a_module_through_its_parents_are_compared(commit):
+    ports = "(input clk, input rst, input en, output [7:0] n)"
+    commit(
+        {
+            "counter.v": COUNTER,
+            "mid.v": f"module mid #(parameter N = 4) {ports}; counter #(.W(N)) c(clk, rst, en, n[N-1:0], ); endmodule",
+            "top.v": f"module top {ports}; mid #(.N(3 + 3)) m(clk, rst, en, n); endmodule",
+        }
+    )
+    edit("counter.v", "n + 1", "(n + 1) & 15")
+    assert verdicts(gatewright.diff()) == [("counter", {}, "equivalent"), ("counter", {"W": "6"}, "different")]
+
+
+@pytest.mark.parametrize(
+    ("shared", "text", "lead", "use"),
+    [
+        ("k.svh", "`define K 2'd1\n`define OTHER 0\n", '`include "k.svh"\n', "`K"),
+        ("defines.v", "`define K 2'd1\n", "", "`K"),
+        ("k.sv", "package k; localparam J = 2'd1; localparam K = J; localparam L = 0; endpackage", "", "k::K"),
+    ],
+)
+def test_a_change_to_shared_code_reaches_the_modules_that_use_it(commit, shared, text, lead, use):
+    user = f"{lead}module user(input [1:0] a, output [1:0] y); assign y = a + {use}; endmodule"
+    commit({shared: text, "user.sv": user, "gate.sv": lead + GATE.replace("a & b", "a & b" if lead else "a")})
+    edit(shared, "2'd1", "2'b01")
+    found = gatewright.diff()
+    assert (found.verdict, verdicts(found)) == ("equivalent", [("user", {}, "equivalent")])
+    edit(shared, "2'b01", "2'd2")
+    assert verdicts(gatewright.diff()) == [("user", {}, "different")]
+
+
+HIDDEN = """\
+`include "h.vh"
+module m #(parameter FAST = 0) (input a, input b, output y, output z);
+`ifdef ASIC
+  wire unused = b;
+  assign y = a ^ b;
+`else
+  assign y = a & b;
+`endif
+  if (FAST) assign z = `QUICK; else assign z = a | b; // synthesis translate_on
+endmodule
+"""
+HEADER = "`ifdef FPGA\n`define QUICK 1'b0\n`else\n`define QUICK ~a\n`endif\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "named"),
+    [
+        ("m.v", "a ^ b", "a + 1", "m.v:5"),
+        ("m.v", "  wire unused = b;\n", "", "m.v:4 (before)"),
+        ("m.v", "ASIC", "SILICON", "m.v:3"),
+        ("m.v", "z = `QUICK", "z = b", "m.v:9"),
+        ("m.v", "translate_on", "translate_off", "m.v:9"),
+        ("m.v", "a & b;", "a & b", "m.v:7"),
+        ("h.vh", "1'b0", "1'b1", "h.vh:2"),
+        ("h.vh", "~a", "~b", "h.vh:4"),
+        ("core.vhd", "old", "new", "core.vhd"),
+    ],
+)
+def test_a_change_that_no_proof_read_is_undecided_and_named(commit, path, old, new, named):
+    commit({"m.v": HIDDEN, "h.vh": HEADER, "core.vhd": "old"})
+    edit(path, old, new)
+    edit("m.v", "a | b", "b | a")
+    found = gatewright.diff()
+    assert found.verdict == "unknown"
+    assert named in diff_text(found)
+
+
+def test_a_define_brings_a_branch_into_the_comparison(commit, cli):
+    commit({"m.v": HIDDEN, "h.vh": HEADER})
+    edit("m.v", "a ^ b", "b ^ a")
+    assert [cli("diff", *options).returncode for options in ((), ("--define", "ASIC"))] == [3, 0]
+
+
+def test_an_output_that_was_x_has_changed(commit):
+    commit({"gate.v": GATE.replace("a & b", "a ? b : 1'bx")})
+    edit("gate.v", "1'bx", "1'b0")
+    assert "`y` differs: it was x, and is 0." in diff_text(gatewright.diff())
+
+
+def test_reordered_ports_bring_in_the_parents(commit):
+    top = "module top(input p, input q, output y); gate g(p, q, y); endmodule"
+    commit({"gate.v": GATE.replace("& b", "& ~b"), "top.v": top})
+    edit("gate.v", "input a, input b", "input b, input a")
+    assert verdicts(gatewright.diff()) == [("gate", {}, "equivalent"), ("top", {}, "different")]
+
+
+def test_changed_data_reaches_the_module_that_reads_it(commit):
+    rom = 'module rom(input a, output [3:0] y); reg [3:0] m [0:1]; initial $readmemh("rom.hex", m); assign y = m[a];'
+    commit({"rom.v": f"{rom} endmodule", "rom.hex": "1\n2\n"})
+    edit("rom.hex", "2", "3")
+    assert verdicts(gatewright.diff()) == [("rom", {}, "different")]
+
+
+def test_modules_and_ports_that_come_and_go_are_said_plainly(commit, project):
+    commit({"gate.v": GATE, "counter.v": COUNTER, "tb.v": "module tb; initial $finish; endmodule"})
+    Path("counter.v").unlink()
+    project({"new.v": GATE.replace("gate", "fresh"), "tb.v": "module tb; initial #1 $finish; endmodule"})
+    edit("gate.v", "output y);", "input c, output y, output z);\n  assign z = c;")
+    text = diff_text(gatewright.diff())
+    for said in ("counter, counter.v: removed", "fresh, new.v: added", "The input `c` was added."):
+        assert said in text
+    assert "Proved unchanged: `y`." in text
+    assert "Testbenches that changed: tb." in text
+
+
+def test_only_changed_lines_are_mutated(commit):
+    design = "module gate(input a, input b, output y, output z, output w);\n{}endmodule\n"
+    commit(
+        {
+            "gate.v": design.format("assign y = a & b;\nassign z = a | b;\nassign w = a ^ b;\n"),
+            "harness.md": "---\ntop: gate\nedit: [gate.v]\nchecks:\n  - simulate: [tb.v]\n---\n",
+            "tb.v": """module tb; reg a, b; wire y, z, w; integer i; gate g(a, b, y, z, w);
+              initial begin
+                for (i = 0; i < 4; i = i + 1) begin {a, b} = i; #1 if (y !== (a & b)) $fatal(1, "wrong"); end
+                $display("PASS"); $finish;
+              end endmodule""",
+        }
+    )
+    edit("gate.v", "y = a & b;\nassign z = a | b", "y = b & a;\nassign z = b | a")
+    found = gatewright.diff()
+    assert found.verdict == "equivalent"
+    assert found.tests.mutants.killed
+    assert {(mutant.path, mutant.line) for mutant in found.tests.survivors} == {("gate.v", 3)}
+
+
+def test_bad_input_is_named(commit, cli):
+    commit({"gate.v": GATE})
+    for arguments, said in ((["nope"], 'no commit "nope"'), (["--out", "gate.v"], "end the name in .html")):
+        done = cli("diff", *arguments)
+        assert (done.returncode, said in done.stderr) == (2, True)
