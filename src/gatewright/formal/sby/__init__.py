@@ -1,0 +1,1 @@
+"""SymbiYosys jobs: reading an `.sby` file, running its script, and deciding its properties."""
