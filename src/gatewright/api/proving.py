@@ -12,7 +12,19 @@ from ..formal.sby.results import Status, TaskVerdict, overall, status_of, tally
 from ..formal.sby.running import run_task
 from ..hdl import Design
 from ..testing.witness_tables import explained, waveforms
-from ..tools import InputError, OutOfTimeError, cores, ignore_in_git, in_parallel, read_bytes, step, suggest, time_limit, with_overrun, write_outputs
+from ..tools import (
+    InputError,
+    OutOfTimeError,
+    cores,
+    ignore_in_git,
+    in_parallel,
+    read_bytes,
+    step,
+    suggest,
+    time_limit,
+    with_overrun,
+    write_outputs,
+)
 
 DEFAULT_OUT = Path(".gatewright", "prove")
 _DEFAULT_SECONDS = 600
@@ -117,7 +129,9 @@ def _reported(found: Sequence[TaskVerdict], path: Path, out: Path | None) -> Pro
             ignore_in_git(DEFAULT_OUT.parent)
         if files:
             write_outputs(folder, files)
-            lines.append(f"Saved {folder / next(iter(files))}{f' and {len(files) - 1} more' if len(files) > 1 else ''}.")
+            lines.append(
+                f"Saved {folder / next(iter(files))}{f' and {len(files) - 1} more' if len(files) > 1 else ''}."
+            )
     except (InputError, OSError) as error:  # a folder that cannot be written must not cost the verdict
         lines.append(f"The waveforms were not saved. {error}")
         saved, files = [{} for _ in found], {}

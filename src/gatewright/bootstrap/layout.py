@@ -14,6 +14,7 @@ from ..tools import nearest, suggest
 from .fixed_design import FixedDesign, fixed_design
 from .own_design import OwnDesigns
 from .roles import Roles, infer_top
+from .sby_jobs import top_of_job, with_job
 
 
 class Layout:
@@ -25,6 +26,9 @@ class Layout:
         self._collector = collector = Collector(project)
         self.checks = [self._resolved(check) for check in settings.checks]
         self.hidden = [self._resolved(check) for check in settings.hidden or ()]
+        if not settings.top and settings.edit is None and not any(check.design for check in self._all_checks):
+            settings = structs.replace(settings, top=next(filter(None, map(top_of_job, self.checks)), ""))
+            self._harness = structs.replace(harness, settings=settings)
         self.private = self._expanded(settings.private)
         self.read, self.skills, self.data = map(self._expanded, (settings.read, settings.skills, settings.data))
         self.edit = [path for name in settings.edit or () for path in self._editable(name)]
@@ -146,7 +150,7 @@ class Layout:
             names = [value] if isinstance(value, str) else value
             paths = tuple(dict.fromkeys(path for name in names if name for path in expand(name)))
             fields[field] = "".join(paths[:1]) if isinstance(value, str) else paths
-        return structs.replace(check, **fields).relative_to(project.home)
+        return with_job(structs.replace(check, **fields).relative_to(project.home), project)
 
     def _private_files(self) -> set[str]:
         """The private files, and those that only hidden checks use."""

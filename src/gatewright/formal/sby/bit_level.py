@@ -7,9 +7,10 @@ import threading
 import time
 from collections.abc import Sequence
 
-from ...netlist.logic import FALSE
+from ...netlist.logic import FALSE, TRUE
 from ...tools import Limits, ToolError, program, run, scratch, seconds_left
 from ..abc import Pdr, aiger
+from ..liveness import lasso
 from ..transition_system import TransitionSystem, Witness
 from .blasting import Blasted
 from .btor import Model, Property, Trace
@@ -101,10 +102,11 @@ class BitLevel(Solver):
         answer = Pdr(system).run(time.monotonic() + min(seconds_left(), _LONGEST))
         return answer.proved, answer.witness
 
-    def never_met(self, live: Property, fair: Sequence[Property]) -> Found:
-        """A fair run in which an `s_eventually` waits for ever, or a proof that there is none."""
-        from ..liveness import lasso
+    def never_met(self, live: Property, fair: Sequence[Property], rounds: int = 0) -> Found:
+        """A fair run in which an `s_eventually` waits for ever, or a proof that there is none.
 
+        With `rounds`, only a proof is sought: that no wait outlasts so many rounds of the fairness assumptions.
+        """
         system, logic = self._system, self._logic
 
         def waiting(own: Property) -> int:
@@ -112,10 +114,25 @@ class BitLevel(Solver):
             system.registers[waited] = logic.both(logic.either(waited, self._bit(own.node)), self._bit(own.met) ^ 1)
             return system.registers[waited]
 
-        guess = system.free.setdefault("loop", [logic.variable()])[0]
-        loop = lasso(system, guess, logic.both(self._lawful, waiting(live)), [waiting(own) ^ 1 for own in fair])
-        proved, witness = self._pdr(loop.closes)
-        if not witness:
+        with self._lock:
+            stuck, fairness = logic.both(self._lawful, waiting(live)), [waiting(own) ^ 1 for own in fair]
+            guess = system.free.setdefault("loop", [logic.variable()])[0]
+            bad = self._outlasts(stuck, fairness, rounds) if rounds else lasso(system, guess, stuck, fairness).closes
+        proved, witness = self._pdr(bad)
+        if rounds or not witness:
             return Found(proved=proved)
         start = next(step for step, chosen in enumerate(witness) if guess in chosen)
         return Found({live.node: Trace(self._blasted.trace(witness[:-1]).steps, start)})
+
+    def _outlasts(self, stuck: int, fairness: Sequence[int], rounds: int) -> int:
+        """Set once `stuck` has lasted for this many rounds. A round ends when each of `fairness` has been set."""
+        logic, registers = self._logic, self._system.registers
+        earlier = [logic.variable() for _ in fairness]
+        seen = list(map(logic.either, earlier, fairness))
+        ends, counted = logic.every(seen), TRUE
+        registers |= {register: logic.both(now, ends ^ 1) for register, now in zip(earlier, seen, strict=True)}
+        for _ in range(rounds):  # in unary, which suits PDR's clauses
+            count = logic.variable()
+            registers[count] = logic.both(stuck, logic.either(count, logic.both(ends, counted)))
+            counted = count
+        return counted

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from contextvars import copy_context
 
 from msgspec import Struct
@@ -22,6 +22,7 @@ _MOST_MEMORY_BITS = 16_384
 """A model with more is solved as words."""
 _AFTER_A_FAILURE = 3
 """The least seconds for the other assertions, once a task is known to fail."""
+_ROUNDS = (4, 24, 80, 320)
 _PDR_BESIDE_BMC = 5
 """Seconds. A proof ends a deep search early, but is not what the task asks for."""
 
@@ -63,6 +64,18 @@ def _background() -> Iterator[Callable[[Callable[[], Found]], Future[Found]]]:
             yield lambda work: pool.submit(copy_context().run, guarded, work)
         finally:
             deadline.expire()
+
+
+def _first_to_decide(solver: BitLevel, live: Property, fair: Sequence[Property]) -> Found:
+    """A search for an endless wait, beside proofs of ever larger bounds on the wait, which are often far easier."""
+
+    def bounded_wait() -> Found:
+        proofs = (solver.never_met(live, fair, rounds) for rounds in _ROUNDS)
+        return next((found for found in proofs if found.proved), Found())
+
+    with _background() as start:
+        results = (own.result() for own in as_completed([start(bounded_wait), start(lambda: solver.never_met(live, fair))]))
+        return next((found for found in results if found.proved or found.traces), Found())
 
 
 class _Decider:
@@ -126,7 +139,7 @@ class _Decider:
         fair = [own for own in self._model.properties if own.kind is Kind.FAIR]
         for place, own in enumerate(self._goals):
             with contextlib.suppress(OutOfTimeError), time_limit(seconds_left() / (len(self._goals) - place)):
-                found = solver.never_met(own, fair)
+                found = _first_to_decide(solver, own, fair)
                 for trace in found.traces.values():
                     steps = self._replayed(trace, ())
                     self.decisions[own] = Decision(Outcome.REFUTED, len(steps), steps, trace.loop)
@@ -179,7 +192,8 @@ class _Decider:
             step = start(lambda: Found(proved=is_proof and solver.is_inductive(goals, depth)))
             running, pdr, searched = {base, step}, None, 0
             # PDR would only take a core from a job that was written for induction, so there it starts late.
-            late = time.monotonic() + (1 if not is_proof else min(seconds_left() / 3, 600) if self._uses_induction else 0)
+            patience = min(seconds_left() / 3, 600) if self._uses_induction else 0
+            late = time.monotonic() + (patience if is_proof else 1)
             while running or not pdr:
                 has_failed = is_proof and step not in running and not step.result().proved
                 if not pdr and (has_failed or not running or time.monotonic() >= late):

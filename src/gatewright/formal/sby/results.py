@@ -49,6 +49,8 @@ class PropertyVerdict(Struct, frozen=True):
     """That in which its witness fails it or covers it."""
     loop: int | None = None
     """For a witness that never ends, the cycle from which it repeats."""
+    waveform: str = ""
+    """The VCD file, where the waves were saved."""
 
     def __str__(self) -> str:
         return f"{self.place} ({self.name})" if self.name else self.place
@@ -65,6 +67,22 @@ class TaskVerdict(Struct, frozen=True, kw_only=True):
     depth: int = 0
     feedback: str = ""
     properties: tuple[PropertyVerdict, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        verdict = f"bounded {self.verdict}" if self.bounded else self.verdict
+        remark = ""
+        if self.as_expected != (self.verdict is Status.PASS):
+            remark = ", as the job expects" if self.as_expected else ", which the job does not expect"
+        return f"{self.name or self.mode}: {verdict}{remark}."
+
+
+def overall(tasks: Sequence[TaskVerdict]) -> Status:
+    """A pass if every task ended as expected. One that passes where it should not is a failure."""
+    unexpected = {
+        Status.FAIL if task.verdict is Status.PASS else task.verdict for task in tasks if not task.as_expected
+    }
+    return next((status for status in (Status.FAIL, Status.ERROR, Status.UNKNOWN) if status in unexpected), Status.PASS)
 
 
 def status_of(properties: Sequence[PropertyVerdict]) -> Status:

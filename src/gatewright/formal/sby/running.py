@@ -36,7 +36,9 @@ def _run(task: Task, files: Files, seconds: float, paths: Mapping[str, str]) -> 
         return _without_properties(task, Status.UNKNOWN, "The `smtc` option is not supported.")
     script = "\n".join(line for line in task.script if not line.lstrip().startswith("#"))
     # Yosys's own front end reads a `bind`, and then drops it with all the properties that it brings.
-    may_bind = "read_slang" not in script and any(map(_BIND.search, filter(lambda data: b"bind" in data, files.values())))
+    may_bind = "read_slang" not in script and any(
+        map(_BIND.search, filter(lambda data: b"bind" in data, files.values()))
+    )
     if _VERIFIC.search(script) or (may_bind and _has_bind(task, files)):
         return _through_sva(task, files, seconds, paths, "")
     decided = None

@@ -53,12 +53,20 @@ class _Script:
         headers = tuple(Source(name, data) for name, data in self._files.items() if name not in read)
         parameters = tuple(self._parameters.items())
         return Design(
-            tuple(self._sources), self._top, headers, tuple(self._includes), parameters=parameters, data=headers, resets=()
+            tuple(self._sources),
+            self._top,
+            headers,
+            tuple(self._includes),
+            parameters=parameters,
+            data=headers,
+            resets=(),
         )
 
     def _macros(self, **values: str | None) -> None:
         """A file of its own keeps their order among the sources. None takes a macro away."""
-        lines = (f"`undef {name}\n" + ("" if text is None else f"`define {name} {text}\n") for name, text in values.items())
+        lines = (
+            f"`undef {name}\n" + ("" if text is None else f"`define {name} {text}\n") for name, text in values.items()
+        )
         self._sources.append(Source(f"macros_{len(self._sources)}.sv", "".join(lines).encode()))
 
     def _define(self, words: list[str]) -> None:
@@ -130,7 +138,9 @@ def has_bind(task: Task, files: Files) -> bool:
     script = _Script(task, files)
     is_unsure = any(command.split()[0] in (*_READERS, "script", "verilog_defines") for command in script.unread)
     texts = files.values() if is_unsure else [source.data for source in hdl.expand(script.design).sources]
-    return any(re.search(rb"\bbind\s", re.sub(rb'(?s)"(\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', b"", text)) for text in texts)
+    return any(
+        re.search(rb"\bbind\s", re.sub(rb'(?s)"(\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', b"", text)) for text in texts
+    )
 
 
 def decide_with_sva(task: Task, files: Files, seconds: float, paths: Mapping[str, str]) -> list[PropertyVerdict]:

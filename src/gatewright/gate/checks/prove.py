@@ -20,6 +20,7 @@ from ...sim import vcd
 from ...testing.findings import Finding, Verdict, failed, faulty, passed, unbuilt
 from ...testing.mismatches import around, cycles, ports_before
 from ..trial import Trial
+from . import prove_job
 
 _WORST_FIRST = (Truth.REFUTED, Truth.VACUOUS, Truth.UNREACHABLE, Truth.UNKNOWN)
 _ENGINES_SHARE = 0.9
@@ -28,6 +29,8 @@ _MAX_LISTED = 12
 
 
 def run(check: Prove, trial: Trial) -> Finding:
+    if check.job:
+        return prove_job.run(check, trial)
     whole = _whole(check, trial)
     if isinstance(whole, Finding):
         return whole

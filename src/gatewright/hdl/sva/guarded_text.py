@@ -10,15 +10,29 @@ from ..assertions import ASSERTIONS
 from ..design import Design
 from ..parsing import Node, nodes, parse, tokens
 
-_LEXEME = re.compile(r'(?s)"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/|`(?:define|include|undef)\b(?:\\\r?\n|[^\n])*|\\\S+|[`$\w]+|\S')
-_PRAGMA = re.compile(r"(?i)/[/*].*\b(synopsys|synthesis|pragma|verific)\s+(translate_|synthesis_|full_case|parallel_case)")
+_LEXEME = re.compile(
+    r'(?s)"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/'
+    r'|`(?:define|include|undef)\b(?:\\\r?\n|[^\n])*|\\\S+|[`$\w]+|\S'
+)
+_PRAGMA = re.compile(
+    r"(?i)/[/*].*\b(synopsys|synthesis|pragma|verific)\s+(translate_|synthesis_|full_case|parallel_case)"
+)
 _GUARD = re.compile(r"\s*(?:(?://[^\n]*|/\*(?s:.*?)\*/)\s*)*`ifndef\s+(\w+)\s+`define\s+\1\b")
 _FORMAL_ONLY = re.compile(r"\$(any|all)(const|seq)|\$initstate|\$global_clock|rand|defparam|bind")
 _DEFINITIONS = (
     Kind.FunctionDeclaration, Kind.TaskDeclaration, Kind.PropertyDeclaration, Kind.SequenceDeclaration,
     Kind.LetDeclaration, Kind.TypedefDeclaration,
 )  # fmt: skip
-_CONDITIONS = ("predicate", "condition", "timingControl", "expressions", "expr", "stopExpr", "initializers", "initialExpr")
+_CONDITIONS = (
+    "predicate",
+    "condition",
+    "timingControl",
+    "expressions",
+    "expr",
+    "stopExpr",
+    "initializers",
+    "initialExpr",
+)
 
 
 def first_difference(old: bytes, new: bytes, checkers: Collection[str]) -> str:
@@ -35,7 +49,9 @@ def _guarded(design: Design, checkers: Collection[str]) -> Iterator[str]:
     conditional = list(_unparsed(design.sources[0].text))
     yield from conditional
     root = parse(design).root
-    statements = nodes(root, *ASSERTIONS, Kind.DefaultDisableDeclaration, Kind.ClockingDeclaration, Kind.AttributeInstance)
+    statements = nodes(
+        root, *ASSERTIONS, Kind.DefaultDisableDeclaration, Kind.ClockingDeclaration, Kind.AttributeInstance
+    )
     statements += [own for own in nodes(root, Kind.HierarchyInstantiation) if own.type.valueText in checkers]
     texts = [" ".join([*_conditions(statement), _text(statement)]) for statement in statements]
     yield from texts

@@ -3,6 +3,8 @@
 import enum
 from typing import ClassVar
 
+from msgspec import UNSET, UnsetType
+
 from .base import Check, Role
 
 
@@ -20,6 +22,10 @@ class Equivalent(Check, frozen=True, kw_only=True):
 
 class Prove(Check, frozen=True, kw_only=True):
     assume: tuple[str, ...] = ()
+    tasks: tuple[str, ...] | UnsetType = UNSET
+    """Those of an `.sby` job, in place of its default ones."""
+    job: str | UnsetType = UNSET
+    """That job's tasks as JSON. It is filled in when the harness is compiled."""
 
     needs_primary: ClassVar[bool] = False
     metrics: ClassVar[tuple[str, ...]] = ("assertions", "depth")
