@@ -10,6 +10,7 @@ from .api.equivalence import equiv as equiv
 from .api.grading import grade as grade
 from .api.harnesses import check as check
 from .api.harnesses import compile_harness as compile_harness
+from .api.proving import prove as prove
 from .api.reports import write_report as write_report
 from .api.runs import apply as apply
 from .api.runs import resume as resume

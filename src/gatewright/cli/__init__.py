@@ -23,6 +23,7 @@ COMMANDS = {
     "apply": ("runs", "Bring a run's accepted result into the checkout."),
     "equiv": ("equiv", "Prove two designs equivalent, or show how they differ."),
     "diff": ("diff", "Review what a change does to behaviour, module by module."),
+    "prove": ("prove", "Run a SymbiYosys job, or decide the assertions of a design."),
     "testbench": ("testbench", "Write a testbench from a specification, a reference or drafts."),
     "grade": ("grade", "Grade a testbench by AutoEval and mutation score."),
     "bench": ("bench", "Run a campaign on a public suite."),

@@ -106,6 +106,12 @@ class _Tools:
         ]
         return {"verdict": found.verdict, "modules": modules, "feedback": diff_text(found)}
 
+    def prove(self, file: str, tasks: _Names = None, seconds: float = 60) -> object:
+        """Run a SymbiYosys .sby job (the named `tasks`, or its default ones), or decide the assertions of Verilog."""
+        from ..api.proving import DEFAULT_OUT, prove
+
+        return prove(file, tasks or (), seconds=seconds, out=DEFAULT_OUT)
+
     def grade(self, testbench: str, golden: str, clocks: _Names = None, resets: _Names = None) -> object:
         """Grade a testbench against a trusted design: whether it passes it, and how many mutants it kills."""
         from ..api.grading import grade

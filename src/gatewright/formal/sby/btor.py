@@ -67,7 +67,7 @@ class Model(Struct):
     """Those that any of its logic came from."""
 
     def add(self, operator: str, *operands: int, width: int = 1, number: int = 0) -> int:
-        self.nodes[key := max(self.nodes, default=0) + 1] = Node(operator, width, operands, number)
+        self.nodes[key := next(reversed(self.nodes), 0) + 1] = Node(operator, width, operands, number)
         return key
 
     def delayed(self, node: int) -> int:

@@ -74,7 +74,9 @@ def _first_to_decide(solver: BitLevel, live: Property, fair: Sequence[Property])
         return next((found for found in proofs if found.proved), Found())
 
     with _background() as start:
-        results = (own.result() for own in as_completed([start(bounded_wait), start(lambda: solver.never_met(live, fair))]))
+        results = (
+            own.result() for own in as_completed([start(bounded_wait), start(lambda: solver.never_met(live, fair))])
+        )
         return next((found for found in results if found.proved or found.traces), Found())
 
 

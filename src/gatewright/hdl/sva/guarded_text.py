@@ -12,7 +12,7 @@ from ..parsing import Node, nodes, parse, tokens
 
 _LEXEME = re.compile(
     r'(?s)"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/'
-    r'|`(?:define|include|undef)\b(?:\\\r?\n|[^\n])*|\\\S+|[`$\w]+|\S'
+    r"|`(?:define|include|undef)\b(?:\\\r?\n|[^\n])*|\\\S+|[`$\w]+|\S"
 )
 _PRAGMA = re.compile(
     r"(?i)/[/*].*\b(synopsys|synthesis|pragma|verific)\s+(translate_|synthesis_|full_case|parallel_case)"
