@@ -130,7 +130,9 @@ class Survey:
                 note = f"It did not end in time, and its makefile has tests that cannot run. {lack}"
                 found = structs.replace(found, outcome=Outcome.ERROR, note=note)
             if command.is_named_test or not (is_open or _is_blocked(found)):
-                kept[command] = (found, not _is_blocked(found))
+                # Where tests lack a tool, one that was never run may well lack it too.
+                is_doubtful = bool(lacks) and found.outcome is Outcome.UNTRIED and command.origin not in _OWN_FOLDER
+                kept[command] = (found, not _is_blocked(found) and not is_doubtful)
                 seen |= {*own, *(build[:1] for build in own)}
         self.found += [kept[command] for command, _ in tried if command in kept]
         return {path for _, found in tried for path in found.bench}

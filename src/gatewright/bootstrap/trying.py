@@ -24,6 +24,7 @@ from ..sim.building import ADAPTERS
 from ..testing import Cause, Finding
 from ..testing.flow import Checkout
 from ..testing.flows import FlowRecord, record_flow
+from ..testing.flows.placing import options
 from ..tools import InputError, OutOfTimeError, time_limit
 from .compile import compile_pack
 from .whole_project import links_of, whole_project
@@ -126,8 +127,8 @@ class Trier:
         simulations = []
         for build, parts in zip(builds, splits, strict=True):
             home = next((path for path in parts.bench if parts.bench_top in self._finder.defined([path])), "")
-            options = [f"{name}={value}" for name, value in sorted((build.defines | build.parameters).items())]
-            simulations.append((f"{parts.bench_top} {home}", build.simulator, *options, *plusargs))
+            settings = [f"{name}={value}" for name, value in sorted((build.defines | build.parameters).items())]
+            simulations.append((f"{parts.bench_top} {home}", build.simulator, *settings, *plusargs))
         found = Candidate(self.as_check(command), simulations=tuple(simulations))
         tested = [(build, parts) for build, parts in zip(builds, splits, strict=True) if parts.top]
         if not tested:  # such as a UVM environment that drives only an interface
@@ -144,7 +145,8 @@ class Trier:
             if all(other.defines.get(name) == value for other in builds)
         }
         has_driver = command.origin in (Origin.COCOTB, Origin.PYTEST) or bool(build.native)
-        has_bench = largest.bench_top != largest.top
+        # Without these options, Verilator builds only a library.
+        has_bench = build.tool != "verilator" or bool({"binary", "main", "exe"} & options(build))
         has_cpp = any(path.endswith((".cpp", ".cc")) for path in self._beside(command))
         found = structs.replace(found, may_simulate=record.simulated or has_bench or has_driver or has_cpp)
         parts = Split(largest.bench_top, largest.top, design, bench)
@@ -177,7 +179,7 @@ class Trier:
         """A testbench that no command runs, as a `simulate` check. None if it drives no design."""
         check = Simulate(name=stem(path), files=(self._project.from_home(path),))
         try:
-            parts, options = self._discovery.testbench(path)
+            parts, listed = self._discovery.testbench(path)
         except InputError as error:
             return Candidate(check, Outcome.ERROR, note=str(error).partition(": ")[2], bench=(path,))
         if not parts.top:
@@ -185,8 +187,8 @@ class Trier:
         data = self._finder.data(parts.bench)
         files = self._relative(file for file in (*parts.bench, *data) if not hdl.is_header(file))
         found = Candidate(structs.replace(check, files=files), simulations=((f"{parts.bench_top} {path}",),))
-        found = self._with_design(found, parts, options.includes, options.defines, Simulator.ICARUS, has_driver=False)
-        return structs.replace(found, outcome=Outcome.ERROR, note=options.missing[0]) if options.missing else found
+        found = self._with_design(found, parts, listed.includes, listed.defines, Simulator.ICARUS, has_driver=False)
+        return structs.replace(found, outcome=Outcome.ERROR, note=listed.missing[0]) if listed.missing else found
 
     def _with_design(
         self,

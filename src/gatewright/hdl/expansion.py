@@ -141,12 +141,12 @@ def macros(design: Design) -> str:
     """The `define lines that the design leaves in force, for a testbench that is compiled after it."""
     if not any(b"`define" in data for data in design.files.values()):
         return ""
-    defined = {}
-    for token in tokens(parse(design).root):
+    defined, parsed = {}, parse(design)  # the tokens live only as long as this does
+    for token in tokens(parsed.root):
         for directive in (trivia.syntax() for trivia in token.trivia if trivia.kind == TriviaKind.Directive):
-            if directive.kind == SyntaxKind.DefineDirective:
+            if directive and directive.kind == SyntaxKind.DefineDirective:
                 text = str(directive)
                 defined[directive.name.valueText] = text[text.rindex("`define") :].rstrip() + "\n"
-            elif directive.kind == SyntaxKind.UndefDirective:
+            elif directive and directive.kind == SyntaxKind.UndefDirective:
                 defined.pop(directive.name.valueText, None)
     return "".join(defined.values())
