@@ -122,7 +122,7 @@ class Survey:
             )
             if is_other_try or (own <= seen and command.origin not in _OWN_FOLDER):
                 continue
-            if is_open and not found.may_simulate:
+            if found.outcome is not Outcome.PASS and not found.may_simulate:
                 continue
             if is_open and command.needs:
                 found = structs.replace(found, outcome=Outcome.ERROR, note=f"It may never end without {command.needs}.")

@@ -148,7 +148,7 @@ class Trier:
         # Without these options, Verilator builds only a library.
         has_bench = build.tool != "verilator" or bool({"binary", "main", "exe"} & options(build))
         has_cpp = any(path.endswith((".cpp", ".cc")) for path in self._beside(command))
-        found = structs.replace(found, may_simulate=record.simulated or has_bench or has_driver or has_cpp)
+        found = structs.replace(found, may_simulate=has_bench or has_driver or has_cpp)
         parts = Split(largest.bench_top, largest.top, design, bench)
         return self._with_design(found, parts, includes, defines, build.simulator, has_driver=has_driver)
 
