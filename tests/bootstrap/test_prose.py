@@ -39,6 +39,13 @@ def test_prose_becomes_a_pack_that_was_tried_and_a_stop_loses_nothing(project):
     )
 
 
+def test_checks_that_pass_a_design_that_does_nothing_are_sent_back(project):
+    compiles = answer("command: iverilog -g2012 -o sim rtl/counter.sv", more="")
+    with ModelServer(compiles, answer()) as server:
+        read(project(FILES), server)
+    assert "does nothing" in last(server.requests[1])
+
+
 @pytest.mark.parametrize(
     "more",
     [

@@ -32,9 +32,9 @@ SIMULATE, COMMAND = "simulate: tb.sv", "command: iverilog -g2012 -o sim tb.sv tw
 GERMAN = 'if (y !== 2 * i) $display("Abweichung");'
 
 
-def verdicts(project, check, watchdog, sample, *designs):
+def verdicts(project, check, watchdog, sample, *designs, bench=BENCH):
     harness = f"---\ntop: twice\nedit: twice.v\nchecks:\n  - {check}\n---\n"
-    files = {"harness.md": harness, "twice.v": RIGHT, "tb.sv": BENCH.format(watchdog=watchdog, sample=sample)}
+    files = {"harness.md": harness, "twice.v": RIGHT, "tb.sv": bench.format(watchdog=watchdog, sample=sample)}
     gate = Gate(gatewright.compile_harness(project(files)))
     return [gate.evaluate({"twice.v": design.encode()}, explain=False).verdict for design in designs]
 
@@ -48,6 +48,24 @@ def test_a_message_is_learnt_past_the_handshake(project, check):
 @pytest.mark.parametrize("watchdog", ["$finish;", "$fatal(1);", '$display("TIMEOUT"); $finish;'])
 def test_stalling_does_not_show_that_values_are_checked(project, watchdog):
     assert verdicts(project, SIMULATE, watchdog, '$display("%d", y);', RIGHT, WRONG) == ["error", "error"]
+
+
+@pytest.mark.parametrize("check", [COMMAND, f"{COMMAND} >log 2>&1"], ids=["log shown", "log hidden"])
+def test_a_command_whose_only_ending_is_a_timer_must_get_past_its_waits(project, check):
+    bench = BENCH.replace("    $finish;\n", "")
+    found = verdicts(project, check, "$finish;", "if (y !== 2 * i) $fatal(1);", RIGHT, STALLS, bench=bench)
+    assert found == ["pass", "fail"]
+
+
+def test_a_message_in_place_of_a_check_may_be_a_failure(project):
+    bench = BENCH.replace("wait (done); @", "@")
+    sample = 'if (!done) $display("keine Antwort"); else if (y !== 2 * i) $error;'
+    assert verdicts(project, SIMULATE, "$finish;", sample, RIGHT, STALLS, bench=bench) == ["pass", "error"]
+
+
+def test_a_late_sample_is_found_between_handshakes(project):
+    sample = 'if (y < 2 * i || y > 2 * i) $display("fuori");'
+    assert verdicts(project, SIMULATE, "$finish;", sample, RIGHT) == ["pass"]
 
 
 def test_under_verilator(project):

@@ -83,6 +83,18 @@ READ = {
     "colour": {"after": 'if (n) $display("\\033[31mKO\\033[0m"); else $display("\\033[32mOK\\033[0m");'},
     "TAP": {"before": '$display("1..12");', "sample": '$display("%0s %0d", ok ? "ok" : "not ok", i + 1);'},
     "UVM's summary": {"after": '$display("UVM_ERROR :%5d", n); $display("UVM_FATAL :    0");'},
+    "$stop": {"sample": "if (y !== e) $stop;"},
+    "$error, and a silent $finish": {"sample": f"if (i < 3) {CHECK} if (y !== e) $finish;\n", "after": "#1;"},
+    "an exclusive or": {"sample": 'if (|(y ^ e)) $display("écart");'},
+    "a range": {"sample": 'if (y < e || y > e) $display("fuori");'},
+    "$fatal, and a difference": {"sample": 'if (i < 3 && !ok) $fatal(1); if (y - e) $display("Differenz");'},
+    "$error, and a limit": {"sample": f'if (i < 3) {CHECK} if (i == 9) if (y < 4) $display("zu klein");'},
+    "$error, and a total": {
+        "sample": f"if (i < 3) {CHECK} log = (i ? log : 0) + y;", "after": 'if (log < 86) $display("daneben");',
+    },
+    "$error, and a default": {"sample": f'if (i < 3) {CHECK} case (y) e: ; default: $display("hmm"); endcase'},
+    "$error, and a log of ranges": {"sample": CHECK + 'if (a > b) $display("positive");'},
+    "$error or a remark": {"after": 'if (y > 5) $display("large, as it should be"); else $error;', "sample": CHECK},
     "looks inside": {"sample": 'if (dut.y !== e) $error("no");'},
 }  # fmt: skip
 UNREAD = {
@@ -100,6 +112,16 @@ UNREAD = {
     "only waits": {"beside": "initial #9999 $fatal(1);", "after": "wait (y == 6);"},
 }
 CHECKS = ["simulate: tb.sv", "command: iverilog -g2012 -o sim tb.sv sub.v && vvp -n sim"]
+# Both kinds share their readers, so a command gets one style for each way in which its log differs.
+ALSO_AS_COMMAND = {
+    "$error after $write", "$fatal", "banner with FAIL", "count in German", "standard error", "TAP", "a range",
+    "a table and PASS", "only waits",
+}  # fmt: skip
+
+
+def cases(styles):
+    as_command = [pytest.param(CHECKS[1], name, id=f"{name}-command") for name in styles if name in ALSO_AS_COMMAND]
+    return [pytest.param(CHECKS[0], name, id=f"{name}-simulate") for name in styles] + as_command
 
 
 def gate_for(project, check, style, design="", bench=BENCH):
@@ -116,19 +138,40 @@ def verdicts(gate, *expressions):
     return [str(evidence.verdict) for evidence in found], [evidence.feedback for evidence in found]
 
 
-@pytest.mark.parametrize("check", CHECKS, ids=["simulate", "command"])
-@pytest.mark.parametrize("style", READ)
+@pytest.mark.parametrize(("check", "style"), cases(READ))
 def test_a_testbench_that_checks(project, check, style):
     wrong = [WRONG_ONCE, WRONG_ALWAYS] if check.startswith("simulate") else [WRONG_ONCE]
     found, said = verdicts(gate_for(project, check, READ[style]), RIGHT, *wrong)
     assert found[0] == "pass" and "pass" not in found[1:], (found, said)
 
 
-@pytest.mark.parametrize("check", CHECKS, ids=["simulate", "command"])
-@pytest.mark.parametrize("style", UNREAD)
+@pytest.mark.parametrize(("check", "style"), cases(UNREAD))
 def test_a_testbench_that_cannot_be_seen_to_fail(project, check, style):
     found, said = verdicts(gate_for(project, check, UNREAD[style]), RIGHT, WRONG_ONCE)
     assert found[0] == "error" and found[1] != "pass", (found, said)
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        'case (y) e: $display("uno"); default: $display("due"); endcase',
+        'for (log = 0; log < 4; log++) case (y[log]) e[log]: $display("uno"); default: $display("due"); endcase',
+    ],
+    ids=["by word", "by bit"],
+)
+def test_the_complement_of_the_right_design_does_not_pass(project, sample):
+    found, said = verdicts(gate_for(project, CHECKS[0], {"sample": sample}), f"~({RIGHT})")
+    assert found != ["pass"], said
+
+
+def test_a_command_that_only_writes_junit(project):
+    style = {
+        "before": 'log = $fopen("results.xml"); $fdisplay(log, "<testsuite>");',
+        "sample": '$fdisplay(log, "<testcase>%0s</testcase>", ok ? "" : "<failure/>");',
+        "after": '$fdisplay(log, "</testsuite>"); $fclose(log);',
+    }
+    found, said = verdicts(gate_for(project, CHECKS[1], style), RIGHT, WRONG_ONCE)
+    assert found == ["pass", "fail"] and "1 of 12 tests fail" in said[1]
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=["simulate", "command"])

@@ -33,6 +33,8 @@ class Corruption(enum.IntEnum):
     DATA_HIGH = enum.auto()
     LATE = enum.auto()
     """The outputs are inverted for one sample."""
+    LATE_BIT = enum.auto()
+    """Only their top bits are, so this and `LATE` cannot both give an output of several bits its right value."""
 
 
 def corruptible(design: Design, arrays: bool = True) -> list[Port]:
@@ -41,8 +43,11 @@ def corruptible(design: Design, arrays: bool = True) -> list[Port]:
     return [port for port in (found.outputs if found else ()) if port.width and (arrays or not port.unpacked)]
 
 
-def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True) -> Design:
-    """A sealed design with one corruption. With None, plusargs choose it, and the design prints its count of steps."""
+def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True, delay: int = 0) -> Design:
+    """A sealed design with one corruption. With None, plusargs choose it, and the design prints its count of steps.
+
+    `delay` moves the late sample on by that many steps.
+    """
     ports = corruptible(design, arrays)
     data = [port for port in ports if port.width > 1]
     # Verilator stops at a read of plusargs, if a C++ testbench has not passed on its own.
@@ -53,7 +58,7 @@ def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True
     lines = [
         f"integer {MODE}, {LATE_STEP}, {STEPS}; reg {_SPARE};",
         "initial begin",
-        f"{MODE} = {int(corruption or 0)}; {LATE_STEP} = {_USUAL_LATE_STEP};",
+        f"{MODE} = {int(corruption or 0)}; {LATE_STEP} = {_USUAL_LATE_STEP + delay};",
         *(read_plusargs if corruption is None else ()),
         f"{STEPS} = 0;",
     ]
@@ -66,7 +71,7 @@ def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True
         forces = (f"force {{{_SPARE}, {name}}} = {{$bits({name})+1{{1'b{bit}}}}};" for name in _signals(chosen))
         lines.append(f"if ({MODE} == {int(mode)}) begin {' '.join(forces)} end")
     lines.append("end")
-    if corruption in (None, Corruption.LATE):
+    if corruption in (None, Corruption.LATE, Corruption.LATE_BIT):
         lines += _late_sample(design, data or ports, prints=corruption is None)
     waived = "".join(f"/* verilator lint_off {name} */ " for name in ("WIDTH", "MULTIDRIVEN", "BLKSEQ", "UNUSED"))
     body = f"/* verilator lint_save */ {waived}{' '.join(lines)} /* verilator lint_restore */"
@@ -74,8 +79,11 @@ def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True
 
 
 def late_step(printed: Sequence[str]) -> int:
-    """A step in the later part of a run, from the counts that a design with plusargs printed in it."""
-    counts = [int(count) for text in printed for count in re.findall(rf"{STEPS} (\d+)", text)]
+    """A step in the later part of a run, from the counts that a design with plusargs printed in earlier runs.
+
+    The last of those counts, since it is the least likely to have stalled until a watchdog.
+    """
+    counts = [int(count) for text in printed[-1:] for count in re.findall(rf"{STEPS} (\d+)", text)]
     return max(1, max(counts, default=_USUAL_LATE_STEP) * 3 // 4)
 
 
@@ -102,9 +110,13 @@ def _late_sample(design: Design, ports: Sequence[Port], prints: bool) -> list[st
         f"real {last};",
         f"always @({event}) if ($realtime > {last}) begin {last} = $realtime; {STEPS} = {STEPS} + 1;",
         f'if (({STEPS} & ({STEPS} - 1)) == 0) $display("{STEPS} %0d", {STEPS});' if prints else "",
-        f"if ({MODE} == {int(Corruption.LATE)} && {STEPS} == {LATE_STEP}) begin",
-        *(f"{copy} = ~{name}; force {{{_SPARE}, {name}}} = {copy};" for name, copy in held.items()),
-        f"end if ({MODE} == {int(Corruption.LATE)} && {STEPS} == {LATE_STEP} + 1) begin",
+        f"if ({MODE} >= {int(Corruption.LATE)} && {STEPS} == {LATE_STEP}) begin",
+        *(
+            f"{copy} = ~0; if ({MODE} == {int(Corruption.LATE_BIT)}) {copy} = ~({copy} >> 1); "
+            f"{copy} = {copy} ^ {name}; force {{{_SPARE}, {name}}} = {copy};"
+            for name, copy in held.items()
+        ),
+        f"end if ({MODE} >= {int(Corruption.LATE)} && {STEPS} == {LATE_STEP} + 1) begin",
         *(f"release {{{_SPARE}, {name}}};" for name in held),
         "end end",
     ]

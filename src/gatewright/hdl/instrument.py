@@ -41,14 +41,33 @@ def with_wait_markers(bench: Design) -> Design | None:
     rewriter = Rewriter(expanded_if_needed(bench))
     waits = list(_waits(rewriter.parsed.root))
     for wait in waits:
-        name = re.sub(r'[\\"%]', "_", rewriter.parsed.where(wait.sourceRange.start))
+        name = _place_of(rewriter, wait)
         begins, ends = (f'$display("{RESERVED}{word} {name}");' for word in ("waits", "goes"))
         rewriter.surround(wait, f"begin {begins} ", f" {ends} end")
     return rewriter.applied() if waits else None
 
 
+def with_waits_logged_to(path: str, bench: Design) -> dict[str, bytes]:
+    """The files that change if those markers are added to a file. Macros stay, since a flow may set its own."""
+    rewriter = Rewriter(bench)
+    for number, wait in enumerate(filter(rewriter.can_edit, _waits(rewriter.parsed.root))):
+        name, file = _place_of(rewriter, wait), f"{RESERVED}file"
+        begins, ends = (
+            f'begin : {RESERVED}{word}{number} integer {file}; {file} = $fopen("{path}", "a"); '
+            f'$fdisplay({file}, "{RESERVED}{word} {name}"); $fclose({file}); end'
+            for word in ("waits", "goes")
+        )
+        rewriter.surround(wait, f"begin {begins} ", f" {ends} end")
+    before = bench.files
+    return {name: data for name, data in rewriter.applied().files.items() if data != before[name]}
+
+
+def _place_of(rewriter: Rewriter, wait: Node) -> str:
+    return re.sub(r'[\\"%]', "_", rewriter.parsed.where(wait.sourceRange.start))
+
+
 def unfinished_wait(printed: str) -> str:
-    """Where a testbench from `with_wait_markers` was waiting when the simulation ended."""
+    """Where a testbench with such markers was waiting when the simulation ended."""
     marks = Counter(_MARK.findall(printed))
     return next((place for (_, place) in marks if marks["waits", place] > marks["goes", place]), "")
 

@@ -11,12 +11,10 @@ PLAIN_FAILURE = re.compile(
     r"(?! +(?:inject|test|case|handl|flag|detect)))"
     r"|(?i:^\W*(?:(?:some|the|\d+) +)?(?:tests?|testbench|simulation)\b[\w #]{0,20}\bfailed\b)"
     r"|(?i:^\W*(?!.*\b(?:no|none|not|never|nothing)\b)[\w #:-]{1,60} failed\W*$)"
-    r"|(?i:^\W*(?:total +)?(?:errors|mismatches|failures)[ .:=]+0*[1-9])"
-    r"|(?i:^\W*[1-9]\d* +(?:errors|mismatches|failures)\W*$)"
-    r"|\b(?:FAIL(?:ED)?|TIMEOUT(?! *= *\d)|UVM_(?:ERROR|FATAL))\b|: \*[EF],[A-Z]"
+    r"|\b(?:FAIL(?:ED)?|TIMEOUT(?! *= *\d))\b"
 )
 ANY_FAILURE = re.compile(
-    r"(?i)(?<!no )\b(?:fail(?:ed|ure|s)?|error|mismatch(?:ed)?|wrong|incorrect|uvm_(?:error|fatal)|"
+    r"(?i)(?<!no )\b(?:fail(?:ed|ure|s)?|error|mismatch(?:ed)?|wrong|incorrect|"
     r"time ?out(?! *= *\d)|timed out|not (?:ok|pass\w*)|(?:errors|mismatches|failures) +(?:found|detected|occurred))\b"
     r"(?! *= *[01x]\b)"
 )
@@ -31,7 +29,6 @@ _COUNTS = (
     re.compile(
         rf"(?i)\b(?:mismatches|errors|failures|(?:err|{_FAULTS})[_ ](?:count|cnt))(?: *\.{{2,}})? *[:=]? *(\d+)\b"
     ),
-    re.compile(r"\bUVM_(?:ERROR|FATAL) *: *(\d+) *$"),
     re.compile(rf"(?i)(?:^|[,:;(] *)(\d+) +(?:{_TRIALS} +)?(?:failed|error|mismatch|failure)\b(?! *[:=])"),
     re.compile(r"(?i)\bfail(?:ed|s)? *[:=] *(\d+) *(?:$|[,;|)]|pass|skip|total|of\b|out of)"),
 )

@@ -46,7 +46,7 @@ class BenchAnalysis(Struct, frozen=True):
     """It has a `final` block, which prints its summary however far the test got."""
     endings: Mapping[tuple[str, int], Ending]
     stops: frozenset[tuple[str, int]]
-    """The files and lines of the endings that are $stop."""
+    """The files and lines of the endings that give up: $stop, and a silent $finish where two values differ."""
     ends_quietly: bool
     """Whether the test itself may end with no message from the simulator, as after `$finish(0)`."""
     alarms: frozenset[tuple[str, int]]
@@ -69,7 +69,7 @@ def analyse_testbench(bench: Design) -> BenchAnalysis:
         place, text = parsed.at(call.getFirstToken().location, ""), token_text(call)
         key = place.path, place.line
         endings[key] = max(ending, endings.get(key, ending))
-        if text.startswith("$stop"):
+        if text.startswith("$stop") or _follows_difference(call):
             stops.add(key)
         ends_quietly |= ending >= Ending.CONDITION and bool(re.match(r"\$finish_and_return|\S+ \( 0", text))
     warnings = {without_colour(string) for call in _calls(root, "$warning") for string in _strings(call)}
@@ -130,6 +130,18 @@ def _endings(root: Node) -> Iterator[tuple[Node, Ending]]:
             yield call, Ending.RACE
         else:
             yield call, Ending.END
+
+
+def _follows_difference(call: Node) -> bool:
+    """Whether it is all that an `if` does when two variables differ. A constant may be a status, as of $fscanf."""
+    choice = call.parent
+    if choice.kind != Kind.ConditionalStatement:
+        return False
+    test = choice.predicate.conditions[0].expr
+    if test.kind not in (Kind.InequalityExpression, Kind.CaseInequalityExpression):
+        return False
+    is_variable = all(nodes(side, TokenKind.Identifier) for side in (test.left, test.right))
+    return is_variable and not nodes(test, TokenKind.SystemIdentifier)
 
 
 def _joins(process: Node) -> list[Node]:

@@ -1,6 +1,7 @@
 """The user's own shell command as a `Test`: a make target, a script, a commercial simulator."""
 
 import dataclasses
+import functools
 import re
 import uuid
 from collections.abc import Sequence
@@ -10,15 +11,18 @@ from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design, Refusal, Source
+from ..hdl.instrument import unfinished_wait, with_waits_logged_to
 from ..hdl.rewriter import with_member
 from ..pack import Command
 from ..sim import Waves
 from ..sim.portlog import LOG
 from ..sim.recording import PROBE_MODULE, Probe
-from .findings import Finding
+from ..tools import Files
+from .findings import Finding, Verdict
 from .flow import FlowTest, Resealable
 from .flows import FlowRecord, record_flow
 from .flows.run import PORT_LOGS
+from .readers import still_waiting
 
 _THIS_PROCESS = uuid.uuid4().hex
 
@@ -48,7 +52,17 @@ class CommandTest(FlowTest):
 
     def run_flow(self, design: Design) -> Finding:
         record = self._watch(design)
-        return record.provisional if record.simulated and record.provisional else record.finding
+        finding = record.provisional if record.simulated and record.provisional else record.finding
+        # A timer may have ended the simulation, so a second run shows whether the test was still waiting.
+        if finding.verdict == Verdict.PASS and finding.log and not finding.log.reached_end and self._waits_logged:
+            place = unfinished_wait(self._watch(design, instrumented=self._waits_logged).port_log)
+            return structs.replace(still_waiting(place), tool=finding.tool) if place else finding
+        return finding
+
+    @functools.cached_property
+    def _waits_logged(self) -> Files:
+        changed = with_waits_logged_to(f"{PORT_LOGS}/waits", self.bench) if self.bench.sources else {}
+        return {path: data for path, data in changed.items() if path in self.checkout.files}
 
     @property
     def identity(self) -> object:
@@ -78,8 +92,15 @@ class CommandTest(FlowTest):
     def record_for_replay(self, design: Design) -> None:
         """None, since the recording does not show whether an input or a clock edge of the same time came first."""
 
-    def _watch(self, design: Design, probe: Source | None = None) -> FlowRecord:
+    def _watch(self, design: Design, probe: Source | None = None, instrumented: Files | None = None) -> FlowRecord:
         check = structs.replace(self.options, timeout=self.seconds)
         return record_flow(
-            check, self.checkout, design, bench=self.bench, editable=self.editable, plusargs=self.plusargs, probe=probe
+            check,
+            self.checkout,
+            design,
+            bench=self.bench,
+            editable=self.editable,
+            plusargs=self.plusargs,
+            probe=probe,
+            instrumented=instrumented,
         )

@@ -22,7 +22,10 @@ from .symptoms import symptoms
 
 Run = Callable[[Design], Finding]
 """A test's run as its explicit readers judge it, with the log."""
-RunCorrupted = Callable[[Corruption], Finding]
+RunCorrupted = Callable[[Corruption, int], Finding]
+"""The number is how many steps later than usual the late sample comes."""
+_LATE_STEPS = 4
+"""How many steps in a row are tried, since a test may not sample at every one."""
 
 _NOT_BUILT = (
     "The test does not run with the design's outputs forced, so it could not be seen to fail. "
@@ -94,10 +97,10 @@ def each_built_alone(design: Design, run: Run, needs_sham: bool) -> Iterator[Run
             yield None
             return
 
-    def run_corrupted(corruption: Corruption) -> Finding:
-        finding = run(corrupted(design, corruption, arrays))
+    def run_corrupted(corruption: Corruption, delay: int) -> Finding:
+        finding = run(corrupted(design, corruption, arrays, delay))
         # The late sample adds source that the sham did not have, so only its log is evidence.
-        is_unproven = needs_sham and corruption is Corruption.LATE and finding.verdict == Verdict.FAIL
+        is_unproven = needs_sham and corruption >= Corruption.LATE and finding.verdict == Verdict.FAIL
         return structs.replace(finding, verdict=Verdict.PASS) if is_unproven else finding
 
     yield run_corrupted
@@ -108,22 +111,26 @@ def _experiment(test: Subject, design: Design, own: Observation, seconds: float)
     experiment, stall_counts = Experiment(), True not in widths
     # With no guarded message in the log, one explicit failure settles it.
     is_plain = not any(
-        symptom.is_suspect or (symptom.guard is Guard.OTHER and not symptom.is_count and not symptom.sounds_right)
+        symptom.is_suspect
+        or symptom.is_check
+        or (symptom.guard is Guard.OTHER and not symptom.is_count and not symptom.sounds_right)
         for symptom in own.symptoms.values()
     )
     with test.corruptions(design, seconds) if widths else contextlib.nullcontext() as run_corrupted:
         if widths and run_corrupted is None:
             return faulty(_NOT_BUILT, Cause.NEVER_FAILS)
         if run_corrupted:
+
+            def observe(corruption: Corruption, delay: int = 0) -> Observation:
+                return observed(run_corrupted(corruption, delay), test.bench)
+
             pairs = [(Corruption.LOW, Corruption.HIGH), (Corruption.DATA_LOW, Corruption.DATA_HIGH)]
             for low, high in pairs[: len(widths)]:
-                experiment.pairs.append(
-                    (observed(run_corrupted(low), test.bench), observed(run_corrupted(high), test.bench))
-                )
+                experiment.pairs.append((observe(low), observe(high)))
                 if is_plain and any(run.has_failed for run in experiment.runs):
                     break
             else:
-                experiment.late = observed(run_corrupted(Corruption.LATE), test.bench)
+                _corrupt_late(observe, own, experiment, has_data=not stall_counts)
     faults = [run.finding for run in experiment.runs if run.finding.cause is Cause.ENVIRONMENT]
     if faults and not any(run.has_failed for run in experiment.runs):
         return faults[0]
@@ -132,6 +139,23 @@ def _experiment(test: Subject, design: Design, own: Observation, seconds: float)
         experiment.others.append(observed(test.observe(without_behaviour(design)), test.bench))
         return learn(own, experiment, stall_counts)
     return lesson
+
+
+def _corrupt_late(
+    observe: Callable[[Corruption, int], Observation], own: Observation, experiment: Experiment, has_data: bool
+) -> None:
+    """Corrupt single samples, until that shows what the messages mean that stuck outputs make more frequent."""
+    for delay in range(_LATE_STEPS):
+        inverted = observe(Corruption.LATE, delay)
+        experiment.others.append(inverted)
+        unexplained = experiment.unexplained(own) if has_data else []
+        if any(inverted.amount(name) > own.amount(name) for name in unexplained):
+            experiment.late_pairs.append((inverted, observe(Corruption.LATE_BIT, delay)))
+        if not unexplained:
+            return
+        lesson = learn(own, experiment, not has_data)
+        if isinstance(lesson, Lesson) or lesson.verdict == Verdict.FAIL:
+            return
 
 
 def _peeks(bench: Design, design: Design) -> bool:

@@ -23,7 +23,7 @@ _NEVER_FAILS = (
 )
 _ONLY_STALLS = (
     "With the design's outputs corrupted the test only stalls, and it never reports a wrong value. "
-    f"Make it compare them and call $error or assert. {_EXCUSE}"
+    f"Make it compare them and call $error or assert, or give the check a `pass` or `fail` pattern. {_EXCUSE}"
 )
 _UNCLEAR = "It could not be shown whether this reports a failure. Say what does with a `fail` pattern."
 
@@ -42,6 +42,11 @@ class Observation(Struct, frozen=True):
     def has_failed(self) -> bool:
         return self.finding.verdict == Verdict.FAIL and not self.finding.unbuilt and not self.is_stalled
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the test went on to its end, so that what it did not print means something."""
+        return not self.has_failed or bool(self.finding.log and self.finding.log.reached_end)
+
     def amount(self, name: str) -> int:
         return self.symptoms[name].amount if name in self.symptoms else 0
 
@@ -51,12 +56,23 @@ class Experiment(Struct):
 
     pairs: list[tuple[Observation, Observation]] = []
     """With the same outputs stuck low, and stuck high."""
-    late: Observation | None = None
+    late_pairs: list[tuple[Observation, Observation]] = []
+    """With two different wrong values in the same sample."""
     others: list[Observation] = []
 
     @property
     def runs(self) -> list[Observation]:
-        return [*(run for pair in self.pairs for run in pair), *([self.late] if self.late else []), *self.others]
+        return [*(run for pair in (*self.pairs, *self.late_pairs) for run in pair), *self.others]
+
+    def unexplained(self, own: Observation) -> list[str]:
+        """The symptoms that outputs stuck low and high both raise, and that the source does not explain."""
+        return [
+            name
+            for low, high in self.pairs
+            for name, symptom in low.symptoms.items()
+            if min(symptom.amount, high.amount(name)) > own.amount(name)
+            and not (symptom.once or symptom.is_suspect or symptom.sounds_right or symptom.guard is Guard.MATCH)
+        ]
 
 
 class Lesson(Struct, frozen=True):
@@ -121,8 +137,10 @@ def learn(own: Observation, experiment: Experiment, stall_counts: bool) -> Lesso
             return False
         if symptom.sounds_wrong or symptom.guard is Guard.MISMATCH:
             return any(run.amount(name) > own.amount(name) for run in complete)
-        # A design that is wrong in every sample gains successes from both. One late sample gains it none.
-        is_late_too = experiment.late is not None and experiment.late.amount(name) > own.amount(name)
+        # A design that is wrong in every sample gains successes from both, but not from two values of one sample.
+        # Where each bit has its own message, it gains more from one of those than from the other.
+        gains = [[run.amount(name) - own.amount(name) for run in pair] for pair in experiment.late_pairs]
+        is_late_too = any(min(pair) > 0 and (symptom.is_count or min(pair) == max(pair)) for pair in gains)
         return rises(name) and (symptom.once or is_late_too)
 
     failures = {name for name, symptom in known.items() if means_failure(name, symptom)}
@@ -141,6 +159,9 @@ def learn(own: Observation, experiment: Experiment, stall_counts: bool) -> Lesso
         return failed(unsaid)
 
     def is_cleared(name: str, symptom: Symptom) -> bool:
+        if symptom.is_check:
+            whole = (pair for pair in pairs if all(run.is_whole for run in pair))
+            return any(all(run.amount(name) < symptom.amount for run in pair) for pair in whole)
         if symptom.is_count:
             return symptom.guard is Guard.NONE if symptom.is_suspect else is_explicit or not rises(name)
         if symptom.is_suspect:

@@ -43,6 +43,11 @@ def cut_short(outcome: Outcome, seconds: float) -> Finding | None:
     return structs.replace(finding, score=0.05)
 
 
+def still_waiting(place: str) -> Finding:
+    message = f"{place}: the test was still waiting here for the design when the simulation ended."
+    return structs.replace(failed(message), log=Log(is_stalled=True))
+
+
 def compile_error(built: Build) -> Finding:
     # Verilator quotes source on indented lines, and the source may be private.
     log = excerpt([line for line in built.log.splitlines() if not line.startswith((" ", "%Warning"))])
@@ -123,12 +128,12 @@ class LogReader(Struct, frozen=True):
             message = "The testbench has no way to fail. Give it a `pass` pattern, or make it call $error."
             return faulty(message, Cause.BAD_TESTBENCH)
         elif stall:
-            problem, is_stalled = "\n".join([*hints[:4], stall]), True
+            problem, is_stalled = "\n".join([*hints[:4], stall]), stall.endswith(_STALLED)
         log = Log(
             lines=() if self.fail else tuple(lines),
             is_stalled=is_stalled,
             has_ending=bool(endings),
-            reached_end=bool(analysis and any(_ending_at(analysis, ending) == Ending.END for ending in endings)),
+            reached_end=bool(analysis and {_ending_at(analysis, ending) for ending in endings} == {Ending.END}),
             lacks_success=bool(self.bench and analysis and analysis.says_pass and not successes),
             said_everything=_said_everything(lines, said),
             is_testbench_alone=bool(self.bench and not self.pass_),

@@ -32,6 +32,11 @@ class Symptom(Struct, frozen=True):
         return self.amount > 0 and (self.sounds_wrong or (self.guard is Guard.MISMATCH and not self.sounds_right))
 
     @property
+    def is_check(self) -> bool:
+        """Whether it is the outcome of a check, and nothing shows that it is the good one."""
+        return self.amount > 0 and self.guard is Guard.CHECK and not self.sounds_right
+
+    @property
     def is_failure(self) -> bool:
         """Whether its wording and its place in the source agree, so that no experiment is needed."""
         return self.amount > 0 and self.sounds_wrong and self.guard is Guard.MISMATCH

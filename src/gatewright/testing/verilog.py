@@ -23,10 +23,10 @@ from ..sim.batch import rerun as rerun_built
 from ..tools import Outcome, cores, in_parallel
 from ..tools.excerpt import excerpt
 from .control import RunCorrupted, controlled, settled
-from .findings import Cause, Finding, Log, Verdict, failed, unbuilt
+from .findings import Cause, Finding, Verdict, unbuilt
 from .lesson import Lesson
 from .mismatches import around, ports_before, with_first_mismatch
-from .readers import LogReader, VerdictReader, compile_error, reached_its_end
+from .readers import LogReader, VerdictReader, compile_error, reached_its_end, still_waiting
 from .test import NOT_COMPILED, Test, contested_port
 
 if TYPE_CHECKING:
@@ -123,8 +123,7 @@ class VerilogTestbench(Test):
         if doubtful and (instrumented := _with_waits_logged(bench)):
             for place, run in zip(doubtful, rerun(instrumented, doubtful), strict=True):
                 if run and run.ok and (line := unfinished_wait(run.out)):
-                    message = f"{line}: the test was still waiting here for the design when the simulation ended."
-                    findings[place] = structs.replace(failed(message), log=Log(is_stalled=True))
+                    findings[place] = still_waiting(line)
         return findings
 
     def judge_designs(self, setup: Setup, designs: Sequence[Design], runs: Sequence[Run | None]) -> list[Finding]:
@@ -168,12 +167,12 @@ class VerilogTestbench(Test):
         yield None
 
     def _run_corruption(
-        self, setup: Setup, built: sim.Build, design: Design, printed: list[str], corruption: Corruption
+        self, setup: Setup, built: sim.Build, design: Design, printed: list[str], corruption: Corruption, delay: int
     ) -> Finding:
         """`printed` gathers the output of each run, which tells a later one how long the test is."""
-        plusargs = (f"+{MODE}={int(corruption)}", f"+{LATE_STEP}={late_step(printed)}")
+        plusargs = (f"+{MODE}={int(corruption)}", f"+{LATE_STEP}={late_step(printed) + delay}")
         (outcome,) = rerun_built(setup, built, [plusargs])
-        printed += [outcome.out] if outcome and outcome.ok else []
+        printed += [outcome.out] if outcome and outcome.ok and corruption < Corruption.LATE else []
 
         def rerun(bench: Design, places: Sequence[int]) -> Sequence[Run | None]:
             return run_each(structs.replace(setup, bench=bench, plusargs=(*setup.plusargs, *plusargs)), [design])

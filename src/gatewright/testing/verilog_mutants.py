@@ -1,5 +1,6 @@
 """Fast ways to run a Verilog testbench on many mutants: bit-parallel lanes, one build with selectors, early stops."""
 
+import contextlib
 import functools
 import re
 import time
@@ -16,7 +17,7 @@ from ..netlist.variants import Choice, Variants
 from ..sim import Simulator, Waves
 from ..sim.batch import Run, Setup
 from ..sim.recording import MAX_RECORDED_STEPS
-from ..tools import Outcome, cores
+from ..tools import Outcome, OutOfTimeError, cores, time_limit
 from .findings import Finding, Verdict, failed, passed
 from .readers import VerdictReader
 from .selector_runs import unchanged, under_testbench
@@ -65,7 +66,11 @@ def run_mutants(test: _Testbench, variants: Variants, numbers: Sequence[int], de
 
         return test.judge(bench, simulate(chosen, choices), rerun)
 
-    findings = _without_simulation(test, variants, numbers) if setup.simulator == Simulator.ICARUS else {}
+    findings: dict[int, Finding] = {}
+    if setup.simulator == Simulator.ICARUS:
+        # This needs a netlist, which may take far longer to build than the mutants take to simulate.
+        with contextlib.suppress(OutOfTimeError), time_limit(min(test.seconds, deadline - time.monotonic())):
+            findings = _without_simulation(test, variants, numbers)
     rest = [number for number in numbers if number not in findings]
     most = _RUNS_BETWEEN_DEADLINE_CHECKS * cores() * (10 if setup.simulator == Simulator.VERILATOR else 1)
     while rest and (left := deadline - time.monotonic()) > 0:

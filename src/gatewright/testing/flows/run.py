@@ -10,7 +10,7 @@ from ...hdl import ENDED, Design, Source
 from ...pack import Command
 from ...project import Compilation
 from ...sim.faults import flow_fault
-from ...tools import Access, GatewrightError, Limits, Outcome, Stop, run
+from ...tools import Access, Files, GatewrightError, Limits, Outcome, Stop, run
 from ...tools.excerpt import excerpt
 from ..cocotb.results import CocotbReader
 from ..control import settled
@@ -57,12 +57,14 @@ def record_flow(
     plusargs: Sequence[str] = (),
     seed: int = 1,
     probe: Source | None = None,
+    instrumented: Files | None = None,
     stop_at_first: bool = False,
 ) -> FlowRecord:
     """Run the check's command in a copy of the project, for at most its `timeout`.
 
     `design` is sealed against `bench`. Without one, the files run as they are. `plusargs` are added to every
     simulation, and `probe` to every compile. With `stop_at_first`, nothing is compiled, and the verdict is `unknown`.
+    `instrumented` files stand in for the project's, and may write to `PORT_LOGS` as a probe does.
     """
     folder = checkout.folder
     try:
@@ -72,11 +74,14 @@ def record_flow(
     with workspace(setting.readable) as space:
         (space.project / folder).mkdir(parents=True)
         placement, search_path = Placement(design, checkout, bench, space), setting.env["PATH"]
-        space.fill(placement.staged, checkout.design_paths, check.links)
         logs = space.writable / "gatewright-ports"
-        if probe:
+        seen_at = PORT_LOGS.encode(), bytes(space.temporary / logs.name)
+        placement.staged |= {path: data.replace(*seen_at) for path, data in (instrumented or {}).items()}
+        space.fill(placement.staged, checkout.design_paths, check.links)
+        if probe or instrumented:
             logs.mkdir()
-            probe = Source(probe.path, probe.data.replace(PORT_LOGS.encode(), bytes(space.temporary / logs.name)))
+        if probe:
+            probe = Source(probe.path, probe.data.replace(*seen_at))
         watcher = Watcher(
             space, placement, search_path, setting.cache, plusargs=plusargs, probe=probe, stop_at_first=stop_at_first
         )
@@ -110,7 +115,7 @@ def record_flow(
         else:
             finding = _verdict(check, outcome, watcher, space, editable, checkout, bench)
             finding = _with_measures(finding, check, outcome)
-        written = sorted(path.name for path in logs.iterdir()) if probe else []
+        written = sorted(path.name for path in logs.iterdir()) if probe or instrumented else []
         port_log = space.find(space.temporary / logs.name / written[0]) if written else None
     finding = structs.replace(finding, tool=" ".join(watcher.simulators))
     ports = (port_log or b"").decode(errors="replace")
