@@ -8,6 +8,7 @@ import pytest
 
 import gatewright
 from gatewright.report.change import diff_text
+from tests import support
 
 COUNTER = """\
 module counter #(parameter W = 4) (input clk, input rst, input en, output reg [W-1:0] n, output odd);
@@ -191,7 +192,7 @@ def test_only_changed_lines_are_mutated(commit):
     design = "module gate(input a, input b, output y, output z, output w);\n{}endmodule\n"
     commit(
         {
-            "gate.v": design.format("assign y = a & b;\nassign z = a | b;\nassign w = a ^ b;\n"),
+            "gate.v": design.format("assign y = a & b;\nassign z = a | b | b;\nassign w = a ^ b;\n"),
             "harness.md": "---\ntop: gate\nedit: [gate.v]\nchecks:\n  - simulate: [tb.v]\n---\n",
             "tb.v": """module tb; reg a, b; wire y, z, w; integer i; gate g(a, b, y, z, w);
               initial begin
@@ -200,7 +201,7 @@ def test_only_changed_lines_are_mutated(commit):
               end endmodule""",
         }
     )
-    edit("gate.v", "y = a & b;\nassign z = a | b", "y = b & a;\nassign z = b | a")
+    edit("gate.v", "y = a & b;\nassign z = a | b | b", "y = b & a;\nassign z = a | b")
     found = gatewright.diff()
     assert found.verdict == "equivalent"
     assert found.tests.mutants.killed
@@ -212,3 +213,12 @@ def test_bad_input_is_named(commit, cli):
     for arguments, said in ((["nope"], 'no commit "nope"'), (["--out", "gate.v"], "end the name in .html")):
         done = cli("diff", *arguments)
         assert (done.returncode, said in done.stderr) == (2, True)
+
+
+def test_a_run_carries_the_account_of_its_change(project, monkeypatch):
+    monkeypatch.setattr("gatewright.loop.result._SCORING_SECONDS", 60)
+    harness = project(support.counter_project(support.BROKEN))
+    result = gatewright.run(harness, agent=support.Scripted(support.COUNTER))
+    assert (result.change.verdict, result.change.differences[0].outputs) == ("different", ("q",))
+    assert gatewright.resume().change.losses == ()
+    assert "`q` differs at cycle 2: it was 15, and is 1." in gatewright.write_report(out="run.md").read_text()

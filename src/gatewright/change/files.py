@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from ..hdl import is_verilog
-from ..hdl.changed_code import OUTSIDE, Token, by_module, changed_tokens
+from ..hdl.changed_code import OUTSIDE, Token, TokenChanges, by_module, changed_tokens
 from ..hdl.scanning import strings
 from ..project.revisions import Revision
 from ..tools import git
@@ -32,7 +32,7 @@ class Changes:
         old, new = (
             {path: by_module(tree.files[path]) for path in self.verilog if path in tree.files} for tree in self._trees
         )
-        self.tokens: dict[Unit, tuple[list[Token], list[Token]]] = {
+        self.tokens: dict[Unit, TokenChanges] = {
             unit: changed_tokens(
                 old.get(unit.old_path, {}).get(unit.name, []), new.get(unit.new_path, {}).get(unit.name, [])
             )
@@ -45,11 +45,11 @@ class Changes:
         found = [unit for unit in self.tokens if unit.name != OUTSIDE]
         shared = {
             path
-            for unit, (removed, added) in self.tokens.items()
+            for unit, tokens in self.tokens.items()
             for path in filter(None, (unit.old_path, unit.new_path))
-            if (unit.name == OUTSIDE and (removed or added))
+            if (unit.name == OUTSIDE and (tokens.removed or tokens.added))
             or any(tree.includers(path) for tree in self._trees)
-            or any(token.text.startswith(b"`") for token in (*removed, *added))
+            or any(token.text.startswith(b"`") for token in (*tokens.removed, *tokens.added))
         }
         after = self._trees[1]
         users = {user for path in (*shared, *self._data()) for tree in self._trees for user in tree.dependents(path)}

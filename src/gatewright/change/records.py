@@ -50,7 +50,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     testbenches: tuple[str, ...] = ()
     """The changed modules that have no ports and that nothing instantiates. They are not compared."""
     changed_lines: dict[str, tuple[int, ...]] = {}
-    """By file, the lines that have new code."""
+    """By file, the lines whose code was added or edited."""
     tests: Pinning | None = None
 
     @property

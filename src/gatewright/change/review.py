@@ -12,7 +12,7 @@ from .. import hdl
 from ..formal import Equivalence
 from ..formal.account import Account, account
 from ..hdl import Design, Refusal, Reset
-from ..hdl.changed_code import OUTSIDE, Token, line_numbers
+from ..hdl.changed_code import OUTSIDE, TokenChanges, line_numbers
 from ..hdl.footprint import Footprint, footprint, untaken_branches
 from ..hdl.parameter_values import effective_values
 from ..hdl.scope import ParameterSet
@@ -35,7 +35,7 @@ def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], Non
     pending = changes.modules()
     for unit in pending:
         if reviewer.is_testbench(unit):
-            testbenches += [unit] if any(changes.tokens.get(unit, ())) else []
+            testbenches += [unit] if (own := changes.tokens.get(unit)) and (own.removed or own.added) else []
         else:
             watch(unit.name)
             with step(unit.name):
@@ -47,16 +47,16 @@ def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], Non
     accounted |= {unit.old_path or unit.new_path for unit in compared if not (unit.old_path and unit.new_path)}
     for unit in dict.fromkeys([*compared, *changes.tokens]):
         found = compared.get(unit, [])
-        places = reviewer.unread(unit, *changes.tokens.get(unit, ((), ())))
+        places = reviewer.unread(unit, changes.tokens.get(unit, TokenChanges()))
         if unit in compared and places and unit.old_path and unit.new_path:
             found = [_partial(entry, places) for entry in found or [_entry(unit, Equivalence.EQUIVALENT)]]
         elif unit.name == OUTSIDE and places and (unit.new_path or unit.old_path) not in accounted:
             not_compared.append(f"{', '.join(places)}: no module that was compared elaborates this.")
         modules += found
     lines = defaultdict(set)
-    for unit, (_, added) in changes.tokens.items():
-        if added and unit not in testbenches:
-            lines[unit.new_path].update(line_numbers(after.files[unit.new_path], added))
+    for unit, tokens in changes.tokens.items():
+        if (edited := [*tokens.added, *tokens.trimmed]) and unit not in testbenches:
+            lines[unit.new_path].update(line_numbers(after.files[unit.new_path], edited))
     return Diff(
         verdict=overall([*(entry.verdict for entry in modules), *(Equivalence.UNKNOWN for _ in not_compared)]),
         modules=tuple(modules),
@@ -107,10 +107,10 @@ class _Reviewer:
         self._forced.update(parents)
         return parents
 
-    def unread(self, unit: Unit, removed: Sequence[Token], added: Sequence[Token]) -> tuple[str, ...]:
+    def unread(self, unit: Unit, changed: TokenChanges) -> tuple[str, ...]:
         """Where the changed tokens stand that no comparison read. Old lines are given only if no new ones are."""
         places: list[list[str]] = []
-        for (tree, path), read, tokens in zip(self._sides(unit), self._read, (removed, added), strict=True):
+        for (tree, path), read, tokens in zip(self._sides(unit), self._read, (changed.removed, changed.added), strict=True):
             missed = [
                 token
                 for token in tokens

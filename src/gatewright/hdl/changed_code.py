@@ -40,10 +40,16 @@ def by_module(data: bytes) -> dict[str, list[Token]]:
     return dict(found)
 
 
-def changed_tokens(before: Sequence[Token], after: Sequence[Token]) -> tuple[list[Token], list[Token]]:
-    """Those that were removed, and those that were added."""
+class TokenChanges(Struct, frozen=True):
+    removed: Sequence[Token] = ()
+    added: Sequence[Token] = ()
+    trimmed: Sequence[Token] = ()
+    """Where a statement only lost something, the token that is left beside the gap."""
+
+
+def changed_tokens(before: Sequence[Token], after: Sequence[Token]) -> TokenChanges:
     old, new = _statements(before), _statements(after)
-    removed, added = [], []
+    removed, added, trimmed = [], [], []
     for old_range, new_range in _hunks([_texts(part) for part in old], [_texts(part) for part in new]):
         ours = [token for part in old[old_range] for token in part]
         theirs = [token for part in new[new_range] for token in part]
@@ -51,7 +57,8 @@ def changed_tokens(before: Sequence[Token], after: Sequence[Token]) -> tuple[lis
         for gone, come in _hunks(_texts(ours), _texts(theirs)) if is_short else [(slice(None), slice(None))]:
             removed += ours[gone]
             added += theirs[come]
-    return removed, added
+            trimmed += [] if theirs[come] else theirs[come.start or 0 :][:1] or theirs[-1:]
+    return TokenChanges(removed, added, trimmed)
 
 
 def line_numbers(data: bytes, tokens: Iterable[Token]) -> list[int]:

@@ -1,8 +1,13 @@
 """The final result of a run: its status, its best attempt, and what the verdict rests on."""
 
+from collections.abc import Callable
+from typing import Any
+
+from ..agents.harm import compiled_versions
 from ..agents.turns import differences
+from ..formal.account import Account, account
 from ..gate import Verdict
-from ..tools import OutOfTimeError
+from ..tools import OutOfTimeError, ToolError, in_parallel, time_limit
 from ..trace import Attempt, Decision, Result, Status
 from .session import Session
 
@@ -37,6 +42,7 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
         for attempt in reversed(trace.attempts)
         if attempt.content == trace.attempts[0].content and not attempt.agent
     )
+    mutation_score, change = _measured(session, best) if accepted and score else (None, None)
     result = Result(
         run=trace.run,
         status=status,
@@ -57,7 +63,8 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
         },
         checks=best.evidence.brief,
         hidden_checks=best.hidden.brief if best.hidden else (),
-        mutation_score=_mutation_score(session, best) if accepted and score else None,
+        mutation_score=mutation_score,
+        change=change,
         notes=(*pack.notes, *best.notes, *(_caveats(session, best) if accepted else advice)),
         diff=trace.diff(best),
         trace=trace.prefix,
@@ -65,6 +72,25 @@ def conclude(session: Session, fault: str = "", *, score: bool = False) -> Resul
     if status != Status.ERROR:
         trace.finish(result)
     return result
+
+
+def _measured(session: Session, best: Attempt) -> tuple[float | None, Account | None]:
+    """Side by side, as each mostly waits for tools."""
+    jobs: list[Callable[[Session, Attempt], Any]] = [_mutation_score, _change]
+    score, change = in_parallel(lambda job: job(session, best), jobs, jobs=2)
+    return score, change
+
+
+def _change(session: Session, best: Attempt) -> Account | None:
+    pack, candidate = session.pack, session.trace.candidate(best)
+    if pack.edits_testbench or candidate == pack.start:
+        return None
+    try:
+        with session.within_budget(), time_limit(_SCORING_SECONDS):
+            versions = compiled_versions(pack, candidate)
+            return account(*versions, _SCORING_SECONDS) if versions else None
+    except (OutOfTimeError, ToolError):  # the run is accepted without it
+        return None
 
 
 def _mutation_score(session: Session, best: Attempt) -> float | None:

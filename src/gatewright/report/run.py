@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from ..gate import Evidence, Finding, Verdict
 from ..trace import Attempt, Decision, Status, Trace
 from . import text
+from .account import account_blocks
 from .charts import Chart, Series, chart
 from .page import Block, Case, Page, Section, Text, TextTable, listings
 from .waveform import waveform
@@ -22,6 +23,8 @@ def run_page(trace: Trace) -> Page:
         sections.append(
             Section("The change" if status == Status.ACCEPTED else "The best attempt", [Text(diff, is_diff=True)])
         )
+    if result and result.change:
+        sections.append(Section("What the change does", list(account_blocks(result.change))))
     failing = (
         (attempt, finding) for attempt in (best, *attempts) for _, finding in _findings(attempt) if finding.waves
     )

@@ -86,6 +86,7 @@ def _counted(count: int, noun: str) -> str:
 
 def result(shown: "Result") -> str:
     from ..trace import Status
+    from .account import account_text
 
     accepted = shown.status == Status.ACCEPTED
     faults = [
@@ -98,6 +99,7 @@ def result(shown: "Result") -> str:
     advice = "`gatewright apply` brings it into your checkout." if accepted and shown.diff else ""
     blocks = [
         shown.diff.rstrip(),
+        f"What the change does:\n{account_text(shown.change, with_tables=False)}" if shown.change else "",
         "\n".join(faults),
         "\n".join([f"{shown.status.title()}. {shown.reason}".strip(), *rows]),
     ]

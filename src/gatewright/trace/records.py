@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from ..formal.account import Account
 from ..gate import Evidence, Finding
 from ..models import Usage
 from ..sim import Waves
@@ -129,6 +130,8 @@ class Result(Struct, frozen=True, kw_only=True):
     checks: tuple[Finding, ...] = ()
     hidden_checks: tuple[Finding, ...] = ()
     mutation_score: float | None = None
+    change: Account | None = None
+    """What the accepted change does to the top module, if the starting design compiled and a few seconds settled it."""
     notes: tuple[str, ...] = ()
     diff: str = ""
     trace: str = ""
