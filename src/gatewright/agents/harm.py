@@ -16,7 +16,7 @@ def judge_behaviour(checks: Iterable[Check]) -> bool:
     return any(check.is_test or isinstance(check, Equivalent | Prove) for check in checks)
 
 
-def _versions(pack: Pack, candidate: Files) -> tuple[Design, Design] | None:
+def compiled_versions(pack: Pack, candidate: Files) -> tuple[Design, Design] | None:
     """The starting design and the candidate, sealed. None unless both compile."""
     before, after = (Trial(pack, files, explain=False).sealed() for files in (pack.start, candidate))
     if isinstance(before, Finding) or isinstance(after, Finding) or errors(before) or errors(after):
@@ -28,7 +28,7 @@ def lost_by(pack: Pack, candidate: Files) -> list[str]:
     """What a candidate has lost that the starting design had, a sentence each."""
     from ..formal.losses import losses
 
-    versions = None if pack.edits_testbench or candidate == pack.start else _versions(pack, candidate)
+    versions = None if pack.edits_testbench or candidate == pack.start else compiled_versions(pack, candidate)
     return [loss.message for loss in losses(*versions).found] if versions else []
 
 
@@ -45,7 +45,7 @@ def untested_change(pack: Pack, candidate: Files) -> str:
     for check in pack.evaluator.checks if candidate != pack.start else ():
         own = Trial(pack, candidate).narrowed(check)
         for values in parameter_sets(own.pack, check):
-            versions = _versions(with_parameters(own.pack, values, check), own.candidate)
+            versions = compiled_versions(with_parameters(own.pack, values, check), own.candidate)
             if versions and (found := compare(*versions, seconds=_PROOF_SECONDS)).verdict != Equivalence.EQUIVALENT:
                 waves = found.counterexample
                 shown = f"It differs from the starting design, {describe(waves, versions[1])}" if waves else ""

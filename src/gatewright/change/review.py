@@ -110,7 +110,9 @@ class _Reviewer:
     def unread(self, unit: Unit, changed: TokenChanges) -> tuple[str, ...]:
         """Where the changed tokens stand that no comparison read. Old lines are given only if no new ones are."""
         places: list[list[str]] = []
-        for (tree, path), read, tokens in zip(self._sides(unit), self._read, (changed.removed, changed.added), strict=True):
+        for (tree, path), read, tokens in zip(
+            self._sides(unit), self._read, (changed.removed, changed.added), strict=True
+        ):
             missed = [
                 token
                 for token in tokens
