@@ -55,7 +55,7 @@ def test_actionlint_accepts_the_action_and_the_manual_s_workflow(tmp_path):
         "on": {"workflow_call": {"inputs": inputs}},
         "jobs": {"diff": {"runs-on": "ubuntu-latest", "steps": STEPS}},
     }
-    manual = (ACTION.parent / "docs" / "diff.md").read_text().partition("```yaml\n")[2].partition("```")[0]
+    manual = (ACTION.parent / "docs" / "diff.md").read_text().partition("```yml\n")[2].partition("```")[0]
     workflows = tmp_path / ".github" / "workflows"
     workflows.mkdir(parents=True)
     (tmp_path / ".git").mkdir()
