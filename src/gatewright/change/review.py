@@ -13,7 +13,7 @@ from ..formal import Equivalence
 from ..formal.account import Account, account
 from ..hdl import Design, Refusal, Reset
 from ..hdl.changed_code import OUTSIDE, TokenChanges, line_numbers
-from ..hdl.footprint import Footprint, footprint, untaken_branches
+from ..hdl.footprint import Footprint, footprint, instantiates_by_position, untaken_branches
 from ..hdl.parameter_values import effective_values
 from ..hdl.scope import ParameterSet
 from ..tools import InputError, step
@@ -85,7 +85,8 @@ class _Reviewer:
         self._trees, self._seconds = (before, after), seconds
         self._read: tuple[dict[str, list[bytearray]], ...] = defaultdict(list), defaultdict(list)
         """For each side and file, the bytes that each comparison read."""
-        self._reordered: set[Unit] = set()
+        self._reordered: dict[Unit, set[str]] = {}
+        """The modules whose ports or parameters changed places, each with the parameters that it lost."""
         self._forced: set[Unit] = set()
         """The modules that are compared even though their own code is the same."""
 
@@ -103,9 +104,17 @@ class _Reviewer:
             for name in after.modules(path)
             if name != unit.name
         ]
-        parents = [parent for parent in parents if parent not in self._forced]
+        parents = [parent for parent in parents if parent not in self._forced and self._may_notice(parent, unit)]
         self._forced.update(parents)
         return parents
+
+    def _may_notice(self, parent: Unit, child: Unit) -> bool:
+        try:
+            design = self._trees[1].design(parent.new_path, parent.name, below=())
+        except InputError:
+            return True
+        lost = self._reordered[child]
+        return instantiates_by_position(design, child.name) or not lost.isdisjoint(hdl.names(design).words)
 
     def unread(self, unit: Unit, changed: TokenChanges) -> tuple[str, ...]:
         """Where the changed tokens stand that no comparison read. Old lines are given only if no new ones are."""
@@ -179,7 +188,7 @@ class _Reviewer:
                 continue
             tried.add(key)
             if _signature(old) != _signature(new):
-                self._reordered.add(unit)
+                self._reordered[unit] = set(hdl.parameter_names(old)) - set(hdl.parameter_names(new))
             for found, side in zip(untaken, (old, new), strict=True):
                 found.append(untaken_branches(side))
             seconds = min(self._seconds, deadline - time.monotonic())

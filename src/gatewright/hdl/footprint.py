@@ -60,6 +60,16 @@ def footprint(design: Design, without: Collection[int] = ()) -> Footprint | None
     return Footprint((own, shared, settings, design.data), _bytes_read(design, parsed, live))
 
 
+def instantiates_by_position(design: Design, module: str) -> bool:
+    """Whether the top module gives an instance of `module` its ports or parameters in order, and not by name."""
+    parent = modules(design).get(design.top)
+    return any(
+        instantiation.type.valueText == module
+        and nodes(instantiation, Kind.OrderedPortConnection, Kind.OrderedParamAssignment)
+        for instantiation in (nodes(parent, Kind.HierarchyInstantiation) if parent else ())
+    )
+
+
 class _Member(Struct, frozen=True):
     names: frozenset[str]
     """What it declares. An import declares nothing, and always counts."""
