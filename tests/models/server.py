@@ -32,6 +32,17 @@ class Http:
     headers: dict = field(default_factory=lambda: {"Retry-After": "0"})
 
 
+def events(*chunks):
+    """A response of server-sent events."""
+    lines = (
+        f"data: {chunk}"
+        if isinstance(chunk, str)
+        else (f"event: {chunk['type']}\n" if "type" in chunk else "") + f"data: {json.dumps(chunk)}"
+        for chunk in chunks
+    )
+    return Http(200, "".join(f"{line}\n\n" for line in lines).encode(), {"Content-Type": "text/event-stream"})
+
+
 def code(text, info="systemverilog"):
     return f"```{info}\n{text}```"
 
@@ -106,7 +117,32 @@ class ModelServer:
             step = self.steps.pop(0) if self.steps else self.then
         step = step(request) if callable(step) else step
         step = Say(step) if isinstance(step, str) else step
-        return step if isinstance(step, Http) else Http(200, self.reply(request, step), {})
+        if isinstance(step, Http):
+            return step
+        reply = self.reply(request, step)
+        return self.streamed(reply) if request.get("stream") or "stream" in path.lower() else Http(200, reply, {})
+
+    def streamed(self, reply):
+        return events(*self.chunks(reply))
+
+    def chunks(self, reply):
+        """A reply in the pieces that the provider would stream."""
+        (choice,) = reply["choices"]
+        text, deltas = choice["message"]["content"] or "", [{"role": "assistant"}]
+        deltas += [{"content": text[start : start + 200]} for start in range(0, len(text), 200)]
+        for index, call in enumerate(choice["message"].get("tool_calls", ())):
+            name, arguments = call["function"]["name"], call["function"]["arguments"]
+            deltas.append(
+                {"tool_calls": [call | {"index": index, "function": {"name": name, "arguments": arguments[:3]}}]}
+            )
+            deltas.append({"tool_calls": [{"index": index, "function": {"arguments": arguments[3:]}}]})
+        head = {"id": reply["id"], "object": "chat.completion.chunk", "created": 1, "model": reply["model"]}
+        return [
+            *(head | {"choices": [{"index": 0, "delta": delta}]} for delta in deltas),
+            head | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]},
+            head | {"choices": [], "usage": reply.get("usage")},
+            "[DONE]",
+        ]
 
     def reply(self, request, say):
         """The body that carries a `Say`."""

@@ -95,11 +95,13 @@ def test_a_reply_of_the_wrong_shape_is_retried(body, monkeypatch):
         assert talk(server).ask("Go.").text == "yes"
 
 
-def test_a_slow_reply_times_out_and_is_asked_for_again(monkeypatch):
+def test_a_slow_reply_times_out_and_is_paid_for_and_asked_for_again(monkeypatch):
     with ModelServer("warm", lambda _: time.sleep(20), "yes") as server:
         talk(server).ask("Load the libraries.")
         monkeypatch.setenv("GATEWRIGHT_MODEL_TIMEOUT", "2")
-        assert talk(server).ask("Go.").text == "yes"
+        journal = MemoryJournal()
+        assert talk(server, journal).ask("Go on.").text == "yes"
+    assert [entry.usage.input > 0 for entry in journal.entries()] == [True, True]
 
 
 def test_a_dead_server_is_a_tool_error(monkeypatch):
@@ -165,14 +167,14 @@ def test_refusals_end_in_an_error_that_a_resume_can_get_past():
         assert talk(server, journal).ask("Go.").text == "yes"
 
 
-def test_what_a_server_will_not_take_is_left_out():
-    faults = Http(400, "m does not support tools"), Http(400, "max_tokens is too large: 32000")
+def test_what_a_server_will_not_take_is_left_out(caplog):
+    faults = Http(400, "m does not support tools"), Http(400, "max_tokens is too large: 128000")
     with ModelServer(*faults, "yes", Http(400, "This model's maximum context length is 8 tokens.")) as server:
         conversation = talk(server, tools=[LOOK])
         assert conversation.ask("Go.").text == "yes"
         with pytest.raises(ContextFull):
             conversation.ask("More.")
-    assert "tools" not in server.requests[2]
+    assert "tools" not in server.requests[2] and "m refuses tools" in caplog.text
     assert server.requests[2]["max_tokens"] == server.requests[0]["max_tokens"] // 2
 
 
@@ -207,11 +209,11 @@ def test_reasoning_that_a_server_does_not_count_is_estimated():
     assert spent(journal).output >= 3000
 
 
-@pytest.mark.parametrize(
-    ("body", "cause"), [(b"data: {}\n\n", "streams its reply"), ({"error": "no such model"}, "no such model")]
-)
-def test_a_success_that_holds_no_reply_stops_at_once(body, cause):
-    with ModelServer(then=Http(200, body)) as server, pytest.raises(ToolError, match=cause):
+def test_a_success_that_holds_a_lasting_error_stops_at_once():
+    with (
+        ModelServer(then=Http(200, {"error": "no such model"})) as server,
+        pytest.raises(ToolError, match="no such model"),
+    ):
         talk(server).ask("Go.")
     assert len(server.requests) == 1
 
@@ -226,7 +228,7 @@ def test_budgets_hold_for_an_unpriced_model(limit, counted):
             conversation.ask("Again.")
     usage = spent(journal)
     assert usage.requests > 2 and server.requests[0]["max_tokens"] < 1500
-    assert usage.total <= 1500 if limit.tokens else usage.input * 15e-6 + usage.output * 75e-6 <= 0.04
+    assert usage.charged <= 1500 if limit.tokens else usage.input * 15e-6 + usage.output * 75e-6 <= 0.04
 
 
 def test_the_time_budget_ends_a_request_in_flight():

@@ -38,7 +38,7 @@ def llama():
 
 @pytest.fixture(autouse=True)
 def _short_replies(monkeypatch):
-    monkeypatch.setattr("gatewright.models.budget._LONGEST_REPLY", 12)
+    monkeypatch.setattr("gatewright.models.budget.LONGEST_REPLY", 12)
 
 
 def _is_ready(url):

@@ -45,6 +45,8 @@ def test_a_run_in_the_providers_own_format(server, project):
     sent = json.dumps(server.requests[-1])
     assert all(text in sent for text in ("cut off", "ordinary digital design task", "samples differ", "c2lnbmVk"))
     assert "cache_control" in sent or not isinstance(server, Anthropic)
+    assert "medium" in json.dumps(server.requests[0]).lower(), "it reasons by default"
+    assert server.requests[0].get("store") is False or not isinstance(server, OpenAI)
 
 
 @pytest.mark.parametrize(

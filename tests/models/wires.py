@@ -1,8 +1,10 @@
 """The scripted model in each hosted provider's own format, errors included."""
 
 import json
+import struct
+import zlib
 
-from tests.models.server import ModelServer
+from tests.models.server import Http, ModelServer
 
 
 class Anthropic(ModelServer):
@@ -46,6 +48,28 @@ class Anthropic(ModelServer):
             "stop_reason": stops[say.finish],
             "usage": usage,
         }
+
+    def chunks(self, reply):
+        yield {
+            "type": "message_start",
+            "message": reply | {"content": [], "stop_reason": None, "usage": reply["usage"] | {"output_tokens": 1}},
+        }
+        for index, block in enumerate(reply["content"]):
+            empty, deltas = {
+                "thinking": (
+                    {"thinking": "", "signature": ""},
+                    {"thinking": block.get("thinking"), "signature": block.get("signature")},
+                ),
+                "text": ({"text": ""}, {"text": block.get("text")}),
+                "tool_use": ({"input": {}}, {"partial_json": json.dumps(block.get("input"))}),
+            }[block["type"]]
+            yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+            for name, value in deltas.items():
+                kind = "input_json_delta" if name == "partial_json" else f"{name}_delta"
+                yield {"type": "content_block_delta", "index": index, "delta": {"type": kind, name: value}}
+            yield {"type": "content_block_stop", "index": index}
+        yield {"type": "message_delta", "delta": {"stop_reason": reply["stop_reason"]}, "usage": reply["usage"]}
+        yield {"type": "message_stop"}
 
 
 class OpenAI(ModelServer):
@@ -115,6 +139,28 @@ class OpenAI(ModelServer):
             **(cut if say.finish == "length" else {"status": "completed"}),
         }
 
+    def chunks(self, reply):
+        yield {
+            "type": "response.created",
+            "response": reply | {"output": [], "status": "in_progress", "usage": None, "incomplete_details": None},
+        }
+        for index, item in enumerate(reply["output"]):
+            place = {"output_index": index, "item_id": item["id"], "content_index": 0}
+            empty = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item["type"], {})
+            yield {"type": "response.output_item.added", "output_index": index, "item": item | empty}
+            if item["type"] == "function_call":
+                yield {"type": "response.function_call_arguments.delta", "delta": item["arguments"], **place}
+            for part in item.get("content", ()):
+                text = part.get("text") or part["refusal"]
+                yield {"type": f"response.{part['type']}.delta", "delta": text, **place}
+                yield {
+                    "type": f"response.{part['type']}.done",
+                    **place,
+                    **{name: part[name] for name in ("text", "refusal") if name in part},
+                }
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
+        yield {"type": f"response.{reply['status']}", "response": reply}
+
 
 class Google(ModelServer):
     model, key = "google:gemini-3.8-flash", "GOOGLE_API_KEY"
@@ -159,3 +205,35 @@ class Google(ModelServer):
             "usageMetadata": usage,
             "modelVersion": "gemini-3.8-flash",
         }
+
+    def chunks(self, reply):
+        return [reply]
+
+
+class Bedrock(ModelServer):
+    """The ConverseStream API, for replies of text."""
+
+    def streamed(self, reply):
+        def message(kind, payload):
+            names = {":event-type": kind, ":message-type": "event", ":content-type": "application/json"}
+            headers = b"".join(
+                bytes([len(name)]) + name.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+                for name, value in names.items()
+            )
+            body = json.dumps(payload).encode()
+            prelude = struct.pack(">II", 16 + len(headers) + len(body), len(headers))
+            whole = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + body
+            return whole + struct.pack(">I", zlib.crc32(whole))
+
+        usage = {"inputTokens": 100, "outputTokens": 7, "totalTokens": 107}
+        messages = [
+            message("messageStart", {"role": "assistant"}),
+            message("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": reply}}),
+            message("contentBlockStop", {"contentBlockIndex": 0}),
+            message("messageStop", {"stopReason": "end_turn"}),
+            message("metadata", {"usage": usage, "metrics": {"latencyMs": 1}}),
+        ]
+        return Http(200, b"".join(messages), {"Content-Type": "application/vnd.amazon.eventstream"})
+
+    def reply(self, request, say):
+        return say.text

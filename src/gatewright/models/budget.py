@@ -17,7 +17,9 @@ Rates = tuple[float, float]
 ASSUMED: Rates = (15e-6, 75e-6)
 """What a model with no known price counts for against a budget of cost: as much as an expensive one."""
 
-_LONGEST_REPLY = 32_000
+LONGEST_REPLY = 128_000
+"""Tokens, reasoning included. A model whose own limit is lower is held to that."""
+_AMPLE_REPLY = 32_000
 _SHORTEST_REPLY = 64
 
 
@@ -76,19 +78,19 @@ class Purse:
             is_guess = name == "cost" and rates is ASSUMED
             guess = " The model's price is not known, so a high one is assumed." if is_guess else ""
             raise self._refuse(f"The budget of {name} has no room for a request{size}.{guess}")
-        return int(min(room, _LONGEST_REPLY))
+        return int(min(room, LONGEST_REPLY))
 
     def _refuse(self, reason: str) -> OverBudget:
         self.refusal = reason
         return OverBudget(reason)
 
     @contextmanager
-    def hold(self, reading: int, rates: Rates) -> Iterator[int]:
+    def hold(self, reading: int, rates: Rates, longest: int = LONGEST_REPLY) -> Iterator[int]:
         """The `room` for a reply, which is kept from other requests meanwhile."""
         with self._released:
-            self._released.wait_for(lambda: not self._held or self._room(reading, rates)[0] >= _LONGEST_REPLY)
+            self._released.wait_for(lambda: not self._held or self._room(reading, rates)[0] >= _AMPLE_REPLY)
             self.seconds()
-            self._held.append(held := (reading, self.room(reading, rates)))
+            self._held.append(held := (reading, min(longest, self.room(reading, rates))))
         try:
             yield held[1]
         finally:
@@ -101,7 +103,7 @@ class Purse:
         read, written = reading + sum(held[0] for held in self._held), sum(held[1] for held in self._held)
         rooms = [(math.inf, "")]
         if self._limit.tokens is not None:
-            rooms.append((self._limit.tokens - sum(usage.total for usage in paid) - read - written, "tokens"))
+            rooms.append((self._limit.tokens - sum(usage.charged for usage in paid) - read - written, "tokens"))
         if self._limit.cost is not None and rates[1]:
             cost = sum(usage.cost + assumed_cost(usage) for usage in paid)
             rooms.append(((self._limit.cost - cost - read * rates[0]) / rates[1] - written, "cost"))

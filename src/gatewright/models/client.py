@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ..tools import ToolError, digest
-from .budget import ASSUMED, Abandoned, Limit, Purse, estimate
-from .exchange import Call, Ending, Exchange, Prompt, Reply, Tool
+from .budget import Limit, Purse, estimate
+from .exchange import Call, Ending, Exchange, Prompt, Reply, Request, Tool
 from .keys import check_model, storable
 from .text import render
 from .usage import Entry, Journal, Message, Usage
@@ -33,9 +33,16 @@ class Client:
     Work that is done again over the same journal gets the same replies back, in order, and pays only for new ones.
     """
 
-    def __init__(self, model: str, base_url: str, journal: Journal, limit: Limit | Purse = Limit()) -> None:  # noqa: B008
-        check_model(model, base_url)
-        self.model, self.base_url, self.journal = model, base_url, journal
+    def __init__(
+        self,
+        model: str,
+        base_url: str,
+        journal: Journal,
+        limit: Limit | Purse = Limit(),  # noqa: B008 (frozen)
+        effort: str = "",
+    ) -> None:
+        check_model(model, base_url, effort)
+        self.model, self.base_url, self.effort, self.journal = model, base_url, effort, journal
         self.purse = limit if isinstance(limit, Purse) else Purse(journal.entries, limit)
         self._opened: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -44,7 +51,7 @@ class Client:
     def provider(self) -> "Provider":
         from .provider import Provider
 
-        return Provider(self.model, self.base_url)
+        return Provider(self.model, self.base_url, self.effort)
 
     def conversation(self, name: str, instructions: str, tools: Sequence[Tool] = ()) -> "Conversation":
         """A new conversation. Two that begin alike are independent samples."""
@@ -56,6 +63,10 @@ class Client:
         with self._lock:
             self._opened[identity] += 1
             return identity if self._opened[identity] == 1 else f"{identity}-{self._opened[identity]}"
+
+
+def _has_answer(reply: Reply) -> bool:
+    return bool(reply.calls or reply.text.strip())
 
 
 class Conversation:
@@ -88,7 +99,8 @@ class Conversation:
         """The reply to some text, to the results of the last reply's calls, or to both.
 
         A reply that is cut off, empty or refused is asked for twice more. After that the reply is empty, or a refusal
-        is a ToolError. Raises OverBudget, ContextFull, and ToolError if the provider stays out of reach.
+        is a ToolError. So is a reply that spends its whole limit on reasoning, since it would do so again.
+        Raises OverBudget, ContextFull, and ToolError if the provider stays out of reach.
         """
         if self._recorded is None:
             self._name = self._client.identify(self._name, self._instructions, text)
@@ -99,6 +111,12 @@ class Conversation:
             exchange = self._take(self._request(prompt) if is_new else self._recorded[len(self._exchanges)])
             if exchange.ending == Ending.COMPLETE:
                 return exchange.reply
+            if is_new and exchange.ending == Ending.CUT_OFF and not _has_answer(exchange.reply):
+                self._client.purse.room(self._tokens, self._client.provider.rates)  # unless the budget cut it off
+                raise ToolError(
+                    f"{self._client.model} spent the whole limit of its reply on reasoning, and gave no answer. "
+                    "Lower --effort, or allow the model a longer reply."
+                )
             if tries % _TRIES == 0 and exchange.ending != Ending.REFUSED:
                 break
             if tries % _TRIES == 0 and is_new:
@@ -118,16 +136,14 @@ class Conversation:
     def _request(self, prompt: Prompt) -> Entry:
         provider, purse = self._client.provider, self._client.purse
         reading = self.tokens_with(prompt.text, prompt.results)
-        with purse.hold(reading, provider.rates) as room:
-            _log.info("request to %s for %s: about %d tokens", self._client.model, self._name, reading)
-            started = time.monotonic()
-            try:
-                response = provider.send(self._instructions, self._tools, self._exchanges, prompt, room, purse)
-            except Abandoned:  # what the provider has read may be billed
-                is_priced = provider.rates is not ASSUMED
-                usage = Usage(reading, requests=1, cost=is_priced * reading * provider.rates[0], unpriced=1 - is_priced)
-                self._client.journal.append(Entry("abandoned", usage, after=self._after))
-                raise
+
+        def pay_for_lost_reply(usage: Usage) -> None:
+            self._client.journal.append(Entry("abandoned", usage, after=self._after))
+
+        request = Request(self._instructions, self._tools, self._exchanges, prompt, reading)
+        started = time.monotonic()
+        _log.info("request to %s for %s: about %d tokens", self._client.model, self._name, reading)
+        with provider.sent(request, purse, pay_for_lost_reply) as response:
             exchange, usage = provider.read(prompt, response, reading)
             seconds = time.monotonic() - started
             _log.info("reply for %s: %s, %d tokens in %.2f s", self._name, exchange.ending, usage.output, seconds)

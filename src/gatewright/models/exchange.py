@@ -1,6 +1,7 @@
 """One request and its reply, in terms that belong to no provider."""
 
 import enum
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -33,6 +34,8 @@ class Call(Struct, frozen=True):
 class Ending(enum.StrEnum):
     COMPLETE = "complete"
     CUT_OFF = "cut off"
+    BROKEN_OFF = "broken off"
+    """The server ended it with an error."""
     REFUSED = "refused"
     EMPTY = "empty"
 
@@ -68,3 +71,12 @@ class Exchange(Struct, frozen=True):
     ending: Ending
     response: str
     """The provider's own message, which goes back to it unchanged, signed reasoning included."""
+
+
+class Request(Struct, frozen=True):
+    instructions: str
+    tools: Sequence[Tool]
+    past: Sequence[Exchange]
+    prompt: Prompt
+    tokens: int
+    """Its estimated size."""

@@ -5,17 +5,21 @@ import re
 from urllib.parse import urlsplit
 
 from ..tools import InputError, redact
+from .settings import check_effort, passed_through
 
 SERVER_KEY = "GATEWRIGHT_API_KEY"
 _VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "azure": ("AZURE_OPENAI_API_KEY",),
     "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
 }
 
 
-def check_model(model: str, base_url: str = "") -> None:
-    """Raises InputError for what is plainly wrong with a model's name, address or key, without sending anything."""
+def check_model(model: str, base_url: str = "", effort: str = "") -> None:
+    """Raises InputError for what is plainly wrong with a model's name, address, key or settings. It sends nothing."""
+    check_effort(effort)
+    passed_through()
     if base_url:
         return _check_url(base_url)
     if not all(model.partition(":")):

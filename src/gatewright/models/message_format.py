@@ -44,6 +44,8 @@ def received(prompt: Prompt, response: ai.ModelResponse) -> Exchange:
     reply = Reply(response.text or storable(str(refusal or "")), calls)
     if refusal or response.finish_reason == "content_filter":
         ending = Ending.REFUSED
+    elif response.finish_reason == "error":
+        ending = Ending.BROKEN_OFF
     elif response.finish_reason == "length" and not _has_whole_design(reply):
         ending = Ending.CUT_OFF
     else:
@@ -81,6 +83,12 @@ def _sendable(part: ai.ModelResponsePart) -> ai.ModelResponsePart:
     return part
 
 
+def output_of(response: ai.ModelResponse) -> str:
+    """All that the model wrote, reasoning and tool calls included."""
+    said = (part.args if isinstance(part, ai.ToolCallPart) else getattr(part, "content", "") for part in response.parts)
+    return "".join(map(str, said))
+
+
 def usage_of(response: ai.ModelResponse, is_priced: bool, reading: int) -> Usage:
     """`is_priced` is false for a server of the user's own, whatever its model is called.
 
@@ -91,6 +99,5 @@ def usage_of(response: ai.ModelResponse, is_priced: bool, reading: int) -> Usage
         cost = (counts.cost or response.cost().total_price) if is_priced and counts.total_tokens else None
     except (LookupError, ValueError):
         cost = None
-    said = (part.args if isinstance(part, ai.ToolCallPart) else getattr(part, "content", "") for part in response.parts)
-    read, written = counts.input_tokens or reading, counts.output_tokens or estimate("".join(map(str, said)))
+    read, written = counts.input_tokens or reading, counts.output_tokens or estimate(output_of(response))
     return Usage(read, counts.cache_read_tokens, written, 1, float(cost or 0), int(cost is None))

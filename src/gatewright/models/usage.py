@@ -21,6 +21,11 @@ class Usage(Struct, frozen=True):
     def total(self) -> int:
         return self.input + self.output
 
+    @property
+    def charged(self) -> int:
+        """What counts against a budget of tokens. A cached token counts for a tenth, which is about what it costs."""
+        return self.total - self.cached + self.cached // 10
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(getattr(self, field) + getattr(other, field) for field in self.__struct_fields__))
 
