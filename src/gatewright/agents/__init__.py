@@ -31,12 +31,12 @@ def check_options(options: AgentOptions) -> AgentOptions:
     """Raises InputError if the options contradict each other."""
     if options.agent and options.agent not in AGENTS:
         raise InputError(f'unknown agent "{options.agent}".{suggest(options.agent, AGENTS)}')
-    if not options.model and (options.agent == "model" or options.base_url):
+    if not options.model and (options.agent == "model" or options.base_url or options.effort):
         raise InputError("Name the model with --model, such as anthropic:NAME, or NAME with --base-url.")
     if options.agent == "command" and not options.command:
         raise InputError("--agent command needs --command: claude, codex, gemini or a command line.")
     if options.model:
-        check_model(options.model, options.base_url)
+        check_model(options.model, options.base_url, options.effort)
     if options.branches < 1:
         raise InputError("--branches must be at least 1.")
     return options

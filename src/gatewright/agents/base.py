@@ -7,7 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from ..gate import Evidence, Finding
-from ..models import Journal, Purse
+from ..models import Client, Journal, Limit, Purse
 from ..pack import Pack
 from ..sim import Waves
 from ..tools import Files
@@ -26,6 +26,11 @@ class AgentOptions(Struct, frozen=True):
     command: str = ""
     """For the `command` agent: a preset's name or a command line."""
     branches: int = 1
+    effort: str = ""
+    """The model's reasoning effort. Empty: the default."""
+
+    def client(self, journal: Journal, limit: Limit | Purse) -> Client:
+        return Client(self.model, self.base_url, journal, limit, self.effort)
 
 
 class Allowance(Struct, frozen=True):

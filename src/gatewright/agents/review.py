@@ -21,7 +21,7 @@ _REJECTION = re.compile(
 
 def objection(pack: Pack, candidate: Files, options: AgentOptions, journal: Journal, purse: Purse) -> str:
     """Why the change may not be committed, or nothing. What was not plainly approved is not approved."""
-    client = Client(options.model, options.base_url, journal, purse)
+    client = options.client(journal, purse)
     most = client.provider.window  # in characters, so about a third of the window
     read = {
         path: text_of(pack.files[path])[: most // len(pack.policy.read)]

@@ -21,6 +21,7 @@ def bench(
     agent: str | Callable[[], Agent] = "",
     model: str = "",
     base_url: str = "",
+    effort: str = "",
     command: str = "",
     branches: int = 1,
     direct: bool = False,
@@ -39,7 +40,7 @@ def bench(
     `tokens`, `cost` and `seconds` limit the whole campaign. Called again with the same `out`, it goes on.
     """
     name, factory = (agent, None) if isinstance(agent, str) else ("", agent)
-    options = check_options(AgentOptions(name, model, base_url, command, branches))
+    options = check_options(AgentOptions(name, model, base_url, command, branches, effort))
     for option, value in {"samples": samples, "iterations": iterations, "jobs": jobs, "requests": requests}.items():
         if value is not None and value < 1:
             raise InputError(f"--{option} must be at least 1.")
@@ -49,8 +50,6 @@ def bench(
         raise InputError("autoeval needs testbenches to grade. Give --answers, or --model to have them written.")
     if direct and (suite != "autoeval" or not model):
         raise InputError("--direct is for autoeval with --model.")
-    if model:
-        check_model(model, base_url)
     plan = Plan(
         suite=suite,
         path=Path(path),

@@ -17,6 +17,7 @@ def compile_harness(
     *,
     model: str = "",
     base_url: str = "",
+    effort: str = "",
     clocks: Sequence[str] | None = None,
     resets: Sequence[str] | None = None,
 ) -> Pack:
@@ -28,7 +29,7 @@ def compile_harness(
     from ..models import MemoryJournal
 
     written = read_harness(Path(harness)).with_clocking(clocks, resets)
-    return bootstrap(written, AgentOptions(model=model, base_url=base_url), MemoryJournal())
+    return bootstrap(written, AgentOptions(model=model, base_url=base_url, effort=effort), MemoryJournal())
 
 
 def check(

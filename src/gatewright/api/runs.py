@@ -18,6 +18,7 @@ def run(
     agent: str | AgentFactory = "",
     model: str = "",
     base_url: str = "",
+    effort: str = "",
     command: str = "",
     branches: int = 1,
     clocks: Sequence[str] | None = None,
@@ -29,7 +30,7 @@ def run(
     `agent` is a name, or a function that makes an `Agent`. `watch` is told of each attempt.
     """
     name, factory = (agent, None) if isinstance(agent, str) else ("", agent)
-    options = check_options(AgentOptions(name, model, base_url, command, branches))
+    options = check_options(AgentOptions(name, model, base_url, command, branches, effort))
     return evolve(new_trace(Path(harness), options, clocks=clocks, resets=resets), factory, watch, score=True)
 
 

@@ -39,11 +39,12 @@ def start(
     *,
     model: str = "",
     base_url: str = "",
+    effort: str = "",
     clocks: Sequence[str] | None = None,
     resets: Sequence[str] | None = None,
 ) -> Step:
     """Freeze the harness and judge the files as they are. The feedback is the whole task."""
-    options = check_options(AgentOptions(model=model, base_url=base_url))
+    options = check_options(AgentOptions(model=model, base_url=base_url, effort=effort))
     with opened(new_trace(Path(harness), options, clocks=clocks, resets=resets)) as session:
         return _next(session, whole=True)
 

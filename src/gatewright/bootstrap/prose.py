@@ -42,7 +42,7 @@ def read(harness: Harness, options: AgentOptions, journal: Journal) -> Harness |
     names = sorted(paths, key=lambda name: (Path(name).name not in harness.goal, name.count("/"), name))[:_MOST_PATHS]
     scripts = [name for name in names if _SCRIPT.search(name) and project.locate(name) == paths[name] not in private]
     shown = {name: text_of(project.read(paths[name]))[:_SCRIPT_CHARACTERS] for name in scripts[:2]}
-    client = Client(options.model, options.base_url, journal, Limit(budget.tokens, budget.cost, budget.time))
+    client = options.client(journal, Limit(budget.tokens, budget.cost, budget.time))
     conversation = client.conversation("bootstrap", render(_TEMPLATE, part="instructions"))
     text, problem = render(_TEMPLATE, part="task", goal=harness.goal, paths=names, scripts=shown), ""
     for _ in range(_TRIES):

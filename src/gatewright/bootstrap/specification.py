@@ -32,7 +32,7 @@ def write_gate(harness: Harness, options: AgentOptions, journal: Journal) -> Har
     if not harness.goal:
         raise harness.error("checks", "the harness has no checks, and no specification to write any from.")
     project = harness.project()
-    client = Client(options.model, options.base_url, journal, Limit(budget.tokens, budget.cost, budget.time))
+    client = options.client(journal, Limit(budget.tokens, budget.cost, budget.time))
     seconds = min(_STRENGTHENING_SECONDS, budget.time / 10) if budget.time else _STRENGTHENING_SECONDS
     made = from_specification(_brief(harness, project), client, seconds)
     report = made.testbench.report

@@ -15,8 +15,8 @@ from .output import Exit, is_interactive, show
 from .runs import agent_arguments
 
 _OPTIONS = (
-    "answers", "only", "hidden", "agent", "model", "base_url", "command", "branches", "samples", "iterations",
-    "tokens", "cost", "seconds", "jobs", "requests", "cluster", "direct",
+    "answers", "only", "hidden", "agent", "model", "base_url", "effort", "command", "branches", "samples",
+    "iterations", "tokens", "cost", "seconds", "jobs", "requests", "cluster", "direct",
 )  # fmt: skip
 
 

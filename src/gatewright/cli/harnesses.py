@@ -45,7 +45,7 @@ def pack_arguments(parser: ArgumentParser) -> None:
 
 def pack(arguments: Namespace) -> Exit:
     compiled = api.compile_harness(
-        arguments.harness, model=arguments.model, base_url=arguments.base_url, **clocking_options(arguments)
+        arguments.harness, model=arguments.model, base_url=arguments.base_url, effort=arguments.effort, **clocking_options(arguments),
     )
     outline = text.outline(compiled)
     show(arguments, outline, text.pack(outline))

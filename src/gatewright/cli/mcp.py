@@ -11,6 +11,6 @@ def mcp(arguments: Namespace) -> Exit:
     from ..agents import AgentOptions, check_options
     from ..server import serve
 
-    check_options(AgentOptions(model=arguments.model, base_url=arguments.base_url))
-    serve(arguments.model, arguments.base_url)
+    check_options(AgentOptions(model=arguments.model, base_url=arguments.base_url, effort=arguments.effort))
+    serve(arguments.model, arguments.base_url, arguments.effort)
     return Exit.SUCCESS

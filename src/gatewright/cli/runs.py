@@ -32,7 +32,8 @@ def run_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Exit:
-    options = {name: getattr(arguments, name) for name in ("agent", "model", "base_url", "command", "branches")}
+    names = ("agent", "model", "base_url", "effort", "command", "branches")
+    options = {name: getattr(arguments, name) for name in names}
     options |= clocking_options(arguments)
     with progress("Working") as say:
         result = api.run(arguments.harness, **options, watch=lambda attempt: say(text.line(attempt)))

@@ -54,6 +54,7 @@ def testbench(arguments: Namespace) -> Exit:
             drafts=arguments.drafts,
             model=arguments.model,
             base_url=arguments.base_url,
+            effort=arguments.effort,
             direct=arguments.direct,
             top=arguments.top,
             **design_options(arguments),

@@ -95,7 +95,7 @@ class Session:
         budget, spent = self.pack.policy.budget, self.spent
         used = {
             "iterations": self.state.iterations + len(self._in_flight),
-            "tokens": spent.total,
+            "tokens": spent.charged,
             "time": self.elapsed,
             "cost": spent.cost,
         }
@@ -127,7 +127,7 @@ class Session:
                 self._in_flight.pop(branch, None)
                 return None
         allowance = Allowance(
-            budget.tokens - spent.total,
+            budget.tokens - spent.charged,
             None if budget.time is None else budget.time - self.elapsed,
             None if budget.cost is None else budget.cost - spent.cost,
             budget.iterations - state.iterations - len(self._in_flight) + 1,

@@ -52,9 +52,8 @@ class _Http(httpx2.AsyncClient):
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         replies = (message for message in body["messages"] if message["role"] == "assistant")
         for message, response in zip(replies, self._history, strict=False):
-            message |= {
-                name: value for name, value in (response.provider_details or {}).items() if name in REASONING_FIELDS
-            }
+            details = response.provider_details or {}
+            message |= {name: details[name] for name in REASONING_FIELDS if name in details}
         # OpenAI's library adds headers from the variables of the user's OpenAI account.
         kept = {name: value for name, value in request.headers.items() if name in _HEADERS - {"content-length"}}
         return httpx2.Request(

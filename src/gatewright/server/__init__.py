@@ -22,11 +22,11 @@ _Names = list[str] | None
 _LONG_FIELDS = ("counterexample", "waves")
 
 
-def serve(model: str = "", base_url: str = "") -> None:
+def serve(model: str = "", base_url: str = "", effort: str = "") -> None:
     """Serve on standard input and output until the client leaves. The model bootstraps, reviews and writes tests."""
     instructions = Path(__file__).with_name("instructions.md").read_text().strip()
     server = MCPServer("gatewright", instructions=instructions, version=__version__, log_level="WARNING")
-    tools = _Tools(model, base_url)
+    tools = _Tools({"model": model, "base_url": base_url, "effort": effort})
     for name in (name for name in vars(_Tools) if not name.startswith("_")):
         server.add_tool(_as_json(getattr(tools, name)))
     server.run()
@@ -46,14 +46,14 @@ def _as_json(tool: Callable[..., object]) -> Callable[..., dict[str, Any]]:
 
 
 class _Tools:
-    def __init__(self, model: str, base_url: str) -> None:
-        self._model, self._base_url = model, base_url
+    def __init__(self, model_options: dict[str, Any]) -> None:
+        self._model_options = model_options
         self._folders: dict[str, Path] = defaultdict(Path)
 
     def start(self, harness: str = "harness.md", clocks: _Names = None, resets: _Names = None) -> object:
         """Start a run from a harness. Gives `run`, and the task in `feedback`. In every tool, `clocks` and `resets`
         (`!name` if active low) replace the inferred ones."""
-        step = steps.start(harness, model=self._model, base_url=self._base_url, clocks=clocks, resets=resets)
+        step = steps.start(harness, clocks=clocks, resets=resets, **self._model_options)
         self._folders[step.run] = Path(harness).absolute().parent
         return step
 
@@ -132,15 +132,13 @@ class _Tools:
         `specification` if the server has a model. All are paths."""
         from ..api.testbenches import write_testbench
 
-        model, base_url = ("", "") if reference or drafts else (self._model, self._base_url)
         return write_testbench(
             specification,
             out=out,
             reference=reference,
             drafts=drafts or (),
             top=top,
-            model=model,
-            base_url=base_url,
             clocks=clocks,
             resets=resets,
+            **({} if reference or drafts else self._model_options),
         )

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from ..gate import Verdict
 from ..hdl import Design
-from ..models import Client, Entry, spent
+from ..models import Limit, Client, Entry, spent
 from ..mutation.autoeval import AutoEval, Candidate
 from ..pack import Simulate
 from ..sim import Simulator
@@ -97,7 +97,7 @@ def write_sample(plan: Plan, task: Task, sample: int, ledger: Ledger) -> Row:
     name = run_folder(task, sample)
     folder = plan.out / name
     journal = Metered(_Replies(folder / "replies"), ledger, name)
-    client = Client(plan.options.model, plan.options.base_url, journal)
+    client = plan.options.client(journal, Limit())
     brief = Brief(task.files[_SPECIFICATION].decode())
     try:
         written = by_direct_prompt(brief, client) if plan.direct else from_specification(brief, client).testbench

@@ -41,7 +41,7 @@ class Ledger(Struct, frozen=True):
         if budget.cost is not None and spent.unpriced:
             return "The model's price is not known, so a budget of cost cannot be kept. Give one of tokens."
         uses = {
-            "tokens": (spent.total, budget.tokens),
+            "tokens": (spent.charged, budget.tokens),
             "cost": (spent.cost, budget.cost),
             "time": (time.time() - self.began, budget.seconds),
         }

@@ -46,7 +46,7 @@ class ModelAgent:
         repaired = None if self._options.agent else _repaired(turn)
         if repaired and not repaired.doubt:
             return repaired
-        client = Client(self._options.model, self._options.base_url, turn.journal, turn.purse)
+        client = self._options.client(turn.journal, turn.purse)
         if self._client:
             client.provider = self._client.provider  # with what it has learnt of the server
         self._client = client
