@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ..models import Client, Journal, OverBudget, Purse, render, spoken
+from ..models import Journal, OverBudget, Purse, render, spoken
 from ..pack import Pack
 from ..tools import Files
 from .base import AgentOptions

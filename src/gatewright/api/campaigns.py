@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..agents import Agent, AgentOptions, check_options
-from ..models import check_model
 from ..suites import REFERENCE, START, CampaignBudget, Plan, Progress, Summary, Written, run_campaign, write_tasks
 from ..tools import InputError, cores
 from .harnesses import StrPath

@@ -70,6 +70,7 @@ def write_testbench(
     drafts: Sequence[Path | str] = (),
     model: str = "",
     base_url: str = "",
+    effort: str = "",
     direct: bool = False,
     top: str = "",
     sources: Sequence[Path | str] = (),
@@ -122,7 +123,7 @@ def write_testbench(
     else:
         from ..testbench.generate import Brief, by_direct_prompt, from_specification
 
-        client = Client(model, base_url, MemoryJournal(), Limit(tokens=tokens))
+        client = Client(model, base_url, MemoryJournal(), Limit(tokens=tokens), effort)
         brief = Brief(text, top, parameters=tuple(reader.parameters.items()), clocks=clocks, resets=resets)
         try:
             made = (

@@ -10,7 +10,7 @@ from ..agents import AgentOptions
 from ..agents.briefing import text_of
 from ..gate import Gate, Verdict
 from ..hdl.scanning import units
-from ..models import Client, Journal, Limit, OverBudget, render
+from ..models import Journal, Limit, OverBudget, render
 from ..pack import Harness, Pack, Role, Settings, design_of, read_harness
 from ..project import Project, is_external, is_glob
 from ..tools import InputError

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import structs
 
 from ..agents import AgentOptions
-from ..models import Client, Journal, Limit
+from ..models import Journal, Limit
 from ..mutation import Counts
 from ..mutation.text import summary
 from ..pack import Harness, Simulate

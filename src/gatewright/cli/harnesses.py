@@ -9,7 +9,8 @@ from ..api import harnesses as api
 from ..gate import Verdict
 from ..report import text
 from .designs import clocking_arguments, clocking_options
-from .output import Exit, model_arguments, progress, show
+from .model_options import model_arguments
+from .output import Exit, progress, show
 
 _EXITS = {Verdict.PASS: Exit.SUCCESS, Verdict.FAIL: Exit.FELL_SHORT}
 
@@ -45,7 +46,11 @@ def pack_arguments(parser: ArgumentParser) -> None:
 
 def pack(arguments: Namespace) -> Exit:
     compiled = api.compile_harness(
-        arguments.harness, model=arguments.model, base_url=arguments.base_url, effort=arguments.effort, **clocking_options(arguments),
+        arguments.harness,
+        model=arguments.model,
+        base_url=arguments.base_url,
+        effort=arguments.effort,
+        **clocking_options(arguments),
     )
     outline = text.outline(compiled)
     show(arguments, outline, text.pack(outline))

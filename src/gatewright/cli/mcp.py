@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from .output import Exit, model_arguments
+from .model_options import model_arguments
+from .output import Exit
 
 mcp_arguments = model_arguments
 

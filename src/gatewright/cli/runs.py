@@ -8,7 +8,8 @@ from ..report import text
 from ..trace import Result, Status
 from .designs import clocking_options
 from .harnesses import harness_arguments
-from .output import Exit, model_arguments, progress, show
+from .model_options import model_arguments
+from .output import Exit, progress, show
 
 _EXITS = {Status.ACCEPTED: Exit.SUCCESS, Status.UNCONFIRMED: Exit.UNDECIDED, Status.ERROR: Exit.UNDECIDED}
 

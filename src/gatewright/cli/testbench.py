@@ -10,7 +10,8 @@ from ..mutation.text import summary
 from ..testbench import SECONDS
 from ..tools import with_overrun
 from .designs import design_arguments, design_options, pairs, repeated
-from .output import Exit, model_arguments, progress, show
+from .model_options import model_arguments
+from .output import Exit, progress, show
 from .supervisor import killed_after
 
 _MOST_SURVIVORS = 10

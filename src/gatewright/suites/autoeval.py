@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from ..gate import Verdict
 from ..hdl import Design
-from ..models import Limit, Client, Entry, spent
+from ..models import Entry, Limit, spent
 from ..mutation.autoeval import AutoEval, Candidate
 from ..pack import Simulate
 from ..sim import Simulator

@@ -227,6 +227,7 @@ def _agent(plan: Plan) -> str:
     """The options that decide a score. A server's address may change between starts."""
     options = plan.options
     given = {"agent": options.agent, "model": options.model, "command": options.command, "iterations": plan.iterations}
+    given["effort"] = options.effort or None
     given["branches"] = options.branches if options.branches > 1 else None
     words = [f"--{name} {value}" for name, value in given.items() if value]
     if plan.direct:
