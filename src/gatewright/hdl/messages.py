@@ -26,13 +26,19 @@ _NOT_PRINTED = re.compile(r"\$(error|fatal|warning|fopen|readmem|writemem|dump|t
 _EXITS = re.compile(r"\b(return|continue|break|disable)\b|\$(finish|stop)\b")
 _UNEQUAL = (Kind.InequalityExpression, Kind.CaseInequalityExpression, Kind.WildcardInequalityExpression)
 _EQUAL = (Kind.EqualityExpression, Kind.CaseEqualityExpression, Kind.WildcardEqualityExpression)
-_ORDERINGS = (Kind.LessThanExpression, Kind.LessThanEqualExpression, Kind.InsideExpression)
+_ORDERINGS: tuple[Kind, ...] = (Kind.LessThanExpression, Kind.LessThanEqualExpression, Kind.InsideExpression)
 _ORDERINGS += (Kind.GreaterThanExpression, Kind.GreaterThanEqualExpression)
 _DIFFERENCES = (Kind.SubtractExpression, Kind.BinaryXorExpression, Kind.BinaryXnorExpression, Kind.ArgumentList)
 _ASSIGNMENTS = (Kind.AssignmentExpression, Kind.NonblockingAssignmentExpression, Kind.AddAssignmentExpression)
 _INCREMENTS = (Kind.PostincrementExpression, Kind.UnaryPreincrementExpression)
 _SUBROUTINES = (Kind.TaskDeclaration, Kind.FunctionDeclaration)
-_REPEATED = (*PROCESSES[1:], *_SUBROUTINES, Kind.ForLoopStatement, Kind.LoopStatement, Kind.ForeverStatement)
+_REPEATED: tuple[Kind, ...] = (
+    *PROCESSES[1:],
+    *_SUBROUTINES,
+    Kind.ForLoopStatement,
+    Kind.LoopStatement,
+    Kind.ForeverStatement,
+)
 _REPEATED += (Kind.ForeachLoopStatement, Kind.DoWhileStatement)
 
 
