@@ -46,7 +46,7 @@ def run_peer(job, task, options):
         Path(work, "job.sby").write_text(config)
         log, times = timed([*options.peer, "-d", f"{work}/run", f"{work}/job.sby"], job.parent, options)
     done = re.search(r"DONE \((\w+)", log)
-    return times | {"status": done[1].lower() if done else "timeout"}
+    return times | {"status": done[1].lower() if done else "unsettled"}
 
 
 def run_ours(job, task, options):

@@ -90,57 +90,64 @@ class _Gates:
         logic, width, operator = self._logic, node.width, node.operator
         if operator in self._bitwise:
             return list(map(self._bitwise[operator], *operands))
-        match operator, *operands:
-            case "ite", select, high, low:
-                return self._pick(select[0], high, low)
-            case "slice", a:
+        a, b, c = (*operands, [], [], [])[:3]
+        match operator:
+            case "ite":
+                return self._pick(a[0], b, c)
+            case "slice":
                 return a[node.number : node.number + width]
-            case "concat", high, low:
-                return low + high
-            case "uext" | "sext", a:
+            case "concat":
+                return b + a
+            case "uext" | "sext":
                 return a + [a[-1] if operator == "sext" else FALSE] * (width - len(a))
-            case "not", a:
+            case "not":
                 return _inverted(a)
-            case ("const",):
+            case "const":
                 return [node.number >> place & 1 for place in range(width)]
-            case "redor", a:
+            case "redor":
                 return [logic.some(a)]
-            case "redand", a:
+            case "redand":
                 return [logic.every(a)]
-            case "redxor", a:
+            case "redxor":
                 parity = FALSE
                 for bit in a:
                     parity = logic.differ(parity, bit)
                 return [parity]
-            case "eq" | "neq", a, b:
+            case "eq" | "neq":
                 return [logic.some(map(logic.differ, a, b)) ^ (operator == "eq")]
-            case "neg", a:
+            case "neg":
                 return self._negated(TRUE, a)
-            case "add", a, b:
+            case "add":
                 return self._sum(a, b, FALSE)[:-1]
-            case "sub", a, b:
+            case "sub":
                 return self._sum(a, _inverted(b), TRUE)[:-1]
-            case "mul", a, b:
+            case "mul":
                 return self._product(a, b)
-            case "udiv" | "urem", a, b:
+            case "udiv" | "urem":
                 return self._divided(a, b)[operator == "urem"]
-            case "sdiv" | "srem" | "smod", a, b:
+            case "sdiv" | "srem" | "smod":
                 return self._signed_division(operator, a, b)
-            case "sll", a, b:
+            case "sll":
                 return self._shifted(a[::-1], b, FALSE)[::-1]
-            case "srl" | "sra", a, b:
+            case "srl" | "sra":
                 return self._shifted(a, b, a[-1] if operator == "sra" else FALSE)
-            case "read", memory, address:
-                for bit in reversed(address):
-                    memory = self._pick(bit, memory[len(memory) // 2 :], memory[: len(memory) // 2])
-                return memory
-            case "write", memory, address, data:
-                rows = [TRUE]
-                for bit in address:
-                    rows = [logic.both(row, bit ^ flip) for flip in (1, 0) for row in rows]
-                old = (memory[start : start + width] for start in range(0, len(memory), width))
-                return [bit for row, word in zip(rows, old, strict=True) for bit in self._pick(row, data, word)]
-        return [self._ordered(operator, *operands)]
+            case "read":
+                return self._read(a, b)
+            case "write":
+                return self._written(a, b, c)
+        return [self._ordered(operator, a, b)]
+
+    def _read(self, memory: _Word, address: _Word) -> _Word:
+        for bit in reversed(address):
+            memory = self._pick(bit, memory[len(memory) // 2 :], memory[: len(memory) // 2])
+        return memory
+
+    def _written(self, memory: _Word, address: _Word, data: _Word) -> _Word:
+        rows = [TRUE]
+        for bit in address:
+            rows = [self._logic.both(row, bit ^ flip) for flip in (1, 0) for row in rows]
+        old = (memory[start : start + len(data)] for start in range(0, len(memory), len(data)))
+        return [bit for row, word in zip(rows, old, strict=True) for bit in self._pick(row, data, word)]
 
     def _pick(self, select: int, high: _Word, low: _Word) -> _Word:
         mux = self._logic.mux

@@ -68,7 +68,7 @@ def read_job(path: Path, wanted: Sequence[str] = ()) -> list[Task]:
 
 def files_of(task: Task) -> dict[str, Path]:
     """Each file that a task copies, by the name that its script uses. Folders are listed."""
-    found = {}
+    found: dict[str, Path] = {}
     for name, source in task.files.items():
         if Path(source).is_dir():
             below = sorted(file for file in Path(source).rglob("*") if file.is_file() and ".git" not in file.parts)

@@ -70,7 +70,8 @@ class _Unrolling:
 
     def extend(self) -> None:
         check_deadline()
-        model, now, free = self._model, {}, []
+        model, free = self._model, []
+        now: dict[int, Term] = {}
         for number in self._needed:
             node = model.nodes[number]
             if node.operator not in ("input", "state"):

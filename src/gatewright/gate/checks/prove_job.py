@@ -86,7 +86,7 @@ def _weakened(tasks: list[Task], trial: Trial) -> Finding | None:
         except ScriptError:
             reached |= set(changed)  # the run says why, or reads it with the SVA compiler
             continue
-        reached |= {task.files.get(name) for name in before.files | after.files}
+        reached |= {task.files.get(name, "") for name in before.files | after.files}
         kinds = [Counter(own.kind for own in model.properties) for model in (before, after)]
         if kinds[0] != kinds[1] or len(before.assumptions) < len(after.assumptions):
             return failed(f"The design has other instances of assertions or assumptions than it had, {why}")
