@@ -161,3 +161,18 @@ def test_gates_words_and_replay_agree_on_every_operator():
     for solver in (BitLevel(model, [wrong]), WordLevel(model)):
         found = solver.reach([wrong], 1)
         assert (found.traces, found.depth) == ({}, 1)
+
+
+@pytest.mark.parametrize(
+    ("mode", "body", "verdict"),
+    [
+        ("bmc", "assert (0);", "fail"),
+        ("prove", "assert (1);", "pass"),
+        ("prove", "assert (go);", "fail"),
+        ("cover", "begin cover (1); cover (go); end", "pass"),
+        ("cover", "begin cover (1); cover (0); end", "fail"),
+        ("cover\nmulticlock on", "cover (count == 11);", "fail"),
+    ],
+)
+def test_properties_that_need_little_or_no_state(job, mode, body, verdict):
+    assert job(f"mode {mode}", f"always @* {body}").verdict == verdict

@@ -1,5 +1,8 @@
 """`prove: job.sby` as a check."""
 
+import subprocess
+import sys
+
 import pytest
 
 import gatewright
@@ -15,16 +18,24 @@ module counter #(parameter LIMIT = 10, parameter CHECKED = 1) (input clk, input 
   end
   watcher w(.count(count));
 `ifdef FORMAL
-  always @* assert (count != 14);
+  reg started = 0;
+  always @(posedge clk) started <= 1;
+  always @* if (started) assert (count != 14);
 `endif
+  always @* if (count > 1) begin
+    `CHECK(count != 13)
+`ifdef FORMAL
+    assert (count != 12);
+`endif
+  end
 endmodule
 """
-WATCHER = "module watcher(input [3:0] count); always @* assert (count != 15); endmodule\n"
+WATCHER = "`define CHECK(x) assert (x);\nmodule watcher(input [3:0] count); always @* assert (count != 15); endmodule\n"
 JOB = """\
 [options]
 mode prove
 [script]
-read -formal counter.sv watcher.sv
+read -formal watcher.sv counter.sv
 prep -top counter
 [files]
 ../rtl/counter.sv
@@ -61,6 +72,9 @@ def test_no_edit_weakens_the_job(tmp_path):
         ("  localparam", "  always @* assume (!go);\n  localparam"),
         ("LAST + 1", "\n`ifdef YOSYS\nLAST\n`else\nLAST + 1\n`endif\n"),
         ("count != 14", "1"),
+        ("count != 13", "1"),
+        ("count > 1", "count > 14"),
+        ("endmodule", "assign started = 0;\nendmodule"),
         ("  watcher w(.count(count));", ""),
         ("  localparam", "  assign go = 0;\n  localparam"),
         ("  always @(posedge clk) begin", "  // synopsys translate_off\n  always @(posedge clk) begin"),
@@ -73,3 +87,12 @@ def test_no_edit_weakens_the_job(tmp_path):
 def test_a_job_about_another_copy_is_an_error(tmp_path):
     pack = pack_of(tmp_path, job=JOB.replace("../rtl/", ""))
     assert "does not read rtl/counter.sv" in finding(pack, DESIGN).feedback
+
+
+def test_init_drafts_the_job(tmp_path):
+    pack_of(tmp_path)
+    for name in ("harness.md", "formal/counter.sv"):
+        (tmp_path / name).unlink()
+    done = subprocess.run([sys.executable, "-m", "gatewright", "init"], cwd=tmp_path, capture_output=True, text=True)
+    assert "prove: [formal/job.sby]" in (tmp_path / "harness.md").read_text(), done.stdout
+    assert "rtl/counter.sv:5 fails in cycle 10" in gatewright.check(tmp_path / "harness.md").feedback

@@ -15,7 +15,7 @@ from .. import hdl
 from ..gate import Gate, Verdict
 from ..hdl.scanning import code, units
 from ..hdl.simulation_only import with_macros
-from ..pack import AnyCheck, CheckDesign, Command, Harness, Settings, Simulate
+from ..pack import AnyCheck, CheckDesign, Command, Harness, Prove, Settings, Simulate
 from ..project import Compilation, Discovery, Finder, Project, arrange, is_external, stem
 from ..project.design_split import Split, split
 from ..project.own_commands import Origin, OwnCommand
@@ -27,6 +27,7 @@ from ..testing.flows import FlowRecord, record_flow
 from ..testing.flows.placing import options
 from ..tools import InputError, OutOfTimeError, time_limit
 from .compile import compile_pack
+from .sby_jobs import top_of_job, with_job
 from .whole_project import links_of, whole_project
 
 CHECKS_NOTHING = "It still passes with the design's outputs corrupted, so it checks nothing."
@@ -90,6 +91,8 @@ class Trier:
 
     def start(self, command: OwnCommand, seconds: float) -> Candidate | None:
         """Run a command up to its first compile. None if it ends well without one, or compiles only for a lint."""
+        if command.origin is Origin.SBY:
+            return self._job(command)
         record = self._record(command, seconds, stop_at_first=True)
         if record.finding.cause is Cause.NOT_APPLICABLE:
             return self._candidate(command, record)
@@ -100,6 +103,8 @@ class Trier:
 
     def finish(self, command: OwnCommand, seconds: float, known: Collection[tuple[str, ...]]) -> Candidate | None:
         """Run a command as written, and then as a check. None if it only compiles, or only runs `known` simulations."""
+        if command.origin is Origin.SBY:
+            return self._gated(self._job(command), seconds, control=False)
         record = self._record(command, seconds, stop_at_first=False)
         finding = record.finding
         if finding.verdict == Verdict.PASS and not record.simulated:
@@ -119,6 +124,20 @@ class Trier:
             return structs.replace(checked, outcome=Outcome.ERROR, note=f"It passes only unsealed. {checked.note}")
         outcome = Outcome.PASS if checked.outcome is Outcome.UNFINISHED else checked.outcome
         return structs.replace(checked, outcome=outcome, seconds=record.seconds)
+
+    def _job(self, command: OwnCommand) -> Candidate:
+        """A SymbiYosys job, as a `prove` check of the design among its files."""
+        check = Prove(name=command.name, files=(self._project.from_home(command.path),))
+        try:
+            frozen = with_job(structs.replace(check, files=(command.path,)), self._project)
+        except InputError as error:
+            return Candidate(check, Outcome.ERROR, note=str(error).partition(": ")[2])
+        parts = split(self._finder, frozen.files, [top_of_job(frozen)])
+        if not parts.top:
+            return Candidate(check, Outcome.ERROR, note="Its [files] hold no design.")
+        sources = self._relative(path for path in parts.design if not hdl.is_header(path))
+        check = structs.replace(check, design=CheckDesign(parts.top, sources))
+        return Candidate(check, simulations=((command.path,),))
 
     def _candidate(self, command: OwnCommand, record: FlowRecord) -> Candidate:
         builds = [build for build in record.compilations if build.sources]
@@ -257,7 +276,7 @@ class Trier:
         started, design = time.monotonic(), found.check.design
         edit = tuple(path for path in design.sources if not is_external(self._project.locate(path))) if design else ()
         edit = edit or found.interfaces
-        check = structs.replace(found.check, name="", control=control)
+        check = structs.replace(found.check, name="", **({"control": control} if found.check.is_test else {}))
         settings = Settings(edit=edit, grant=tuple(found.grants), checks=(check,))
         try:
             with time_limit(seconds):

@@ -68,17 +68,20 @@ class BitLevel(Solver):
         if all(output == FALSE for output in outputs):
             return Found(depth=steps)
         # It stops by itself just before the deadline, so that what it found is not lost.
-        seconds = max(1, int(min(seconds_left(), _LONGEST) - 1))
+        started, seconds = time.monotonic(), max(1, int(min(seconds_left(), _LONGEST) - 1))
         log, text = self._abc(outputs, f"bmc3 -g -a -x -F {steps} -T {seconds}; write_cex -a witness.txt")
         traces: dict[int, Trace] = {}
         for output, rows in re.findall(r"CEX for output (\d+)\n#\n([01\n]*)", text):
             trace = self._blasted.trace(self._witness(rows))
             traces |= dict.fromkeys([goals[int(output)]] if every else goals, trace)
-        searched = re.search(r"(?:No output asserted in|are SAT .* after) (\d+) frames", log)
-        is_exhausted = "Explored all reachable states" in log or "Stopping BMC because all 2^" in log
-        if len(re.findall(r"(?m)^Output +\d+ was", log)) > text.count("CEX for output"):
+        solved = re.search(r"All (\d+) outputs are found|are SAT \((\d+) out", log)
+        if solved and int(solved[1] or solved[2]) != text.count("CEX for output"):
             raise ToolError("ABC found a witness, but did not write it.")
-        return Found(traces, steps if is_exhausted else int(searched[1]) if searched else 0)
+        searched = re.search(r"(?:No output asserted in|are SAT .* after) (\d+) frames", log)
+        depth = int(searched[1]) if searched else steps if "Explored all reachable states" in log else 0
+        if time.monotonic() - started >= seconds:  # it may count the step that it did not finish
+            depth = max(0, min(depth, steps) - 1)
+        return Found(traces, depth)
 
     def _witness(self, text: str) -> Witness:
         """A row for the registers, and then one for each step."""

@@ -142,6 +142,8 @@ def read_btor(text: str, info: str) -> Model:
             name = "".join(words[1:2])
             if role := re.fullmatch(rf"(.*)\.{MARK}(cover|live|fair|met)", name):
                 marked[role[1], role[2]] = int(words[0]), source
+            elif f"{MARK}properties.v" in line + source:
+                raise ToolError(f"Yosys gave no name to the property at {source or name}.")
             else:
                 model.properties.append(
                     Property(Kind.ASSERT, _label(name) if source else "", source or name, int(words[0]))

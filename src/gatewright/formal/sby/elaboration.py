@@ -59,7 +59,11 @@ def elaborate(task: Task, files: Files) -> Model:
         "setundef -undriven -anyseq",
         "scc -select; simplemap; select -clear",
         "dffunmap",
-        *([f"techmap -map {_MAP} t:$cover t:$live t:$fair"] if task.mode in (Mode.COVER, Mode.LIVE) else []),
+        *(
+            ["rename -witness", f"techmap -map {_MAP} t:$cover t:$live t:$fair"]
+            if task.mode in (Mode.COVER, Mode.LIVE)
+            else []
+        ),
         *([] if task.mode is Mode.PREP else [f"write_btor -i {_INFO} {_MODEL}"]),
     ]
     staged = {**{name: text.encode() for name, text in task.texts.items()}, **files, _MAP: _AS_ASSERTIONS.encode()}

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
+from msgspec import structs
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..assertions import ASSERTIONS
@@ -46,9 +47,43 @@ def first_difference(old: bytes, new: bytes, checkers: Collection[str]) -> str:
 
 
 def _guarded(design: Design, checkers: Collection[str]) -> Iterator[str]:
-    conditional = list(_unparsed(design.sources[0].text))
+    text = design.sources[0].text
+    conditional = list(_unparsed(text))
     yield from conditional
-    root = parse(design).root
+    tested = tuple((name, "1") for name in dict.fromkeys(re.findall(r"`(?:ifdef|elsif)\s+(\w+)", text)))
+    unexpanded = Design.of(_without_macro_calls(text))
+    parses = parse(unexpanded), parse(structs.replace(unexpanded, defines=tested))
+    plain, whole = (parsed.root for parsed in parses)
+    # Code that drove one of the proof's own signals could switch its assertions off.
+    reserved = _declarations(whole).keys() - _declarations(plain).keys()
+    yield from (token.rawText for token in tokens(plain) if token.rawText in reserved)
+    for root in (plain, whole):
+        yield from _statements(root, conditional, checkers)
+
+
+def _without_macro_calls(text: str) -> str:
+    """Another file may define a macro as an assertion, so a call that starts a statement is read as one."""
+    lexemes = [lexeme for lexeme in _LEXEME.finditer(text) if not lexeme[0].startswith(("//", "/*"))]
+    pieces, done = [], 0
+    for before, macro, bracket in zip(lexemes, lexemes[1:], lexemes[2:], strict=False):
+        starts_statement = before[0] in (";", ")", ":", "begin", "end", "else", "*") or before[0].startswith("`")
+        if re.fullmatch(r"`\w+", macro[0]) and bracket[0] == "(" and starts_statement and macro.start() >= done:
+            depth, end = 0, bracket
+            for end in lexemes[lexemes.index(bracket) :]:
+                depth += (end[0] == "(") - (end[0] == ")")
+                if not depth:
+                    break
+            words = "".join(f", {word}" for word in re.findall(r"\b[A-Za-z_]\w*", text[bracket.end() : end.start()]))
+            pieces += [text[done : macro.start()], f'assert ({{"{_quoted(text[macro.start() : end.end()])}"{words}}});']
+            done = end.end()
+    return "".join([*pieces, text[done:]])
+
+
+def _quoted(text: str) -> str:
+    return re.sub(r'[\s\\"`]', "", text)
+
+
+def _statements(root: Node, conditional: Sequence[str], checkers: Collection[str]) -> Iterator[str]:
     statements = nodes(
         root, *ASSERTIONS, Kind.DefaultDisableDeclaration, Kind.ClockingDeclaration, Kind.AttributeInstance
     )
