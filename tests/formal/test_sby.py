@@ -103,6 +103,11 @@ def test_python_blocks_cannot_write_the_project(job, tmp_path):
     assert not (tmp_path / "made").exists()
 
 
+def test_covers_in_a_design_with_no_input(job):
+    source = "module top; always @* begin yes: cover (1); no: cover (0); end endmodule"
+    assert verdicts(job("mode cover", source, whole=True)) == {"yes": "covered", "no": "unreached"}
+
+
 def test_a_mistake_names_its_line(job):
     with pytest.raises(gatewright.InputError, match=r'job\.sby:4: unknown option "dept"\. Did you mean "depth"'):
         job("mode bmc\ndept 3", "")

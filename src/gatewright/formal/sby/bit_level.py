@@ -26,6 +26,8 @@ class BitLevel(Solver):
         self._blasted = blasted = Blasted(model, roots)
         self._system, self._logic = blasted.system, blasted.system.logic
         self._lawful = self._system.ever(blasted.assumed ^ 1) ^ 1
+        # ABC's Glucose crashes on an output that is set with no input's help, so each also needs this one.
+        (self._asked,) = self._system.free["asked"] = [self._logic.variable()]
         self._lock = threading.Lock()
         """Threads share the logic, and add to it."""
         self._exported: dict[tuple[int, ...], bytes] = {}
@@ -42,7 +44,7 @@ class BitLevel(Solver):
             if reached not in self._firsts:
                 is_over = logic.variable()
                 system.registers[is_over] = logic.some([is_over, reached, assumed ^ 1])
-                self._firsts[reached] = logic.every([is_over ^ 1, assumed, reached])
+                self._firsts[reached] = logic.every([is_over ^ 1, assumed, reached, self._asked])
             return self._firsts[reached]
 
     def _abc(self, outputs: Sequence[int], commands: str) -> tuple[str, str]:
@@ -62,7 +64,7 @@ class BitLevel(Solver):
     def reach(self, goals: Sequence[int], steps: int, *, every: bool = False) -> Found:
         if every:
             with self._lock:
-                outputs = [self._logic.both(self._lawful, self._bit(goal)) for goal in goals]
+                outputs = [self._logic.every([self._lawful, self._bit(goal), self._asked]) for goal in goals]
         else:
             outputs = [self._first(goals)]
         if all(output == FALSE for output in outputs):
@@ -78,7 +80,8 @@ class BitLevel(Solver):
         if solved and int(solved[1] or solved[2]) != text.count("CEX for output"):
             raise ToolError("ABC found a witness, but did not write it.")
         searched = re.search(r"(?:No output asserted in|are SAT .* after) (\d+) frames", log)
-        depth = int(searched[1]) if searched else steps if "Explored all reachable states" in log else 0
+        is_exhausted = "reachable states are visited" in log or "Explored all reachable states" in log
+        depth = steps if is_exhausted else int(searched[1]) if searched else 0
         if time.monotonic() - started >= seconds:  # it may count the step that it did not finish
             depth = max(0, min(depth, steps) - 1)
         return Found(traces, depth)
