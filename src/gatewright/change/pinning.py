@@ -59,8 +59,10 @@ def _trials(pack: Pack) -> Iterator[Trial]:
 def _run(trial: Trial, lines: Mapping[str, Collection[int]], found: dict[_Key, Mutant], deadline: float) -> list[str]:
     """Adds to `found`, and gives the reason if it cannot."""
     visible = visible_tests(trial)
-    if isinstance(visible, Finding) or not visible:
-        return [visible.feedback if visible else "The harness has no test that can be run again."]
+    if isinstance(visible, Finding):
+        return [visible.feedback]
+    if not visible:
+        return ["The harness has no test that can be run again."]
     tests = [test for _, test in visible]
     design = passing_design(tests, trial)
     if isinstance(design, Finding):

@@ -123,7 +123,8 @@ class Structure:
 
     def _named_storage(self) -> dict[str, list[Storage]]:
         """Yosys may put a flip-flop on a wire of its own, which the variable then copies."""
-        storage, found = self._lowering.storage, defaultdict(list)
+        storage = self._lowering.storage
+        found: dict[str, list[Storage]] = defaultdict(list)
         unnamed = {stored.held: stored for bit, stored in storage.items() if bit >= 0}
         for name, bits in self._wires.items():
             found[name] += [unnamed.pop(storage[bit].held) for bit in bits if bit in storage]

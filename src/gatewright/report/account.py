@@ -6,7 +6,7 @@ from msgspec import structs
 
 from ..formal.account import Account
 from ..formal.by_output import Difference
-from ..sim import Waves, show
+from ..sim import Column, Waves, show
 from ..testing.mismatches import cycles, table
 from .page import Block, Text
 from .waveform import Waveform, waveform
@@ -72,7 +72,7 @@ def _summary(difference: Difference) -> str:
 
 
 def _table(waves: Waves) -> str:
-    columns = {}
+    columns: dict[str, Column] = {}
     for name in list(waves.outputs)[:_MOST_COLUMNS]:
         columns |= {f"{name} before": waves.expected[name], f"{name} after": waves.outputs[name]}
     shown = structs.replace(waves, expected={}, outputs=columns)
