@@ -98,6 +98,7 @@ def test_values_that_reach_a_module_through_its_parents_are_compared(commit):
     ("shared", "text", "lead", "use"),
     [
         ("k.svh", "`define K 2'd1\n`define OTHER 0\n", '`include "k.svh"\n', "`K"),
+        ("k.defs", "`define K 2'd1\n", '`include "k.defs"\n', "`K"),
         ("defines.v", "`define K 2'd1\n", "", "`K"),
         ("k.sv", "package k; localparam J = 2'd1; localparam K = J; localparam L = 0; endpackage", "", "k::K"),
     ],
@@ -167,6 +168,23 @@ def test_reordered_ports_bring_in_the_parents(commit):
     commit({"gate.v": GATE.replace("& b", "& ~b"), "top.v": top})
     edit("gate.v", "input a, input b", "input b, input a")
     assert verdicts(gatewright.diff()) == [("gate", {}, "equivalent"), ("top", {}, "different")]
+
+
+def test_a_parent_that_looks_inside_is_compared(commit):
+    top = "module top(input p, output y, output z); gate g(.a(p), .b(p), .y(y)); assign z = g.inner; endmodule"
+    commit({"gate.v": GATE.replace("  assign", "  wire inner = a;\n  assign"), "top.v": top})
+    edit("gate.v", "inner = a", "inner = ~a")
+    assert verdicts(gatewright.diff()) == [("gate", {}, "equivalent"), ("top", {}, "different")]
+
+
+def test_data_that_a_parent_names_is_not_passed_over_and_c_headers_are(commit):
+    rom = 'module rom #(parameter F = "") (input a, output y); reg m [0:1]; initial $readmemh(F, m); assign y = m[a];'
+    top = 'module top(input a, output y); rom #(.F("boot.hex")) r(.a(a), .y(y)); endmodule'
+    commit({"rom.v": f"{rom} endmodule", "top.v": top, "boot.hex": "1\n0\n", "boot.h": "#define N 1\n"})
+    edit("boot.h", "1", "2")
+    assert gatewright.diff().verdict == "equivalent"
+    edit("boot.hex", "0", "1")
+    assert gatewright.diff().not_compared == ("boot.hex: no module that was compared loads this.",)
 
 
 def test_changed_data_reaches_the_module_that_reads_it(commit):

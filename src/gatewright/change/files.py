@@ -1,5 +1,6 @@
 """The files that differ between two trees, and the modules whose code each may change."""
 
+import functools
 import posixpath
 from collections.abc import Iterator
 
@@ -7,12 +8,16 @@ from msgspec import Struct
 
 from ..hdl import is_verilog
 from ..hdl.changed_code import OUTSIDE, Token, TokenChanges, by_module, changed_tokens
-from ..hdl.scanning import strings
+from ..hdl.scanning import code, strings
 from ..project.revisions import Revision
 from ..tools import git
 from .trees import Tree
 
-_UNREAD = {".vhd": "VHDL", ".vhdl": "VHDL", ".f": "a file list", ".vc": "a file list"}
+_UNREAD = {
+    **dict.fromkeys((".vhd", ".vhdl"), "VHDL"),
+    **dict.fromkeys((".f", ".vc", ".flist"), "a file list"),
+    **dict.fromkeys((".vlog", ".verilog", ".vg", ".vp", ".svp", ".svi", ".sva", ".vams"), "Verilog of another ending"),
+}
 
 
 class Unit(Struct, frozen=True):
@@ -52,7 +57,8 @@ class Changes:
             or any(token.text.startswith(b"`") for token in (*tokens.removed, *tokens.added))
         }
         after = self._trees[1]
-        users = {user for path in (*shared, *self._data()) for tree in self._trees for user in tree.dependents(path)}
+        shared |= {path for path in self.verilog if self._is_respaced(path)}
+        users = {user for path in (*shared, *self.data) for tree in self._trees for user in tree.dependents(path)}
         return found + [
             Unit(name, path, path) for path in sorted(users - set(self.verilog)) for name in after.modules(path)
         ]
@@ -61,21 +67,30 @@ class Changes:
         """The changes that may alter the design, in files that `diff` does not follow."""
         before, after = (tree.project for tree in self._trees)
         for path in sorted({*before.paths, *after.paths}):
-            if (kind := _UNREAD.get(posixpath.splitext(path)[1].lower())) and self._differs(path):
+            kind = _UNREAD.get(posixpath.splitext(path)[1].lower())
+            if kind and not any(path in tree.files for tree in self._trees) and self._differs(path):
                 yield f"{path}: {kind}, which is not read."
         old, new = map(_pointers, self._trees)
         for path in sorted(old.keys() if isinstance(after, Revision) else old.keys() & new.keys()):
             if old[path] != new.get(path) and (is_verilog(path) or not posixpath.splitext(path)[1]):
                 yield f"{path}: a link or submodule that now points elsewhere."
 
-    def _data(self) -> list[str]:
+    def _is_respaced(self, path: str) -> bool:
+        """Whether a file of no module changed outside its comments. Spacing can matter, as in `a & &b`."""
+        old, new = (code(tree.files.get(path, b"")).split() for tree in self._trees)
+        return old != new and not self._trees[1].modules(path)
+
+    @functools.cached_property
+    def data(self) -> list[str]:
         """The changed files whose names the Verilog quotes."""
         after = self._trees[1]
         if not any(b"$readmem" in data for data in after.files.values()):
             return []
         quoted = {posixpath.basename(name) for data in after.files.values() if b'"' in data for name in strings(data)}
         paths = {path for tree in self._trees for path in tree.project.paths if posixpath.basename(path) in quoted}
-        return [path for path in sorted(paths) if not is_verilog(path) and self._differs(path)]
+        return [
+            path for path in sorted(paths) if not is_verilog(path) and path not in after.files and self._differs(path)
+        ]
 
     def _differs(self, path: str) -> bool:
         before, after = (tree.project for tree in self._trees)

@@ -13,7 +13,7 @@ from ..formal import Equivalence
 from ..formal.account import Account, account
 from ..hdl import Design, Refusal, Reset
 from ..hdl.changed_code import OUTSIDE, TokenChanges, line_numbers
-from ..hdl.footprint import Footprint, footprint, instantiates_by_position, untaken_branches
+from ..hdl.footprint import Footprint, footprint, instantiates_by_position, reaches_into, untaken_branches
 from ..hdl.parameter_values import effective_values
 from ..hdl.scope import ParameterSet
 from ..tools import InputError, step
@@ -42,6 +42,9 @@ def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], Non
                 compared[unit] = reviewer.compare(unit)
             pending += reviewer.affected_parents(unit, compared[unit], pending)
     modules, not_compared = [], list(changes.unread())
+    not_compared += [
+        f"{path}: no module that was compared loads this." for path in changes.data if reviewer.missed(path)
+    ]
     accounted = {path for unit in testbenches for path in (unit.old_path, unit.new_path)}
     accounted -= {path for unit in compared for path in (unit.old_path, unit.new_path)}
     accounted |= {unit.old_path or unit.new_path for unit in compared if not (unit.old_path and unit.new_path)}
@@ -87,6 +90,7 @@ class _Reviewer:
         """For each side and file, the bytes that each comparison read."""
         self._reordered: dict[Unit, set[str]] = {}
         """The modules whose ports or parameters changed places, each with the parameters that it lost."""
+        self._loaded: set[bytes] = set()
         self._forced: set[Unit] = set()
         """The modules that are compared even though their own code is the same."""
 
@@ -94,9 +98,9 @@ class _Reviewer:
         return all(tree.is_testbench(path, unit.name) for tree, path in self._sides(unit) if path)
 
     def affected_parents(self, unit: Unit, entries: Sequence[ModuleDiff], pending: Sequence[Unit]) -> list[Unit]:
-        """More modules to compare. A comparison goes by names, but an instance may go by position."""
+        """More modules to compare. A comparison goes by ports' names. A parent may go by position, or look inside."""
         after, known = self._trees[1], {(other.new_path, other.name): other for other in pending}
-        if unit not in self._reordered or any(entry.verdict == Equivalence.DIFFERENT for entry in entries):
+        if not entries or any(entry.verdict == Equivalence.DIFFERENT for entry in entries):
             return []
         parents = [
             known.get((path, name), Unit(name, path, path))
@@ -112,9 +116,18 @@ class _Reviewer:
         try:
             design = self._trees[1].design(parent.new_path, parent.name, below=())
         except InputError:
+            return child in self._reordered
+        if reaches_into(design, child.name):
             return True
-        lost = self._reordered[child]
+        if (lost := self._reordered.get(child)) is None:
+            return False
         return instantiates_by_position(design, child.name) or not lost.isdisjoint(hdl.names(design).words)
+
+    def missed(self, data_file: str) -> bool:
+        """Whether more than testbenches name it, and no module that was compared loads it."""
+        tree = self._trees[1] if self._trees[1].project.exists(data_file) else self._trees[0]
+        users = [(path, name) for path in tree.dependents(data_file) for name in tree.modules(path)]
+        return tree.project.read(data_file) not in self._loaded and not all(tree.is_testbench(*user) for user in users)
 
     def unread(self, unit: Unit, changed: TokenChanges) -> tuple[str, ...]:
         """Where the changed tokens stand that no comparison read. Old lines are given only if no new ones are."""
@@ -200,6 +213,7 @@ class _Reviewer:
             scope = structs.replace(result.scope, defines=defines, parameters=())
             entries.append(structs.replace(entry, **structs.asdict(result) | {"scope": scope}, parameters=parameters))
         if tried:
+            self._loaded.update(file.data for design in alone for file in design.data)
             self._note(*(footprint(design, set.intersection(*own)) for design, own in zip(alone, untaken, strict=True)))
         return entries
 

@@ -18,6 +18,7 @@ from ..tools import InputError
 
 _DEFINED = re.compile(rb"`(?:define|undef)\s+(\w+)")
 _MODULE = re.compile(rb"module[ \t]+(\w+)\s*(?:[#(;]|import\b)")
+_INCLUDED = re.compile(rb'`include\s*"(?:[^"\n]*/)?([^"/\n]+)"')
 _TESTED = re.compile(rb"`(?:ifn?def|elsif)\s+(\w+)")
 
 
@@ -45,6 +46,15 @@ class Tree:
             if isinstance(project, Revision) or not project.on_disk(path).is_symlink()
         }
         self._finder.verilog = list(self.files)
+        # An `include can name a file of any ending, and a `.h` file that none names is most likely C.
+        named = {name.decode(errors="replace") for data in self.files.values() for name in _INCLUDED.findall(data)}
+        others = (path for path in project.paths if path not in self.files and posixpath.basename(path) in named)
+        self.files |= {path: project.read(path) for path in others if not hdl.is_verilog(path) and project.exists(path)}
+        self.files = {
+            path: data
+            for path, data in self.files.items()
+            if not path.endswith((".h", ".inc")) or posixpath.basename(path) in named or b"`define" in data
+        }
         self.changed: Collection[str] = ()
         """The files that differ on the other side."""
         self._code = functools.cache(lambda path: code(self.files[path]))
@@ -88,6 +98,7 @@ class Tree:
         return structs.replace(
             design,
             top=top,
+            data=tuple(file for file in design.data if file.path not in design.files),
             includes=(*self.settings.includes, *design.includes),
             defines=self.settings.defines,
             grants=Grants(names, verilog_2005=tuple(path for path in keywords if keywords[path])),

@@ -62,12 +62,23 @@ def footprint(design: Design, without: Collection[int] = ()) -> Footprint | None
 
 def instantiates_by_position(design: Design, module: str) -> bool:
     """Whether the top module gives an instance of `module` its ports or parameters in order, and not by name."""
+    kinds = Kind.OrderedPortConnection, Kind.OrderedParamAssignment
+    return any(nodes(instantiation, *kinds) for instantiation in _instantiations(design, module))
+
+
+def reaches_into(design: Design, module: str) -> bool:
+    """Whether the top module names something inside an instance of `module` by its path."""
+    instances = {
+        name.name.valueText for found in _instantiations(design, module) for name in nodes(found, Kind.InstanceName)
+    }
+    paths = nodes(modules(design)[design.top], Kind.ScopedName) if instances else ()
+    return any(name.valueText in instances for path in paths for name in nodes(path.left, TokenKind.Identifier))
+
+
+def _instantiations(design: Design, module: str) -> list[Node]:
     parent = modules(design).get(design.top)
-    return any(
-        instantiation.type.valueText == module
-        and nodes(instantiation, Kind.OrderedPortConnection, Kind.OrderedParamAssignment)
-        for instantiation in (nodes(parent, Kind.HierarchyInstantiation) if parent else ())
-    )
+    found = nodes(parent, Kind.HierarchyInstantiation) if parent else ()
+    return [instantiation for instantiation in found if instantiation.type.valueText == module]
 
 
 class _Member(Struct, frozen=True):
