@@ -24,7 +24,7 @@ from gatewright.hdl.assertions import without_assertions
 from gatewright.netlist import random_stimulus
 from gatewright.project import Project
 from gatewright.project.revisions import Revision
-from gatewright.sim import Waves, replay
+from gatewright.sim import Simulator, Waves, replay
 
 STEPS = 2000
 SEVERITY = ["equivalent", "unknown", "different"]
@@ -36,7 +36,7 @@ def commits(root, folder, count):
     return subprocess.run(argv, cwd=root, capture_output=True, text=True, check=True).stdout.split()
 
 
-def simulated_again(root, commit, module):
+def simulated_again(root, commit, module, simulator):
     """`agrees`, `DISAGREES` or `not simulated`. Steps are compared once the reset has had a clock cycle."""
     checkout, outputs, waves = Project(root / ".git", root), [], None
     for revision in (f"{commit}~", commit):
@@ -48,15 +48,23 @@ def simulated_again(root, commit, module):
         interface = hdl.interface(sealed)
         waves = waves or random_stimulus(interface, STEPS, seed=int(commit[:6], 16)).waves()
         unknown = {port.name: ["x" * port.width] * STEPS for port in interface.outputs}
-        seen = replay(sealed, structs.replace(waves, expected=unknown), seconds=120)
+        seen = replay(sealed, structs.replace(waves, expected=unknown), simulator, seconds=120)
         if not isinstance(seen, Waves):
             return "not simulated"
         outputs.append({name: column[4:] for name, column in seen.outputs.items()})
     return "agrees" if outputs[0] == outputs[1] else "DISAGREES"
 
 
-def measure(root, commit, timeout, verdicts, checks):
-    argv = [sys.executable, "-m", "gatewright", "diff", f"{commit}~..{commit}", "--json", f"--timeout={timeout}"]
+def measure(root, commit, arguments, verdicts, checks):
+    argv = [
+        sys.executable,
+        "-m",
+        "gatewright",
+        "diff",
+        f"{commit}~..{commit}",
+        "--json",
+        f"--timeout={arguments.timeout}",
+    ]
     with Stopwatch() as watch:
         done = subprocess.run(argv, cwd=root, capture_output=True, text=True)
     found = json.loads(done.stdout or "{}")
@@ -66,7 +74,7 @@ def measure(root, commit, timeout, verdicts, checks):
     for module in sorted(found.get("modules", ()), key=lambda module: SEVERITY.index(module["verdict"])):
         worst[module["path"], module["name"]] = module
         if module["verdict"] == "equivalent":
-            checks[outcome := simulated_again(root, commit, module)] += 1
+            checks[outcome := simulated_again(root, commit, module, arguments.simulator)] += 1
             if outcome != "agrees":
                 print(f"    {module['name']} {module['overrides']}: {outcome}")
     for module in worst.values():
@@ -87,6 +95,8 @@ def main():
     parser.add_argument("--commits", type=int, default=50)
     parser.add_argument("--sample", type=int, help="of those, this many from each repository, with seed 0")
     parser.add_argument("--timeout", type=float, default=20)
+    parser.add_argument("--most-files", type=int, help="leave out the sampled commits that change more files")
+    parser.add_argument("--simulator", type=Simulator, help="for the second check; default: whichever takes the design")
     arguments = parser.parse_args()
     verdicts, checks, watches = Counter(), Counter(), []
     for repository in arguments.repositories:
@@ -94,7 +104,12 @@ def main():
         root = Path(name).resolve()
         listed = commits(root, folder, arguments.commits)
         for commit in random.Random(0).sample(listed, min(len(listed), arguments.sample or len(listed))):
-            watches.append(measure(root, commit, arguments.timeout, verdicts, checks))
+            argv = ["git", "diff", "--name-only", f"{commit}~", commit]
+            files = subprocess.run(argv, cwd=root, capture_output=True, check=True).stdout.splitlines()
+            if len(files) > (arguments.most_files or len(files)):
+                print(f"{root.name} {commit[:7]}: left out, with {len(files)} files")
+                continue
+            watches.append(measure(root, commit, arguments, verdicts, checks))
     decided = verdicts["equivalent"] + verdicts["different"]
     changed = decided + verdicts["unknown"] + verdicts["partly elaborated"]
     print(f"{len(watches)} commits. Decided {decided} of {changed} changed modules: {dict(verdicts)}.")

@@ -170,6 +170,15 @@ def test_reordered_ports_bring_in_the_parents(commit):
     assert verdicts(gatewright.diff()) == [("gate", {}, "equivalent"), ("top", {}, "different")]
 
 
+def test_a_renamed_parameter_keeps_its_values(commit):
+    top = "module top(input c, input r, input e, output [5:0] n); counter #(.W(6)) u(c, r, e, n, ); endmodule"
+    commit({"counter.v": COUNTER, "top.v": top})
+    edit("counter.v", "W", "Width")
+    assert gatewright.diff().verdict == "unknown"
+    edit("top.v", ".W(", ".Width(")
+    assert gatewright.diff().verdict == "equivalent"
+
+
 def test_a_parent_that_looks_inside_is_compared(commit):
     top = "module top(input p, output y, output z); gate g(.a(p), .b(p), .y(y)); assign z = g.inner; endmodule"
     commit({"gate.v": GATE.replace("  assign", "  wire inner = a;\n  assign"), "top.v": top})

@@ -174,19 +174,25 @@ class _Reviewer:
         untaken: list[list[set[int]]] = [[], []]
         tried, deadline = set(), time.monotonic() + _BUDGETS_A_MODULE * self._seconds
         defaults = [dict(effective_values(design)) if hdl.interface(design) else {} for design in alone]
+        former_names = _former_names(*map(hdl.parameter_names, alone))
         for given in dict.fromkeys([(), *sets]):
             if len(entries) >= _SETS_ONCE_DIFFERENT and any(
                 entry.verdict == Equivalence.DIFFERENT for entry in entries
             ):
                 break
             values = tuple((name, _as_text(value, defaults[1].get(name, ""))) for name, value in given)
-            builds = [self._with_values(design, values) for design in designs]
+            former = tuple((former_names.get(name, name), value) for name, value in values)
+            builds = [self._with_values(designs[0], former), self._with_values(designs[1], values)]
             sealed = [hdl.seal(build) for build in builds]
             old, new = sealed
             faults = [side.reasons if isinstance(side, Refusal) else hdl.errors(side) for side in sealed]
             if all(faults) and sets and () not in sets and not values:
                 continue  # its defaults are not meant to be used
-            overrides = {name: value for name, value in values if any(own.get(name) != value for own in defaults)}
+            overrides = {
+                name: value
+                for name, value in values
+                if defaults[1].get(name) != value or defaults[0].get(name, value) != value
+            }
             entry = structs.replace(_entry(unit, Equivalence.UNKNOWN), overrides=overrides, parameters=dict(values))
             if any(faults) or isinstance(old, Refusal) or isinstance(new, Refusal):
                 refusal = structs.replace((faults[1] or faults[0])[0], excerpt="")
@@ -247,6 +253,12 @@ def _as_text(value: str, default: str) -> str:
         return value
     text = int(number[3], 10 if number[2] == "d" else 16).to_bytes(int(number[1]) // 8).decode("latin-1")
     return f'"{text}"' if re.fullmatch(r"[\w ./-]+", text, re.ASCII) else value
+
+
+def _former_names(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
+    """A parameter that is new, in the place of one that is gone, has been renamed."""
+    pairs = zip(new, old, strict=True) if len(old) == len(new) else ()
+    return {name: former for name, former in pairs if name not in old and former not in new}
 
 
 def _signature(design: Design) -> object:
