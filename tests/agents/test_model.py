@@ -244,7 +244,7 @@ def test_nonsense_spends_the_budget_and_nothing_more(project):
 def test_the_token_budget_is_never_passed(project):
     with ModelServer(then=call("read", path="tb/tb.sv")) as server:
         result = run(project(counter_project(BROKEN, "budget: {tokens: 5k}")), server)
-    assert result.status == "exhausted" and 2500 < result.tokens.total <= 5000
+    assert result.status == "exhausted" and 2500 < result.tokens.charged <= 5000
     assert "The budget of tokens has no room for a request of about" in result.reason
 
 

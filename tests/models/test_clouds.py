@@ -18,6 +18,7 @@ def ask(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_", "AWS_", "AZURE_")):
             monkeypatch.delenv(name)
+    monkeypatch.setattr(Credentials, "refresh", lambda *_: None)
     # Neither library may look for real credentials, in a file or at a metadata server.
     monkeypatch.setattr("google.auth.default", lambda *_, **__: (Credentials("dummy-token-123"), "chips"))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
