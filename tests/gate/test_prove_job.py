@@ -96,3 +96,15 @@ def test_init_drafts_the_job(tmp_path):
     done = subprocess.run([sys.executable, "-m", "gatewright", "init"], cwd=tmp_path, capture_output=True, text=True)
     assert "prove: [formal/job.sby]" in (tmp_path / "harness.md").read_text(), done.stdout
     assert "rtl/counter.sv:5 fails in cycle 10" in gatewright.check(tmp_path / "harness.md").feedback
+
+
+def test_a_design_that_is_copied_but_not_elaborated_is_an_error(tmp_path):
+    job = JOB.replace("prep -top counter", "prep -top watcher").replace("prove", "prove\nexpect fail")
+    found = finding(pack_of(tmp_path, job=job), DESIGN)
+    assert (found.verdict, "does not read rtl/counter.sv" in found.feedback) == ("error", True)
+
+
+def test_a_job_for_verific_is_guarded_too(tmp_path):
+    pack = pack_of(tmp_path, job=JOB.replace("[script]", "[script]\nread -verific"))
+    assert finding(pack, DESIGN.replace("LAST + 1", "LAST")).verdict == "pass"
+    assert "Put it back" in finding(pack, DESIGN.replace("LIMIT = 10", "LIMIT = 11")).feedback

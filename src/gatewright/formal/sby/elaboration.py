@@ -66,7 +66,7 @@ def elaborate(task: Task, files: Files) -> Model:
         ),
         *([] if task.mode is Mode.PREP else [f"write_btor -i {_INFO} {_MODEL}"]),
     ]
-    staged = {**{name: text.encode() for name, text in task.texts.items()}, **files, _MAP: _AS_ASSERTIONS.encode()}
+    staged = {**files, _MAP: _AS_ASSERTIONS.encode()}
     result = run_script(commands, staged, [_MODEL, _INFO, _LIST, prepared], min(seconds_left(), 1e6) + 1, quiet=True)
     if not result.ok or prepared not in result.outputs:
         errors = re.findall(r"(?m)^.*(?:ERROR|error):.*", result.log)

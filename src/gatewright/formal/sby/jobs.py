@@ -55,6 +55,10 @@ class Task(Struct, frozen=True, kw_only=True):
     smtc: str = ""
     engines: tuple[str, ...] = ()
 
+    @property
+    def written(self) -> dict[str, bytes]:
+        return {name: text.encode() for name, text in self.texts.items()}
+
 
 def read_job(path: Path, wanted: Sequence[str] = ()) -> list[Task]:
     """The wanted tasks, or the default ones, with absolute paths. Raises InputError with the line."""

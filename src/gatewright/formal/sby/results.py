@@ -67,6 +67,8 @@ class TaskVerdict(Struct, frozen=True, kw_only=True):
     depth: int = 0
     feedback: str = ""
     properties: tuple[PropertyVerdict, ...] = ()
+    elaborated: tuple[str, ...] = ()
+    """The files that its model was built from, by the names that the script uses."""
 
     @property
     def headline(self) -> str:

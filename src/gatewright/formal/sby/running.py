@@ -1,6 +1,7 @@
 """Runs one task of a job to its verdict."""
 
 import contextlib
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
@@ -16,12 +17,12 @@ from .results import Outcome, PropertyVerdict, Status, TaskVerdict, status_of, t
 
 _MOST_SHOWN = 6
 _VERIFIC = re.compile(r"(?m)(^|;)\s*(verific\s|read\s+-verific\b)")
-_BIND = re.compile(rb"(?m)^[^/\n]*\bbind\s")
+_BIND = re.compile(rb"bind\s")
 
 
 def run_task(task: Task, files: Files, seconds: float, paths: Mapping[str, str]) -> TaskVerdict:
     """`files` are by the names that the script uses, and `paths` has what to call them in the verdict."""
-    files = {**{name: text.encode() for name, text in task.texts.items()}, **files}
+    files = task.written | dict(files)
     timed_out = _without_properties(task, Status.UNKNOWN, f"Nothing was decided in {seconds:g} s.")
     with contextlib.suppress(OutOfTimeError), time_limit(with_overrun(seconds) + 1):
         try:
@@ -34,12 +35,7 @@ def run_task(task: Task, files: Files, seconds: float, paths: Mapping[str, str])
 def _run(task: Task, files: Files, seconds: float, paths: Mapping[str, str]) -> TaskVerdict:
     if task.smtc:
         return _without_properties(task, Status.UNKNOWN, "The `smtc` option is not supported.")
-    script = "\n".join(line for line in task.script if not line.lstrip().startswith("#"))
-    # Yosys's own front end reads a `bind`, and then drops it with all the properties that it brings.
-    may_bind = "read_slang" not in script and any(
-        map(_BIND.search, filter(lambda data: b"bind" in data, files.values()))
-    )
-    if _VERIFIC.search(script) or (may_bind and _has_bind(task, files)):
+    if needs_verific(task, files):
         return _through_sva(task, files, seconds, paths, "")
     decided = None
     try:
@@ -59,17 +55,24 @@ def _run(task: Task, files: Files, seconds: float, paths: Mapping[str, str]) -> 
         if "syntax error" in said and "error" not in task.expect:
             return _through_sva(task, files, seconds, paths, said)
         return _without_properties(task, Status.ERROR, said, counts=True)
-    return verdict_of(task, [_described(model, own, decision, paths) for own, decision in decided.items()])
+    verdict = verdict_of(task, [_described(model, own, decision, paths) for own, decision in decided.items()])
+    return structs.replace(verdict, elaborated=tuple(sorted(set(map(posixpath.normpath, model.files)))))
 
 
-def _has_bind(task: Task, files: Files) -> bool:
+def needs_verific(task: Task, files: Files) -> bool:
+    """Whether it asks for Verific, or has a `bind`, which Yosys's own front end drops with all its properties."""
+    script = "\n".join(line for line in task.script if not line.lstrip().startswith("#"))
+    if _VERIFIC.search(script):
+        return True
+    if "read_slang" in script or not any(_BIND.search(data) for data in files.values()):
+        return False
     from .verific import has_bind
 
     return has_bind(task, files)
 
 
 def _through_sva(task: Task, files: Files, seconds: float, paths: Mapping[str, str], yosys_said: str) -> TaskVerdict:
-    from .verific import UnreadError, decide_with_sva
+    from .verific import UnreadError, decide_with_sva, design_of
 
     try:
         verdict = verdict_of(task, decide_with_sva(task, files, seconds, paths))
@@ -77,7 +80,8 @@ def _through_sva(task: Task, files: Files, seconds: float, paths: Mapping[str, s
         if yosys_said:
             return _without_properties(task, Status.ERROR, f"{yosys_said}\nNor can Gatewright read it: {error}")
         return _without_properties(task, Status.UNKNOWN, f"It needs SVA that Yosys does not read. {error}")
-    return structs.replace(verdict, feedback=f"{verdict.feedback} Read by Gatewright's own SVA compiler.")
+    feedback = f"{verdict.feedback} Read by Gatewright's own SVA compiler."
+    return structs.replace(verdict, feedback=feedback, elaborated=tuple(name for name in design_of(task, files).files if name in files))
 
 
 def _without_properties(task: Task, status: Status, feedback: str, counts: bool = False) -> TaskVerdict:

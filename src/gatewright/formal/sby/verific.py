@@ -1,5 +1,6 @@
 """A job that needs Verific's SVA: its script is read here, and its design goes through Gatewright's own compiler."""
 
+import contextlib
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -143,20 +144,32 @@ def has_bind(task: Task, files: Files) -> bool:
     )
 
 
-def decide_with_sva(task: Task, files: Files, seconds: float, paths: Mapping[str, str]) -> list[PropertyVerdict]:
-    """Raises UnreadError, so that no property is ever left out."""
+def design_of(task: Task, files: Files) -> Design:
+    """Ready for a proof. Raises UnreadError."""
     script = _Script(task, files)
     if script.unread:
-        raise UnreadError(f"That is only read here where the script has no command such as `{script.unread[0]}`.")
-    if task.skip:
-        raise UnreadError("That is only read here without the `skip` option.")
+        raise UnreadError(f"Gatewright reads it only if the script has no such command as `{script.unread[0]}`.")
     design = script.design
-    try:
+    with _unread_if_refused():
         if not design.top and not hdl.syntax_errors(design) and len(roots := hdl.roots(design)) == 1:
             design = structs.replace(design, top=roots[0])
-        proof = prove(ready_to_prove(design), seconds=seconds, vacuity=False)
+        return ready_to_prove(design)
+
+
+@contextlib.contextmanager
+def _unread_if_refused() -> Iterator[None]:
+    try:
+        yield
     except (UnsupportedError, InputError) as error:
         raise UnreadError(str(error).split("\n")[0]) from None
+
+
+def decide_with_sva(task: Task, files: Files, seconds: float, paths: Mapping[str, str]) -> list[PropertyVerdict]:
+    """Raises UnreadError, so that no property is ever left out."""
+    if task.skip:
+        raise UnreadError("Gatewright reads it only without the `skip` option.")
+    with _unread_if_refused():
+        proof = prove(design_of(task, files), seconds=seconds, vacuity=False)
     role = Role.COVER if task.mode is Mode.COVER else Role.ASSERT
     results = [own for own in proof.results if own.assertion.role is role]
     if not results:

@@ -1,5 +1,6 @@
 """`prove: job.sby`: a SymbiYosys job, run on the candidate's files."""
 
+import contextlib
 import time
 from collections import Counter
 
@@ -10,9 +11,14 @@ from ... import hdl
 from ...formal.sby.elaboration import ScriptError, elaborate
 from ...formal.sby.jobs import Task
 from ...formal.sby.results import Outcome, Status, TaskVerdict
-from ...formal.sby.running import run_task
+from ...formal.sby.running import needs_verific, run_task
+from ...formal.sby.verific import UnreadError, design_of
 from ...hdl import Design
 from ...hdl.sva.guarded_text import first_difference
+from ...hdl.scope import Scope
+from ...hdl.sva.refusals import UnsupportedError
+from ...hdl.sva.specification import specification_of
+from ...hdl.sva.weakening import weakening
 from ...pack import Prove
 from ...testing.findings import Cause, Finding, Verdict, failed, faulty, unbuilt
 from ...testing.mismatches import around
@@ -20,6 +26,7 @@ from ...testing.witness_tables import explained, falling_short, waveforms
 from ...tools import Files
 from ..trial import Trial
 
+_WHY = "so the proof would not be about the design and the properties as they were given. Put it back."
 _ENGINES_SHARE = 0.85
 """Of the time limit, so that the verdicts that were reached are not lost to it."""
 
@@ -38,13 +45,21 @@ def run(check: Prove, trial: Trial) -> Finding:
         found.append(run_task(task, _files(task, trial, trial.candidate), seconds, task.files))
         if not _is_met(found[-1]):
             break
-    return _finding(found, trial)
+    finding = _finding(found, trial)
+    if finding.verdict != Verdict.PASS:
+        return finding
+    built = {task.files.get(name) for task, own in zip(tasks, found, strict=True) for name in own.elaborated}
+    missed = [path for path, data in sorted(trial.candidate.items()) if path not in built and _has_module(path, data)]
+    if missed and built.isdisjoint(trial.candidate):
+        return faulty(f"The job does not read {missed[0]}, so it proves nothing about the design.")
+    changed = tuple(path for path in missed if trial.candidate[path] != trial.pack.files.get(path))
+    return structs.replace(finding, scope=Scope(not_elaborated=changed))
 
 
 def _files(task: Task, trial: Trial, candidate: Files) -> dict[str, bytes]:
     pack = trial.pack
     known = {path: data for path, data in pack.files.items() if not pack.may_edit(path)} | dict(candidate)
-    return {name: known[path] for name, path in task.files.items() if path in known}
+    return task.written | {name: known[path] for name, path in task.files.items() if path in known}
 
 
 def _is_met(task: TaskVerdict) -> bool:
@@ -70,30 +85,53 @@ def _weakened(tasks: list[Task], trial: Trial) -> Finding | None:
     if isinstance(sealed, Design) and (faults := hdl.driven_inputs(sealed)):
         return unbuilt(f"The design does not compile.\n{trial.describe(faults)}")
     own_files = [pack.files[path] for path in read if hdl.is_verilog(path) and path not in pack.evaluator.sources]
-    own_files += [text.encode() for task in tasks for text in task.texts.values()]
+    own_files += [data for task in tasks for data in task.written.values()]
     checkers = {name for data in own_files for name in hdl.names(Design.of(data)).modules}
-    why = "so the proof would not be about the design and the properties as they were given. Put it back."
     for path in changed:
         if path not in trial.candidate or not hdl.is_verilog(path):
-            return failed(f"{path}: the job reads this file, and it was changed or removed, {why}")
+            return failed(f"{path}: the job reads this file, and it was changed or removed, {_WHY}")
         if text := first_difference(pack.files[path], trial.candidate[path], checkers):
             what = "an assertion, what it depends on, a directive or an attribute"
-            return failed(f"{path}: {what} was changed, {why}\n    {text[:300]}")
-    reached = set()
+            return failed(f"{path}: {what} was changed, {_WHY}\n    {text[:300]}")
     for task in tasks if changed else ():
-        try:
-            before, after = (elaborate(task, _files(task, trial, own)) for own in (pack.start, trial.candidate))
-        except ScriptError:
-            reached |= set(changed)  # the run says why, or reads it with the SVA compiler
-            continue
-        reached |= {task.files.get(name, "") for name in before.files | after.files}
-        kinds = [Counter(own.kind for own in model.properties) for model in (before, after)]
-        if kinds[0] != kinds[1] or len(before.assumptions) < len(after.assumptions):
-            return failed(f"The design has other instances of assertions or assumptions than it had, {why}")
-    modules = [path for path in changed if hdl.names(Design.of(trial.candidate[path])).modules]
-    if modules and reached.isdisjoint(modules):
-        return faulty(f"The job's script does not elaborate {modules[0]}, so it proves nothing about the change.")
+        if finding := _other_instances(task, trial):
+            return finding
     return None
+
+
+def _other_instances(task: Task, trial: Trial) -> Finding | None:
+    """The same text may be elaborated into other properties, or into none."""
+    old, new = (_files(task, trial, own) for own in (trial.pack.start, trial.candidate))
+    before = None
+    with contextlib.suppress(ScriptError):
+        before = None if needs_verific(task, old) else elaborate(task, old)
+    if before is None:
+        return _other_sva_instances(task, old, new)
+    try:
+        after = elaborate(task, new)
+    except ScriptError as error:
+        return unbuilt(f"The job's script no longer reads the design.\n{error}", Cause.COMPILE_ERROR)
+    kinds = [Counter(own.kind for own in model.properties) for model in (before, after)]
+    if kinds[0] != kinds[1] or len(before.assumptions) < len(after.assumptions):
+        return failed(f"The design has other instances of assertions or assumptions than it had, {_WHY}")
+    return None
+
+
+def _other_sva_instances(task: Task, old: Files, new: Files) -> Finding | None:
+    try:
+        before = specification_of(design_of(task, old))
+    except (UnreadError, UnsupportedError):
+        return None  # as for a start that does not compile, only its text can be compared
+    try:
+        after = specification_of(design_of(task, new))
+    except (UnreadError, UnsupportedError) as error:
+        return unbuilt(f"The job no longer reads the design.\n{error}", Cause.COMPILE_ERROR)
+    weakened = weakening(before, after, lambda name: old.get(name) != new.get(name), lambda name: False)
+    return failed(weakened) if weakened else None
+
+
+def _has_module(path: str, data: bytes) -> bool:
+    return hdl.is_verilog(path) and bool(hdl.names(Design.of(data)).modules)
 
 
 def _finding(found: list[TaskVerdict], trial: Trial) -> Finding:
