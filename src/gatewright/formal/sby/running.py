@@ -81,7 +81,9 @@ def _through_sva(task: Task, files: Files, seconds: float, paths: Mapping[str, s
             return _without_properties(task, Status.ERROR, f"{yosys_said}\nNor can Gatewright read it: {error}")
         return _without_properties(task, Status.UNKNOWN, f"It needs SVA that Yosys does not read. {error}")
     feedback = f"{verdict.feedback} Read by Gatewright's own SVA compiler."
-    return structs.replace(verdict, feedback=feedback, elaborated=tuple(name for name in design_of(task, files).files if name in files))
+    return structs.replace(
+        verdict, feedback=feedback, elaborated=tuple(name for name in design_of(task, files).files if name in files)
+    )
 
 
 def _without_properties(task: Task, status: Status, feedback: str, counts: bool = False) -> TaskVerdict:

@@ -14,8 +14,8 @@ from ...formal.sby.results import Outcome, Status, TaskVerdict
 from ...formal.sby.running import needs_verific, run_task
 from ...formal.sby.verific import UnreadError, design_of
 from ...hdl import Design
-from ...hdl.sva.guarded_text import first_difference
 from ...hdl.scope import Scope
+from ...hdl.sva.guarded_text import first_difference
 from ...hdl.sva.refusals import UnsupportedError
 from ...hdl.sva.specification import specification_of
 from ...hdl.sva.weakening import weakening
