@@ -43,7 +43,7 @@ class Anthropic(ModelServer):
             "id": "msg_1",
             "type": "message",
             "role": "assistant",
-            "model": request["model"],
+            "model": request.get("model", "claude-sonnet-5-5"),  # Vertex has it in the path
             "content": content,
             "stop_reason": stops[say.finish],
             "usage": usage,
