@@ -1,4 +1,6 @@
+import itertools
 import random
+from unittest import mock
 
 import pytest
 
@@ -6,6 +8,7 @@ import gatewright
 from gatewright import Status
 from gatewright.agents import Proposal
 from gatewright.agents.repair import attempt
+from gatewright.agents.repair.history import new_lines
 from gatewright.tools import InputError
 from tests.support import BENCH, COUNTER, counter_project
 
@@ -202,6 +205,59 @@ def test_a_sample_of_a_table_is_not_learnt_by_heart(repair):
     rows = [(x, generator.getrandbits(1)) for x in generator.sample(range(256), 40)]
     result, read = repair(with_table(design, "x,f", rows), agent=lambda: Patient(4))
     assert result.status == Status.EXHAUSTED and read() == design
+
+
+def test_with_no_repair_it_names_the_suspect_lines_and_says_whether_time_ran_out(repair):
+    design = "module top(input [7:0] x, output f, g);\n  assign g = x[1];\n  assign f = x[0];\nendmodule\n"
+    generator = random.Random(0)
+    rows = [(x, generator.getrandbits(1), x >> 1 & 1) for x in generator.sample(range(256), 40)]
+    with mock.patch("gatewright.agents.repair.SECONDS", 2):
+        result, _ = repair(with_table(design, "x,f,g", rows), agent="")
+    assert result.status == Status.EXHAUSTED and "ran out of time" in result.reason
+    assert result.reason.splitlines()[1:] == ["  top.sv:3: assign f = x[0];  (behind the first wrong value)"]
+
+
+STAGE = """\
+module top(input in_valid, enable, out_valid, out_ready, flush, output take);
+  assign take = in_valid && enable;
+endmodule
+"""
+
+
+@pytest.mark.parametrize("term", ["!out_valid || out_ready", "!out_valid || out_ready || flush"])
+def test_a_missing_term_is_synthesised(repair, term):
+    right = STAGE.replace("&& enable", f"&& enable && ({term})")
+    rows = [
+        (
+            valid,
+            enable,
+            held,
+            ready,
+            flush,
+            int(valid and enable and (not held or ready or (flush and "flush" in term))),
+        )
+        for valid, enable, held, ready, flush in itertools.product((0, 1), repeat=5)
+    ]
+    clocked = STAGE.replace("output take", "input [7:0] wide, output take")  # too many inputs for a truth table
+    result, read = repair(
+        with_table(clocked, "in_valid,enable,out_valid,out_ready,flush,take,wide", [(*row, 0) for row in rows])
+    )
+    assert result.status == Status.ACCEPTED and read().splitlines()[1] == right.splitlines()[1]
+
+
+def test_one_edit_is_made_to_all_its_twins(repair):
+    lanes = "".join(f"  assign y[{lane}] = d[{lane}] ^ (a & b);\n" for lane in range(5))
+    design = f"module top(input [15:0] d, input a, b, c, output [4:0] y);\n{lanes}endmodule\n"
+    generator = random.Random(1)
+    inputs = [(generator.getrandbits(16), *bits) for bits in itertools.product((0, 1), repeat=3) for _ in range(4)]
+    rows = [(d, a, b, c, (d ^ -(a & c)) & 31) for d, a, b, c in inputs]
+    result, read = repair(with_table(design, "d,a,b,c,y", rows))
+    assert result.status == Status.ACCEPTED and read() == design.replace("a & b", "a & c")
+
+
+def test_uncommitted_lines_and_those_of_the_latest_commit_are_told_apart():
+    versions = [b"a\nB\nc\nd\n", b"a\nb\nc\nd\n", b"z\nb\nc\nd\n"]
+    assert new_lines(b"a\nB\nc\nD\n", versions) == {"uncommitted": {4}, "latest commit": {2}, "recent commit": {1}}
 
 
 def test_an_if_that_lost_its_statement_gets_one(repair):

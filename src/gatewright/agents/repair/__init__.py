@@ -9,11 +9,12 @@ from functools import partial
 from ...gate import Verdict
 from ...hdl.edits import Kind
 from ...tools import Files
-from ..base import AgentOptions, Alternative, Proposal, Turn
-from .edit_scoring import MOST_EDITS
+from ..base import AgentOptions, Alternative, GaveUp, Proposal, Turn
+from .localise import Localiser
 from .oracle import Draft, Oracle
 from .search import Search
 from .selection import Choice
+from .weights import MOST_EDITS
 
 __all__ = ["SECONDS", "Repair", "attempt", "create"]
 
@@ -24,8 +25,12 @@ SECONDS = 30.0
 class Repair:
     name = "repair"
 
-    def propose(self, turn: Turn) -> Proposal | None:
-        return attempt(turn, SECONDS if turn.allowance.seconds is None else turn.allowance.seconds)
+    def propose(self, turn: Turn) -> Proposal | GaveUp | None:
+        search = _search_from(turn, SECONDS if turn.allowance.seconds is None else turn.allowance.seconds)
+        if search is None:
+            return None
+        choice = search.run()
+        return _proposed(turn, search.oracle, choice) if choice else _gave_up(turn, search)
 
 
 def create(options: AgentOptions) -> Repair:
@@ -34,21 +39,36 @@ def create(options: AgentOptions) -> Repair:
 
 def attempt(turn: Turn, seconds: float, clock: Callable[[], float] = time.monotonic) -> Proposal | None:
     """Search from the worktree as it is now, for about `seconds`. It is written only if the visible checks pass."""
+    search = _search_from(turn, seconds, clock)
+    choice = search.run() if search else None
+    return _proposed(turn, search.oracle, choice) if search and choice else None
+
+
+def _search_from(turn: Turn, seconds: float, clock: Callable[[], float] = time.monotonic) -> Search | None:
+    """None if the worktree fails no check."""
     oracle = Oracle(turn, min(seconds, turn.allowance.seconds or seconds), clock)
     files = turn.worktree.candidate
     start = Draft(oracle.design(files))
     evidence = oracle.evaluate(start.design) if turn.worktree.changes() else turn.evidence
     if evidence.verdict != Verdict.FAIL:
         return None
-    search = Search(oracle)
+    search = Search(oracle, Localiser(oracle, start.design, evidence))
     if turn.history and all(past.agent == Repair.name for past in turn.history) and not turn.worktree.changes():
         # A repair that a hidden check refuted may have been the first of two, or the wrong one.
         places = _changed_places(turn.pack.start, files)
         start = Draft(start.design, cost=2 * places, edits=min(places, MOST_EDITS - 1))
         search.schedule(0, partial(search.judge, Draft(oracle.design(turn.pack.start)), 0))
     search.schedule(0, partial(search.judge, start, start.cost / 2, evidence))
-    choice = search.run()
-    return _proposed(turn, oracle, choice) if choice else None
+    return search
+
+
+def _gave_up(turn: Turn, search: Search) -> GaveUp:
+    reason = "Repair tried all of its edits, and none passes."
+    if search.is_cut_short:
+        reason = "Repair ran out of time, with edits left to try. `budget: {time: 5m}` in the harness gives it more."
+    design = search.oracle.design(turn.worktree.candidate)
+    lines = search.localiser.report(design, search.first_failure, search.first_recording)
+    return GaveUp("\n  ".join([f"{reason} The most suspect lines:", *lines]) if lines else reason)
 
 
 def _proposed(turn: Turn, oracle: Oracle, choice: Choice) -> Proposal:

@@ -6,9 +6,8 @@ Every candidate costs a run of the real checks, so edits are ranked by their eff
 import bisect
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 
 from msgspec import structs
 
@@ -19,24 +18,16 @@ from ...netlist import random_stimulus
 from ...netlist.variants import Variants
 from ...sim import Waves
 from ...tools import cores, in_parallel
-from .edit_scoring import ANOTHER_EDIT, CROWDED, ROUNDS, affordable, gain
-from .oracle import Draft, Oracle, passes, shortened
+from .oracle import POWER_UP, Draft, passes, shortened
+from .propose import CROWDED, Proposer, affordable
+from .rank import cost_of, gain
+from .scheduler import Scheduler
+from .weights import SCHEDULE, WEIGHTS
 
-_DELAY_PER_CHECK_RUN = 0.015
-"""How much each run of the checks delays the next in the priority queue."""
 _MOST_STEPS = 20_000
+_JUST_BEFORE = 16
+"""Steps, before a reported failure."""
 _PORT_KINDS = (Kind.WIDTH, Kind.DECLARATION)
-
-
-class Scheduler(Protocol):
-    """The best-first search that this one adds its work to."""
-
-    oracle: Oracle
-    passing: list[Draft]
-
-    def schedule(self, priority: float, work: Callable[[], object]) -> None: ...
-
-    def judge(self, draft: Draft, priority: float, evidence: Evidence | None = None) -> None: ...
 
 
 class BlackBoxSearch:
@@ -59,6 +50,12 @@ class BlackBoxSearch:
         """A step soon after the testbench reported its first failure."""
         if finding and self._seen and finding.waves and finding.waves.times:
             self._failure_step = bisect.bisect_left(self._seen.times, finding.waves.times[-1])
+        elif finding and self._seen and finding.name in self._oracle.flows:  # those stop at their first failure
+            self._failure_step = len(self._seen)
+
+    @property
+    def until_failure(self) -> Waves | None:
+        return self._seen and self._seen.window(0, min(_MOST_STEPS, self._failure_step or len(self._seen)))
 
     def begin(self, priority: float) -> None:
         oracle, design, seen = self._oracle, self._draft.design, self._seen
@@ -66,7 +63,9 @@ class BlackBoxSearch:
             self._seen = shortened(seen)
         elif seen:
             own = oracle.replay(design, seen.window(0, _MOST_STEPS), has_run=True)
-            self._is_exact = own is not None and own.outputs == seen.outputs
+            self._is_exact = (
+                own is not None and own.window(POWER_UP, len(own)).outputs == seen.window(POWER_UP, len(seen)).outputs
+            )
             self._seen = own and structs.replace(own, expected=own.outputs)
         elif oracle.can_simulate and (ports := interface(design)):
             stimulus = random_stimulus(ports, 400).waves()
@@ -78,6 +77,11 @@ class BlackBoxSearch:
             return
         self._search.schedule(priority + 1, partial(self._round, 0))
 
+    @cached_property
+    def _proposer(self) -> Proposer:
+        suspicion = self._search.localiser.suspicion(self._draft.design, self._seen if self._wrong else None)
+        return Proposer(self._draft.design, self._oracle.paths, self._wrong, suspicion)
+
     def _fit_ports(self) -> None:
         """The design compiles but does not fit a check: try the declarations of the ports that the check names."""
         design, named = self._draft.design, {name for check in self._evidence.checks for name in check.names}
@@ -88,27 +92,33 @@ class BlackBoxSearch:
         self._queue([(edit.cost / 4, edit) for edit in own])
 
     def _round(self, number: int) -> None:
-        _, ceiling, most = ROUNDS[number]
-        found = repairs(self._draft.design, self._oracle.paths, wrong=self._wrong, ceiling=ceiling)
-        if number + 1 < len(ROUNDS) and len(found) < CROWDED:
-            self._search.schedule(self._priority + ROUNDS[number + 1][0] - 1, partial(self._round, number + 1))
+        this, *following = SCHEDULE.rounds[number:]
+        found = self._proposer.up_to(this.ceiling)
+        if following and len(found) < CROWDED:
+            self._search.schedule(self._priority + following[0].priority - 1, partial(self._round, number + 1))
         found = [edit for edit in found if edit not in self._listed]
-        edits = [*affordable([edit for edit in found if edit.site], most), *(edit for edit in found if not edit.site)]
+        edits = [
+            *affordable([edit for edit in found if edit.site], this.size),
+            *(edit for edit in found if not edit.site),
+        ]
         self._listed.update(edits)
         self._queue(sorted(self._ranked(edits), key=lambda pair: pair[0]))
 
     def _queue(self, ranked: Sequence[tuple[float, Edit]]) -> None:
         for start in range(0, len(ranked), size := 2 * cores()):
             batch = ranked[start : start + size]
-            priority = self._priority + batch[0][0] + self._asked * _DELAY_PER_CHECK_RUN
+            priority = self._priority + batch[0][0] + self._asked * SCHEDULE.per_check_run
             self._asked += len(batch)
-            self._search.schedule(priority, partial(self._ask, [edit for _, edit in batch]))
+            self._search.schedule(priority, partial(self._ask, [(edit,) for _, edit in batch]))
 
     def _ranked(self, edits: Sequence[Edit]) -> list[tuple[float, Edit]]:
         """Each edit that could help, with its cost adjusted by its effect in bit-parallel simulation."""
         seen = self._seen
         if self._marked:
-            return [(edit.cost + 3 * ((edit.path, edit.line) not in self._marked), edit) for edit in edits]
+            return [
+                (edit.cost + WEIGHTS.off_marked_line * ((edit.path, edit.line) not in self._marked), edit)
+                for edit in edits
+            ]
         if seen is None or not seen.expected:
             return [(edit.cost + 2 * (self._hangs and edit.kind != Kind.REGISTER), edit) for edit in edits]
         variants = Variants(self._draft.design, edits, self._oracle.seal)
@@ -121,11 +131,10 @@ class BlackBoxSearch:
                 ranked.append((edit.cost + (-1 if self._wrong else 0.5), edit))
             elif steps != wrong[()]:
                 alike[steps] += 1
-                ranked.append(
-                    (edit.cost + min(1.5, (alike[steps] - 1) / 2) + self._cost_adjustment(wrong[()], steps), edit)
-                )
+                repeats = WEIGHTS.same_effect_as_another * min(3, alike[steps] - 1)
+                ranked.append((edit.cost + repeats + self._cost_adjustment(wrong[()], steps), edit))
             elif has_x_outputs or not self._is_exact:  # giving a value to what was X shows as no change
-                ranked.append((edit.cost + (1 if has_x_outputs else 3), edit))
+                ranked.append((edit.cost + (1 if has_x_outputs else WEIGHTS.no_effect_seen), edit))
         return ranked
 
     def _cost_adjustment(self, before: int, after: int) -> float:
@@ -135,14 +144,20 @@ class BlackBoxSearch:
             return 0
         # An edit must change the failing run by the time of the reported failure, and best only just before it.
         lead = self._failure_step - (after & -after).bit_length()
-        return 3 if lead < 0 else -1 if lead < 16 else 1
+        if lead < 0:
+            return WEIGHTS.changes_only_after_failure
+        return WEIGHTS.changes_just_before_failure if lead < _JUST_BEFORE else WEIGHTS.changes_long_before_failure
 
-    def _ask(self, edits: Sequence[Edit]) -> None:
-        drafts = [self._draft.then([edit], edit.cost + ANOTHER_EDIT * bool(self._draft.edits), 1) for edit in edits]
-        for draft, edit, evidence in zip(drafts, edits, in_parallel(self._evaluate, drafts), strict=True):
+    def _ask(self, groups: Sequence[tuple[Edit, ...]]) -> None:
+        """Each group is one edit, or an edit with its twins."""
+        extra = WEIGHTS.another_edit * bool(self._draft.edits)
+        drafts = [
+            self._draft.then(group, (cost_of(group, 1) if group[1:] else group[0].cost) + extra, 1) for group in groups
+        ]
+        for draft, (edit, *twins), evidence in zip(drafts, groups, in_parallel(self._evaluate, drafts), strict=True):
             if evidence and passes(evidence):
                 self._search.passing.append(draft)
-                self._search.schedule(-1 / draft.cost, partial(self._search.judge, draft, 0, evidence))
+                self._search.schedule(-1 / max(0.1, draft.cost), partial(self._search.judge, draft, 0, evidence))
             elif (
                 evidence
                 and (gained := _progress(self._evidence, evidence)) > 0.1
@@ -151,6 +166,8 @@ class BlackBoxSearch:
                 self._scores.add(evidence.score)
                 onward = self._priority + 2 + edit.cost / 2 - min(2, gained) + len(self._scores) / 10
                 self._search.schedule(onward + 1, partial(self._search.judge, draft, onward))
+                if not twins:
+                    self._search.schedule(onward, partial(self._ask, self._proposer.with_twins(edit)))
 
     def _evaluate(self, draft: Draft) -> Evidence | None:
         """The gate would wait a long time for a draft that hangs, so a short run comes first where one could."""

@@ -1,77 +1,23 @@
-"""Scores edits against expected values, singly and in combination, and ranks suspects for fault localisation."""
+"""Simulates edits against expected values, singly and in combination."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from ...hdl.edits import Edit, compatible
 from ...netlist.variants import Choice, Variants
 from ...sim import Waves
 from ...tools import in_parallel
+from .localise import Probe
 from .oracle import Draft, Oracle
+from .rank import Outcome, cost_of, gain, promising
+from .weights import MOST_EDITS
 
-# For each bit-parallel round: its priority, the highest edit cost, and the bytes of source that it may compile.
-ROUNDS = ((2.1, 3.2, 8_000), (3.2, 4.6, 16_000), (4.8, 6.5, 40_000), (7.5, 9.0, 100_000))
-CROWDED = 8000
-"""A round that lists more edits than this is the last, since the next would list ten times as many."""
-MOST_EDITS = 3
-ANOTHER_EDIT = 1.5
-"""What each edit after the first costs, beyond its own cost."""
-_PROBE = 2.3
 _LANE_STEPS = 4_000_000
 """How many combinations of edits to try at once, times the steps of the tests."""
-
-
-class Outcome(Struct, frozen=True):
-    edits: tuple[Edit, ...]
-    cost: float
-    count: int
-    """The same change in several places counts as one."""
-    wrong: int
-    """The steps of all tests, end to end, that are not as expected: a bit each."""
-    gain: float = 0
-    """About how many times the mismatches were halved."""
-
-
-def affordable(edits: Sequence[Edit], most: int) -> list[Edit]:
-    """The likeliest edits whose copies of the source come to at most so many bytes, which is what compiling costs.
-
-    The very likeliest are always among them: they are also the probes that locate the fault.
-    """
-
-    def size(edit: Edit) -> int:
-        start, end = edit.inner or ((edit.site.start, edit.site.end) if edit.site else (0, 0))
-        return 10 + end - start
-
-    ranked = sorted(edits, key=lambda edit: edit.cost + math.log2(1 + size(edit) / 100))
-    totals = itertools.accumulate(map(size, ranked))
-    return sorted(
-        (edit for edit, total in zip(ranked, totals, strict=True) if total <= most or edit.cost <= _PROBE),
-        key=lambda edit: edit.cost,
-    )
-
-
-def first_wrong_bit(seen: Waves) -> Waves:
-    """The waves with one bit expected, the first to go wrong: its fault shows even while another fault remains."""
-    step, port = next(seen.mismatches())
-    pairs = list(zip(seen.expected[port][step], seen.outputs[port][step], strict=False))
-    bit = max((index for index, (want, got) in enumerate(pairs) if want not in ("x", got)), default=0)
-    column = ["x" * bit + value[bit] + "x" * (len(value) - bit - 1) for value in seen.expected[port]]
-    actual = ["x" * bit + value[bit : bit + 1] + "x" * (len(value) - bit - 1) for value in seen.outputs[port]]
-    return structs.replace(seen, expected={port: column}, outputs={port: actual})
-
-
-def gain(before: int, after: int) -> float:
-    """Fewer mismatches count, and so does a later first one."""
-    if not before:
-        return 0
-    first, later = ((steps & -steps).bit_length() for steps in (before, after))
-    delay = 1.5 if not after else min(1.5, 0.4 + math.log2(later / first) / 2) if later > first else 0
-    return math.log2((before.bit_count() + 1) / (after.bit_count() + 1)) + delay - 0.5 * (0 < later < first)
 
 
 class EditScorer:
@@ -99,21 +45,12 @@ class EditScorer:
 
     def _outcome(self, choice: Choice, count: int, wrong: int, gained: float) -> Outcome:
         edits = tuple(self._edits[number] for number in choice)
-        costs = [edit.cost for edit in edits]
-        cost = sum(costs) + ANOTHER_EDIT * (count - 1) if count == len(edits) else max(costs) + 0.6 * len(edits)
-        # Of two likely edits, the one that leaves less text is the one that an engineer would write.
-        growth = sum(len(new) - (end - start) for edit in edits for start, end, new in edit.changes)
-        return Outcome(
-            edits,
-            cost + max(-0.5, min(0.5, growth / 5)) * (growth < 0 or edits[0].site is not None),
-            count,
-            wrong,
-            gained,
-        )
+        return Outcome(edits, cost_of(edits, count), count, wrong, gained)
 
-    def simulated(self, before: int) -> list[Outcome]:
-        """Each edit alone, where they have no sites. `before` is what the draft has wrong."""
-        choices = [(number,) for number in range(len(self._edits))]
+    def simulated(self, before: int, as_twins: bool = False) -> list[Outcome]:
+        """Each edit alone, or all as one, where they have no sites. `before` is what the draft has wrong."""
+        numbers = range(len(self._edits))
+        choices: list[Choice] = [tuple(numbers)] if as_twins else [(number,) for number in numbers]
         found = zip(choices, self._wrong(choices, in_lanes=False), strict=True)
         return [self._outcome(choice, 1, wrong, gain(before, wrong)) for choice, wrong in found]
 
@@ -138,31 +75,12 @@ class EditScorer:
             else []
         )
 
-    def suspects(self, right: Waves) -> list[Edit]:
-        """After `alone`: an edit of each site. First come those that change the first wrong bit when it is wrong.
-
-        `right` expects only the outputs that are never wrong. The fault spares those, so an edit of it may too.
-        """
-        focus = self._focus
-        wrong = sum(1 << step for step, _ in focus.mismatches())
-        singles = [(choice, outcome) for choice, outcome in self._ranked if len(choice) == 1]
-        changes = self.variants.mismatches(
-            structs.replace(focus, expected=focus.outputs), [choice for choice, _ in singles]
-        )
-        harms = (
-            self.variants.mismatches(right, [choice for choice, _ in singles]) if right.expected else [1] * len(singles)
-        )
-        scores: dict[object, tuple[float, Edit]] = {}
-        for (_, outcome), changed, harm in zip(singles, changes, harms, strict=True):
-            edit, first = outcome.edits[0], wrong & -wrong
-            overlap = (changed & wrong).bit_count() / math.sqrt(max(1, changed.bit_count() * wrong.bit_count()))
-            score = (
-                overlap + 0.3 * bool(changed & first) + 0.3 * (changed & -changed == first) + max(0, outcome.gain) / 3
-            )
-            score += 0.6 * (changed & wrong != 0 and not harm)
-            if edit.site and score > scores.get(key := (edit.path, edit.site.end), (0, edit))[0]:
-                scores[key] = score, edit
-        return [edit for _, edit in sorted(scores.values(), key=lambda pair: -pair[0])]
+    def probes(self, right: Waves) -> list[Probe]:
+        """After `alone`: what each edit changes. `right` expects only the outputs that are never wrong."""
+        singles = {choice: outcome for choice, outcome in self._ranked if len(choice) == 1}
+        changes = self.variants.mismatches(structs.replace(self._focus, expected=self._focus.outputs), list(singles))
+        harms = self.variants.mismatches(right, list(singles)) if right.expected else [1] * len(singles)
+        return list(map(Probe, singles.values(), changes, harms))
 
     def _repeated(self, numbers: Sequence[int]) -> Iterator[Choice]:
         files = self.variants.design.files
@@ -199,16 +117,3 @@ class EditScorer:
             choice for choice in dict.fromkeys(tuple(sorted(numbers)) for numbers in found) if self._fits(choice)
         ]
         return self._scored(choices, count) if choices else []
-
-
-def promising(outcomes: Sequence[Outcome], most: int) -> list[Outcome]:
-    """Those that gain the most for their cost, no two that fail alike, and few on any one line."""
-    found: dict[int, Outcome] = {}
-    lines: dict[object, int] = defaultdict(int)
-    improving = (outcome for outcome in outcomes if outcome.gain > 0 and outcome.wrong)
-    for outcome in sorted(improving, key=lambda outcome: outcome.cost / 3 - outcome.gain):
-        line = tuple((edit.path, edit.line) for edit in outcome.edits)
-        if outcome.wrong not in found and lines[line] <= most // 3 and len(found) < most:
-            found[outcome.wrong] = outcome
-            lines[line] += 1
-    return list(found.values())

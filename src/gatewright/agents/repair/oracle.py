@@ -8,14 +8,14 @@ from msgspec import Struct, structs
 from ...gate import Evidence, Verdict
 from ...hdl import Design, Refusal, seal, type_overrides
 from ...hdl.edits import Edit, apply
-from ...pack import Equivalent, design_of, narrowed, with_parameters
+from ...pack import Equivalent, Role, design_of, narrowed, with_parameters
 from ...sim import Waves, replay
 from ...tools import Files
 from ..base import Turn
 from ..harm import judge_behaviour
 
 _LEAST_STEPS = 600
-_POWER_UP = 4
+POWER_UP = 4
 """The steps in which a replay may differ because a testbench's signals start as X."""
 
 
@@ -54,14 +54,17 @@ class Oracle:
         self._other_checks = {check.name for check in turn.pack.all_checks if check not in pack.all_checks}
         sources = pack.evaluator.sources
         known = tuple(path for path in sources if path in pack.files or pack.may_edit(path))
-        self._pack = structs.replace(pack, evaluator=structs.replace(pack.evaluator, sources=known))
+        self.pack = structs.replace(pack, evaluator=structs.replace(pack.evaluator, sources=known))
         self._parameters = next((finding.parameters for finding in failures), None)
         """The search follows the set that fails. The gate still holds a repair to them all."""
         if self._parameters is not None:
-            self._pack = with_parameters(self._pack, self._parameters)
+            self.pack = with_parameters(self.pack, self._parameters)
         self.can_simulate = known == sources
         """Whether no source of the design is private, so that it can be simulated here."""
+        self.root = turn.root
         checks = turn.pack.evaluator.checks
+        self.flows = {check.name for check in checks if check.is_test and check.role is not Role.BENCH}
+        """The checks that are cocotb's tests, or the project's own command."""
         self.has_hidden_test = turn.has_hidden_test
         self.tests_behaviour = turn.has_hidden_test or judge_behaviour(checks)
         self.has_reference = any(isinstance(check, Equivalent) and not check.design for check in checks)
@@ -83,7 +86,7 @@ class Oracle:
         return structs.replace(design, parameters=tuple(pair for pair in design.parameters if pair[0] not in types))
 
     def _assembled(self, files: Files) -> Design:
-        return design_of(self._pack, {path: data for path, data in files.items() if path not in self._elsewhere})
+        return design_of(self.pack, {path: data for path, data in files.items() if path not in self._elsewhere})
 
     def files(self, design: Design) -> dict[str, bytes]:
         edited = design.files
@@ -92,7 +95,7 @@ class Oracle:
     def seal(self, design: Design) -> Design | Refusal:
         if design.data:  # the paths by which it opens them may have to change
             design = self._assembled(self.files(design))
-        design = structs.replace(design, parameters=self._pack.evaluator.parameters)
+        design = structs.replace(design, parameters=self.pack.evaluator.parameters)
         return seal(design, trusted=frozenset(design.files) - self.paths)
 
     def evaluate(self, design: Design) -> Evidence:
@@ -114,6 +117,8 @@ class Oracle:
         for finding in sorted(findings, key=lambda check: check.verdict != Verdict.FAIL):
             has_waves = self.can_simulate and not (finding.skipped or finding.unbuilt or finding.timed_out)
             seen = self._gate.waves(finding.name, self.files(design)) or finding.counterexample if has_waves else None
+            if has_waves and not seen and (seen := self._gate.failure_waves(finding, self.files(design))):
+                seen = structs.replace(seen, parameters=finding.parameters)  # a flow's, which may not replay exactly
             if seen and seen.parameters == self._parameters:
                 yield finding.name, seen
 
@@ -128,10 +133,10 @@ class Oracle:
         seen = shortened(seen)
         again = self.replay(design, seen, has_run=True) or seen
         unlike = list(structs.replace(again, expected=seen.outputs).mismatches())
-        raced = {port for step, port in unlike if step >= _POWER_UP}
+        raced = {port for step, port in unlike if step >= POWER_UP}
         if raced and raced.issuperset(port for _, port in seen.mismatches()):
             return None
-        odd = {step for step, _ in unlike if step < _POWER_UP}
+        odd = {step for step, _ in unlike if step < POWER_UP}
         expected = {
             name: ["x" * len(want) if step in odd or name in raced else want for step, want in enumerate(column)]
             for name, column in seen.expected.items()

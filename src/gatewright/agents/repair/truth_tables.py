@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 
 from ...hdl.edits import bit_names, replace_drivers
-from .edit_scoring import Outcome
 from .oracle import Draft, Oracle
+from .rank import Outcome
 
 _MOST_INPUTS, _MOST_OUTPUTS, _MOST_TERMS = 11, 16, 10
 _COST = 8

@@ -26,6 +26,15 @@ class Hole(Struct, frozen=True):
     """Where the value is written, and the cost of changing it."""
     style: Number
 
+    def plainer(self, value: int) -> list[int]:
+        """A value and those near it that a person would sooner write, the plainest first."""
+        near = {value, value - 1, value + 1, *(value ^ 1 << bit for bit in range(self.width))}
+        for bits in range(1, self.width):
+            near |= {value % (1 << bits), value % (1 << bits) | self.value >> bits << bits, value >> bits << bits}
+        near |= {round(value, -digits) for digits in (1, 2, 3)}
+        allowed = (other for other in near if 0 <= other < 1 << self.width and other != self.value)
+        return sorted(allowed, key=lambda other: ((other ^ self.value).bit_count(), other))
+
     def filled(self, value: int) -> Edit:
         text = self.style.with_value(value).encode()
         return structs.replace(self.written, changes=tuple((a, b, text) for a, b, _ in self.written.changes))

@@ -58,7 +58,19 @@ def modules(design: Design) -> tuple[Module, ...]:
             module.varied = known[name].varied
             _find_clocks(module, design)
             found.append(module)
+    _pass_resets_down(found)
     return tuple(found)
+
+
+def _pass_resets_down(found: list[Module]) -> None:
+    """A port that is connected to a reset is one too, though nothing in its own module may say so."""
+    by_name = {module.name: module for module in found}
+    for module in (pending := list(found)):
+        for link in module.links:
+            reset, inner = module.reset_named(link.expr.text), by_name.get(link.module)
+            if reset and inner and link.is_input and not inner.reset_named(link.port):
+                inner.resets.append(Reset(link.port, reset.active))
+                pending.append(inner)
 
 
 class _Reader(ExpressionReader):

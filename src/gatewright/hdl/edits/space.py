@@ -13,10 +13,12 @@ from .dependencies import distances
 from .edit import Edit, Form, Site
 from .read import modules
 from .statements import StatementContext
-from .tree import Assign, Case, Expr, If, Loop, Module, Process, Role, Shape, Signal, Statement, Timing
+from .tree import Assign, Case, Expr, If, Loop, Module, Process, Role, Shape, Signal, Span, Statement, Timing
 
 _DIRECTIVE = re.compile(r"`(ifn?def|els(e|if)|endif|define|undef|include)\b")
 _MAX_ENCLOSING_BYTES = 400
+Focus = Callable[[str, int, int, bool], float]
+"""What to add to an edit's cost, given its file, its first and last line, and whether a slice could hold it."""
 CLASSICAL = 2.0
 """The cost up to which an edit is one of mutation testing's usual operators."""
 
@@ -74,6 +76,8 @@ class _Place(Struct, frozen=True):
     at: ExpressionContext | StatementContext
     site: Site | None
     writes: Sequence[Signal]
+    span: Span = (0, 0)
+    """The assignment, condition or statement that it is in."""
 
 
 def mutants(design: Design, paths: Collection[str] | None = None) -> list[Edit]:
@@ -92,7 +96,12 @@ def mutants(design: Design, paths: Collection[str] | None = None) -> list[Edit]:
 
 
 def repairs(
-    design: Design, paths: Collection[str] | None = None, *, wrong: Collection[str] = (), ceiling: float = 10
+    design: Design,
+    paths: Collection[str] | None = None,
+    *,
+    wrong: Collection[str] = (),
+    ceiling: float = 10,
+    focus: Focus | None = None,
 ) -> list[Edit]:
     """Every edit that costs no more than `ceiling`, cheapest first.
 
@@ -101,14 +110,18 @@ def repairs(
     found: list[Edit] = []
     for listing in module_edits(design, paths, wrong):
         for place in listing.places():
-            listing.apply_rules(place, ceiling, listing.distance(place.writes) / 20)
+            listing.apply_rules(place, ceiling, listing.distance(place.writes) / 20 + listing.surcharge(place, focus))
         for rule in _MODULE_RULES:
-            listing.add(rule(listing.pool), None, ceiling, 0)
+            for proposal in (proposal for proposal in rule(listing.pool) if proposal.changes):
+                line = listing.line(min(start for start, _, _ in proposal.changes))
+                listing.add([proposal], None, ceiling, focus(listing.module.path, line, line, False) if focus else 0)
         found += listing.edits.values()
     return sorted(found, key=lambda edit: edit.cost)
 
 
-def repairs_at(design: Design, suspects: Collection[Edit], ceiling: float = 10) -> list[Edit]:
+def repairs_at(
+    design: Design, suspects: Collection[Edit], ceiling: float = 10, focus: Focus | None = None
+) -> list[Edit]:
     """Every edit in the sites of these edits, and of the statements that hold them, cheapest first."""
     found: list[Edit] = []
     for listing in module_edits(design, {edit.path for edit in suspects}):
@@ -120,7 +133,7 @@ def repairs_at(design: Design, suspects: Collection[Edit], ceiling: float = 10) 
                 node.start < site.end <= node.end for site in sites
             )
             if is_inside or (encloses and node.end - node.start < _MAX_ENCLOSING_BYTES):
-                listing.apply_rules(place, ceiling, 0)
+                listing.apply_rules(place, ceiling, min(0, listing.surcharge(place, focus)))
         found += listing.edits.values()
     return sorted(found, key=lambda edit: edit.cost)
 
@@ -140,6 +153,18 @@ class ModuleEdits:
 
     def distance(self, writes: Sequence[Signal]) -> int:
         return min((self._reach[signal] for signal in writes if signal in self._reach), default=0)
+
+    def line(self, offset: int) -> int:
+        return self._parsed.line(self._source, offset)
+
+    def surcharge(self, place: _Place, focus: Focus | None) -> float:
+        """A branch may lack the very statement that should have run, so not running does not clear it."""
+        if focus is None:
+            return 0
+        here = place.at
+        has_run = here.process is not None and here.process.timing not in (Timing.ROUTINE, Timing.INITIAL)
+        has_run = has_run and (isinstance(here, ExpressionContext) or isinstance(here.node, Assign))
+        return focus(self.module.path, self.line(place.span[0]), self.line(place.span[1]), has_run)
 
     def apply_rules(self, place: _Place, ceiling: float, extra: float) -> None:
         extra += place.at.surcharge if isinstance(place.at, ExpressionContext) else 0
@@ -164,7 +189,7 @@ class ModuleEdits:
         text, (kind, cost, texts, inner, selectable, inserts) = self.module.text, proposal
         changes = tuple(sorted((a, b, new.encode("latin-1")) for a, b, new in texts if text[a:b] != new))
         start, end, _ = changes[0]
-        line = self._parsed.line(self._source, end - len(text[start:end].lstrip()))
+        line = self.line(end - len(text[start:end].lstrip()))
         site = site if selectable else None
         if site and inserts:
             site = structs.replace(site, start=start, end=start)
@@ -201,8 +226,15 @@ class ModuleEdits:
         for process in module.processes:
             yield from self._statement(process, process.body, None)
 
-    def _expressions(self, root: ExpressionContext, site: Site | None, writes: Sequence[Signal]) -> Iterator[_Place]:
-        return (_Place(here, site, writes) for here in root.walk())
+    def _expressions(
+        self,
+        root: ExpressionContext,
+        site: Site | None,
+        writes: Sequence[Signal],
+        around: Expr | Statement | None = None,
+    ) -> Iterator[_Place]:
+        around = around or root.expr
+        return (_Place(here, site, writes, (around.start, around.end)) for here in root.walk())
 
     def _statement(self, process: Process, node: Statement, parent: Statement | None) -> Iterator[_Place]:
         writes, is_continuous = node.targets(), process.timing == Timing.CONTINUOUS
@@ -221,13 +253,17 @@ class ModuleEdits:
             here = ExpressionContext(self.pool, process, writes, expr, use, width, peer)
             if use == Use.LABEL:
                 here = structs.replace(here, taken=frozenset(label.value for label in node.tests[1:]))
-            return self._expressions(here, where, writes)
+            return self._expressions(
+                here, where, writes, node if isinstance(node, Assign) or use == Use.LABEL else None
+            )
 
         whole = None if is_continuous else site(Form.STATEMENT, node)
         if not is_continuous:
             # Any branch of a clocked block may be the one that should load a register that nothing does.
             lacking = self.module.undriven if process.timing == Timing.CLOCKED else ()
-            yield _Place(StatementContext(self.pool, process, node, parent), whole, [*writes, *lacking])
+            yield _Place(
+                StatementContext(self.pool, process, node, parent), whole, [*writes, *lacking], (node.start, node.end)
+            )
         if isinstance(node, Assign) and not any(signal.role == Role.COUNTER for signal in writes):
             is_plain = node.op in ("=", "<=") and not any(signal.enum for signal in writes) and node.target.width
             value = site(Form.VALUE, node.value, node.target.text) if is_plain or is_continuous else whole

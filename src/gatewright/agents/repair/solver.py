@@ -1,21 +1,24 @@
-"""Repairs a wrong constant: a SAT solver picks the literal and its new value, and simulation scores the result."""
+"""Fills holes: a constant's new value, or the condition of a new guard or term. SAT proposes, and simulation scores."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ...formal.abc import prover
 from ...formal.transition_system import TransitionSystem
 from ...hdl import Direction, Interface, Port
-from ...hdl.edits import Hole, holes
+from ...hdl.edits import Edit, Hole, holes
 from ...hdl.edits.selectors import FREE, SELECT
+from ...hdl.edits.templates import Template, templates
 from ...netlist import Circuit, first_mismatches, mismatches
 from ...netlist.logic import FALSE, TRUE, Copy
 from ...netlist.variants import Variants
 from ...netlist.words import HIGH, Bit, Words, X, Z, binary
 from ...sim import Waves
-from .edit_scoring import Outcome, gain
 from .oracle import Draft, Oracle
+from .rank import Outcome, gain
 
+_Open = Hole | Template
+_MOST_TEMPLATES = 32
 _MOST_HOLES = 60
 _MOST_GATES = 400_000
 _ROUNDS = 12
@@ -25,27 +28,60 @@ _BITS = {"0": binary(FALSE), "1": HIGH, "x": X, "z": Z}
 def literals(oracle: Oracle, draft: Draft, wrong: Collection[str]) -> list[Outcome]:
     """New values for one literal or parameter that meet the expected values, or meet them for longer."""
     found = sorted(holes(draft.design, FREE, oracle.paths, wrong), key=lambda hole: hole.written.cost)[:_MOST_HOLES]
-    uses = list(dict.fromkeys(use for hole in found for use in hole.uses))
-    if not uses:
+    return Synthesis(oracle, draft, found).solved()
+
+
+def conditions(oracle: Oracle, draft: Draft, suspects: Sequence[Edit]) -> "Synthesis":
+    """New guards, terms and assignments at the suspects' sites."""
+    found = (template for suspect in suspects for template in templates(draft.design, [suspect], FREE))
+    return Synthesis(oracle, draft, list({template.uses: template for template in found}.values())[:_MOST_TEMPLATES])
+
+
+class Synthesis:
+    """One circuit that holds all the holes, each behind its selector."""
+
+    def __init__(self, oracle: Oracle, draft: Draft, found: Sequence[_Open]) -> None:
+        self._oracle, self._holes = oracle, found
+        self._uses = list(dict.fromkeys(use for hole in found for use in hole.uses))
+        self._variants = Variants(draft.design, self._uses, oracle.seal, max((hole.width for hole in found), default=0))
+
+    def _selects(self) -> dict[_Open, int]:
+        choices = {hole: tuple(map(self._uses.index, hole.uses)) for hole in self._holes}
+        usable = ((hole, choice) for hole, choice in choices.items() if self._variants.selects(choice))
+        return {hole: sum(1 << number for number in choice) for hole, choice in usable}
+
+    def _circuits(self) -> Iterator[tuple[Circuit, Waves]]:
+        for test in self._oracle.tests if self._uses else ():
+            if isinstance(circuit := self._variants.circuit(test.clocks), Circuit):
+                yield circuit, test
+
+    def enumerated(self) -> list[Outcome]:
+        """Every condition of one or two literals that meets the tests. Lanes find them all, and so their rivals too."""
+        circuits = list(self._circuits())
+        alive = [
+            (hole, select, mask)
+            for hole, select in (self._selects() if circuits else {}).items()
+            if isinstance(hole, Template)
+            for count in (1, 2)
+            for mask in hole.masks(count)
+        ]
+        for circuit, test in circuits:
+            wrong = first_mismatches(circuit, test, [{SELECT: select, FREE: mask} for _, select, mask in alive])
+            alive = [option for option, step in zip(alive, wrong, strict=True) if step is None]
+        return [Outcome((edit,), edit.cost, 1, 0) for edit in (hole.filled(mask) for hole, _, mask in alive)]
+
+    def solved(self) -> list[Outcome]:
+        """Values that meet the first failing test, or meet it for longer."""
+        for circuit, test in self._circuits():
+            if first_mismatches(circuit, test, [{}])[0] is not None and (selects := self._selects()):
+                return list(_Solver(self._oracle, circuit, test, selects).outcomes())
         return []
-    variants = Variants(draft.design, uses, oracle.seal, free=max(hole.width for hole in found))
-    for test in oracle.tests:
-        circuit = variants.circuit(test.clocks)
-        if isinstance(circuit, Circuit) and first_mismatches(circuit, test, [{}])[0] is not None:
-            choices = {hole: tuple(map(uses.index, hole.uses)) for hole in found}
-            selects = {
-                hole: sum(1 << number for number in choice)
-                for hole, choice in choices.items()
-                if variants.selects(choice)
-            }
-            return list(_Solver(oracle, circuit, test, selects).outcomes()) if selects else []
-    return []
 
 
 class _Solver:
     """The circuit unrolled under a test, as far as is needed, with only the choice of hole and its value unknown."""
 
-    def __init__(self, oracle: Oracle, circuit: Circuit, test: Waves, selects: dict[Hole, int]) -> None:
+    def __init__(self, oracle: Oracle, circuit: Circuit, test: Waves, selects: Mapping[_Open, int]) -> None:
         self._oracle, self._circuit, self._test, self._selects = oracle, circuit, test, selects
         ports = (Port("hole", Direction.INPUT, len(selects)), Port("value", Direction.INPUT, len(circuit.inputs[FREE])))
         self._system = TransitionSystem(Interface("", ports), reset=False)
@@ -85,7 +121,7 @@ class _Solver:
             self._state = {register: copy(circuit.registers[register]) for register in self._state}
         return True
 
-    def _solution(self, steps: int) -> tuple[Hole, int] | None:
+    def _solution(self, steps: int) -> tuple[_Open, int] | None:
         system = self._system
         if not self._unroll(steps) or self._met[steps] == FALSE:
             return None
@@ -99,38 +135,27 @@ class _Solver:
                 return hole, sum(1 << bit for bit, free_bit in bits if free_bit in trace[-1])
         return None
 
-    def _wrong(self, hole: Hole, values: Sequence[int]) -> list[int]:
-        steps = mismatches(self._circuit, self._test, [{SELECT: self._selects[hole], FREE: value} for value in values])
+    def _wrong(self, select: int, values: Sequence[int]) -> list[int]:
+        steps = mismatches(self._circuit, self._test, [{SELECT: select, FREE: value} for value in values])
         return [sum((lanes >> lane & 1) << step for step, lanes in enumerate(steps)) for lane in range(len(values))]
 
     def outcomes(self) -> Iterator[Outcome]:
-        first = next(iter(self._selects))
-        (before,) = (wrong,) = self._wrong(first, [first.value])
+        (before,) = (wrong,) = self._wrong(0, [0])
         for _ in range(_ROUNDS):
             reached = (wrong & -wrong).bit_length()
             further = min(len(self._test), reached + 24)
             if not (found := self._solution(further) or (wrong == before and self._solution(reached))):
                 return
             hole, value = found
-            values = _plainer(hole, value)
-            masks = self._wrong(hole, values)
-            for nearby, mask in zip(values, masks, strict=True):
-                edit = hole.filled(nearby)
-                yield Outcome((edit,), edit.cost + values.index(nearby) / 100, 1, mask, gain(before, mask))
-            if 0 in masks:
+            values = hole.plainer(value)
+            wrong, *masks = self._wrong(self._selects[hole], [value, *values])
+            for rank, (nearby, mask) in enumerate(zip(values, masks, strict=True)):
+                if not mask or isinstance(hole, Hole):  # a condition that only fits for a while is noise
+                    edit = hole.filled(nearby)
+                    yield Outcome((edit,), edit.cost + min(rank, 100) / 100, 1, mask, gain(before, mask))
+            if 0 in (wrong, *masks):
                 return
-            wrong = masks[values.index(value)]
 
 
 def _word(digits: str) -> list[Bit]:
     return [_BITS[digit] for digit in reversed(digits)]
-
-
-def _plainer(hole: Hole, value: int) -> list[int]:
-    """A value and those near it that a person would sooner write, the plainest first. The tests may allow several."""
-    near = {value, value - 1, value + 1, *(value ^ 1 << bit for bit in range(hole.width))}
-    for bits in range(1, hole.width):
-        near |= {value % (1 << bits), value % (1 << bits) | hole.value >> bits << bits, value >> bits << bits}
-    near |= {round(value, -digits) for digits in (1, 2, 3)}
-    allowed = (other for other in near if 0 <= other < 1 << hole.width and other != hole.value)
-    return sorted(allowed, key=lambda other: ((other ^ hole.value).bit_count(), other))

@@ -1,0 +1,131 @@
+"""The `repair` agent, with no reference and no git history, on the bugs that `benchmarks.mining` found.
+
+Each bug gets a table of the fixed module's outputs under 300 random cycles. If those do not show the bug, the shortest
+input that does comes first. A repair is right if it is proved equivalent to the real fix, at the default parameters.
+"""
+
+import argparse
+import json
+import os
+import random
+import tempfile
+from pathlib import Path
+
+import gatewright
+from benchmarks.cpu import cpu_seconds
+from benchmarks.mining import design_of
+from benchmarks.repair import Limited, only_repair_and_proof, rows
+from gatewright import Status
+from gatewright.formal import Equivalence, compare
+from gatewright.hdl import Design, interface, seal
+from gatewright.netlist import random_stimulus
+from gatewright.sim import Simulator, Waves, replay
+from gatewright.testing.mismatches import cycles
+from gatewright.tools import InputError
+from gatewright.trace import Trace
+
+CYCLES = 300
+PROOF_SECONDS = 20
+
+
+def table_under(columns, clocks, right, wrong):
+    """The fixed design's table for these inputs, a row a cycle, if the bug fails it. Nothing if it passes."""
+    count = len(next(iter(columns.values())))
+    inputs = {name: [cell for cell in column for _ in "01"] for name, column in columns.items()}
+    waves = Waves(inputs | {clock: ["0", "1"] * count for clock in clocks}, clocks)
+    good, bad = (replay(design, waves, Simulator.ICARUS, 20) for design in (right, wrong))
+    if not isinstance(good, Waves) or not isinstance(bad, Waves):
+        return None
+    wanted = {
+        name: ["x" if cell.strip("01") else cell for cell in column[::2]] for name, column in good.outputs.items()
+    }
+    pairs = (pair for name in wanted for pair in zip(wanted[name], bad.outputs.get(name, ())[::2], strict=False))
+    if all(want in ("x", got) for want, got in pairs):
+        return ""
+    cells = [[cell if cell == "x" else str(int(cell, 2)) for cell in column] for column in (columns | wanted).values()]
+    return "\n".join(map(",".join, [columns | wanted, *zip(*cells, strict=True)]))
+
+
+def failing_table(fix):
+    """None if the module has several clocks or does not run in Icarus, or if no input is found that shows the bug."""
+    right, wrong = seal(design_of(fix, "after")), seal(design_of(fix))
+    if not isinstance(right, Design) or not isinstance(wrong, Design):
+        return None
+    ports = interface(right)
+    clocks = ports.clocking.clock_names
+    if len(clocks) > 1 or not ports.outputs or len(ports.inputs) <= len(clocks):
+        return None
+    drawn = random_stimulus(ports, 2 * CYCLES).waves().inputs
+    columns = {name: list(column[::2]) for name, column in drawn.items() if name not in clocks}
+    table = table_under(columns, clocks, right, wrong)
+    if table == "" and (witness := compare(right, wrong, seconds=PROOF_SECONDS).counterexample):
+        steps = [*cycles(witness, ports), len(witness) - 1]
+        columns = {name: [witness.inputs[name][step] for step in steps] + column for name, column in columns.items()}
+        table = table_under(columns, clocks, right, wrong)
+    return table or None
+
+
+def measure(fix, table, seconds):
+    right = seal(design_of(fix, "after"))
+    harness = {
+        "top": fix["top"],
+        "sources": [source.path for source in design_of(fix).sources],
+        "edit": [fix["path"]],
+        "checks": [{"vectors": "table.csv", "outputs": [port.name for port in interface(right).outputs]}],
+    }
+    files = fix["others"] | {fix["path"]: fix["before"], "table.csv": table}
+    files["harness.md"] = f"---\n{json.dumps(harness)}\n---\nRepair it.\n"
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as os.environ["GATEWRIGHT_EVIDENCE"]:
+        for path, text in files.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_bytes(text.encode("latin-1"))
+        began, agent = cpu_seconds(), Limited(seconds)
+        result = gatewright.run(Path(folder, "harness.md"), agent=lambda: agent)
+        cpu, trace = cpu_seconds() - began, Trace.open(Path(folder))
+        shown = result.candidates or ((result.attempt,) if result.status == Status.ACCEPTED else ())
+        repairs = [seal(design_of(fix).with_files(trace.candidate(trace.attempt(number)))) for number in shown]
+    proved = [compare(right, repair, seconds=PROOF_SECONDS).verdict == Equivalence.EQUIVALENT for repair in repairs]
+    diff = [line for line in result.diff.splitlines() if line[:1] in "+-" and line[:3] not in ("+++", "---")]
+    return {"status": result.status, "proved": proved, "cpu": round(cpu, 1), "reason": result.reason, "diff": diff}
+
+
+def report(results, seconds):
+    accepted = [row for row in results if row["status"] == Status.ACCEPTED]
+    first, shown = (sum(any(row["proved"][:count]) for row in results) for count in (1, None))
+    print(
+        f"{len(results)} bugs, {seconds:g} s of CPU each. {len(accepted)} accepted, of which "
+        f"{sum(row['proved'][0] for row in accepted)} are right. "
+        f"{sum(row['status'] == Status.UNCONFIRMED for row in results)} unconfirmed. The real fix came first for "
+        f"{first}, and was shown for {shown}."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("fixes", type=Path, help="what `benchmarks.mining` wrote")
+    parser.add_argument("work", type=Path, help="a folder that keeps each table and result, to go on from")
+    parser.add_argument("--part", choices=("seen", "unseen"), default="unseen")
+    parser.add_argument("--sample", type=int, help="this many fixes, drawn with a fixed seed")
+    parser.add_argument("--seconds", type=float, default=60, help="of CPU, for each run. With 0, only make the tables")
+    options = parser.parse_args()
+    only_repair_and_proof()
+    fixes = [fix for fix in rows(options.fixes) if fix["unseen"] == (options.part == "unseen")]
+    random.Random(0).shuffle(fixes)
+    options.work.mkdir(exist_ok=True)
+    results = []
+    for fix in fixes[: options.sample]:
+        table = options.work / f"{fix['name'].replace('/', '-')}.csv"
+        row = table.with_suffix(f".{options.seconds:g}.json")
+        if not table.exists():
+            table.write_text(failing_table(fix) or "")
+        if options.seconds and table.read_text() and not row.exists():
+            try:
+                row.write_text(json.dumps(measure(fix, table.read_text(), options.seconds)))
+            except InputError as error:
+                row.write_text(json.dumps({"status": Status.ERROR, "proved": [], "reason": str(error)}))
+        results += [json.loads(row.read_text())] if row.exists() else []
+    report(results, options.seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The edits to try on one draft: the likely ones anywhere, all of them at the suspects, and their twins."""
+
+import itertools
+import math
+from collections.abc import Collection, Sequence
+
+from ...hdl import Design
+from ...hdl.edits import Edit, repairs, repairs_at
+from ...hdl.edits.twins import twins
+from .localise import Suspicion
+from .rank import ranked
+
+CROWDED = 8000
+"""A round that lists more edits than this is the last, since the next would list ten times as many."""
+_PROBE_COST = 2.3
+
+
+class Proposer:
+    """Each list is ranked, the likeliest first. Only code that can reach a `wrong` output is edited."""
+
+    def __init__(self, design: Design, paths: Collection[str], wrong: Collection[str], suspicion: Suspicion) -> None:
+        self._design, self._paths, self._wrong, self._suspicion = design, paths, wrong, suspicion
+
+    def up_to(self, ceiling: float) -> list[Edit]:
+        found = repairs(self._design, self._paths, wrong=self._wrong, ceiling=ceiling, focus=self._suspicion.cost)
+        return ranked(self._design, found)
+
+    def at(self, suspects: Collection[Edit]) -> list[Edit]:
+        return ranked(self._design, repairs_at(self._design, suspects, focus=self._suspicion.cost))
+
+    def with_twins(self, edit: Edit) -> list[tuple[Edit, ...]]:
+        return twins(self._design, edit, self._paths)
+
+
+def affordable(edits: Sequence[Edit], most: int) -> list[Edit]:
+    """The likeliest edits whose copies of the source come to at most so many bytes, which is what compiling costs.
+
+    The very likeliest are always among them: they are also the probes that locate the fault.
+    """
+
+    def size(edit: Edit) -> int:
+        start, end = edit.inner or ((edit.site.start, edit.site.end) if edit.site else (0, 0))
+        return 10 + end - start
+
+    by_worth = sorted(edits, key=lambda edit: edit.cost + math.log2(1 + size(edit) / 100))
+    totals = itertools.accumulate(map(size, by_worth))
+    return sorted(
+        (edit for edit, total in zip(by_worth, totals, strict=True) if total <= most or edit.cost <= _PROBE_COST),
+        key=lambda edit: edit.cost,
+    )
