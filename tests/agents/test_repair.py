@@ -247,10 +247,10 @@ def test_a_missing_term_is_synthesised(repair, term):
 
 def test_one_edit_is_made_to_all_its_twins(repair):
     lanes = "".join(f"  assign y[{lane}] = d[{lane}] ^ (a & b);\n" for lane in range(5))
-    design = f"module top(input [15:0] d, input a, b, c, output [4:0] y);\n{lanes}endmodule\n"
+    design = f"module top(input [15:0] d, input a, b, c, output [5:0] y);\n{lanes}  assign y[5] = b;\nendmodule\n"
     generator = random.Random(1)
     inputs = [(generator.getrandbits(16), *bits) for bits in itertools.product((0, 1), repeat=3) for _ in range(4)]
-    rows = [(d, a, b, c, (d ^ -(a & c)) & 31) for d, a, b, c in inputs]
+    rows = [(d, a, b, c, (d ^ -(a & c)) & 31 | b << 5) for d, a, b, c in inputs]
     result, read = repair(with_table(design, "d,a,b,c,y", rows))
     assert result.status == Status.ACCEPTED and read() == design.replace("a & b", "a & c")
 
