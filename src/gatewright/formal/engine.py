@@ -25,6 +25,7 @@ class Method(enum.StrEnum):
     EXHAUSTIVE = "exhaustive simulation"
     SAT = "SAT"
     INDUCTION = "induction"
+    PARTS = "induction over matched registers"
     PDR = "induction and PDR"
     BDD = "reachability"
     BMC = "bounded model checking"

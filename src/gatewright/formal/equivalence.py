@@ -1,6 +1,7 @@
 """Sequential equivalence checking: the engines decide a miter of two netlists, and a simulator must confirm it."""
 
 import enum
+import logging
 import time
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from msgspec import Struct, structs
 from .. import hdl
 from ..hdl import Design, Diagnostic, Interface, errors, is_same_code
 from ..hdl.assertions import without_assertions
+from ..hdl.modelling.arrays import largest_array
 from ..hdl.modelling.black_boxes import cut
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.stale_reads import stale_read
@@ -19,13 +21,17 @@ from ..sim import Failure, Simulator, Waves, replay, simulator_for
 from ..sim.races import is_stimulus_race
 from ..tools import in_parallel
 from .assumptions import assumed
+from .compositional import Parts, describe_unsettled
 from .engine import Answer, Method
+from .matched_miter import Part, Values
 from .portfolio import search
 from .scope import scope_of
 from .simulation import random_inputs
 from .transition_system import TransitionSystem
 
-_REPLAY_SECONDS = 10
+_log = logging.getLogger(__name__)
+_REPLAY_SECONDS, _FIRST_TRY_SECONDS = 10, 4
+_LARGE_MEMORY_BITS = 4096
 
 
 class Equivalence(enum.StrEnum):
@@ -86,59 +92,125 @@ def compare(
         return _unmodelled(error.diagnostic)
     reference, candidate = opened.reference, opened.candidate
     interface = hdl.interface(reference) or interface
-    names = interface.clocking.clock_names
-    circuits = in_parallel(lambda design: netlist(design, names), (reference, candidate), jobs=2)
-    first = circuits[0]
-    interface = first.interface if isinstance(first, Circuit) else interface
-    system = TransitionSystem(interface, reset=not isinstance(first, Circuit) or first.needs_reset)
-    allowed = assumed(system, reference, assume, deadline)
-    found = _decide(system, allowed, (reference, candidate), circuits, deadline, seconds)
-    scope = structs.replace(scope_of(reference, system, assume), black_boxes=opened.instances)
-    return structs.replace(found, scope=scope)
+    found = _Decision((reference, candidate), interface, assume, deadline, seconds).reached()
+    return structs.replace(found, scope=structs.replace(found.scope, black_boxes=opened.instances))
 
 
-def _decide(
-    system: TransitionSystem,
-    allowed: int,
-    designs: Sequence[Design],
-    circuits: Sequence[Circuit | Unmodelled],
-    deadline: float,
-    seconds: float,
-) -> Comparison:
-    (reference, candidate), (first, second) = designs, circuits
-    pair = _SimulatorCheck(designs, circuits)
-    if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
-        cause = next(circuit.diagnostic for circuit in circuits if isinstance(circuit, Unmodelled))
-        return pair.sample(system, allowed, 600, _unmodelled(cause))
-    (wanted, restless), (actual, unsettled) = system.add(first), system.add(second)
-    wrong = system.logic.some(
-        [restless, unsettled, *(system.words.violates(actual[name], wanted[name]) for name in wanted)]
-    )
+class _Decision:
+    """Large designs and netlists are tried in parts first, and others as a whole first."""
 
-    def reachable(literal: int) -> Answer:
-        lawful = allowed if system.is_stateless(literal) else system.ever(allowed ^ 1) ^ 1
-        system.bad = system.logic.both(literal, lawful)
-        return search(system, deadline)
+    def __init__(
+        self, designs: Sequence[Design], interface: Interface, assume: Sequence[str], deadline: float, seconds: float
+    ) -> None:
+        self._designs, self._interface, self._assume = designs, interface, assume
+        self._deadline, self._seconds = deadline, seconds
+        self._unsettled: Sequence[Part] = ()
 
-    answer = reachable(wrong)
-    if answer.proved and (stale := stale_read(candidate) or stale_read(reference)):
-        return pair.sample(system, allowed, 600, _unmodelled(stale))
-    if answer.proved:
-        found = pair.sample(system, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))
-        known = system.logic.some(rail for word in wanted.values() for bit in word for rail in bit)
-        if found.verdict == Equivalence.EQUIVALENT and not pair.saw_a_value and reachable(known).proved:
-            reason = "The reference's outputs are always X, so any design would match it. Does it lack a reset?"
-            return Comparison(Equivalence.UNKNOWN, Method.SIMULATOR, reason=reason)
-        return found
-    reason = f"Neither a proof nor a difference was found in {seconds:g} s."
-    undecided = Comparison(Equivalence.UNKNOWN, answer.method, depth=answer.depth, reason=reason)
-    if answer.witness:
-        seen = pair.run(system.waves(answer.witness), answer.method)
-        if isinstance(seen, Waves) and (shown := _different(seen, answer.method)):
-            return shown
-        reason = "The netlists differ, but a simulator does not show it. Look for a race or a combinational loop."
-        undecided = Comparison(Equivalence.UNKNOWN, answer.method, reason=reason) if isinstance(seen, Waves) else seen
-    return pair.sample(system, allowed, 600, undecided)
+    def reached(self) -> Comparison:
+        largest = max(map(largest_array, self._designs))
+        parts = self._parts(memories=largest >= _LARGE_MEMORY_BITS)
+        if parts and (parts.is_large or parts.is_netlist):
+            if found := self._in_parts(parts, two_state=True):
+                return found
+            parts = None
+        clocks = self._interface.clocking.clock_names
+        circuits = in_parallel(lambda design: netlist(design, clocks), self._designs, jobs=2)
+        if 0 < largest < _LARGE_MEMORY_BITS and any(isinstance(circuit, Unmodelled) for circuit in circuits):
+            parts = self._parts(memories=True)  # two blocks may write to a memory, though not to a register
+            if parts and parts.reference.module.memories and (found := self._in_parts(parts, two_state=False)):
+                return found
+        return self._as_a_whole(circuits, parts)
+
+    def _share_of_time(self, share: float) -> float:
+        return time.monotonic() + (self._deadline - time.monotonic()) * share
+
+    def _parts(self, memories: bool) -> Parts | None:
+        try:
+            return Parts.of(self._interface, self._designs, memories)
+        except UnmodelledError:  # the whole netlist will say why
+            return None
+
+    def _in_parts(self, parts: Parts, two_state: bool) -> Comparison | None:
+        """A proof, or a difference that the simulator came upon while it checked the proof."""
+        try:
+            outcome = parts.prove(self._share_of_time(0.6), two_state)
+        except UnmodelledError as error:
+            _log.info("not compared in parts: %s", error)
+            return None
+        self._unsettled = outcome.unsettled
+        if not outcome.proved or any(map(stale_read, self._designs)):
+            return None
+        system = TransitionSystem(outcome.interface, reset=bool(outcome.resets))
+        allowed = assumed(system, self._designs[0], self._assume, self._deadline)
+        is_two_state = outcome.proved == Values.TWO_STATE
+        scope = scope_of(self._designs[0], system, self._assume)
+        scope = structs.replace(scope, two_state=is_two_state)
+        found = Comparison(Equivalence.EQUIVALENT, Method.PARTS)
+        if all(map(_suits_icarus, self._designs)):
+            pair = _SimulatorCheck(self._designs, None, excuses_unknowns=is_two_state and parts.is_netlist)
+            found = pair.sample(system, allowed, 48, found)
+            if found.verdict == Equivalence.EQUIVALENT and not pair.saw_a_value and not parts.reference.module.memories:
+                return None  # the whole netlist will tell whether the outputs are ever known
+        return None if found.verdict == Equivalence.UNKNOWN else structs.replace(found, scope=scope)
+
+    def _as_a_whole(self, circuits: Sequence[Circuit | Unmodelled], parts: Parts | None) -> Comparison:
+        """`parts` have not been tried yet."""
+        first, second = circuits
+        interface = first.interface if isinstance(first, Circuit) else self._interface
+        system = TransitionSystem(interface, reset=not isinstance(first, Circuit) or first.needs_reset)
+        allowed = assumed(system, self._designs[0], self._assume, self._deadline)
+        scope = scope_of(self._designs[0], system, self._assume)
+        pair = _SimulatorCheck(self._designs, circuits)
+        if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
+            cause = next(circuit.diagnostic for circuit in circuits if isinstance(circuit, Unmodelled))
+            return structs.replace(pair.sample(system, allowed, 600, _unmodelled(cause)), scope=scope)
+        (wanted, restless), (actual, unsettled) = system.add(first), system.add(second)
+        wrong = system.logic.some(
+            [restless, unsettled, *(system.words.violates(actual[name], wanted[name]) for name in wanted)]
+        )
+
+        def reachable(literal: int, deadline: float = self._deadline) -> Answer:
+            lawful = allowed if system.is_stateless(literal) else system.ever(allowed ^ 1) ^ 1
+            system.bad = system.logic.both(literal, lawful)
+            return search(system, deadline)
+
+        answer = Answer(Method.NONE)
+        if parts and parts.reference.module.flip_flops:
+            answer = reachable(wrong, min(self._share_of_time(0.3), time.monotonic() + _FIRST_TRY_SECONDS))
+            if not answer.proved and not answer.witness and (found := self._in_parts(parts, two_state=False)):
+                return found
+        if not answer.proved and not answer.witness:
+            answer = reachable(wrong)
+        found = self._confirmed(answer, pair, system, allowed)
+        if found.verdict == Equivalence.EQUIVALENT and not pair.saw_a_value:
+            known = system.logic.some(rail for word in wanted.values() for bit in word for rail in bit)
+            if reachable(known).proved:
+                reason = "The reference's outputs are always X, so any design would match it. Does it lack a reset?"
+                found = Comparison(Equivalence.UNKNOWN, Method.SIMULATOR, reason=reason)
+        return structs.replace(found, scope=scope)
+
+    def _confirmed(self, answer: Answer, pair: "_SimulatorCheck", system: TransitionSystem, allowed: int) -> Comparison:
+        reference, candidate = self._designs
+        if answer.proved and (stale := stale_read(candidate) or stale_read(reference)):
+            return pair.sample(system, allowed, 600, _unmodelled(stale))
+        if answer.proved:
+            return pair.sample(system, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))
+        reason = f"Neither a proof nor a difference was found in {self._seconds:g} s."
+        detail = describe_unsettled(self._unsettled)
+        undecided = Comparison(Equivalence.UNKNOWN, answer.method, depth=answer.depth, reason=reason, detail=detail)
+        if answer.witness:
+            seen = pair.run(system.waves(answer.witness), answer.method)
+            if isinstance(seen, Waves) and (shown := _different(seen, answer.method)):
+                return shown
+            reason = "The netlists differ, but a simulator does not show it. Look for a race or a combinational loop."
+            undecided = (
+                Comparison(Equivalence.UNKNOWN, answer.method, reason=reason) if isinstance(seen, Waves) else seen
+            )
+        return pair.sample(system, allowed, 600, undecided)
+
+
+def _suits_icarus(design: Design) -> bool:
+    return simulator_for(Design((), design.top), design) is Simulator.ICARUS
 
 
 def port_difference(reference: Interface, candidate: Interface) -> str:
@@ -166,9 +238,17 @@ def _different(seen: Waves, method: Method) -> Comparison | None:
     return first and Comparison(Equivalence.DIFFERENT, method, seen.window(0, first[0] + 1), first[0] + 1)
 
 
+def _excused(wanted: str, actual: str) -> str:
+    return "".join("x" if given == "x" else digit for digit, given in zip(wanted, actual, strict=True))
+
+
 class _SimulatorCheck:
-    def __init__(self, designs: Sequence[Design], circuits: Sequence[Circuit | Unmodelled]) -> None:
-        self._designs, self._circuits = designs, circuits
+    def __init__(
+        self, designs: Sequence[Design], circuits: Sequence[Circuit | Unmodelled] | None, excuses_unknowns: bool = False
+    ) -> None:
+        """With `excuses_unknowns`, an X from the candidate is no difference."""
+        self._designs, self._excuses_unknowns = designs, excuses_unknowns
+        self._circuits = circuits or [Unmodelled.because("It was compared in parts.")] * len(designs)
         self.saw_a_value = False
         """Whether the reference has given anything but X."""
 
@@ -185,7 +265,10 @@ class _SimulatorCheck:
         self.saw_a_value |= any(value.strip("x") for column in wanted.outputs.values() for value in column)
         if isinstance(actual, Failure):
             return Comparison(Equivalence.UNKNOWN, method, reason=actual.message[:1200])
-        return structs.replace(actual, expected=wanted.outputs)
+        expected = wanted.outputs
+        if self._excuses_unknowns:
+            expected = {name: list(map(_excused, column, actual.outputs[name])) for name, column in expected.items()}
+        return structs.replace(actual, expected=expected)
 
     def _run_or_none(self, waves: Waves) -> Waves | None:
         seen = self.run(waves, Method.SIMULATOR)
@@ -215,7 +298,7 @@ class _SimulatorCheck:
 def observe(design: Design, circuit: Circuit | Unmodelled, waves: Waves) -> Waves | Failure:
     """A design's outputs in Icarus. If it refuses legal source, the netlist supplies the X that Verilator lacks."""
     seen = replay(design, waves, Simulator.ICARUS, _REPLAY_SECONDS)
-    if isinstance(seen, Waves) or errors(design) or simulator_for(Design((), design.top), design) is Simulator.ICARUS:
+    if isinstance(seen, Waves) or errors(design) or _suits_icarus(design):
         return seen
     if isinstance(circuit, Circuit):
         return simulate(circuit, waves)

@@ -20,6 +20,8 @@ class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     assumptions: tuple[str, ...] = ()
     black_boxes: tuple[str, ...] = ()
     """The instances whose insides were not looked at."""
+    two_state: bool = False
+    """Whether it is about hardware, where registers hold 0 or 1 and matched ones power up alike, and not about X."""
     shared: tuple[str, ...] = ()
     """The files that both sides of a comparison were built from, so that no fault in them can show."""
     not_elaborated: tuple[str, ...] = ()
@@ -35,6 +37,7 @@ class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
             "starts in reset": ", ".join(self.resets),
             "assumes": ", ".join(f"`{assumption}`" for assumption in self.assumptions),
             "black boxes": ", ".join(self.black_boxes),
+            "registers hold": "0 or 1, and matched ones power up alike" if self.two_state else "",
             "on both sides": ", ".join(self.shared),
             "changed but not elaborated": ", ".join(self.not_elaborated),
         }

@@ -13,13 +13,14 @@ from .. import hdl
 from ..hdl import Design, Diagnostic, Direction, Interface
 from ..hdl.modelling.constructs import UnmodelledError
 from .compared_constants import Field, fields
-from .frontend import Reading, read
+from .frontend import Reading, read, shared_reading
 from .logic import FALSE, TRUE, Copy, Logic
 from .lowering import MAX_GATES, Lowering, Storage
 from .resets import established
-from .rtlil import UNKNOWN
+from .rtlil import UNKNOWN, Module
 from .words import HIGH, Bit, Word, Words, X, binary
 
+READ_SECONDS = 120
 _MAX_ROUNDS = 40
 _LOOP_PASSES = 3
 
@@ -63,7 +64,7 @@ def netlist(
     design: Design,
     clocks: tuple[str, ...] | None = None,
     constants: tuple[str, ...] = (),
-    seconds: float = 120,
+    seconds: float = READ_SECONDS,
     assertions: bool = False,
 ) -> Circuit | Unmodelled:
     """The circuit of a sealed design. `clocks` are those of the waves that will drive it, by default the interface's.
@@ -78,16 +79,35 @@ def netlist(
         return Unmodelled.because(f"The port `{odd[0]}` is not made of bits.")
     clocks = interface.clocking.clock_names if clocks is None else clocks
     try:
-        reading = read(design, constants, seconds, assertions)
-        if lost := [
-            port.name for port in interface.ports if len(reading.module.wires.get(f"\\{port.name}", ())) != port.width
-        ]:
-            return Unmodelled.because(f"Yosys does not keep the port `{lost[0]}` as it is.")
+        is_plain = not constants and not assertions
+        reading = shared_reading(design, seconds, False) if is_plain else read(design, constants, seconds, assertions)
+        require_ports(reading, interface)
         return circuit_of(reading, interface, clocks, constants)
     except UnmodelledError as error:
         return Unmodelled(error.diagnostic)
     except RecursionError:
         return Unmodelled.because("The logic is too deep.")
+
+
+def require_ports(reading: Reading, interface: Interface) -> None:
+    for port in interface.ports:
+        if len(reading.module.wires.get(f"\\{port.name}", ())) != port.width:
+            raise UnmodelledError(f"Yosys does not keep the port `{port.name}` as it is.")
+
+
+def with_evidence(
+    logic: Logic,
+    module: Module,
+    interface: Interface,
+    inputs: Mapping[str, Word],
+    lowering: Lowering,
+    constants: tuple[str, ...] = (),
+) -> tuple[Interface, bool]:
+    """The interface with the clocks and resets that the logic bears out, and `Circuit.needs_reset`."""
+    flops = {bit: stored for bit, stored in lowering.storage.items() if stored.events}
+    starts_unknown = bool(flops) and all(module.start(bit) == UNKNOWN for bit in flops)
+    clocking = established(logic, interface.clocking, inputs, list(flops.values()), constants)
+    return structs.replace(interface, clocking=clocking), interface.clocking.demands_reset or starts_unknown
 
 
 def circuit_of(reading: Reading, interface: Interface, clocks: tuple[str, ...], constants: tuple[str, ...]) -> Circuit:
@@ -120,18 +140,12 @@ def circuit_of(reading: Reading, interface: Interface, clocks: tuple[str, ...], 
     step.change(ticks)
     step.change(registers)
     outputs = {name: [step.now(bit) for bit in word] for name, word in outputs.items()}
-
-    def is_set(bit: int) -> bool:
-        return reading.module.starts.get(bit, UNKNOWN) != UNKNOWN
-
-    flops = {bit: stored for bit, stored in lowering.storage.items() if stored.events}
-    needs_reset = interface.clocking.demands_reset or (bool(flops) and not any(map(is_set, flops)))
-    clocking = established(logic, interface.clocking, before, list(flops.values()), constants)
-    unset = [stored.held[:2] for bit, stored in lowering.storage.items() if bit >= 0 and not is_set(bit)]
+    module, storage = reading.module, lowering.storage
+    interface, needs_reset = with_evidence(logic, module, interface, before, lowering, constants)
+    unset = [stored.held[:2] for bit, stored in storage.items() if bit >= 0 and module.start(bit) == UNKNOWN]
     registers |= step.state | {started: TRUE}
-    registers |= {rail: FALSE for flop in flops.values() if flop.is_pulse for rail in flop.held[:2]}
+    registers |= {rail: FALSE for flop in storage.values() if flop.is_pulse for rail in flop.held[:2]}
     claims = [(number, step.now(bit)) for number, bit in claims]
-    interface = structs.replace(interface, clocking=clocking)
     return Circuit(
         logic,
         interface,

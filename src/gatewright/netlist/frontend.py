@@ -1,5 +1,6 @@
 """The netlist's front end: Yosys elaborates and flattens a design into word-level cells and processes."""
 
+import functools
 import re
 from collections.abc import Collection
 
@@ -7,6 +8,7 @@ from msgspec import Struct
 
 from ..hdl import Design, Diagnostic, errors
 from ..hdl.modelling.admission import admit
+from ..hdl.modelling.arrays import refuse_inexact_memories
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.delays import late_signals, without_delays
 from ..hdl.modelling.semantics import sensitivity_lists, sources_for_netlist, variables
@@ -31,29 +33,44 @@ class Reading(Struct, frozen=True):
     """The wires that a delay holds up, each with why it may not be a latch."""
 
 
-def read(design: Design, constants: Collection[str], seconds: float, assertions: bool = False) -> Reading:
-    """A sealed design as one flat module. `constants` are signals that no event list needs."""
+@functools.lru_cache(maxsize=4)
+def shared_reading(design: Design, seconds: float, memories: bool) -> Reading:
+    """`read`, for those who will not change the module."""
+    return read(design, (), seconds, memories=memories)
+
+
+def read(
+    design: Design, constants: Collection[str], seconds: float, assertions: bool = False, memories: bool = False
+) -> Reading:
+    """A sealed design as one flat module. `constants` are signals that no event list needs.
+
+    With `memories`, arrays that are only indexed stay whole. Otherwise each is one wide register.
+    """
     if faults := errors(design):
         raise UnmodelledError(faults[0])
-    refuse_large_variables(design)
+    refuse_large_variables(design, None if memories else ())
     admit(design)
     late = late_signals(design)
     design = with_exact_unknowns(design)
     sources = sources_for_netlist(design, constants, without_delays(design))
+    options = ["--no-proc", "" if memories else "--no-implicit-memories", "" if assertions else "--ignore-assertions"]
     result = yosys(
         design.top,
         sources,
         ["flatten -noscopeinfo", "write_rtlil gatewright.il"],
-        read_options="--no-proc --no-implicit-memories" + ("" if assertions else " --ignore-assertions"),
+        read_options=" ".join(options),
         outputs=["gatewright.il"],
         files={file.path: file.data for file in design.data},
         seconds=seconds,
     )
     if not result.ok:
         raise UnmodelledError(read_failure(result, design))
-    declared = variables(design)
+    declared, module = variables(design), Module(result.outputs["gatewright.il"].decode(errors="replace"))
+    if memories:
+        refuse_large_variables(design, module.memories)
+        refuse_inexact_memories(design, module.memories)
     return Reading(
-        Module(result.outputs["gatewright.il"].decode(errors="replace")),
+        module,
         {source_name(index): source.splitlines() for index, source in enumerate(sources)},
         {variable.wire: variable.is_two_state for variable in declared},
         frozenset(variable.wire for variable in declared if variable.has_initialiser or variable.is_two_state),

@@ -3,7 +3,7 @@
 A literal is twice a node's number, plus one if it is inverted. A node's operands always come before it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..tools import check_deadline
 
@@ -75,6 +75,18 @@ class Logic:
 
     def some(self, literals: Iterable[int]) -> int:
         return self.every([literal ^ 1 for literal in literals]) ^ 1
+
+    def evaluate(self, literals: Sequence[int], value_of: Callable[[int], int]) -> list[int]:
+        """Many samples at once, as the bits of integers. `value_of` is asked once for each variable that matters."""
+        values = {FALSE: 0, TRUE: -1}
+        for node in self.cone(literals):
+            if gate := self.gates[node]:
+                low = values[gate[2]]
+                value = low ^ (values[gate[0]] & (values[gate[1]] ^ low))
+            else:
+                value = value_of(2 * node)
+            values[2 * node], values[2 * node + 1] = value, ~value
+        return [values[literal] for literal in literals]
 
     def cone(self, literals: Iterable[int], registers: Mapping[int, int] | None = None) -> list[int]:
         """The nodes that these literals depend on, in order. With `registers`, at any earlier step too."""

@@ -172,10 +172,13 @@ class Lowering:
                     starts.get(bit, UNKNOWN) if name in self._reading.initialised else UNKNOWN for name, bit in bits
                 ]
                 same = map(self._words.same, self.word([bit for _, bit in bits]), self.word(asleep))
-                seen = self._logic.variable()
+                seen = self._awake_flag(wakers)
                 awake = self._awake[wakers] = self._logic.either(seen, self._logic.every(same) ^ 1)
                 self.storage[-seen] = Storage((seen, FALSE, FALSE), (awake, FALSE, FALSE))
         return self._awake[wakers]
+
+    def _awake_flag(self, wakers: tuple[str, ...]) -> int:
+        return self._logic.variable()
 
     def _is_flop(self, bit: int, depth: int = 0) -> bool:
         match self._drivers.get(bit):

@@ -22,6 +22,25 @@ class Cell(Struct):
     def flag(self, name: str) -> bool:
         return self.parameters.get(name, "0").endswith("1")
 
+    def constant(self, name: str) -> Signal:
+        return _constant(self.parameters[name])
+
+    @property
+    def memory(self) -> str:
+        """The name of the memory that it is a port of."""
+        return self.parameters["MEMID"][1:-1].replace("\\\\", "\\")
+
+
+class MemoryShape(Struct, frozen=True):
+    width: int = 1
+    size: int = 1
+    offset: int = 0
+    """The lowest address."""
+
+    @property
+    def address_bits(self) -> int:
+        return max(1, (self.offset + self.size - 1).bit_length())
+
 
 class Switch(Struct, eq=False):
     subject: Signal
@@ -41,12 +60,20 @@ class Module:
     def __init__(self, text: str) -> None:
         self.wires: dict[str, Signal] = {}
         self.starts: dict[int, int] = {}
+        self.memories: dict[str, MemoryShape] = {}
         self.cells: list[Cell] = []
         self.links: list[tuple[Signal, Signal]] = []
         self.assignments: dict[int, list[tuple[Case, int]]] = defaultdict(list)
         """For each bit that a process sets: where, and to what. A later one overrides an earlier."""
         self._bits = len(CONSTANTS)
         self._read(text)
+
+    def start(self, bit: int) -> int:
+        return self.starts.get(bit, UNKNOWN)
+
+    @property
+    def flip_flops(self) -> int:
+        return sum(len(cell.pins["Q"]) for cell in self.cells if cell.kind == "$dff")
 
     def _read(self, text: str) -> None:
         attributes: dict[str, str] = {}
@@ -59,6 +86,8 @@ class Module:
                 continue
             if keyword == "wire":
                 self._wire(words, attributes.get("\\init"))
+            elif keyword == "memory":
+                self.memories[words[-1]] = MemoryShape(**dict(zip(words[:-1:2], map(int, words[1::2]), strict=True)))
             elif keyword == "cell":
                 self.cells.append(cell := Cell(words[0], words[1], attributes.get("\\src", ""), {}, {}))
             elif keyword == "parameter" and cell:

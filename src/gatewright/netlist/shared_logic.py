@@ -1,0 +1,187 @@
+"""Two designs lowered into one graph, so that whatever they compute alike from matched registers is built only once.
+
+Time here passes in rounds, which are a simulator's delta cycles: logic settles, and then the edges that moved fire.
+"""
+
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from ..hdl import Direction, Interface
+from ..hdl.modelling.constructs import UnmodelledError
+from .frontend import Reading
+from .logic import FALSE, Logic
+from .lowering import Lowering, Storage
+from .memories import Array, View, WritePort, decoded
+from .rtlil import ONE, Cell
+from .words import Bit, Word, Words, X
+
+_SAMPLES = 4096
+
+
+class SharedLogic:
+    """The graph, and the variables that both designs read."""
+
+    def __init__(self, interface: Interface) -> None:
+        self.logic, self.interface = Logic(), interface
+        self.words = Words(self.logic)
+        self.inputs = {
+            port.name: [self._rails(port.direction == Direction.INOUT) for _ in range(port.width)]
+            for port in interface.inputs
+        }
+        self.previous: dict[Bit, Bit] = {}
+        """For each event, variables for its level in the round before."""
+        self.unconstrained: list[Bit] = []
+        """Bits that may be 0, 1 or X in any round, such as those read from a memory."""
+        self.flags: dict[object, int] = defaultdict(self.logic.variable)
+        self.sides: list[Side] = []
+
+    def _rails(self, may_float: bool = False) -> Bit:
+        return self.logic.variable(), self.logic.variable(), self.logic.variable() if may_float else FALSE
+
+    def any_bit(self) -> Bit:
+        self.unconstrained.append(self._rails())
+        return self.unconstrained[-1]
+
+    def fires(self, events: Sequence[Bit]) -> int:
+        """Whether one of these rises in this round: to 1, or from 0 to X."""
+        logic, rises = self.logic, []
+        for new in events:
+            if new not in self.previous:
+                self.previous[new] = self._rails()
+            old = self.previous[new]
+            rises += [logic.both(old[0] ^ 1, new[0]), logic.both(old[1], self.words.known([new]) ^ 1)]
+        return logic.some(rises)
+
+    def next_value(self, stored: Storage) -> Bit:
+        return self.words.pick(self.fires(stored.events), stored.value, stored.held) if stored.events else stored.value
+
+    def lower(
+        self,
+        reading: Reading,
+        reference: "Side | None" = None,
+        matches: Mapping[int, int] | None = None,
+        views: Mapping[str, View] | None = None,
+    ) -> "Side":
+        """`matches` gives, for stored bits of this design, the bits of `reference` that they are taken to equal."""
+        floating: set[int] = set()
+        while True:
+            side = Side(self, reading, floating, reference, matches or {}, views or {})
+            found = {bit for bit, stored in side.storage.items() if stored.value[2] != FALSE}
+            if found <= floating:
+                break
+            floating |= found
+        if any(stored.in_loop for stored in side.storage.values()):
+            raise UnmodelledError("The design has a combinational loop.")
+        latches = {bit for bit, stored in side.storage.items() if not stored.events}
+        for wire, why in reading.late.items():
+            if not latches.isdisjoint(reading.module.wires.get(wire, ())):
+                raise UnmodelledError(why)
+        self.sides.append(side)
+        return side
+
+    def sample(self, literals: Sequence[int]) -> list[int]:
+        """Their values when inputs and stored bits are 0 or 1 at random, with a bit for each sample."""
+        draw, values = random.Random(0), {}
+        held = [stored.held for side in self.sides for stored in side.storage.values()]
+        for one, zero, _ in (*(bit for word in self.inputs.values() for bit in word), *held, *self.unconstrained):
+            level = draw.getrandbits(_SAMPLES)
+            for rail, lanes in ((one, level), (zero, ~level)):
+                values[rail & ~1] = lanes ^ -(rail & 1)
+        return [value & (1 << _SAMPLES) - 1 for value in self.logic.evaluate(literals, lambda own: values.get(own, 0))]
+
+
+class Side(Lowering):
+    """One design in the shared graph, as far as its outputs depend on it."""
+
+    def __init__(
+        self,
+        shared: SharedLogic,
+        reading: Reading,
+        floating: set[int],
+        reference: "Side | None",
+        matches: Mapping[int, int],
+        views: Mapping[str, View],
+    ) -> None:
+        super().__init__(reading, shared.logic, shared.inputs, floating)
+        self.module, self.matches, self.views = reading.module, matches, views
+        self.arrays: dict[str, Array] = {}
+        self.write_ports: dict[str, list[WritePort]] = {}
+        """Of each memory that is read."""
+        self.wakers: dict[tuple[str, ...], int] = {}
+        """The key in `storage` of the flag that says that one of these wires has changed since power-up."""
+        self._shared, self._reference = shared, reference
+        self._read_memories: list[str] = []
+        for cell in self.module.cells:
+            for index, bit in enumerate(cell.pins["DATA"] if cell.kind == "$memrd_v2" else ()):
+                self._drivers[bit].append((cell, index))
+        self.outputs = {port.name: self.word(self.module.wires[f"\\{port.name}"]) for port in shared.interface.outputs}
+        self.finish()
+        for name in self._read_memories:  # the list grows
+            cells = [cell for cell in self.module.cells if cell.kind == "$memwr_v2" and cell.memory == name]
+            cells.sort(key=lambda cell: int(cell.parameters["PORTID"]))
+            self.write_ports[name] = [self._write_port(cell) for cell in cells]
+            self.finish()
+
+    def rails(self) -> list[int]:
+        """The literals of its outputs, and of what it stores."""
+        bits = [bit for word in self.outputs.values() for bit in word]
+        return [rail for bit in (*bits, *(stored.value for stored in self.storage.values())) for rail in bit]
+
+    def name_of(self, bit: int) -> str:
+        """The variable that a stored bit belongs to, or nothing."""
+        return self._names.get(bit, "")[1:]
+
+    def _store(self, bit: int) -> Storage:
+        if bit not in self.storage and self._reference and bit in self.matches:
+            self.storage[bit] = Storage(self._reference.storage[self.matches[bit]].held)
+        return super()._store(bit)
+
+    def _awake_flag(self, wakers: tuple[str, ...]) -> int:
+        is_shared = self._reference and wakers in self._reference.wakers and self.matches
+        flag = -self._reference.wakers[wakers] if self._reference and is_shared else self._logic.variable()
+        self.wakers[wakers] = -flag
+        return flag
+
+    def _is_awake(self, wakers: tuple[str, ...]) -> int:
+        """A memory may have changed at any time."""
+        memories = [
+            self.views[name].of if name in self.views else name for name in wakers if name in self.module.memories
+        ]
+        awake = super()._is_awake(tuple(name for name in wakers if name not in self.module.memories))
+        return self._logic.some([awake, *(self._shared.flags[name] for name in memories)])
+
+    def _driven(self, bit: int, driver: int | Bit | tuple[Cell, int], owner: int) -> Bit:
+        match driver:
+            case (Cell(kind="$memrd_v2") as cell, int(index)):
+                if cell.name not in self._results:
+                    self._results[cell.name] = self._read(cell)
+                return self._results[cell.name][index]
+        return super()._driven(bit, driver, owner)
+
+    def _read(self, cell: Cell) -> Word:
+        name, shape = cell.memory, self.module.memories[cell.memory]
+        if cell.flag("CLK_ENABLE") or len(cell.pins["DATA"]) != shape.width or shape.offset < 0:
+            raise UnmodelledError(f"The memory `{name[1:]}` has a port or a range that cannot be kept whole.")
+        if name not in self._read_memories:
+            self._read_memories.append(name)
+            is_view = self._reference and name in self.views
+            own = Array(self._words, shape.width, self._shared.any_bit)
+            self.arrays[name] = self._reference.arrays[self.views[name].of] if self._reference and is_view else own
+        view = self.views.get(name) or View.whole(name, shape)
+        address, is_valid = decoded(self._words, shape, self.word(cell.pins["ADDR"]))
+        word = self.arrays[name].read(view.literals(address))
+        return [self._words.pick(is_valid, word[column], X) for column in view.columns]
+
+    def _write_port(self, cell: Cell) -> WritePort:
+        shape, data = self.module.memories[cell.memory], self.word(cell.pins["DATA"])
+        if not cell.flag("CLK_ENABLE") or len(data) != shape.width or any(bit[2] != FALSE for bit in data):
+            raise UnmodelledError(f"The memory `{cell.memory[1:]}` is written without a clock, or with Z.")
+        address, is_valid = decoded(self._words, shape, self.word(cell.pins["ADDR"]))
+        return WritePort(
+            self._events(cell.pins["CLK"][0], cell.flag("CLK_POLARITY")),
+            address,
+            [self._logic.both(is_valid, bit[0]) for bit in self.word(cell.pins["EN"])],
+            data,
+            [level == ONE for level in cell.constant("PRIORITY_MASK")],
+        )
