@@ -11,6 +11,7 @@ from ..hdl.modelling.admission import admit
 from ..hdl.modelling.arrays import refuse_inexact_memories
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.delays import late_signals, without_delays
+from ..hdl.modelling.primitives import with_primitives_as_modules
 from ..hdl.modelling.semantics import sensitivity_lists, sources_for_netlist, variables
 from ..hdl.modelling.unknowns import with_exact_unknowns
 from ..tools.yosys import YosysRun, source_name, yosys
@@ -46,6 +47,9 @@ def read(
 
     With `memories`, arrays that are only indexed stay whole. Otherwise each is one wide register.
     """
+    if faults := errors(design):
+        raise UnmodelledError(faults[0])
+    design = with_primitives_as_modules(design)
     if faults := errors(design):
         raise UnmodelledError(faults[0])
     refuse_large_variables(design, None if memories else ())

@@ -1,0 +1,140 @@
+"""A wrapper with plain vector ports, for a top module that has interfaces or unpacked structures as ports."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+
+from msgspec import structs
+from pyslang import ast
+
+from .design import Design, Source
+from .naming import escaped
+from .parsing import Elaborated, Node, elaborate
+from .ports import Direction, port_of
+
+_Symbol = ast.SymbolKind
+
+
+class _NotBitsError(Exception):
+    """A port has a part that no vector can stand for."""
+
+
+@functools.lru_cache(maxsize=16)
+def with_plain_ports(design: Design) -> Design:
+    """The design under a wrapper, in a last source of its own, or as it is if it needs none or none would do.
+
+    `bus.valid` becomes the port `bus_valid`. An interface has its default parameters.
+    """
+    elaborated = elaborate(design)
+    if len(elaborated.tops) != 1 or all(port_of(port).width for port in elaborated.tops[0].body.portList):
+        return design
+    wrapper = _Wrapper(elaborated)
+    try:
+        connections = ", ".join(map(wrapper.connect, elaborated.tops[0].body.portList))
+    except _NotBitsError:
+        return design
+    top = f"{design.top}_with_plain_ports"
+    values = ", ".join(f".{escaped(name)}({value})" for name, value in design.parameters)
+    instance = f"{escaped(design.top)} {f'#({values}) ' if values else ''}{wrapper.unused('wrapped')}({connections});"
+    lines = [f"module {escaped(top)}({', '.join(wrapper.ports)});", *wrapper.body, instance, "endmodule\n"]
+    source = Source(f"{top}.sv", "\n".join(lines).encode())
+    return structs.replace(design, sources=(*design.sources, source), top=top, parameters=())
+
+
+class _Wrapper:
+    def __init__(self, elaborated: Elaborated) -> None:
+        self.ports: list[str] = []
+        self.body: list[str] = []
+        self._elaborated = elaborated
+        self._taken = {port.name for port in elaborated.tops[0].body.portList}
+
+    def unused(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return escaped(name)
+
+    def connect(self, symbol: Node) -> str:
+        name, port = escaped(symbol.name), port_of(symbol)
+        if symbol.kind == _Symbol.InterfacePort:
+            self._interface(symbol)
+        elif port.width:
+            ranges = "".join(f"[{left}:{right}]" for left, right in port.unpacked)
+            element = port.width
+            for left, right in port.unpacked:
+                element //= abs(left - right) + 1
+            self.ports.append(f"{port.direction} wire {'signed ' if port.signed else ''}[{element - 1}:0] {name} {ranges}")
+        elif symbol.kind == _Symbol.Port:
+            self.body.append(f"{_declaration(symbol.type, name)};")
+            self._expose(symbol.name, name, symbol.type, port.direction)
+        else:
+            raise _NotBitsError
+        return f".{name}({name})"
+
+    def _expose(self, label: str, signal: str, declared: Node, direction: Direction) -> None:
+        if direction == Direction.INOUT:
+            raise _NotBitsError
+        for suffix, part, width in _vectors(declared):
+            name = self.unused(label + suffix)
+            self.ports.append(f"{direction} wire [{width - 1}:0] {name}")
+            inner = signal + part
+            self.body.append(f"assign {inner} = {name};" if direction == Direction.INPUT else f"assign {name} = {inner};")
+
+    def _interface(self, port: Node) -> None:
+        if port.isGeneric or port.interfaceDef is None:
+            raise _NotBitsError
+        ranges, name = list(port.declaredRange or ()), escaped(port.name)
+        instance = port.connection[0]
+        while instance.kind == _Symbol.InstanceArray:
+            instance = instance.elements[0]
+        pins, links = [port_of(pin) for pin in instance.body.portList], []
+        for pin in pins:
+            if pin.direction != Direction.INPUT or pin.unpacked or not pin.width:
+                raise _NotBitsError
+            count = len(list(itertools.product(*(range(span.width) for span in ranges))))
+            wire = self.unused(f"{port.name}_{pin.name}")
+            self.ports.append(f"input wire [{pin.width * count - 1}:0] {wire}")
+            links.append(f".{escaped(pin.name)}({wire})")
+        dimensions = "".join(f"[{span.left}:{span.right}]" for span in ranges)
+        self.body.append(f"{escaped(port.interfaceDef.name)} {name} {dimensions}({', '.join(links)});")
+        signals = [pair for pair in self._signals(instance.body, port.modport) if pair[0].name not in {pin.name for pin in pins}]
+        for indices in itertools.product(*(range(span.lower, span.upper + 1) for span in ranges)):
+            label, element = "_".join([port.name, *map(str, indices)]), name + "".join(f"[{index}]" for index in indices)
+            for signal, direction in signals:
+                self._expose(f"{label}_{signal.name}", f"{element}.{escaped(signal.name)}", signal.type, direction)
+
+    def _signals(self, body: Node, modport: str) -> Iterator[tuple[Node, Direction]]:
+        """What the module can read or drive. A signal is an input if neither it nor the interface drives it."""
+        listed = [member for member in body.find(modport) if member.kind == _Symbol.ModportPort] if modport else []
+        if any(member.explicitConnection or member.direction.name not in ("In", "Out") for member in listed):
+            raise _NotBitsError
+        outputs = {member.name for member in listed if member.direction.name == "Out"}
+        for signal in (member for member in body if member.kind in (_Symbol.Variable, _Symbol.Net)):
+            is_driven = signal.name in outputs or self._elaborated.drivers(signal)
+            yield signal, Direction.OUTPUT if is_driven else Direction.INPUT
+
+
+def _declaration(declared: Node, name: str) -> str:
+    """An unpacked structure is compatible only with itself, so it needs the name of its typedef."""
+    while declared.kind == _Symbol.FixedSizeUnpackedArrayType:
+        name, declared = f"{name} [{declared.fixedRange.left}:{declared.fixedRange.right}]", declared.elementType
+    if declared.kind != _Symbol.TypeAlias or "." in declared.lexicalPath:
+        raise _NotBitsError
+    return f"{declared.lexicalPath} {name}"
+
+
+def _vectors(declared: Node) -> Iterator[tuple[str, str, int]]:
+    """The packed parts of a type: an ending for the name of each one's port, its selects, and its width."""
+    kind = declared.canonicalType
+    if kind.isIntegral:
+        yield "", "", kind.bitWidth
+        return
+    if kind.kind == _Symbol.FixedSizeUnpackedArrayType:
+        indices = range(kind.fixedRange.lower, kind.fixedRange.upper + 1)
+        parts = [(f"_{index}", f"[{index}]", kind.elementType) for index in indices]
+    elif kind.kind == _Symbol.UnpackedStructType:
+        parts = [(f"_{field.name}", f".{escaped(field.name)}", field.type) for field in kind if field.kind == _Symbol.Field]
+    else:
+        raise _NotBitsError
+    for ending, select, inner in parts:
+        yield from ((ending + more, select + deeper, width) for more, deeper, width in _vectors(inner))
