@@ -14,6 +14,8 @@ from ..hdl.modelling.arrays import largest_array
 from ..hdl.modelling.black_boxes import cut
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.stale_reads import stale_read
+from ..hdl.parameter_values import effective_values
+from ..hdl.plain_ports import with_plain_ports
 from ..hdl.scope import Scope
 from ..netlist.circuit import Circuit, Unmodelled, netlist
 from ..netlist.simulation import simulate
@@ -83,6 +85,11 @@ def compare(
         system = TransitionSystem(interface, reset=False)
         assumed(system, reference, assume, deadline)  # only to refuse bad ones
         return Comparison(Equivalence.EQUIVALENT, Method.IDENTICAL, scope=scope_of(reference, system))
+    values = effective_values(reference)
+    reference, candidate = with_plain_ports(reference), with_plain_ports(candidate)
+    interface = hdl.interface(reference) or interface
+    if reason := port_difference(interface, hdl.interface(candidate) or theirs):
+        return Comparison(Equivalence.DIFFERENT, Method.PORTS, reason=reason)
     if odd := next((port.name for port in interface.ports if not port.width), None):
         reason = f"The port `{odd}` is not made of bits. Wrap each design in a module with plain ports."
         return Comparison(Equivalence.UNKNOWN, reason=reason)
@@ -93,7 +100,8 @@ def compare(
     reference, candidate = opened.reference, opened.candidate
     interface = hdl.interface(reference) or interface
     found = _Decision((reference, candidate), interface, assume, deadline, seconds).reached()
-    return structs.replace(found, scope=structs.replace(found.scope, black_boxes=opened.instances))
+    scope = structs.replace(found.scope, parameters=(values,) if values else (), black_boxes=opened.instances)
+    return structs.replace(found, scope=scope)
 
 
 class _Decision:

@@ -63,7 +63,9 @@ class _Wrapper:
             element = port.width
             for left, right in port.unpacked:
                 element //= abs(left - right) + 1
-            self.ports.append(f"{port.direction} wire {'signed ' if port.signed else ''}[{element - 1}:0] {name} {ranges}")
+            self.ports.append(
+                f"{port.direction} wire {'signed ' if port.signed else ''}[{element - 1}:0] {name} {ranges}"
+            )
         elif symbol.kind == _Symbol.Port:
             self.body.append(f"{_declaration(symbol.type, name)};")
             self._expose(symbol.name, name, symbol.type, port.direction)
@@ -78,7 +80,9 @@ class _Wrapper:
             name = self.unused(label + suffix)
             self.ports.append(f"{direction} wire [{width - 1}:0] {name}")
             inner = signal + part
-            self.body.append(f"assign {inner} = {name};" if direction == Direction.INPUT else f"assign {name} = {inner};")
+            self.body.append(
+                f"assign {inner} = {name};" if direction == Direction.INPUT else f"assign {name} = {inner};"
+            )
 
     def _interface(self, port: Node) -> None:
         if port.isGeneric or port.interfaceDef is None:
@@ -97,9 +101,16 @@ class _Wrapper:
             links.append(f".{escaped(pin.name)}({wire})")
         dimensions = "".join(f"[{span.left}:{span.right}]" for span in ranges)
         self.body.append(f"{escaped(port.interfaceDef.name)} {name} {dimensions}({', '.join(links)});")
-        signals = [pair for pair in self._signals(instance.body, port.modport) if pair[0].name not in {pin.name for pin in pins}]
+        signals = [
+            pair
+            for pair in self._signals(instance.body, port.modport)
+            if pair[0].name not in {pin.name for pin in pins}
+        ]
         for indices in itertools.product(*(range(span.lower, span.upper + 1) for span in ranges)):
-            label, element = "_".join([port.name, *map(str, indices)]), name + "".join(f"[{index}]" for index in indices)
+            label, element = (
+                "_".join([port.name, *map(str, indices)]),
+                name + "".join(f"[{index}]" for index in indices),
+            )
             for signal, direction in signals:
                 self._expose(f"{label}_{signal.name}", f"{element}.{escaped(signal.name)}", signal.type, direction)
 
@@ -133,7 +144,9 @@ def _vectors(declared: Node) -> Iterator[tuple[str, str, int]]:
         indices = range(kind.fixedRange.lower, kind.fixedRange.upper + 1)
         parts = [(f"_{index}", f"[{index}]", kind.elementType) for index in indices]
     elif kind.kind == _Symbol.UnpackedStructType:
-        parts = [(f"_{field.name}", f".{escaped(field.name)}", field.type) for field in kind if field.kind == _Symbol.Field]
+        parts = [
+            (f"_{field.name}", f".{escaped(field.name)}", field.type) for field in kind if field.kind == _Symbol.Field
+        ]
     else:
         raise _NotBitsError
     for ending, select, inner in parts:

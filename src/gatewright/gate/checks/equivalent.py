@@ -11,6 +11,7 @@ from ...formal.engine import Method
 from ...formal.equivalence import Comparison, Equivalence, compare
 from ...formal.parameter_sweep import Attempt, sweep
 from ...hdl import Design
+from ...hdl.plain_ports import with_plain_ports
 from ...hdl.scope import ParameterSet, Scope, describe_parameters
 from ...hdl.unelaborated import changed_and_unelaborated
 from ...pack import Equivalent, Pack, assemble, design_of
@@ -158,7 +159,7 @@ def summary(found: Comparison, candidate: Design) -> str:
     if found.verdict == Equivalence.EQUIVALENT:
         return f"Proved by {found.method}."
     if found.counterexample:
-        return f"The outputs differ, {describe(found.counterexample, candidate)}"
+        return f"The outputs differ, {describe(found.counterexample, with_plain_ports(candidate))}"
     searched = f"There is no difference in the first {found.depth} steps. " if found.depth else ""
     return searched + found.reason
 
@@ -169,12 +170,16 @@ def evidence_files(found: Comparison, candidate: Design) -> dict[str, str]:
         return {}
     if found.scope.black_boxes:
         return {"counterexample.vcd": vcd(counterexample)}
-    interface = hdl.interface(candidate)
+    wrapped = with_plain_ports(candidate)
+    interface, wrapper = (
+        hdl.interface(wrapped),
+        "".join(source.text for source in wrapped.sources[len(candidate.sources) :]),
+    )
     assert interface, "it has been simulated"
     parameters = [pair for pair in candidate.parameters if pair[0] in interface.parameters]
     return {
         "counterexample.vcd": vcd(counterexample),
-        "counterexample.sv": standalone(interface, counterexample, parameters=parameters),
+        "counterexample.sv": standalone(interface, counterexample, parameters=parameters) + wrapper,
     }
 
 

@@ -2,6 +2,7 @@
 
 from ... import hdl
 from ...hdl import Source
+from ...hdl.plain_ports import with_plain_ports
 from ...hdl.queries import delay_only_block
 from ...pack import Synthesize
 from ...synthesis.attribution import explain
@@ -19,6 +20,7 @@ def run(check: Synthesize, trial: Trial) -> Finding:
         return unbuilt(f"The design does not compile.\n{trial.describe(faults)}")
     if where := delay_only_block(sealed):  # Yosys is told to ignore delays, so it would drop the block
         return failed(f"{where}: this block is timed by delays alone, so it cannot be synthesised.")
+    sealed = with_plain_ports(sealed)
     result = synthesise(sealed, [Source(path, trial.pack.files[path]) for path in check.liberty], check.timeout)
     if isinstance(result, Unsynthesised):
         verdict = Verdict.UNKNOWN if result.timed_out else Verdict.FAIL

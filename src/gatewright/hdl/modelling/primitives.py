@@ -83,7 +83,11 @@ def _module(declaration: Node, is_delayed: bool) -> str:
         body, value = "", _choice(rows, inputs)
     else:
         initial = declaration.body.initialStmt
-        starts = [initial.value] if initial else [port.initializer.expr for port in _outputs(declaration) if port.initializer]
+        starts = (
+            [initial.value]
+            if initial
+            else [port.initializer.expr for port in _outputs(declaration) if port.initializer]
+        )
         start = "".join(f" = {_spelling([value])}" for value in starts)
         if not (process := _process(rows, inputs)):
             return ""
@@ -141,7 +145,9 @@ def _process(rows: Sequence[_Row], inputs: Sequence[str]) -> str:
         acting = [*by_level, *(row for row in rows if row.takes_edge(clock))]
         fired = ((new, state, result) for edge, new, state, result in changes if edge in events)
         if all((_looked_up(acting, new, state) or "x") == result for new, state, result in fired):
-            listed = " or ".join(f"{'posedge' if level == '1' else 'negedge'} {inputs[place]}" for place, level in events)
+            listed = " or ".join(
+                f"{'posedge' if level == '1' else 'negedge'} {inputs[place]}" for place, level in events
+            )
             known = " & ".join(_is_at(inputs[place], "b") for place, _ in events)
             clocked = f"{known} ? ({_choice(acting[len(by_level) :], inputs)}) : 1'bx"
             return f"always @({listed}) {_STATE} <= {_choice(by_level, inputs, clocked)};"
