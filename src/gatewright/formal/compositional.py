@@ -8,24 +8,20 @@ import itertools
 import logging
 import random
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from ..hdl import Design, Interface, Reset
-from ..hdl.modelling.constructs import UnmodelledError
 from ..netlist.circuit import READ_SECONDS, require_ports, with_evidence
-from ..netlist.compared_constants import fields
 from ..netlist.frontend import Reading, shared_reading
 from ..netlist.logic import FALSE
-from ..netlist.memories import View, guess_view, starts_alike
+from ..netlist.memories import View
 from ..netlist.shared_logic import SharedLogic, Side
-from ..netlist.stimulus import RESET_STEPS
 from ..tools import in_parallel
 from .abc import Pdr, Sat
 from .matched_miter import Abstraction, MatchedMiter, Obligation, Part, Values
-from .simulation import RandomSimulator
+from .matching import Runs, by_name, by_simulation, memory_views, simulate, without
 from .transition_system import Witness
 
 _log = logging.getLogger(__name__)
@@ -33,9 +29,7 @@ _CONTROL_BITS = 8
 """A register this narrow is taken for control. It is put back before any of the datapath when a cut is widened."""
 _MANY_FLIP_FLOPS, _FEWEST_GATES = 200, 30
 _MOST_NAMED = 6
-_LANES, _STEPS = 512, 64
-_Signature = tuple[tuple[int, ...], tuple[int, ...]]
-"""In each step of a simulation, the lanes in which a bit is 1, and those in which it is 0."""
+_LANES = 512
 
 
 class Outcome(Struct, frozen=True):
@@ -78,7 +72,10 @@ class Parts(Struct, frozen=True):
 
     @property
     def is_large(self) -> bool:
-        return bool(self.reference.module.memories) or self.reference.module.flip_flops > _MANY_FLIP_FLOPS
+        module = self.reference.module
+        return (
+            module.flip_flops + sum(shape.width * shape.size for shape in module.memories.values()) > _MANY_FLIP_FLOPS
+        )
 
     @property
     def is_netlist(self) -> bool:
@@ -90,58 +87,69 @@ class Parts(Struct, frozen=True):
         is_flat = all(len(cell.pins.get("Y") or cell.pins.get("Q") or cell.pins) == 1 for cell in gates)
         return is_flat and len(gates) > max(_FEWEST_GATES, 2 * len(wanted))
 
-    def prove(self, deadline: float, two_state: bool) -> Outcome:
-        """With `two_state`, a proof about hardware will do where X cannot be followed. Raises UnmodelledError.
+
+class Prover:
+    """Raises UnmodelledError. What one call of `run` has worked out serves the next."""
+
+    def __init__(self, parts: Parts, two_state: bool) -> None:
+        """With `two_state`, a proof about hardware will do where X cannot be followed.
 
         Unless the candidate is a netlist, that is only if four-state simulation shows no difference.
         """
-        try:
-            return _Prover(self.interface, self.reference, self.candidate, deadline).run(self.is_netlist, two_state)
-        except RecursionError:
-            raise UnmodelledError("The logic is too deep.") from None
-
-
-class _Prover:
-    def __init__(self, interface: Interface, reference: Reading, candidate: Reading, deadline: float) -> None:
-        self._shared, self._reading, self._deadline = SharedLogic(interface), candidate, deadline
-        self._reference = self._shared.lower(reference)
+        reference, candidate = parts.reference, parts.candidate
+        self._shared, self._deadline, self._is_netlist = SharedLogic(parts.interface), 0.0, parts.is_netlist
+        self._original = self._shared.lower(reference)
+        # Banks are views of one memory, so the design with fewer memories is the one that the other is matched to.
+        self._swapped = 0 < len(candidate.module.memories) < len(reference.module.memories)
+        self._reference = self._shared.lower(candidate) if self._swapped else self._original
+        self._reading = reference if self._swapped else candidate
         self._views: dict[str, View] = {}
         self._sides: dict[frozenset[tuple[int, int]], Side] = {}
         self._miters: dict[tuple[Side, Values], MatchedMiter] = {}
         self._samples: dict[MatchedMiter, tuple[Abstraction, list[Part]]] = {}
+        self._simulated: dict[Values, Runs] = {}
+        self._tried: set[MatchedMiter] = set()
         self._unsettled: tuple[Part, ...] = ()
-        self._by_name = self._matches_by_name()
+        self._by_name = by_name(self._reference, self._reading, is_renaming_likely=not self._is_netlist)
         if candidate.module.memories:
-            self._views = self._match_memories(self._candidate(self._by_name))
+            self._views = memory_views(self._shared, self._reference, self._candidate(self._by_name))
             self._sides.clear()
+        has_copies = any(a.overlaps(b) for a, b in itertools.combinations(self._views.values(), 2))
+        self._two_state = two_state and not has_copies and not self._swapped
 
-    def run(self, is_netlist: bool, two_state: bool) -> Outcome:
-        four, two = Values.FOUR_STATE, Values.TWO_STATE
-        two_state = two_state and not any(a.overlaps(b) for a, b in itertools.combinations(self._views.values(), 2))
+    def run(self, deadline: float, patience: float) -> Outcome:
+        """`patience` is how many seconds each search from power-up may take, which a difference can make endless."""
+        self._deadline, four, two = deadline, Values.FOUR_STATE, Values.TWO_STATE
         if self._holds_in_any_state(self._by_name, four):
-            return Outcome(self._shared.interface, four)
-        matches = None if is_netlist else self._matches_by_simulation(four)
-        if matches is None and not is_netlist:
-            return Outcome(self._shared.interface, unsettled=self._unsettled)
-        if matches is not None and matches != self._by_name and self._holds_in_any_state(matches, four):
-            return Outcome(self._shared.interface, four)
-        if two_state and self._holds_in_any_state(self._by_name, two):
-            return Outcome(self._shared.interface, two)
-        if matches is not None and self._holds_from_power_up(matches, four, self._left() / (3 if two_state else 1)):
-            return Outcome(self._shared.interface, four, self._resets)
-        if two_state and self._left() > 0 and (matches := self._matches_by_simulation(two)) is not None:
-            if matches != self._by_name and self._holds_in_any_state(matches, two):
-                return Outcome(self._shared.interface, two)
-            if self._holds_from_power_up(matches, two, self._left()):
-                return Outcome(self._shared.interface, two, self._resets)
-        return Outcome(self._shared.interface, unsettled=self._unsettled)
+            return self._outcome(four)
+        if not self._is_netlist:
+            if (matches := self._matches_by_simulation(four)) is None:
+                return self._outcome(None)
+            if self._holds_in_any_state(matches, four):
+                return self._outcome(four)
+            if self._two_state and self._holds_in_any_state(self._by_name, two):
+                return self._outcome(two)
+            share = self._left() / (2 if self._two_state else 1)
+            if self._holds_from_power_up(matches, four, min(patience, share)):
+                return self._outcome(four, self._resets)
+        if self._two_state and self._holds_in_any_state(self._by_name, two):
+            return self._outcome(two)
+        if self._two_state and self._left() > 0 and (matches := self._matches_by_simulation(two)) is not None:
+            if self._holds_in_any_state(matches, two):
+                return self._outcome(two)
+            if self._holds_from_power_up(matches, two, min(patience, self._left())):
+                return self._outcome(two, self._resets)
+        return self._outcome(None)
+
+    def _outcome(self, proved: Values | None, resets: tuple[Reset, ...] = ()) -> Outcome:
+        return Outcome(self._shared.interface, proved, resets, () if proved else self._unsettled)
 
     def _left(self) -> float:
         return self._deadline - time.monotonic()
 
     @functools.cached_property
     def _resets(self) -> tuple[Reset, ...]:
-        shared, side = self._shared, self._reference
+        shared, side = self._shared, self._original
         shared.interface, needs_reset = with_evidence(shared.logic, side.module, shared.interface, shared.inputs, side)
         is_initialised = any(cell.kind == "$meminit_v2" for cell in side.module.cells)
         needs_reset = needs_reset and (shared.interface.clocking.demands_reset or not is_initialised)
@@ -156,88 +164,25 @@ class _Prover:
     def _miter(self, matches: Mapping[int, int], values: Values) -> MatchedMiter:
         key = self._candidate(matches), values
         if key not in self._miters:
-            self._miters[key] = MatchedMiter(self._shared, self._reference, *key)
+            self._miters[key] = MatchedMiter(self._shared, self._reference, *key, self._swapped)
         return self._miters[key]
 
-    def _start_alike(self, ours: int, theirs: int) -> bool:
-        return self._reading.module.start(ours) == self._reference.module.start(theirs)
-
-    def _matches_by_name(self) -> dict[int, int]:
-        wires, stored = self._reference.module.wires, self._reference.storage
-        return {
-            ours: theirs
-            for name, bits in self._reading.module.wires.items()
-            if name[0] == "\\" and len(wires.get(name, ())) == len(bits)
-            for ours, theirs in zip(bits, wires[name], strict=True)
-            if theirs in stored and self._start_alike(ours, theirs)
-        }
-
-    def _match_memories(self, candidate: Side) -> dict[str, View]:
-        """By what is written to them, or else by name, or else by shape."""
-        reference, views = self._reference, {}
-        for name, ports in candidate.write_ports.items():
-            shape, others = candidate.module.memories[name], sorted(reference.write_ports, key=name.__ne__)
-            whole = [View.whole(other, shape) for other in others if reference.module.memories[other] == shape]
-            guesses = [
-                guess_view(other, theirs, ours, self._shared.sample)
-                for other in others
-                for theirs in reference.write_ports[other]
-                for ours in ports[:1]
-            ]
-            written_alike = [view for view in whole if any(guess and guess.of == view.of for guess in guesses)]
-            for view in (*written_alike, *filter(None, guesses), *whole):
-                if starts_alike(view, reference.module, candidate.module, name):
-                    views[name] = view
-                    break
-        return views
-
     def _matches_by_simulation(self, values: Values) -> dict[int, int] | None:
-        """The named matches that random runs bear out, and new ones between bits that change alike.
-
-        None if the runs show different outputs.
-        """
-        miter = self._miter({}, values)
-        reference, candidate = miter.reference, miter.candidate
-        held = [stored.held for side in (reference, candidate) for stored in side.storage.values()]
-        whole = Abstraction(miter, held, self._resets, watched=held, from_zero=True)
-        whole.system.fields = fields(reference.module)
-        outputs = {part: failure for part, failure in whole.failures.items() if part[0] == Obligation.OUTPUT}
-        rails = [whole.copy(rail) for bit in held for rail in bit[:2]]
-        columns = RandomSimulator(whole.system, [*outputs.values(), *rails]).run(_LANES, _STEPS)
-        first = RESET_STEPS if values == Values.TWO_STATE else 0  # all zeros need not be a state of both designs
-        differing = tuple(part for part, column in zip(outputs, columns, strict=False) if any(column[first:]))
-        _log.info("simulated %d stored bits, %s: %d outputs differ", len(held), values.name, len(differing))
-        if differing and not candidate.write_ports:  # these runs do not remember what a memory holds
-            self._unsettled = differing
+        """None if random runs show different outputs."""
+        if values not in self._simulated:
+            self._simulated[values] = simulate(self._miter({}, values), self._resets)
+        runs, candidate = self._simulated[values], self._candidate({})
+        if runs.differing and not candidate.write_ports:  # these runs do not remember what a memory holds
+            self._unsettled = runs.differing
             return None
-        runs = iter(tuple(column[first:]) for column in columns[len(outputs) :])
-        signatures = {bit: (next(runs), next(runs)) for bit in held}
-        owners = defaultdict(list)
-        for theirs, stored in reference.storage.items():
-            owners[signatures[stored.held]].append(theirs)
-        matches, disproved, taken = {}, set(), set(self._by_name.values())
-        for ours, stored in candidate.storage.items():
-            alike = [theirs for theirs in owners[signatures[stored.held]] if min(ours, theirs) >= 0]
-            if ours in self._by_name:
-                wanted = signatures[reference.storage[self._by_name[ours]].held]
-                is_covered = values == Values.TWO_STATE and _covers(wanted, signatures[stored.held])
-                if self._by_name[ours] not in alike and not is_covered:
-                    disproved.add(candidate.name_of(ours))
-            elif len(alike) == 1 and alike[0] not in taken and self._start_alike(ours, alike[0]):
-                matches[ours] = alike[0]
-                taken.add(alike[0])  # two copies of one register need not power up alike
-        return self._without(self._by_name | matches, disproved, candidate)
-
-    @staticmethod
-    def _without(matches: Mapping[int, int], names: Iterable[str], candidate: Side) -> dict[int, int]:
-        dropped = set(names)
-        return {ours: theirs for ours, theirs in matches.items() if candidate.name_of(ours) not in dropped}
+        return by_simulation(self._reference, candidate, self._by_name, runs)
 
     def _holds_in_any_state(self, matches: Mapping[int, int], values: Values) -> bool:
         """Combinational equivalence, with every register a cut point."""
-        if self._left() <= 0:
+        if self._left() <= 0 or (miter := self._miter(matches, values)) in self._tried:
             return False
-        cut, failing = self._sampled(self._miter(matches, values))
+        self._tried.add(miter)
+        cut, failing = self._sampled(miter)
         self._unsettled = tuple(failing or cut.failures)
         if failing or cut.system.bad == FALSE:
             return not failing
@@ -289,7 +234,7 @@ class _Prover:
                 if not answer.witness or time.monotonic() > deadline:
                     return False
             false = (name for kind, name in self._unsettled if kind == Obligation.REGISTER)
-            fewer = self._without(matches, false, miter.candidate)
+            fewer = without(matches, false, miter.candidate)
             if fewer == matches:
                 return False
             matches = fewer
@@ -325,9 +270,3 @@ def _leaning_bits(draw: random.Random) -> int:
     """Random samples of one variable. Two thirds of them lean to 1 or to 0, so that wide words are often all known."""
     first, second, third, fourth = (draw.getrandbits(_LANES) for _ in range(4))
     return first | (first | second | third | fourth) << _LANES | (first & second & third) << 2 * _LANES
-
-
-def _covers(wanted: _Signature, actual: _Signature) -> bool:
-    """Whether a bit has the wanted value wherever that is not X."""
-    rails = zip(wanted, actual, strict=True)
-    return not any(ours & ~theirs for columns in rails for ours, theirs in zip(*columns, strict=True))

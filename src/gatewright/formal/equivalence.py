@@ -2,6 +2,7 @@
 
 import enum
 import logging
+import math
 import time
 from collections.abc import Sequence
 
@@ -18,17 +19,18 @@ from ..hdl.parameter_values import effective_values
 from ..hdl.plain_ports import with_plain_ports
 from ..hdl.scope import Scope
 from ..netlist.circuit import Circuit, Unmodelled, netlist
+from ..netlist.logic import TRUE
 from ..netlist.simulation import simulate
 from ..sim import Failure, Simulator, Waves, replay, simulator_for
 from ..sim.races import is_stimulus_race
 from ..tools import in_parallel
 from .assumptions import assumed
-from .compositional import Parts, describe_unsettled
+from .compositional import Parts, Prover, describe_unsettled
 from .engine import Answer, Method
 from .matched_miter import Part, Values
 from .portfolio import search
 from .scope import scope_of
-from .simulation import random_inputs
+from .simulation import random_inputs, revisiting
 from .transition_system import TransitionSystem
 
 _log = logging.getLogger(__name__)
@@ -112,20 +114,21 @@ class _Decision:
     ) -> None:
         self._designs, self._interface, self._assume = designs, interface, assume
         self._deadline, self._seconds = deadline, seconds
+        self._prover: Prover | None = None
         self._unsettled: Sequence[Part] = ()
 
     def reached(self) -> Comparison:
         largest = max(map(largest_array, self._designs))
         parts = self._parts(memories=largest >= _LARGE_MEMORY_BITS)
-        if parts and (parts.is_large or parts.is_netlist):
-            if found := self._in_parts(parts, two_state=True):
-                return found
-            parts = None
+        is_large = bool(parts and (parts.is_large or parts.is_netlist))
+        if parts and is_large and (found := self._in_parts(parts, patience=_FIRST_TRY_SECONDS)):
+            return found
         clocks = self._interface.clocking.clock_names
         circuits = in_parallel(lambda design: netlist(design, clocks), self._designs, jobs=2)
-        if 0 < largest < _LARGE_MEMORY_BITS and any(isinstance(circuit, Unmodelled) for circuit in circuits):
-            parts = self._parts(memories=True)  # two blocks may write to a memory, though not to a register
-            if parts and parts.reference.module.memories and (found := self._in_parts(parts, two_state=False)):
+        if largest and any(isinstance(circuit, Unmodelled) for circuit in circuits):
+            if largest < _LARGE_MEMORY_BITS:  # two blocks may write to a memory, though not to a register
+                parts, self._prover = self._parts(memories=True), None
+            if parts and parts.reference.module.memories and (found := self._in_parts(parts)):
                 return found
         return self._as_a_whole(circuits, parts)
 
@@ -138,10 +141,11 @@ class _Decision:
         except UnmodelledError:  # the whole netlist will say why
             return None
 
-    def _in_parts(self, parts: Parts, two_state: bool) -> Comparison | None:
+    def _in_parts(self, parts: Parts, patience: float = math.inf) -> Comparison | None:
         """A proof, or a difference that the simulator came upon while it checked the proof."""
         try:
-            outcome = parts.prove(self._share_of_time(0.6), two_state)
+            self._prover = self._prover or Prover(parts, two_state=parts.is_large or parts.is_netlist)
+            outcome = self._prover.run(self._share_of_time(0.75), patience)
         except UnmodelledError as error:
             _log.info("not compared in parts: %s", error)
             return None
@@ -162,7 +166,7 @@ class _Decision:
         return None if found.verdict == Equivalence.UNKNOWN else structs.replace(found, scope=scope)
 
     def _as_a_whole(self, circuits: Sequence[Circuit | Unmodelled], parts: Parts | None) -> Comparison:
-        """`parts` have not been tried yet."""
+        """If the first try decides nothing, the parts get more time."""
         first, second = circuits
         interface = first.interface if isinstance(first, Circuit) else self._interface
         system = TransitionSystem(interface, reset=not isinstance(first, Circuit) or first.needs_reset)
@@ -171,7 +175,11 @@ class _Decision:
         pair = _SimulatorCheck(self._designs, circuits)
         if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
             cause = next(circuit.diagnostic for circuit in circuits if isinstance(circuit, Unmodelled))
-            return structs.replace(pair.sample(system, allowed, 600, _unmodelled(cause)), scope=scope)
+            undecided = _unmodelled(cause)
+            if open_parts := describe_unsettled(self._unsettled):
+                reason = "No proof was found with the memories kept whole, and simulation showed no difference."
+                undecided = Comparison(Equivalence.UNKNOWN, Method.PARTS, reason=reason, detail=open_parts)
+            return structs.replace(pair.sample(system, allowed, 600, undecided), scope=scope)
         (wanted, restless), (actual, unsettled) = system.add(first), system.add(second)
         wrong = system.logic.some(
             [restless, unsettled, *(system.words.violates(actual[name], wanted[name]) for name in wanted)]
@@ -184,8 +192,9 @@ class _Decision:
 
         answer = Answer(Method.NONE)
         if parts and parts.reference.module.flip_flops:
-            answer = reachable(wrong, min(self._share_of_time(0.3), time.monotonic() + _FIRST_TRY_SECONDS))
-            if not answer.proved and not answer.witness and (found := self._in_parts(parts, two_state=False)):
+            first_try = _FIRST_TRY_SECONDS * (3 if parts.is_large else 1)
+            answer = reachable(wrong, min(self._share_of_time(0.3), time.monotonic() + first_try))
+            if not answer.proved and not answer.witness and (found := self._in_parts(parts)):
                 return found
         if not answer.proved and not answer.witness:
             answer = reachable(wrong)
@@ -284,7 +293,10 @@ class _SimulatorCheck:
 
     def sample(self, system: TransitionSystem, allowed: int, steps: int, otherwise: Comparison) -> Comparison:
         """Random inputs in the simulator, which sees what no netlist does. A proof stands only if the two agree."""
-        waves = system.waves(random_inputs(system, allowed, steps))
+        inputs = random_inputs(system, allowed, steps)
+        if allowed == TRUE and max(map(largest_array, self._designs)) >= _LARGE_MEMORY_BITS:
+            inputs += revisiting(system, random_inputs(system, allowed, 4 * steps))
+        waves = system.waves(inputs)
         if not len(waves):
             return otherwise
         seen = self.run(waves, otherwise.method)

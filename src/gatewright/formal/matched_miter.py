@@ -37,7 +37,8 @@ Part = tuple[Obligation, str]
 
 
 class MatchedMiter:
-    def __init__(self, shared: SharedLogic, reference: Side, candidate: Side, values: Values) -> None:
+    def __init__(self, shared: SharedLogic, reference: Side, candidate: Side, values: Values, swapped: bool) -> None:
+        """If the designs are `swapped`, it is the candidate's outputs that are wanted."""
         self.shared, self.reference, self.candidate, self.values = shared, reference, candidate, values
         self.originals = {stored.held: stored for stored in reference.storage.values()}
         self.matched = {stored.held for stored in candidate.storage.values() if stored.held in self.originals}
@@ -46,8 +47,9 @@ class MatchedMiter:
         self.latches: list[tuple[Part, int]] = []
         """The failures that can also come at power-up, while the inputs are X."""
         for name, word in reference.outputs.items():
-            if candidate.outputs[name] != word:
-                self._require((Obligation.OUTPUT, name), shared.words.violates(candidate.outputs[name], word))
+            actual, wanted = (word, candidate.outputs[name]) if swapped else (candidate.outputs[name], word)
+            if actual != wanted:
+                self._require((Obligation.OUTPUT, name), shared.words.violates(actual, wanted))
         for bit, stored in candidate.storage.items():
             original = self.originals.get(stored.held)
             if original and (original.value, original.events) != (stored.value, stored.events):

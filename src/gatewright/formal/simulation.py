@@ -1,6 +1,7 @@
 """The engines that simulate a transition system bit-parallel: with random inputs, or with every input."""
 
 import copy
+import random
 import time
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from .engine import Answer, Engine, Method
 from .transition_system import TransitionSystem, Witness
 
 _LANE_BITS, _STEP_BITS = 12, 12
+_REVISITING_STEPS, _FREE_BITS = 200, 4
 _GATE_LANES_A_SECOND = 1e11
 """What one core does at the least, to judge whether every input can be tried."""
 
@@ -59,6 +61,26 @@ def random_inputs(system: TransitionSystem, allowed: int, steps: int) -> Witness
     return [
         lanes.at(step, mask) for step, mask in enumerate(lanes.run(1 if allowed == TRUE else 4096, steps)[0]) if mask
     ]
+
+
+def revisiting(system: TransitionSystem, steps: Witness) -> Witness:
+    """The steps with each wide input kept to a few values, which ports of one width share.
+
+    A large memory then reads what it has written, at addresses that differ in their first, last and other bits.
+    """
+    draw, narrowed = random.Random(0), [set(step) for step in steps]
+    for start in range(0, len(steps), _REVISITING_STEPS):
+        fixed: dict[int, dict[int, bool]] = {}
+        for word in system.free.values():
+            if len(word) > _FREE_BITS and len(word) not in fixed:
+                ends = draw.choice([[0, 1], [len(word) - 2, len(word) - 1]])
+                free = {*ends, *draw.sample(range(len(word)), _FREE_BITS - len(ends))}
+                fixed[len(word)] = {place: draw.random() < 0.5 for place in range(len(word)) if place not in free}
+            levels = {word[place]: level for place, level in fixed.get(len(word), {}).items()}
+            for step in narrowed[start : start + _REVISITING_STEPS]:
+                step.difference_update(levels)
+                step |= {variable for variable, level in levels.items() if level}
+    return narrowed
 
 
 class RandomSimulation(Engine):

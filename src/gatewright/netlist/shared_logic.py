@@ -66,7 +66,10 @@ class SharedLogic:
         """`matches` gives, for stored bits of this design, the bits of `reference` that they are taken to equal."""
         floating: set[int] = set()
         while True:
-            side = Side(self, reading, floating, reference, matches or {}, views or {})
+            try:
+                side = Side(self, reading, floating, reference, matches or {}, views or {})
+            except RecursionError:
+                raise UnmodelledError("The logic is too deep.") from None
             found = {bit for bit, stored in side.storage.items() if stored.value[2] != FALSE}
             if found <= floating:
                 break
@@ -104,6 +107,7 @@ class Side(Lowering):
         views: Mapping[str, View],
     ) -> None:
         super().__init__(reading, shared.logic, shared.inputs, floating)
+        self.variables = reading.variables
         self.module, self.matches, self.views = reading.module, matches, views
         self.arrays: dict[str, Array] = {}
         self.write_ports: dict[str, list[WritePort]] = {}

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..design import Design
@@ -73,7 +74,7 @@ def with_primitives_as_modules(design: Design) -> Design:
 
 
 def _module(declaration: Node, is_delayed: bool) -> str:
-    output, *inputs = (escaped(name.identifier.valueText) for name in nodes(declaration.portList, Kind.IdentifierName))
+    output, *inputs = (escaped(name.valueText) for name in nodes(declaration.portList, TokenKind.Identifier))
     entries = list(declaration.body.entries)
     rows = [
         _Row(_symbols(_spelling(entry.inputs)), _spelling([entry.current]) or "?", _spelling([entry.next]))

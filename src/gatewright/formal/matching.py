@@ -1,0 +1,122 @@
+"""Guessing which registers and memories of two designs correspond. Every guess is then proved, or given up."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec import Struct
+
+from ..hdl import Reset
+from ..netlist.compared_constants import fields
+from ..netlist.frontend import Reading
+from ..netlist.memories import View, guess_view, starts_alike
+from ..netlist.rtlil import Module
+from ..netlist.shared_logic import SharedLogic, Side
+from ..netlist.stimulus import RESET_STEPS
+from ..netlist.words import Bit
+from .matched_miter import Abstraction, MatchedMiter, Obligation, Part, Values
+from .simulation import RandomSimulator
+
+_LANES, _STEPS = 512, 64
+_Signature = tuple[tuple[int, ...], tuple[int, ...]]
+"""In each step of a simulation, the lanes in which a bit is 1, and those in which it is 0."""
+
+
+class Runs(Struct, frozen=True):
+    """What two unmatched designs did under random inputs."""
+
+    values: Values
+    signatures: Mapping[Bit, _Signature]
+    differing: tuple[Part, ...]
+
+
+def by_name(reference: Side, candidate: Reading, is_renaming_likely: bool) -> dict[int, int]:
+    """For bits of the candidate, the reference's stored bits. Renamed registers of one width are paired in order."""
+    ours, theirs = candidate.module, reference.module
+    pairs = [(name, name) for name in ours.wires if name[0] == "\\" and name in theirs.wires]
+    if is_renaming_likely:
+        old = _lone_registers(theirs, reference.variables, ours)
+        for width, names in _lone_registers(ours, candidate.variables, theirs).items():
+            pairs += zip(names, old[width], strict=True) if len(names) == len(old[width]) else ()
+    return {
+        bit: original
+        for name, other in pairs
+        if len(ours.wires[name]) == len(theirs.wires[other])
+        for bit, original in zip(ours.wires[name], theirs.wires[other], strict=True)
+        if original in reference.storage and ours.start(bit) == theirs.start(original)
+    }
+
+
+def _lone_registers(module: Module, declared: Iterable[str], other: Module) -> dict[int, list[str]]:
+    """By width, and in the order of their declarations: the registers whose names the other design lacks."""
+    stored = {bit for cell in module.cells if cell.kind == "$dff" for bit in cell.pins["Q"]}
+    found = defaultdict(list)
+    for name in declared:
+        if name not in other.wires and not stored.isdisjoint(module.wires.get(name, ())):
+            found[len(module.wires[name])].append(name)
+    return found
+
+
+def without(matches: Mapping[int, int], names: Iterable[str], candidate: Side) -> dict[int, int]:
+    dropped = set(names)
+    return {ours: theirs for ours, theirs in matches.items() if candidate.name_of(ours) not in dropped}
+
+
+def simulate(miter: MatchedMiter, resets: Collection[Reset]) -> Runs:
+    held = [stored.held for side in (miter.reference, miter.candidate) for stored in side.storage.values()]
+    whole = Abstraction(miter, held, resets, watched=held, from_zero=True)
+    whole.system.fields = fields(miter.reference.module)
+    outputs = {part: failure for part, failure in whole.failures.items() if part[0] == Obligation.OUTPUT}
+    rails = [whole.copy(rail) for bit in held for rail in bit[:2]]
+    first = RESET_STEPS if miter.values == Values.TWO_STATE else 0  # all zeros need not be a state of both designs
+    seen = RandomSimulator(whole.system, [*outputs.values(), *rails]).run(_LANES, _STEPS)
+    columns = iter(tuple(column[first:]) for column in seen)
+    differing = tuple(part for part in outputs if any(next(columns)))
+    return Runs(miter.values, {bit: (next(columns), next(columns)) for bit in held}, differing)
+
+
+def by_simulation(reference: Side, candidate: Side, guesses: Mapping[int, int], runs: Runs) -> dict[int, int]:
+    """The guesses that the runs bear out, and new matches between bits that change alike."""
+    signatures, false = runs.signatures, set()
+    for ours, stored in candidate.storage.items():
+        if ours in guesses:
+            wanted, actual = signatures[reference.storage[guesses[ours]].held], signatures[stored.held]
+            if wanted != actual and not (runs.values == Values.TWO_STATE and _covers(wanted, actual)):
+                false.add(candidate.name_of(ours))
+    matches = without(guesses, false, candidate)
+    # No bit is matched twice, since two copies of one register need not power up alike.
+    taken, owners = {theirs for ours, theirs in matches.items() if ours in candidate.storage}, defaultdict(list)
+    for theirs, stored in reference.storage.items():
+        if theirs >= 0 and theirs not in taken:
+            owners[signatures[stored.held], reference.module.start(theirs)].append(theirs)
+    recoded = false & {reference.name_of(theirs) for theirs in reference.storage}
+    for ours, stored in candidate.storage.items():
+        alike = owners[signatures[stored.held], candidate.module.start(ours)]
+        if ours >= 0 and ours not in matches and len(alike) == 1 and candidate.name_of(ours) not in recoded:
+            matches[ours] = alike.pop()
+    return matches
+
+
+def _covers(wanted: _Signature, actual: _Signature) -> bool:
+    """Whether a bit has the wanted value wherever that is not X."""
+    rails = zip(wanted, actual, strict=True)
+    return not any(ours & ~theirs for columns in rails for ours, theirs in zip(*columns, strict=True))
+
+
+def memory_views(shared: SharedLogic, reference: Side, candidate: Side) -> dict[str, View]:
+    """For the candidate's memories: by what is written to them, or else by name, or else by shape."""
+    views = {}
+    for name, ports in candidate.write_ports.items():
+        shape, others = candidate.module.memories[name], sorted(reference.write_ports, key=name.__ne__)
+        whole = [View.whole(other, shape) for other in others if reference.module.memories[other] == shape]
+        guesses = [
+            guess_view(other, theirs, ours, shared.sample)
+            for other in others
+            for theirs in reference.write_ports[other]
+            for ours in ports[:1]
+        ]
+        written_alike = [view for view in whole if any(guess and guess.of == view.of for guess in guesses)]
+        for view in (*written_alike, *filter(None, guesses), *whole):
+            if starts_alike(view, reference.module, candidate.module, name):
+                views[name] = view
+                break
+    return views
