@@ -34,7 +34,7 @@ class _Row(Struct, frozen=True):
     def takes_edge(self, edge: _Edge) -> bool:
         place, new = edge
         pairs = _EDGES.get(self.inputs[place], [self.inputs[place]]) if place == self.edge else []
-        return any(_other(new) in _LEVELS[before] and new in _LEVELS[after] for before, after in pairs)
+        return any(_other(new) in _LEVELS[pair[0]] and new in _LEVELS[pair[1]] for pair in pairs)
 
     def takes_levels(self, levels: Sequence[str], state: str) -> bool:
         pairs = zip((*self.inputs, self.state), (*levels, state), strict=True)
