@@ -21,7 +21,7 @@ from ..netlist.shared_logic import SharedLogic, Side
 from ..tools import in_parallel
 from .abc import Pdr, Sat
 from .matched_miter import Abstraction, MatchedMiter, Obligation, Part, Values
-from .matching import Runs, by_name, by_simulation, memory_views, simulate, without
+from .matching import Runs, by_name, by_net_names, by_simulation, memory_views, simulate, without
 from .transition_system import Witness
 
 _log = logging.getLogger(__name__)
@@ -110,7 +110,10 @@ class Prover:
         self._simulated: dict[Values, Runs] = {}
         self._tried: set[MatchedMiter] = set()
         self._unsettled: tuple[Part, ...] = ()
-        self._by_name = by_name(self._reference, self._reading, is_renaming_likely=not self._is_netlist)
+        if self._is_netlist:
+            self._by_name = by_net_names(self._reference, self._candidate({}))
+        else:
+            self._by_name = by_name(self._reference, self._reading)
         if candidate.module.memories:
             self._views = memory_views(self._shared, self._reference, self._candidate(self._by_name))
             self._sides.clear()

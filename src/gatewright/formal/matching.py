@@ -29,14 +29,13 @@ class Runs(Struct, frozen=True):
     differing: tuple[Part, ...]
 
 
-def by_name(reference: Side, candidate: Reading, is_renaming_likely: bool) -> dict[int, int]:
+def by_name(reference: Side, candidate: Reading) -> dict[int, int]:
     """For bits of the candidate, the reference's stored bits. Renamed registers of one width are paired in order."""
     ours, theirs = candidate.module, reference.module
     pairs = [(name, name) for name in ours.wires if name[0] == "\\" and name in theirs.wires]
-    if is_renaming_likely:
-        old = _lone_registers(theirs, reference.variables, ours)
-        for width, names in _lone_registers(ours, candidate.variables, theirs).items():
-            pairs += zip(names, old[width], strict=True) if len(names) == len(old[width]) else ()
+    old = _lone_registers(theirs, reference.variables, ours)
+    for width, names in _lone_registers(ours, candidate.variables, theirs).items():
+        pairs += zip(names, old[width], strict=True) if len(names) == len(old[width]) else ()
     return {
         bit: original
         for name, other in pairs
@@ -44,6 +43,15 @@ def by_name(reference: Side, candidate: Reading, is_renaming_likely: bool) -> di
         for bit, original in zip(ours.wires[name], theirs.wires[other], strict=True)
         if original in reference.storage and ours.start(bit) == theirs.start(original)
     }
+
+
+def by_net_names(reference: Side, netlist: Side) -> dict[int, int]:
+    """A netlist splits words and arrays into bits, and names only the nets that its flip-flops drive."""
+    labels, owners = reference.stored_by_label(), {}
+    for label, ours in netlist.stored_by_label().items():
+        if label in labels and netlist.module.start(ours) == reference.module.start(labels[label]):
+            owners[labels[label]] = ours
+    return {ours: theirs for theirs, ours in owners.items()}
 
 
 def _lone_registers(module: Module, declared: Iterable[str], other: Module) -> dict[int, list[str]]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..hdl import Design, Diagnostic, errors
 from ..hdl.modelling.admission import admit
-from ..hdl.modelling.arrays import refuse_inexact_memories
+from ..hdl.modelling.arrays import array_ranges, refuse_inexact_memories
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.delays import late_signals, without_delays
 from ..hdl.modelling.primitives import with_primitives_as_modules
@@ -32,6 +32,8 @@ class Reading(Struct, frozen=True):
     sensitivity_lists: dict[str, tuple[str, ...]]
     late: dict[str, Diagnostic]
     """The wires that a delay holds up, each with why it may not be a latch."""
+    arrays: dict[str, tuple[int, int]] = {}
+    """By wire name, the left and right bounds of each unpacked array."""
 
 
 @functools.lru_cache(maxsize=4)
@@ -80,6 +82,7 @@ def read(
         frozenset(variable.wire for variable in declared if variable.has_initialiser or variable.is_two_state),
         sensitivity_lists(design, constants),
         late,
+        array_ranges(design),
     )
 
 

@@ -132,6 +132,19 @@ class Side(Lowering):
         bits = [bit for word in self.outputs.values() for bit in word]
         return [rail for bit in (*bits, *(stored.value for stored in self.storage.values())) for rail in bit]
 
+    def stored_by_label(self) -> dict[str, int]:
+        """The stored bits, by each name that a netlist could give them, such as `file[3][0]`."""
+        stored, found = {own.held: bit for bit, own in self.storage.items() if bit >= 0}, {}
+        for name, bits in self.module.wires.items():
+            left, right = self._reading.arrays.get(name, (0, 0))
+            width = len(bits) // (abs(left - right) + 1)
+            for place, bit in enumerate(bits if name[0] == "\\" else ()):
+                if (owner := stored.get(self._values.get(bit, X))) is not None:
+                    element = right + place // width * (1 if left > right else -1)
+                    word = f"{name}[{element}]" if name in self._reading.arrays else name
+                    found[f"{word}[{place % width}]" if width > 1 else word] = owner
+        return found
+
     def name_of(self, bit: int) -> str:
         """The variable that a stored bit belongs to, or nothing."""
         return self._names.get(bit, "")[1:]

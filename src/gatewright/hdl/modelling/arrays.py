@@ -19,6 +19,12 @@ def largest_array(design: Design) -> int:
     return max((int(declared.bitstreamWidth) for declared in types if declared.isUnpackedArray), default=0)
 
 
+def array_ranges(design: Design) -> dict[str, tuple[int, int]]:
+    """By wire name, the left and right bounds of each unpacked array."""
+    arrays = (variable for variable in design_nodes(design, ast.SymbolKind.Variable) if variable.type.isUnpackedArray)
+    return {wire_name(array): (array.type.fixedRange.left, array.type.fixedRange.right) for array in arrays}
+
+
 def refuse_inexact_memories(design: Design, memories: Collection[str]) -> None:
     """Yosys's `memories` start as X and take an index as unsigned. Raises UnmodelledError where that is wrong."""
     constant = evaluator(design)

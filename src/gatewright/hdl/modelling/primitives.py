@@ -17,6 +17,8 @@ from .constructs import unmodelled
 _LEVELS = {"0": "0", "1": "1", "x": "x", "b": "01", "?": "01x"}
 _EDGES = {"r": ["01"], "f": ["10"], "p": ["01", "0x", "x1"], "n": ["10", "1x", "x0"], "*": ["??"]}
 _STATE = f"{RESERVED}state"
+_SPOILT = f"{RESERVED}spoilt"
+"""Set for good once a notifier or a power pin has changed, which always makes the output X."""
 _Edge = tuple[int, str]
 """The place of an input, and the level that it goes to."""
 
@@ -55,6 +57,8 @@ def with_primitives_as_modules(design: Design) -> Design:
     if not any(b"primitive" in source.data for source in design.sources):
         return design
     rewriter, root = Rewriter(design), parse(design).root
+    for block in nodes(root, Kind.SpecifyBlock):
+        rewriter.insert_before(block, "".join(_delayed_nets(block, rewriter)))
     instantiations = nodes(root, Kind.HierarchyInstantiation, Kind.PrimitiveInstantiation)
     for declaration in nodes(root, Kind.UdpDeclaration):
         uses = [use for use in instantiations if use.type.valueText == declaration.name.valueText]
@@ -71,6 +75,19 @@ def with_primitives_as_modules(design: Design) -> Design:
                 if not instance.decl:
                     rewriter.insert_before(instance, f" {RESERVED}udp{instance.sourceRange.start.offset} ")
     return rewriter.applied()
+
+
+def _delayed_nets(block: Node, rewriter: Rewriter) -> Iterable[str]:
+    """Where timing is not checked, the delayed signals of `$setuphold` and `$recrem` are copies of the originals."""
+    copies = {}
+    for check in nodes(block, Kind.SystemTimingCheck):
+        arguments = [argument for argument in check.args if getattr(argument, "kind", None) != TokenKind.Comma]
+        if check.name.valueText in ("$setuphold", "$recrem"):
+            for event, delayed in zip(arguments[:2], arguments[7:], strict=False):
+                if delayed.kind == Kind.ExpressionTimingCheckArg:
+                    source = event.terminal if event.kind == Kind.TimingCheckEventArg else event
+                    copies[rewriter.text(delayed)] = rewriter.text(source)
+    return (f"assign {delayed} = {source}; " for delayed, source in copies.items())
 
 
 def _module(declaration: Node, is_delayed: bool) -> str:
@@ -93,6 +110,8 @@ def _module(declaration: Node, is_delayed: bool) -> str:
         if not (process := _process(rows, inputs)):
             return ""
         body, value = f"reg {_STATE}{start}; {process}", _STATE
+        if _SPOILT in process:
+            body, value = f"reg {_SPOILT} = 1'b0; {body}", f"{_SPOILT} ? 1'bx : {_STATE}"
     ports = ", ".join([f"output wire {output}", *(f"input wire {name}" for name in inputs)])
     header = f"module {escaped(declaration.name.valueText)} #(parameter {RESERVED}delay = 0) ({ports});"
     delay = f"#({RESERVED}delay)" if is_delayed else ""
@@ -141,6 +160,12 @@ def _process(rows: Sequence[_Row], inputs: Sequence[str]) -> str:
             edge, new = (place, _other(level)), [*old[:place], _other(level), *old[place + 1 :]]
             result = _looked_up([*by_level, *(row for row in rows if row.takes_edge(edge))], new, state) or "x"
             changes.append((edge, new, state, result))
+    spoilers = [
+        place
+        for place in range(len(inputs))
+        if all(result == "x" for (moved, _), _, _, result in changes if moved == place)
+    ]
+    changes = [change for change in changes if change[0][0] not in spoilers]
     events = sorted({edge for edge, _, state, result in changes if result != state})
     for clock in events:
         acting = [*by_level, *(row for row in rows if row.takes_edge(clock))]
@@ -151,7 +176,9 @@ def _process(rows: Sequence[_Row], inputs: Sequence[str]) -> str:
             )
             known = " & ".join(_is_at(inputs[place], "b") for place, _ in events)
             clocked = f"{known} ? ({_choice(acting[len(by_level) :], inputs)}) : 1'bx"
-            return f"always @({listed}) {_STATE} <= {_choice(by_level, inputs, clocked)};"
+            spoiling = " or ".join(f"posedge {inputs[place]} or negedge {inputs[place]}" for place in spoilers)
+            watch = f"always @({spoiling}) {_SPOILT} <= 1'b1;" if spoilers else ""
+            return f"always @({listed}) {_STATE} <= {_choice(by_level, inputs, clocked)}; {watch}"
     return ""
 
 
