@@ -10,10 +10,10 @@ from pathlib import Path
 
 from benchmarks.cpu import cpu_seconds
 
-from . import equivalence, properties
+from . import equivalence, parts, properties
 from .trial import Trial
 
-TRIALS = {"equivalence": equivalence.trial, "properties": properties.trial}
+TRIALS = {"equivalence": equivalence.trial, "parts": parts.trial, "properties": properties.trial}
 """By name, a function of a `random.Random` and whether to use Verilator, which gives a `Trial`."""
 
 

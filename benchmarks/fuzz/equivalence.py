@@ -18,7 +18,7 @@ def trial(draw, verilator):
     return _batch(draw) if verilator else _pair(draw)
 
 
-def _stimulus(draw, design):
+def runs_from_reset(draw, design):
     """It starts in reset. One run of them then stays out of reset, so as to reach deep state."""
     stimulus = random_stimulus(interface(design), _STEPS, lanes=64, seed=draw.getrandbits(32))
     runs = [stimulus.waves(lane) for lane in (0, *draw.sample(range(1, 64), _RUNS - 1))]
@@ -27,7 +27,7 @@ def _stimulus(draw, design):
     return [structs.replace(run, inputs={**run.inputs, "rst": reset}) for run, reset in zip(runs, resets, strict=True)]
 
 
-def _first_difference(expected, actual):
+def first_difference(expected, actual):
     found = next(Waves({}, expected=expected, outputs=actual).mismatches(), None)
     return (
         found
@@ -54,22 +54,22 @@ def _pair(draw):
         if isinstance(wanted, Failure) or isinstance(actual, Failure):
             return Trial("refused by Icarus")
         steps += 2 * len(wanted)
-        if not _first_difference(wanted.outputs, actual.outputs):
+        if not first_difference(wanted.outputs, actual.outputs):
             return result("False difference: Icarus does not show it.")
-    runs = _stimulus(draw, designs[0])
+    runs = runs_from_reset(draw, designs[0])
     for waves in runs if found.verdict == Equivalence.EQUIVALENT else runs[:1]:
         wanted, actual = in_icarus(waves)
         if isinstance(wanted, Failure) or isinstance(actual, Failure):
             return Trial("refused by Icarus")
         steps += 2 * len(waves)
-        if found.verdict == Equivalence.EQUIVALENT and (said := _first_difference(wanted.outputs, actual.outputs)):
+        if found.verdict == Equivalence.EQUIVALENT and (said := first_difference(wanted.outputs, actual.outputs)):
             return result(f"False proof: in Icarus, {said}.")
         # Whatever the verdict, a netlist that knows a value that the simulator does not give could prove a falsehood.
         for name, design, seen in zip(files, designs, (wanted, actual), strict=True):
             circuit = netlist(design, waves.clocks)
             if waves is runs[0] and not isinstance(circuit, Unmodelled) and not stale_read(design):
                 modelled = simulate(circuit, waves).outputs
-                if said := _first_difference(modelled, seen.outputs) or _first_difference(seen.outputs, modelled):
+                if said := first_difference(modelled, seen.outputs) or first_difference(seen.outputs, modelled):
                     return result(f"Inexact model: the netlist of {name} and Icarus disagree: {said}.")
     return result()
 
@@ -94,7 +94,7 @@ def _batch(draw):
             circuits[top] = design
     text = "\n".join([*sources, f"module batch({INPUTS}, {', '.join(ports)});", *instances, "endmodule\n"])
     batch = seal(Design.of(text, "batch"))
-    waves = _stimulus(draw, batch)[0]
+    waves = runs_from_reset(draw, batch)[0]
     seen = replay(batch, waves, Simulator.VERILATOR)
 
     def result(fault=""):
@@ -103,12 +103,12 @@ def _batch(draw):
     if isinstance(seen, Failure):
         return result(f"Verilator failed: {seen.message[:600]}")
     for original, twin in proved:
-        if said := _first_difference({twin: seen.outputs[original]}, seen.outputs):
+        if said := first_difference({twin: seen.outputs[original]}, seen.outputs):
             return result(f"False proof: in Verilator, {said}.")
     for top, design in circuits.items():
         if not isinstance(circuit := netlist(design, waves.clocks), Unmodelled):
             modelled = {f"{top}_{name}": column for name, column in simulate(circuit, waves).outputs.items()}
-            if said := _first_difference(modelled, seen.outputs):
+            if said := first_difference(modelled, seen.outputs):
                 return result(f"Inexact model: in Verilator, {said}.")
     return result()
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.fuzz.__main__ import run_trial
 from gatewright.formal import Equivalence, compare
 from gatewright.formal.engine import Method
 from gatewright.hdl import Design, seal
@@ -179,3 +180,8 @@ def test_a_loop_with_break():
     search = "module top(input [3:0] r, output logic [2:0] y); always_comb begin y = 4; %s end endmodule"
     first = search % "for (int i = 0; i < 4; i++) if (r[i]) begin y = i; break; end"
     assert compared(first, search % "for (int i = 3; i >= 0; i--) if (r[i]) y = i;").verdict == EQUIVALENT
+
+
+@pytest.mark.parametrize("number", range(12))
+def test_the_fuzzer_finds_no_false_proof(number):
+    assert not run_trial("parts", 0, number, verilator=False).fault

@@ -108,6 +108,8 @@ class Abstraction:
         self.system = system = TransitionSystem(shared.interface, reset=False)
         self._logic, self._is_two_state = system.logic, miter.values == Values.TWO_STATE
         self._started = system.before(TRUE) if kept is not None else FALSE
+        self._all_known = self._logic.variable()
+        """It adds no behaviour. Without it a random word would never be free of X, and SAT sweeping would be blind."""
         self._values: dict[int, int] = {}
         self._pending: list[tuple[int, Bit, int | None]] = []
         """Each register, the bit whose value it takes, and which rail. With None it is that bit, made 0 or 1."""
@@ -201,7 +203,8 @@ class Abstraction:
 
     def _cut(self, held: Bit, is_known: bool) -> None:
         logic = self._logic
-        level, known = logic.variable(), TRUE if is_known or held[1] == FALSE else logic.variable()
+        level = logic.variable()
+        known = TRUE if is_known or held[1] == FALSE else logic.either(self._all_known, logic.variable())
         floats = logic.both(known ^ 1, level) if held[2] else FALSE
         self._assign(held, (logic.both(known, level), logic.both(known, level ^ 1), floats))
 

@@ -112,8 +112,8 @@ class Side(Lowering):
         self.arrays: dict[str, Array] = {}
         self.write_ports: dict[str, list[WritePort]] = {}
         """Of each memory that is read."""
-        self.wakers: dict[tuple[str, ...], int] = {}
-        """The key in `storage` of the flag that says that one of these wires has changed since power-up."""
+        self.awake_flags: dict[tuple[Bit, ...], int] = {}
+        """For some flip-flops, the variable that says that one of them has changed since power-up."""
         self._shared, self._reference = shared, reference
         self._read_memories: list[str] = []
         for cell in self.module.cells:
@@ -155,10 +155,12 @@ class Side(Lowering):
         return super()._store(bit)
 
     def _awake_flag(self, wakers: tuple[str, ...]) -> int:
-        is_shared = self._reference and wakers in self._reference.wakers and self.matches
-        flag = -self._reference.wakers[wakers] if self._reference and is_shared else self._logic.variable()
-        self.wakers[wakers] = -flag
-        return flag
+        key = tuple(self.word([bit for name in wakers for bit in self.module.wires[name]]))
+        shared = self._reference.awake_flags if self._reference and self.matches else {}
+        if key not in self.awake_flags:
+            self.awake_flags[key] = shared.get(key) or self._logic.variable()
+            return self.awake_flags[key]
+        return self._logic.variable()
 
     def _is_awake(self, wakers: tuple[str, ...]) -> int:
         """A memory may have changed at any time."""
