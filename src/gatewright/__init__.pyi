@@ -8,6 +8,7 @@ from .api.drafting import draft_harness as draft_harness
 from .api.drafting import init as init
 from .api.equivalence import equiv as equiv
 from .api.grading import grade as grade
+from .api.harness_grading import grade_harness as grade_harness
 from .api.harnesses import check as check
 from .api.harnesses import compile_harness as compile_harness
 from .api.proving import prove as prove

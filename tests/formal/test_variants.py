@@ -12,7 +12,8 @@ from gatewright.netlist import first_mismatches, random_stimulus
 from gatewright.netlist.variants import Variants
 from gatewright.sim import Waves, replay
 from gatewright.sim.batch import Setup, run_each
-from gatewright.testing.selector_runs import unchanged, under_testbench
+from gatewright.testing.exposure import unchanged
+from gatewright.testing.selector_runs import under_testbench
 from tests.support import BENCH, COUNTER, MODEL
 
 MIXED = """\

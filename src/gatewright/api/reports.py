@@ -5,9 +5,10 @@ from pathlib import Path
 import msgspec
 
 from ..mutation.autoeval import Grade
+from ..mutation.harness_grade import HarnessGrade
 from ..report.campaign import campaign_page
 from ..report.formats import FORMATS
-from ..report.grade import grade_page
+from ..report.grade import grade_page, harness_grade_page
 from ..report.page import Page
 from ..report.run import run_page
 from ..tools import InputError, ignore_in_git, read_text, suggest, write_output
@@ -18,7 +19,7 @@ _MARK = b"\n<!-- A Gatewright report -->\n"
 
 
 def write_report(
-    subject: StrPath | Grade | None = None,
+    subject: StrPath | Grade | HarnessGrade | None = None,
     *,
     out: StrPath | None = None,
     format: str | None = None,
@@ -41,14 +42,19 @@ def write_report(
     return Path(out)
 
 
-def _page(subject: StrPath | Grade | None, folder: Path) -> Page:
+def _page(subject: StrPath | Grade | HarnessGrade | None, folder: Path) -> Page:
     if isinstance(subject, Grade):
         return grade_page(subject)
+    if isinstance(subject, HarnessGrade):
+        return harness_grade_page(subject)
     if subject and (folder / subject).is_dir():
         return campaign_page(folder / subject)
     if subject and (folder / subject).is_file():
         try:
-            return grade_page(msgspec.json.decode(read_text(folder / subject), type=Grade))
+            fields = msgspec.json.decode(text := read_text(folder / subject), type=dict)
+            if "unchecked_outputs" in fields:
+                return harness_grade_page(msgspec.json.decode(text, type=HarnessGrade))
+            return grade_page(msgspec.json.decode(text, type=Grade))
         except msgspec.DecodeError as error:
             raise InputError(f"{subject}: this is not the output of `gatewright grade --json`: {error}.") from error
     return run_page(Trace.open(folder, str(subject) if subject else None))

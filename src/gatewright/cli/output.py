@@ -2,7 +2,8 @@
 
 import enum
 import sys
-from argparse import ArgumentParser, Namespace
+import time
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,7 @@ from ..tools import GatewrightError, InputError, debug_options, debugging, stop_
 from ..tools.excerpt import printable
 from .supervisor import OUT_OF_MEMORY, STOPPED
 
+_SECONDS_BETWEEN_COUNTS = 30
 _NO_ROOM = ("can't start new thread", "can't allocate lock", "failed to map segment", "[Errno 12]", "std::bad_alloc")
 
 
@@ -68,11 +70,6 @@ def show(arguments: Namespace, value: object, text: str) -> None:
     sys.stdout.buffer.write(f"{printable(text)}\n".encode(errors="replace"))
 
 
-def model_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", default="", metavar="NAME", help="provider:name, or a name on the --base-url server")
-    parser.add_argument("--base-url", default="", metavar="URL", help="an OpenAI-compatible Chat Completions server")
-
-
 def is_interactive() -> bool:
     """Whether to animate progress. With -v, the log takes its place."""
     return sys.stderr.isatty() and not debug_options().verbose
@@ -93,3 +90,31 @@ def progress(activity: str) -> Iterator[Callable[[str], None]]:
     ) as bar:
         bar.add_task("")
         yield lambda line: console.print(printable(line))
+
+
+@contextmanager
+def counting() -> Iterator[Callable[[str, int, int], None]]:
+    """A function that takes an activity, how much of it is done, and of how much.
+
+    At a terminal it moves a bar. Elsewhere, as in CI, it prints a line now and then.
+    """
+    if not is_interactive():
+        last = time.monotonic()
+
+        def log(activity: str, done: int, total: int) -> None:
+            nonlocal last
+            if time.monotonic() - last > _SECONDS_BETWEEN_COUNTS:
+                last = time.monotonic()
+                print(printable(f"{activity}: {done} of {total}"), file=sys.stderr, flush=True)
+
+        yield log
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("")
+        yield lambda activity, done, total: bar.update(
+            task, description=printable(activity), completed=done, total=total
+        )

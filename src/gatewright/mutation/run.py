@@ -44,16 +44,18 @@ class MutationRun:
 
         A mutant that the test has no time for, or that a tool fails on, stays `unknown`: no kill and no survivor.
         """
-        alive = self.alive
+        alive = sorted({*self.alive, *self._untested})
         findings = self.mutants.run(test, alive, deadline) if alive else {}
         for number in alive:
             finding = findings.get(number)
             if finding is not None and finding.unbuilt:
                 del self.fates[number]
+                self._untested.discard(number)
             elif finding is None or finding.verdict == Verdict.UNKNOWN or finding.cause is Cause.ENVIRONMENT:
                 self._untested.add(number)
             elif finding.verdict != Verdict.PASS:
                 self.fates[number] = Fate.KILLED
+                self._untested.discard(number)
 
     def mark(self, numbers: Iterable[int], fate: Fate) -> None:
         """For fates that the caller has established."""

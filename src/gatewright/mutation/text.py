@@ -44,13 +44,13 @@ def missed(found: Sequence[Mutant], interface: Interface | None, most: int, expo
     for place, mutant in enumerate(alive[:most]):
         lines.append(f"{name(mutant)}  (undecided)" if mutant.fate == Fate.UNKNOWN else name(mutant))
         if mutant.exposure and place < exposed:
-            lines += [f"    {line}" for line in _exposure(mutant.exposure, interface).splitlines()]
+            lines += [f"    {line}" for line in exposure(mutant.exposure, interface).splitlines()]
     if len(alive) > most:
         lines.append(f"... and {len(alive) - most} more.")
     return "\n".join(lines)
 
 
-def _exposure(waves: Waves, interface: Interface | None) -> str:
+def exposure(waves: Waves, interface: Interface | None) -> str:
     step, port = next(waves.mismatches())
     rows = list(enumerate([*(cycle for cycle in cycles(waves, interface) if cycle < step), step]))
     return table(waves, rows[-_MOST_ROWS:], [port], step, "cycle" if waves.clocks else "sample")

@@ -112,11 +112,25 @@ class _Tools:
 
         return prove(file, tasks or (), seconds=seconds, out=DEFAULT_OUT)
 
-    def grade(self, testbench: str, golden: str, clocks: _Names = None, resets: _Names = None) -> object:
-        """Grade a testbench against a trusted design: whether it passes it, and how many mutants it kills."""
+    def grade(
+        self,
+        testbench: str = "",
+        golden: str = "",
+        harness: str = "harness.md",
+        limit: int = 2000,
+        clocks: _Names = None,
+        resets: _Names = None,
+    ) -> object:
+        """Score a harness's own tests by at most `limit` mutants, and say what they miss. Or grade a `testbench`
+        against a trusted design, `golden`: whether it passes it, and how many mutants it kills."""
         from ..api.grading import grade
+        from ..api.harness_grading import grade_harness
 
-        return grade(testbench, golden=golden, clocks=clocks, resets=resets)
+        if not testbench and not golden:
+            return grade_harness(harness, limit=limit, clocks=clocks, resets=resets)
+        if not testbench or not golden:
+            raise CallError("Give both `testbench` and `golden`, or neither to score the harness's tests.")
+        return grade(testbench, golden=golden, limit=limit, clocks=clocks, resets=resets)
 
     def testbench(
         self,

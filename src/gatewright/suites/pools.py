@@ -9,9 +9,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import cast
 
 from msgspec import Struct
@@ -81,18 +82,25 @@ def _serve(far: Connection, near: Connection) -> None:
 
 @contextmanager
 def _dask(plan: Plan) -> Iterator[Pool]:
+    with cluster(plan.cluster, plan.jobs, plan.out) as (executor, width, has_workers):
+        yield Pool(lambda job: executor.submit(perform, job), width, has_workers)
+
+
+@contextmanager
+def cluster(where: str, jobs: int, out: Path) -> Iterator[tuple[Executor, Callable[[], int], Callable[[], bool]]]:
+    """An executor on a Dask scheduler or a farm, and its `Pool.width` and `Pool.has_workers`. `out` is shared."""
     try:
         import distributed
     except ImportError:
         raise InputError('--cluster needs Dask. Install it with: pip install "gatewright[cluster]"') from None
     with ExitStack() as stack:
-        farm = stack.enter_context(_farm(plan)) if plan.cluster in _FARMS else None
-        if not farm and ":" not in plan.cluster:
-            raise InputError(f'--cluster takes {", ".join(_FARMS)} or a scheduler\'s address, not "{plan.cluster}".')
+        farm = stack.enter_context(_farm(where, jobs, out)) if where in _FARMS else None
+        if not farm and ":" not in where:
+            raise InputError(f'--cluster takes {", ".join(_FARMS)} or a scheduler\'s address, not "{where}".')
         try:
-            client = stack.enter_context(distributed.Client(farm or plan.cluster, set_as_default=False))
+            client = stack.enter_context(distributed.Client(farm or where, set_as_default=False))
         except (OSError, ValueError) as error:
-            raise ToolError(f"The Dask scheduler at {plan.cluster} cannot be reached: {error}") from error
+            raise ToolError(f"The Dask scheduler at {where} cannot be reached: {error}") from error
         executor = client.get_executor(pure=False)
         stack.callback(executor.shutdown, wait=False)
         last_seen = time.monotonic()
@@ -104,37 +112,33 @@ def _dask(plan: Plan) -> Iterator[Pool]:
                 return True
             if not farm and time.monotonic() - last_seen > _WORKER_SECONDS:  # a farm's queue may take hours
                 raise ToolError(
-                    f"The Dask scheduler at {plan.cluster} has had no workers for {_WORKER_SECONDS} s. "
+                    f"The Dask scheduler at {where} has had no workers for {_WORKER_SECONDS} s. "
                     "Start some, and run the command again to go on."
                 )
             return False
 
-        yield Pool(
-            lambda job: executor.submit(perform, job),
-            lambda: 2 * max(plan.jobs, sum(client.nthreads().values())),
-            has_workers,
-        )
+        yield executor, lambda: 2 * max(jobs, sum(client.nthreads().values())), has_workers
 
 
-def _farm(plan: Plan) -> AbstractContextManager[object]:
+def _farm(where: str, jobs: int, out: Path) -> AbstractContextManager[object]:
     """`jobs` batch jobs, replaced as their time runs out. Queue, memory and the like are Dask's own settings."""
     import dask.config
     import dask_jobqueue
 
     defaults = {"cores": 1, "memory": "4GB"}
-    unset = {name: value for name, value in defaults.items() if not dask.config.get(f"jobqueue.{plan.cluster}.{name}")}
+    unset = {name: value for name, value in defaults.items() if not dask.config.get(f"jobqueue.{where}.{name}")}
     scheduler = {
         "dashboard_address": "127.0.0.1:0",
-        **dask.config.get(f"jobqueue.{plan.cluster}.scheduler-options", {}),
+        **dask.config.get(f"jobqueue.{where}.scheduler-options", {}),
     }
-    kind = getattr(dask_jobqueue, _FARMS[plan.cluster])
+    kind = getattr(dask_jobqueue, _FARMS[where])
     if not shutil.which(command := kind.job_cls.submit_command):
-        raise InputError(f"--cluster {plan.cluster} needs {command} on PATH.")
+        raise InputError(f"--cluster {where} needs {command} on PATH.")
     # The workers read their keys from a shared folder, whose path Dask writes into their script without quotes.
-    shared = next((str(folder) for folder in (plan.out, cache_dir()) if shlex.quote(str(folder)) == str(folder)), None)
+    shared = next((str(folder) for folder in (out, cache_dir()) if shlex.quote(str(folder)) == str(folder)), None)
     if shared is None:
-        raise InputError(f"{plan.out}: on a farm, the path of --out may have no spaces or special characters.")
+        raise InputError(f"{out}: on a farm, the path of --out may have no spaces or special characters.")
     # A scheduler runs whatever it is sent, so it must not be open to the rest of the farm.
     farm = kind(security=True, shared_temp_directory=shared, scheduler_options=scheduler, **unset)
-    farm.adapt(minimum_jobs=plan.jobs, maximum_jobs=plan.jobs)
+    farm.adapt(minimum_jobs=jobs, maximum_jobs=jobs)
     return cast(AbstractContextManager[object], farm)

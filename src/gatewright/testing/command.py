@@ -1,10 +1,11 @@
 """The user's own shell command as a `Test`: a make target, a script, a commercial simulator."""
 
+import contextlib
 import dataclasses
 import functools
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Self
 
 from msgspec import structs
@@ -20,8 +21,8 @@ from ..sim.recording import PROBE_MODULE, Probe
 from ..tools import Files
 from .findings import Finding, Verdict
 from .flow import FlowTest, Resealable
-from .flows import FlowRecord, record_flow
-from .flows.run import PORT_LOGS
+from .flows import FlowRecord
+from .flows.run import PORT_LOGS, prepared_flow
 from .readers import still_waiting
 
 _THIS_PROCESS = uuid.uuid4().hex
@@ -51,8 +52,7 @@ class CommandTest(FlowTest):
         return dataclasses.replace(self, plusargs=(*self.plusargs, *plusargs))
 
     def run_flow(self, design: Design) -> Finding:
-        record = self._watch(design)
-        finding = record.provisional if record.simulated and record.provisional else record.finding
+        finding = _provisional(self._watch(design))
         # A timer may have ended the simulation, so a second run shows whether the test was still waiting.
         if finding.verdict == Verdict.PASS and finding.log and not finding.log.reached_end and self._waits_logged:
             place = unfinished_wait(self._watch(design, instrumented=self._waits_logged).port_log)
@@ -92,10 +92,20 @@ class CommandTest(FlowTest):
     def record_for_replay(self, design: Design) -> None:
         """None, since the recording does not show whether an input or a clock edge of the same time came first."""
 
+    @contextlib.contextmanager
+    def kept_build(self, design: Design) -> Iterator[Callable[[float], Finding]]:
+        with self._prepared(design, keeps_build=True) as start:
+            yield lambda seconds: _provisional(start(seconds))
+
     def _watch(self, design: Design, probe: Source | None = None, instrumented: Files | None = None) -> FlowRecord:
-        check = structs.replace(self.options, timeout=self.seconds)
-        return record_flow(
-            check,
+        with self._prepared(design, probe, instrumented) as start:
+            return start(self.seconds)
+
+    def _prepared(
+        self, design: Design, probe: Source | None = None, instrumented: Files | None = None, keeps_build: bool = False
+    ) -> contextlib.AbstractContextManager[Callable[[float], FlowRecord]]:
+        return prepared_flow(
+            self.options,
             self.checkout,
             design,
             bench=self.bench,
@@ -103,4 +113,10 @@ class CommandTest(FlowTest):
             plusargs=self.plusargs,
             probe=probe,
             instrumented=instrumented,
+            exchange=self.exchange,
+            keeps_build=keeps_build,
         )
+
+
+def _provisional(record: FlowRecord) -> Finding:
+    return record.provisional if record.simulated and record.provisional else record.finding

@@ -2,19 +2,30 @@
 
 import abc
 import dataclasses
+import functools
+import math
 import time
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from msgspec import Struct, structs
 
 from ..hdl import Design, Refusal
 from ..hdl.scanning import units
+from ..hdl.scope import ParameterSet
+from ..sim import Waves
 from ..tools import Files
 from .control import settled
 from .findings import Control, Finding
 from .resealing import Origin as Origin
 from .resealing import Resealable as Resealable
-from .test import Test, contested_port, with_inputs_undriven
+from .test import Report, Test, contested_port, with_inputs_undriven
+
+if TYPE_CHECKING:
+    from ..netlist.variants import Variants
+    from .flow_mutants import FlowMutants
 
 
 class Checkout(Struct, frozen=True):
@@ -48,6 +59,8 @@ class Checkout(Struct, frozen=True):
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class FlowTest(Test):
     checkout: Checkout
+    exchange: Path | None = None
+    """Under mutation testing, the folder of `testing.exchange`, which the flow must be able to write."""
 
     compiles_design: ClassVar[bool] = True
 
@@ -91,3 +104,44 @@ class FlowTest(Test):
 
     def observe(self, design: Design) -> Finding:
         return self.run_flow(design)
+
+    @property
+    def project_files(self) -> Files:
+        return self.checkout.files
+
+    def talking_through(self, folder: Path) -> Self:
+        return dataclasses.replace(self, exchange=folder)
+
+    def kept_build(self, design: Design) -> AbstractContextManager[Callable[[float], Finding] | None]:
+        """A way to `observe` a design many times, in so many seconds each, from one build. None if there is none."""
+        return nullcontext()
+
+    def reference_run(self, reference: Design) -> Finding:
+        return contested_port(self.bench, reference) or self._mutants(reference).finding
+
+    def stimulus(self, reference: Design) -> Waves | None:
+        return self._mutants(reference).stimulus
+
+    def parameter_sets(self, reference: Design) -> Sequence[ParameterSet] | None:
+        return self._mutants(reference).parameter_sets
+
+    def report_variants(self, variants: "Variants", numbers: Sequence[int], report: Report) -> None:
+        self._mutants(variants.design).run(variants, numbers, math.inf, report)
+
+    def run_variants(self, variants: "Variants", numbers: Sequence[int], deadline: float) -> dict[int, Finding]:
+        if variants.sealer:
+            return super().run_variants(variants, numbers, deadline)
+        findings: dict[int, Finding] = {}
+        self._mutants(variants.design).run(variants, numbers, deadline, findings.__setitem__)
+        return findings
+
+    def _mutants(self, reference: Design) -> "FlowMutants":
+        from .flow_mutants import FlowMutants
+
+        if reference not in self._mutations:
+            self._mutations[reference] = FlowMutants(self, reference)
+        return self._mutations[reference]
+
+    @functools.cached_property
+    def _mutations(self) -> "dict[Design, FlowMutants]":
+        return {}

@@ -1,4 +1,4 @@
-"""Mutants under a Verilog testbench: finding those that change no output, and running the rest from one build."""
+"""Mutants under a Verilog testbench: running them from one build."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,8 @@ from msgspec import structs
 from ..hdl import RESERVED, Design, Source
 from ..hdl.edits.selectors import SELECT, Guarded
 from ..hdl.simulation_only import has_combinational_block
-from ..netlist.circuit import Circuit
-from ..netlist.cone_of_influence import first_departures
 from ..netlist.variants import Choice, Variants
-from ..netlist.words import binary
-from ..sim import Simulator, Waves, build
+from ..sim import Simulator, build
 from ..sim.batch import Setup, rerun, run_each
 from ..tools import Outcome, Stop, cores, in_parallel
 
@@ -25,29 +22,6 @@ function bit [WIDTH-1:0] {RESERVED}chosen();
 endfunction
 bit [WIDTH-1:0] {SELECT} = {RESERVED}chosen();
 """
-_IS_X = str.maketrans("01zx", "0001")
-
-
-def unchanged(variants: Variants, seen: Waves, numbers: Sequence[int]) -> set[int]:
-    """The edits that leave the original's recorded outputs exactly as they are, X included.
-
-    None is vouched for unless the netlist reproduces those outputs, which a race or a delay prevents.
-    """
-    circuit = variants.circuit(seen.clocks)
-    if not isinstance(circuit, Circuit):
-        return set()
-    columns, words = {**seen.inputs, **seen.outputs}, {**circuit.inputs, **circuit.outputs}
-    if any(len(column[0]) != len(words.get(name, ())) for name, column in columns.items()):
-        return set()
-    outputs, expected = dict(circuit.outputs), dict(seen.outputs)
-    for name, column in seen.outputs.items():
-        outputs[f"{name} is x"] = [binary(circuit.logic.some(bit) ^ 1) for bit in circuit.outputs[name]]
-        expected[f"{name} is x"] = [value.translate(_IS_X) for value in column]
-    guarded = [number for number in numbers if variants.selects((number,))]
-    settings = [{SELECT: 0}, *({SELECT: 1 << number} for number in guarded)]
-    exact = structs.replace(circuit, outputs=outputs)
-    original, *steps = first_departures(exact, structs.replace(seen, expected=expected), settings)
-    return {number for number, step in zip(guarded, steps, strict=True) if step is None and original is None}
 
 
 def under_testbench(variants: Variants, setup: Setup, choices: Sequence[Choice]) -> list[Outcome | None]:

@@ -7,8 +7,9 @@ other override is a faster or more informative way to the same verdicts.
 import abc
 import dataclasses
 import functools
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -16,9 +17,12 @@ from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design, Refusal
+from ..hdl.parameter_values import instance_values
+from ..hdl.scope import ParameterSet
 from ..sim import Simulator, Waves
+from ..sim.recording import MAX_RECORDED_STEPS
 from ..tools import cores, in_parallel
-from .findings import Cause, Control, Finding, unbuilt
+from .findings import Cause, Control, Finding, Verdict, unbuilt
 from .mismatches import with_first_mismatch
 from .resealing import Resealable
 
@@ -28,6 +32,9 @@ if TYPE_CHECKING:
     from .coverage import Measurement
 
 NOT_COMPILED = unbuilt("It does not compile.", Cause.COMPILE_ERROR)
+Report = Callable[[int, Finding], None]
+"""Takes a variant's number and finding. It may be called from any thread."""
+_VARIANTS_PER_REPORT = 1000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -137,6 +144,40 @@ class Test(abc.ABC):
             findings.update(zip(designs, self.run_many(list(designs.values()), variants.design), strict=True))
         return findings
 
+    def report_variants(self, variants: "Variants", numbers: Sequence[int], report: Report) -> None:
+        """As `run_variants`, with each finding reported once it is known, and with `Exposure`s on those that pass."""
+        from .exposure import with_exposures
+
+        size = _VARIANTS_PER_REPORT if type(self).run_variants is not Test.run_variants else 2 * cores()
+        passes = {}
+        for start in range(0, len(numbers), size):
+            for number, finding in self.run_variants(variants, numbers[start : start + size], math.inf).items():
+                if finding.verdict == Verdict.PASS and self.can_record:
+                    passes[number] = finding
+                else:
+                    report(number, finding)
+        seen = self.stimulus(variants.design) if passes else None
+        for number, finding in with_exposures(variants, seen, passes).items():
+            report(number, finding)
+
+    def reference_run(self, reference: Design) -> Finding:
+        """As `baseline`, for a design whose mutants will be run."""
+        return self.baseline(reference)
+
+    def stimulus(self, reference: Design) -> Waves | None:
+        """All that the test does to the design, as `record` gives it. None if that would be only a part."""
+        if reference not in self._stimuli:
+            is_whole = not self.bench.sources or len(hdl.placements(self.bench, reference)) == 1
+            seen = self.record(reference) if is_whole else None
+            self._stimuli[reference] = seen if seen and len(seen) < MAX_RECORDED_STEPS else None
+        return self._stimuli[reference]
+
+    def parameter_sets(self, reference: Design) -> Sequence[ParameterSet] | None:
+        """The values that the test gives the design's instances, over its defaults. None if they are not known."""
+        if not self.bench.sources:
+            return [()]
+        return instance_values(hdl.together(self.bench, reference)).get(reference.top) or [()]
+
     def limited(self, seconds: float) -> Self:
         """The same test, with at most this time for a run."""
         return dataclasses.replace(self, seconds=min(self.seconds, seconds))
@@ -164,6 +205,10 @@ class Test(abc.ABC):
 
     @functools.cached_property
     def _baselines(self) -> dict[Design, Finding]:
+        return {}
+
+    @functools.cached_property
+    def _stimuli(self) -> dict[Design, Waves | None]:
         return {}
 
 

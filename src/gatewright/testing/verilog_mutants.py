@@ -18,9 +18,10 @@ from ..sim import Simulator, Waves
 from ..sim.batch import Run, Setup
 from ..sim.recording import MAX_RECORDED_STEPS
 from ..tools import Outcome, OutOfTimeError, cores, time_limit
+from .exposure import unchanged
 from .findings import Finding, Verdict, failed, passed
 from .readers import VerdictReader
-from .selector_runs import unchanged, under_testbench
+from .selector_runs import under_testbench
 
 Rerun = Callable[[Design, Sequence[int]], Sequence[Outcome | None]]
 """Runs another testbench on some of the designs that were just run, given by their places."""

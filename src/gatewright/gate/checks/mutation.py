@@ -70,8 +70,7 @@ def _reported(mutation: MutationRun, design: Design, least: float) -> Finding:
     if not counts.total:
         return Finding(verdict=Verdict.UNKNOWN, feedback="The design has no mutants, so nothing measures its tests.")
     percent = 100 if counts.score is None else counts.score
-    at_best = structs.replace(counts, killed=counts.killed + counts.unknown).score or 0
-    verdict = Verdict.PASS if percent >= least else Verdict.UNKNOWN if at_best >= least else Verdict.FAIL
+    verdict = counts.verdict(least)
     lines = [text.summary(counts) if verdict == Verdict.PASS else f"{text.summary(counts)} It needs {least:g}%."]
     if counts.survived or counts.unknown:
         lines += ["The tests still pass with:", text.missed(found, hdl.interface(design), most=10, exposed=2)]

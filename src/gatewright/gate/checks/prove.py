@@ -31,7 +31,7 @@ _MAX_LISTED = 12
 def run(check: Prove, trial: Trial) -> Finding:
     if check.job:
         return prove_job.run(check, trial)
-    whole = _whole(check, trial)
+    whole = with_assertions(check, trial)
     if isinstance(whole, Finding):
         return whole
     try:
@@ -120,7 +120,7 @@ def _errors(design: Design) -> tuple[hdl.Diagnostic, ...]:
     return tuple(fault for fault in faults if not fault.code.startswith("BindTypeParam"))
 
 
-def _whole(check: Prove, trial: Trial) -> Design | Finding:
+def with_assertions(check: Prove, trial: Trial) -> Design | Finding:
     """The design and the check's files as one, with FORMAL defined in both."""
     trial = _with_formal(trial)
     pack, evaluator = trial.pack, trial.pack.evaluator
@@ -169,7 +169,7 @@ def _weakened(check: Prove, trial: Trial, now: Specification) -> str:
     if dict(trial.candidate) == pack.start:
         return ""
     first = Trial(pack, pack.start)
-    whole = _whole(check, first)
+    whole = with_assertions(check, first)
     start: Specification | Design = _with_formal(first).design
     with contextlib.suppress(UnsupportedError):
         start = start if isinstance(whole, Finding) else specification_of(whole)

@@ -1,5 +1,6 @@
 """cocotb tests as a `Test`, built and run by cocotb's runner or by the services of a Compose file."""
 
+import contextlib
 import dataclasses
 import functools
 import json
@@ -7,7 +8,7 @@ import os
 import posixpath
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +21,8 @@ from ...pack import Cocotb
 from ...sim import Simulator, Waves, simulator_for, simulators_to_try
 from ...sim.portlog import LOG
 from ...sim.recording import PROBE_MODULE, Probe
-from ...tools import Access, Files, InputError, Limits, program, run, sandbox_name, scratch
+from ...tools import Access, Files, InputError, Limits, program, run, sandbox_name, scratch, stage
+from ..exchange import VARIABLE
 from ..findings import Cause, Finding, Verdict
 from ..flow import FlowTest
 from . import environment
@@ -39,6 +41,8 @@ class CocotbTest(FlowTest):
     """Verilog among the test's files, which is compiled with the design."""
     modules: tuple[str, ...] = ()
     """The Python modules to run. By default, all that have a test."""
+    kept_in: Path | None = None
+    """A folder that lasts from run to run, in which Verilator and make find nothing to build again."""
 
     @property
     def needs_top(self) -> bool:
@@ -83,6 +87,12 @@ class CocotbTest(FlowTest):
 
     def record_for_replay(self, design: Design) -> None:
         """None, since the recording does not show whether a write or a clock edge of the same time came first."""
+
+    @contextlib.contextmanager
+    def kept_build(self, design: Design) -> Iterator[Callable[[float], Finding] | None]:
+        with scratch() as root:
+            kept = dataclasses.replace(self, kept_in=root, simulator=Simulator.VERILATOR)
+            yield None if self.options.compose else lambda seconds: kept.limited(seconds).run_flow(design)
 
     def on(self, simulator: Simulator) -> Self | None:
         return None if self.options.compose else dataclasses.replace(self, simulator=simulator)
@@ -159,7 +169,9 @@ class CocotbTest(FlowTest):
     def _run_services(self, chosen: Sequence[Service], release: str, files: Files, home: str) -> tuple[Finding, str]:
         """Every service in turn, in one copy of the project, up to the first that does not pass."""
         deadline, tests = time.monotonic() + self.seconds, 0.0
-        with scratch(files) as root:
+        with contextlib.nullcontext(self.kept_in) if self.kept_in else scratch(files) as root:
+            if self.kept_in and not any(root.iterdir()):
+                stage(root, files)
             for done, service in enumerate(chosen):
                 finding = self._run_service(service, release, root / home, root, deadline)
                 if finding.verdict != Verdict.PASS:
@@ -193,7 +205,10 @@ class CocotbTest(FlowTest):
             for path in (path for path in check.files if check.compose and not hdl.is_verilog(path)):
                 (root / path).write_text(_moved(self.checkout.files[path].decode(errors="replace"), mounts))
             mounts = ()
-        access = Access(read=read, write=(root,), mounts=mounts, network=bool(check.licensed))
+        env |= {VARIABLE: str(self.exchange)} if self.exchange else {}
+        access = Access(
+            read=read, write=(root, *filter(None, [self.exchange])), mounts=mounts, network=bool(check.licensed)
+        )
         limits = Limits(seconds=max(0.1, deadline - time.monotonic()))
         outcome = run(["env", "--", *argv], folder, access=access, limits=limits, env=env)
         is_pytest = any("pytest" in word for word in service.argv[:3])

@@ -1,8 +1,10 @@
 """One run of a project's own command, and its verdict."""
 
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from msgspec import Struct, structs
 
@@ -14,10 +16,12 @@ from ...tools import Access, Files, GatewrightError, Limits, Outcome, Stop, run
 from ...tools.excerpt import excerpt
 from ..cocotb.results import CocotbReader
 from ..control import settled
+from ..exchange import VARIABLE
 from ..findings import Cause, Finding, Verdict, failed, faulty, not_applicable, timed_out, unbuilt
 from ..flow import Checkout
 from ..readers import LogReader
 from ..reports import junit_results
+from .kept_build import KeepingWatcher
 from .missing import what_is_missing
 from .placing import Placement, unsettled_macro
 from .setting import setting_for
@@ -66,11 +70,40 @@ def record_flow(
     simulation, and `probe` to every compile. With `stop_at_first`, nothing is compiled, and the verdict is `unknown`.
     `instrumented` files stand in for the project's, and may write to `PORT_LOGS` as a probe does.
     """
+    with prepared_flow(
+        check, checkout, design, bench=bench, editable=editable, plusargs=plusargs, seed=seed, probe=probe,
+        instrumented=instrumented, stop_at_first=stop_at_first,
+    ) as start:  # fmt: skip
+        return start(check.timeout)
+
+
+@contextlib.contextmanager
+def prepared_flow(
+    check: Command,
+    checkout: Checkout,
+    design: Design,
+    *,
+    bench: Design,
+    editable: Sequence[str],
+    plusargs: Sequence[str],
+    seed: int = 1,
+    probe: Source | None = None,
+    instrumented: Files | None = None,
+    stop_at_first: bool = False,
+    exchange: Path | None = None,
+    keeps_build: bool = False,
+) -> Iterator[Callable[[float], FlowRecord]]:
+    """A function that does as `record_flow` in so many seconds. The flow may also write to the folder `exchange`.
+
+    With `keeps_build` it can be called again, and the command then finds its first simulation already built.
+    """
     folder = checkout.folder
     try:
         setting = setting_for(check, checkout, seed, design)
     except GatewrightError as error:
-        return FlowRecord(faulty(str(error)))
+        unable = FlowRecord(faulty(str(error)))
+        yield lambda _: unable
+        return
     with workspace(setting.readable) as space:
         (space.project / folder).mkdir(parents=True)
         placement, search_path = Placement(design, checkout, bench, space), setting.env["PATH"]
@@ -82,45 +115,57 @@ def record_flow(
             logs.mkdir()
         if probe:
             probe = Source(probe.path, probe.data.replace(*seen_at))
-        watcher = Watcher(
+        watcher = (KeepingWatcher if keeps_build else Watcher)(
             space, placement, search_path, setting.cache, plusargs=plusargs, probe=probe, stop_at_first=stop_at_first
         )
         stand_ins = StandIns(space.folder / "stand-ins", watcher.programs, watcher.answer, watcher.stop)
         access = Access(
             read=(*setting.readable, stand_ins.folder),
-            write=(space.writable, stand_ins.calls, setting.cache),
+            write=(space.writable, stand_ins.calls, setting.cache, *filter(None, [exchange])),
             mounts=space.mounts,
             network=check.network,
         )
         env = dict.fromkeys(("HOME", "TMPDIR"), str(space.temporary)) | setting.env
-        with stand_ins.serving():
-            outcome = run(
-                ["bash", "-o", "pipefail", "-ec", check.run],
-                space.project / folder,
-                access=access,
-                limits=Limits(seconds=check.timeout, memory=64 << 30, file=64 << 30),
-                env=env | {"PATH": stand_ins.search_path + os.pathsep + search_path, "GATEWRIGHT_PATH": search_path},
-                cancel=watcher.stop,
-            )
-        outcome = _without(outcome, [f"{space.root}//", f"{space.root}/", *setting.passed_on])
-        if watcher.stop.is_set():
-            finding = not_applicable("It was stopped at its first compile.")
-        elif placement.was_ended_by_design:
-            said = failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
-            finding = structs.replace(said, cause=Cause.ENDED_BY_DESIGN)
-        elif not watcher.compiled_design and (name := unsettled_macro(checkout, check.run)) and outcome.ok:
-            finding = faulty(f"The flow seems to set `{name}`, on which the design depends. List it under `defines`.")
-        elif overridden := _overridden(checkout, watcher.compilations):
-            finding = faulty(overridden)
-        else:
-            finding = _verdict(check, outcome, watcher, space, editable, checkout, bench)
-            finding = _with_measures(finding, check, outcome)
-        written = sorted(path.name for path in logs.iterdir()) if probe or instrumented else []
-        port_log = space.find(space.temporary / logs.name / written[0]) if written else None
-    finding = structs.replace(finding, tool=" ".join(watcher.simulators))
-    ports = (port_log or b"").decode(errors="replace")
-    by_wording = settled(finding, bench if watcher.simulators else _NO_DESIGN, None)
-    return FlowRecord(by_wording, tuple(watcher.compilations), outcome.seconds, ports, finding)
+        env |= {VARIABLE: str(exchange)} if exchange else {}
+
+        def start(seconds: float) -> FlowRecord:
+            if isinstance(watcher, KeepingWatcher) and watcher.compilations:
+                watcher.rewind()
+            with stand_ins.serving():
+                outcome = run(
+                    ["bash", "-o", "pipefail", "-ec", check.run],
+                    space.project / folder,
+                    access=access,
+                    limits=Limits(seconds=seconds, memory=64 << 30, file=64 << 30),
+                    env=env
+                    | {"PATH": stand_ins.search_path + os.pathsep + search_path, "GATEWRIGHT_PATH": search_path},
+                    cancel=watcher.stop,
+                )
+            outcome = _without(outcome, [f"{space.root}//", f"{space.root}/", *setting.passed_on])
+            if watcher.stop.is_set():
+                finding = not_applicable("It was stopped at its first compile.")
+            elif placement.was_ended_by_design:
+                said = failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
+                finding = structs.replace(said, cause=Cause.ENDED_BY_DESIGN)
+            elif not watcher.compiled_design and (name := unsettled_macro(checkout, check.run)) and outcome.ok:
+                finding = faulty(
+                    f"The flow seems to set `{name}`, on which the design depends. List it under `defines`."
+                )
+            elif overridden := _overridden(checkout, watcher.compilations):
+                finding = faulty(overridden)
+            else:
+                finding = _verdict(
+                    structs.replace(check, timeout=seconds), outcome, watcher, space, editable, checkout, bench
+                )
+                finding = _with_measures(finding, check, outcome)
+            written = sorted(path.name for path in logs.iterdir()) if probe or instrumented else []
+            port_log = space.find(space.temporary / logs.name / written[0]) if written else None
+            finding = structs.replace(finding, tool=" ".join(watcher.simulators))
+            ports = (port_log or b"").decode(errors="replace")
+            by_wording = settled(finding, bench if watcher.simulators else _NO_DESIGN, None)
+            return FlowRecord(by_wording, tuple(watcher.compilations), outcome.seconds, ports, finding)
+
+        yield start
 
 
 def _overridden(checkout: Checkout, compilations: Sequence[Compilation]) -> str:

@@ -90,6 +90,9 @@ class StandIns:
         finally:
             os.write(pipe, b"\nstop\n")
         thread.join()
+        (self.calls / "requests").unlink(missing_ok=True)
+        self._waiting.clear()
+        self._reading.clear()
         if self._error:
             raise self._error
 

@@ -60,3 +60,5 @@ if os.environ.get("GATEWRIGHT_PRERELEASE"):
 
         # A macro could be defined as None.
         runner._as_sv_literal = lambda value, literal=runner._as_sv_literal: literal(1 if value is None else value)
+if os.environ.get("GATEWRIGHT_EXCHANGE"):
+    import gatewright_mutants  # noqa: F401

@@ -1,0 +1,42 @@
+"""The folder through which Gatewright talks to the monitors in a design, and to the hook in cocotb."""
+
+import contextlib
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..tools import scratch
+
+VARIABLE = "GATEWRIGHT_EXCHANGE"
+TEST_TIMES, TIME_LIMITS = "test-times", "time-limits"
+"""As `cocotb/inside/gatewright_mutants.py` names them."""
+
+
+class Exchange:
+    """The flow can write here, so no link in it is followed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def fill(self, files: Mapping[str, str]) -> None:
+        """With these files and no others."""
+        for path in self.folder.iterdir():
+            if stat.S_ISDIR(path.lstat().st_mode):
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        for name, text in files.items():
+            (self.folder / name).write_text(text)
+
+    def read(self, name: str) -> str | None:
+        with contextlib.suppress(FileNotFoundError):
+            if stat.S_ISREG((self.folder / name).lstat().st_mode):
+                return (self.folder / name).read_text(errors="replace")
+        return None
+
+
+@contextlib.contextmanager
+def exchange() -> Iterator[Exchange]:
+    with scratch(keep=False) as folder:
+        yield Exchange(folder)
