@@ -134,12 +134,16 @@ class HarnessMutants(Mutants):
             scored.test.report_variants(variants, range(len(waiting)), report)
         return [self.verdicts.get(key, Finding(verdict=Verdict.UNKNOWN)) for key in keys]
 
+    def edits_of(self, number: int) -> list[tuple[ScoredTest, Edit]]:
+        """The tests whose designs have a mutant, each with its edit there."""
+        name = self._names[number]
+        return [(scored, edits[name]) for scored, edits in zip(self.tests, self._edits, strict=True) if name in edits]
+
     def untested(self) -> list[int]:
         """The mutants that a test has yet to be run on, and that none is known to kill."""
         found = []
-        for number, name in enumerate(self._names):
-            pairs = zip(self.tests, self._edits, strict=True)
-            known = [self._known(scored, _key(scored, edits[name])) for scored, edits in pairs if name in edits]
+        for number in range(len(self._names)):
+            known = [self._known(scored, _key(scored, edit)) for scored, edit in self.edits_of(number)]
             if None in known and not any(finding and finding.verdict == Verdict.FAIL for finding in known):
                 found.append(number)
         return found
@@ -184,8 +188,7 @@ class HarnessMutants(Mutants):
         name = self._names[number]
         return all(
             scored.parameter_sets is not None and any(name in _named_edits(view, scored.paths) for view in scored.views)
-            for scored, edits in zip(self.tests, self._edits, strict=True)
-            if name in edits
+            for scored, _ in self.edits_of(number)
         )
 
     def _in_view(

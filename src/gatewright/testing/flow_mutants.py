@@ -88,8 +88,8 @@ class FlowMutants:
         """Those that the monotonic `deadline` cuts off are not reported."""
         if self._observed.verdict != Verdict.PASS:  # then a failure would say nothing of a mutant
             return
-        variants = self._as_instantiated(variants)
-        steps = self._departures(variants, numbers, deadline)
+        modelled = self._as_instantiated(variants)
+        steps = self._departures(modelled, numbers, deadline)
         if self._sees_only_ports:
             for number in (number for number, step in steps.items() if step is None):
                 report(number, Exposure().on(passed()))
@@ -109,7 +109,7 @@ class FlowMutants:
                     report(number, finding)
 
         in_parallel(run_alone, sorted(numbers, key=lambda number: steps.get(number) or 0))
-        for number, finding in with_exposures(variants, self.stimulus, passes).items():
+        for number, finding in with_exposures(modelled, self.stimulus, passes).items():
             report(number, finding)
 
     def _monitored(self, folder: Path) -> Design:
@@ -134,7 +134,8 @@ class FlowMutants:
         """The same edits, for a netlist that has the parameters of the one instance."""
         if not self.stimulus or not self.parameter_sets:
             return variants
-        return Variants(structs.replace(variants.design, parameters=self.parameter_sets[0]), variants.edits, None)
+        design = structs.replace(variants.design, parameters=self.parameter_sets[0])
+        return Variants(design, variants.edits, hdl.expand)
 
     def _departures(self, variants: Variants, numbers: Sequence[int], deadline: float) -> dict[int, int | None]:
         """It is given up once running every mutant would have been quicker."""
@@ -166,7 +167,6 @@ class FlowMutants:
         design = variants.variant((number,))
         if not isinstance(design, Design) or (hdl.errors(design) and not hdl.errors(variants.design)):
             return NOT_COMPILED
-        design = structs.replace(design, parameters=self._design.parameters)
         with exchange() as shared:
             shared.fill(self._limits)
             flow = self._flow.limited(10 + 10 * self._seconds).talking_through(shared.folder)
