@@ -210,7 +210,7 @@ class _Reviewer:
                 self._reordered[unit] = set(hdl.parameter_names(old)) - set(hdl.parameter_names(new))
             for found, side in zip(untaken, (old, new), strict=True):
                 found.append(untaken_branches(side))
-            seconds = min(self._seconds, deadline - time.monotonic())
+            seconds = min(self._seconds, round(deadline - time.monotonic(), 1))
             result = Account(
                 verdict=Equivalence.UNKNOWN, reason="The module's other parameter values used up its time."
             )
