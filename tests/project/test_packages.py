@@ -76,6 +76,7 @@ def test_a_bender_package_gives_the_dependencies_that_are_checked_out(project, f
         ("Bender.yml", BENDER, "`leaf` is not checked out. Run `bender checkout`"),
         ("Bender.yml", BENDER.replace("asic)))", "asic))"), "is not a target expression"),
         ("Bender.yml", "package:\n\tname: top\n", "Bender.yml:2: this is not YAML"),
+        ("Bender.yml:fgpa", "package: {name: a}\nsources: [{target: fpga, files: []}]", 'nothing. Did you mean "fpga"'),
         ("Bender.yml", "", "needs `package:`"),
     ],
 )

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from gatewright.tools import Limits, OutOfTimeError, Stop, in_parallel, run, seconds_left, time_limit
+from gatewright.tools.deadlines import uninterrupted
 
 
 def spin(_=None):
@@ -47,3 +48,13 @@ def test_nothing_is_raised_after_the_block():
         pass
     time.sleep(0.3)
     assert seconds_left() == math.inf
+
+
+def test_cleaning_up_is_not_interrupted():
+    cleaned = []
+    with pytest.raises(OutOfTimeError), time_limit(0.1):
+        with uninterrupted():
+            time.sleep(0.6)
+            cleaned.append(True)
+        spin()
+    assert cleaned

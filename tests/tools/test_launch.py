@@ -113,3 +113,14 @@ def test_the_override_needs_no_download(tmp_path, cli):
     listed = cli("tools", "--json", env={**os.environ, "GATEWRIGHT_TOOLS": folder, "GATEWRIGHT_CACHE": str(tmp_path)})
     assert [tool["name"] for tool in listed.json["tools"]] == ["iverilog", "verilator", "yosys", "z3"]
     assert {path.name[:3] for path in tmp_path.glob("*/*")} == {"z3-"}  # copied from its Python package
+
+
+@pytest.mark.parametrize("script", ["sleep 60", "while :; do :; done"])
+def test_allowing_for_load_still_stops_a_wait_and_a_loop(tmp_path, script):
+    assert run(["sh", "-c", script], tmp_path, limits=Limits(seconds=0.3, allows_for_load=True)).stopped is Stop.TIME
+
+
+def test_a_program_that_gets_little_of_the_processor_is_given_longer(tmp_path):
+    starved = "for n in {1..15}; do sleep 0.1; for ((i = 0; i < 4000; i++)); do :; done; done"
+    assert run(["bash", "-c", starved], tmp_path, limits=Limits(seconds=1)).stopped is Stop.TIME
+    assert run(["bash", "-c", starved], tmp_path, limits=Limits(seconds=1, allows_for_load=True)).ok

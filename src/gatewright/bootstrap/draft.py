@@ -80,7 +80,11 @@ def draft(
         chosen = chosen[:_MOST_BLOCKED]
         said = "No test can run here" if blocked else "No test was found"
         notes.append(f"{said}, so `check` cannot pass yet. `gatewright testbench` can write one.")
-    names = _names(chosen)
+    names, left_out = (
+        _names(chosen),
+        [found for found, _ in survey.found if not any(found is other for other in chosen)],
+    )
+    chosen = [_with_all_that_it_compiles(found, chosen) for found in chosen]
     designs = [found.check.design for found in chosen if found.check.design]
     others, outside = "", {file for file in finder.verilog if chosen and not file.startswith(scope)}
     if (
@@ -92,9 +96,11 @@ def draft(
         try:
             asked = _design_of(project, tops[0])
         except InputError:
-            if not chosen:  # or else what the tests lack is the more useful message
+            if not survey.found:  # or else what the tests lack is the more useful message
                 raise
         others = f"  # others: {', '.join(tops[1:6])}" if tops[1:] else ""
+    if not (asked or chosen) and survey.found:
+        raise InputError("No test could be tried in the time. Allow longer with --time, or name a test's folder.")
     if not (asked or chosen):
         raise InputError(f"No design was found in {project.root}. It must be in another file than its testbench.")
     is_shared = all(design == designs[0] for design in designs) and (not top or not designs or designs[0].top == top)
@@ -115,7 +121,6 @@ def draft(
     lines += [*_grants(project, chosen), "checks:"]
     for found, name in zip(chosen, names, strict=True):
         lines += _check(found, name if len(chosen) > 1 else "", is_shared)
-    left_out = [found for found, _ in survey.found if not any(found is other for other in chosen)]
     for found in [found for found in left_out if found.note][:_MOST_LEFT_OUT]:
         lines.append(f"  # Left out: {_described(found).test}. {found.note}")
     if untried := sum(found.outcome is not Outcome.ERROR for found in left_out):
@@ -131,6 +136,15 @@ def draft(
     tests = [structs.replace(_described(found), check=name) for found, name in zip(chosen, names, strict=True)]
     text = "\n".join(["---", *lines, "---", _PROSE.format(subject=subject)])
     return Draft(path, text, (*tests, *map(_described, left_out)), tuple(notes))
+
+
+def _with_all_that_it_compiles(found: Candidate, chosen: Sequence[Candidate]) -> Candidate:
+    """A check sees no editable file but its design's, and another check may have made one editable."""
+    if not (design := found.check.design):
+        return found
+    tested = {file for other in chosen if other.check.design for file in other.check.design.sources}
+    sources = (*design.sources, *(file for file in found.unused if file in tested))
+    return structs.replace(found, check=structs.replace(found.check, design=structs.replace(design, sources=sources)))
 
 
 def _design_of(project: Project, top: str) -> CheckDesign:

@@ -70,6 +70,8 @@ class Survey:
         self._deadline = min(self._deadline, time.monotonic() + self._seconds * 2 / 3)
         groups = _by_testbench([pair for pair in started if pair[1].simulations and self._is_relevant(pair[1])])
         tried = [pair for pairs in in_parallel(self._finish, list(enumerate(groups))) for pair in pairs]
+        untried = Outcome.UNTRIED
+        tried = [(own, self._trier.as_now(own, found) if found.outcome is untried else found) for own, found in tried]
         covered = self._choose(tried)
         blocked = [found for command, found in started if not found.simulations and command.is_named_test]
         self._try_testbenches(covered, has_flow=bool(tried or blocked))
@@ -101,7 +103,7 @@ class Survey:
             known = {build for _, found in tried if not _is_blocked(found) for build in found.simulations}
             if command.origin is Origin.FUSESOC and started.simulations[0] in known:  # a target has one build
                 continue
-            if found := self._trier.finish(command, self._share(), known):
+            if found := self._trier.finish(command, started, self._share(), known):
                 tried.append((command, found))
                 self._report(found)
                 if found.note == CHECKS_NOTHING or (found.seconds > _QUICK_SECONDS and not _is_blocked(found)):

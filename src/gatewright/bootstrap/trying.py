@@ -17,7 +17,8 @@ from ..hdl.scanning import code, units
 from ..hdl.simulation_only import with_macros
 from ..pack import AnyCheck, CheckDesign, Command, Harness, Prove, Settings, Simulate
 from ..project import Compilation, Discovery, Finder, Project, arrange, is_external, stem
-from ..project.design_split import Split, split
+from ..project.cross_compilers import prefix_override
+from ..project.design_split import Split, is_vendored, split
 from ..project.own_commands import Origin, OwnCommand
 from ..sim import Simulator
 from ..sim.building import ADAPTERS
@@ -65,12 +66,16 @@ class Candidate(Struct, frozen=True):
     """False for a command that has compiled nothing that could drive its design."""
     interfaces: tuple[str, ...] = ()
     """What may be edited, where the test has no module for a design."""
+    unused: tuple[str, ...] = ()
+    """Sources that it compiles, and that its top does not reach."""
 
 
 class Trier:
     def __init__(self, path: Path, project: Project, commands: Sequence[OwnCommand]) -> None:
         self._path, self._project, self._commands = path, project, commands
         self._finder, self._discovery = Finder(project), Discovery(project)
+        self._overrides: dict[str, str] = {}
+        """For each makefile, an argument that it needs on this machine."""
 
     @functools.cached_property
     def _copy(self) -> tuple[Checkout, dict[str, str]]:
@@ -82,12 +87,26 @@ class Trier:
         folder = self._project.from_home(command.folder)
         joint = "\n" if "\n" in command.run else " && "
         run = command.run if folder == "." else f"cd {shlex.quote(folder)}{joint}{command.run}"
-        return Command(name=command.name, run=run)
+        override = self._overrides.get(command.path)
+        return Command(name=command.name, run=f"{run} {override}" if override else run)
+
+    def as_now(self, command: OwnCommand, found: Candidate) -> Candidate:
+        """With the arguments that other runs have since shown its makefile to need."""
+        if not isinstance(found.check, Command):
+            return found
+        return structs.replace(found, check=structs.replace(found.check, run=self.as_check(command).run))
 
     def _record(self, command: OwnCommand, seconds: float, *, stop_at_first: bool) -> FlowRecord:
         checkout, links = self._copy
         check = structs.replace(self.as_check(command), timeout=seconds, links=links)
-        return record_flow(check, checkout, stop_at_first=stop_at_first)
+        record = record_flow(check, checkout, stop_at_first=stop_at_first)
+        missing = re.search(r"it needs the program `(.+?)`", record.finding.feedback)
+        if missing and command.origin in (Origin.MAKE, Origin.COCOTB):
+            makefile = self._project.read(command.path).decode(errors="replace")
+            if (override := prefix_override(makefile, missing[1])) and not check.run.endswith(override):
+                self._overrides[command.path] = override
+                return self._record(command, seconds, stop_at_first=stop_at_first)
+        return record
 
     def start(self, command: OwnCommand, seconds: float) -> Candidate | None:
         """Run a command up to its first compile. None if it ends well without one, or compiles only for a lint."""
@@ -101,7 +120,9 @@ class Trier:
         note = f"It compiled nothing in {seconds:.0f} s." if record.finding.timed_out else _reason(record.finding)
         return Candidate(self.as_check(command), Outcome.ERROR, record.seconds, note)
 
-    def finish(self, command: OwnCommand, seconds: float, known: Collection[tuple[str, ...]]) -> Candidate | None:
+    def finish(
+        self, command: OwnCommand, started: Candidate, seconds: float, known: Collection[tuple[str, ...]]
+    ) -> Candidate | None:
         """Run a command as written, and then as a check. None if it only compiles, or only runs `known` simulations."""
         if command.origin is Origin.SBY:
             return self._gated(self._job(command), seconds, control=False)
@@ -109,7 +130,9 @@ class Trier:
         finding = record.finding
         if finding.verdict == Verdict.PASS and not record.simulated:
             return None
-        found = structs.replace(self._candidate(command, record), seconds=record.seconds)
+        # A run that was cut short may not even have reached the compile that its start did.
+        found = self._candidate(command, record) if record.compilations else self.as_now(command, started)
+        found = structs.replace(found, seconds=record.seconds)
         if found.simulations and all(build in known for build in found.simulations):
             return None
         if finding.timed_out:
@@ -168,8 +191,24 @@ class Trier:
         has_bench = build.tool != "verilator" or bool({"binary", "main", "exe"} & options(build))
         has_cpp = any(path.endswith((".cpp", ".cc")) for path in self._beside(command))
         found = structs.replace(found, may_simulate=has_bench or has_driver or has_cpp)
-        parts = Split(largest.bench_top, largest.top, design, bench)
+        reached = {path for build, parts in zip(builds, splits, strict=True) for path in self._reached(build, parts)}
+        unused = [path for path in design if path not in reached]
+        found = structs.replace(found, unused=self._relative(unused))
+        bench = tuple(path for path in bench if path in reached or not is_vendored(path))
+        parts = Split(largest.bench_top, largest.top, tuple(path for path in design if path in reached), bench)
         return self._with_design(found, parts, includes, defines, build.simulator, has_driver=has_driver)
+
+    def _reached(self, build: Compilation, parts: Split) -> list[str]:
+        """The files that a build's named tops need. With none named, any module may be a top."""
+        finder, files = self._finder.under((), build.defines), [*parts.design, *parts.bench]
+        homes = [path for path in files if set(build.tops) & finder.defined([path])]
+        if not build.tops or not set(build.tops) <= finder.defined(homes):
+            return files
+        # Nothing names a file that binds a module, or that holds only macros and declarations.
+        for path in files:
+            is_unnamed = not finder.defined([path]) or re.search(rb"\bbind\b", code(self._project.read(path)))
+            homes += [path] if is_unnamed and path not in homes else []
+        return [*homes, *finder.needed(homes, among=files)]
 
     def _beside(self, command: OwnCommand) -> list[str]:
         return [path for path in self._project.paths if path.startswith(command.folder)]

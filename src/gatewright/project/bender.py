@@ -9,12 +9,14 @@ from typing import Any
 import yaml
 
 from ..hdl import is_verilog
-from ..tools import InputError, read_text
+from ..tools import InputError, read_text, suggest
 from .file_lists import FileList
 from .provider import SourceProvider, Sources
 
 MANIFEST = "Bender.yml"
 _DEFAULT_TARGETS = ("rtl", "simulation")
+_USUAL_TARGETS = ("synthesis", "test", "tb")
+"""A package need not use these."""
 
 
 class BenderPackage(SourceProvider):
@@ -39,7 +41,12 @@ class BenderPackage(SourceProvider):
         self._manifests: list[str] = []
         self._missing: list[str] = []
         self._seen: set[str] = set()
+        self._named: set[str] = set()
         self._package(self._root)
+        known = {*self._named, *_DEFAULT_TARGETS, *_USUAL_TARGETS}
+        unknown = next((name for name in asked if name not in known and not self._tests_macro(name)), None)
+        if unknown:
+            self._missing.append(f'{path}: the target "{unknown}" selects nothing.{suggest(unknown, known)}')
         return Sources(
             tuple(dict.fromkeys(self._files)),
             tuple(dict.fromkeys(self._includes)),
@@ -47,6 +54,9 @@ class BenderPackage(SourceProvider):
             manifests=tuple(self._manifests),
             missing=tuple(self._missing),
         )
+
+    def _tests_macro(self, target: str) -> bool:
+        return any(f"TARGET_{target.upper()}".encode() in self.project.read(file) for file in self._files)
 
     def _load(self, file: Path) -> dict[str, Any]:
         """Nothing if there is no such file."""
@@ -67,6 +77,7 @@ class BenderPackage(SourceProvider):
         if "name" not in _mapping(manifest.get("package")):
             raise InputError(f"{shown}: a Bender manifest needs `package:`, with a `name:` below it.")
         self._manifests.append(self.project.inside(folder / MANIFEST))
+        self._named |= set(_targets_in(manifest))
         for name, wanted in _mapping(manifest.get("dependencies")).items():
             if name in self._seen or not _holds(_mapping(wanted).get("target", "*"), self._targets, shown):
                 continue
@@ -122,6 +133,13 @@ class BenderPackage(SourceProvider):
                 self._files += filter(is_verilog, found)
             else:
                 self._missing.append(f'{shown}: there is no file "{typed or entry}".')
+
+
+def _targets_in(value: object) -> Iterator[str]:
+    """The words of every target expression in a manifest."""
+    yield from re.findall(r"[^\s(),]+", str(_mapping(value).get("target", "")).lower())
+    for part in value if isinstance(value, list) else _mapping(value).values():
+        yield from _targets_in(part)
 
 
 def _mapping(value: object) -> dict[str, Any]:

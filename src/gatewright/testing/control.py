@@ -125,8 +125,14 @@ def _experiment(test: Subject, design: Design, own: Observation, seconds: float)
                 return observed(run_corrupted(corruption, delay), test.bench)
 
             pairs = [(Corruption.LOW, Corruption.HIGH), (Corruption.DATA_LOW, Corruption.DATA_HIGH)]
-            for low, high in pairs[: len(widths)]:
-                experiment.pairs.append((observe(low), observe(high)))
+            # Where no log is read, any one failure settles it, and wrong data is the least likely to hang the test.
+            has_log = own.finding.log is not None
+            for low, high in pairs[: len(widths)][:: 1 if has_log else -1]:
+                first = observe(low)
+                if first.has_failed and not has_log:
+                    experiment.others.append(first)
+                    break
+                experiment.pairs.append((first, observe(high)))
                 if is_plain and any(run.has_failed for run in experiment.runs):
                     break
             else:

@@ -15,6 +15,7 @@ _CLEAN_UP_SECONDS = 1
 
 stopping = threading.Event()
 """Set once the process is on its way out."""
+_cleaning_up: set[int] = set()
 
 
 class OutOfTimeError(GatewrightError):
@@ -49,7 +50,7 @@ class Deadline:
                 import ctypes
 
                 with lock:
-                    if not left_block.is_set():
+                    if not left_block.is_set() and thread not in _cleaning_up:
                         raise_in_thread = ctypes.pythonapi.PyThreadState_SetAsyncExc
                         raise_in_thread(ctypes.c_ulong(thread), ctypes.py_object(OutOfTimeError))
                 pause = _CLEAN_UP_SECONDS
@@ -79,6 +80,16 @@ def time_limit(seconds: float) -> Iterator[None]:
     """
     with Deadline(seconds).enforced():
         yield
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """No deadline interrupts this block. `shutil.rmtree`, if interrupted, can close a descriptor twice."""
+    _cleaning_up.add(thread := threading.get_ident())
+    try:
+        yield
+    finally:
+        _cleaning_up.discard(thread)
 
 
 def seconds_left() -> float:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from .allowance import Allowance
 from .deadlines import OutOfTimeError, check_deadline, seconds_left, stopping
 from .files import cores
 from .install import toolchain
@@ -34,6 +35,8 @@ class Limits(Struct, frozen=True):
     output: int = 64 << 20
     """Bytes of standard output. Standard error is cut to its first and last MiB, and stops nothing."""
     file: int = 4 << 30
+    allows_for_load: bool = False
+    """Whether a busy program may go on past `seconds`, until it has had that much processor time."""
 
 
 class Stop(enum.StrEnum):
@@ -143,7 +146,7 @@ def _launch(
     with process:
         _running.add(process.pid)
         try:
-            stdout, stderr, stopped = _collect(process, started + limits.seconds, limits.output, cancel, bound)
+            stdout, stderr, stopped = _collect(process, limits, cancel, bound)
         finally:
             _kill(process.pid)
             _running.discard(process.pid)
@@ -172,11 +175,12 @@ def _kill(group: int) -> None:
 
 
 def _collect(
-    process: subprocess.Popen[bytes], deadline: float, most: int, cancel: threading.Event | None, bound: bool
+    process: subprocess.Popen[bytes], limits: Limits, cancel: threading.Event | None, bound: bool
 ) -> tuple[bytes, bytes, Stop | None]:
     assert process.stdout and process.stderr
     stdout, stderr = bytearray(), bytearray()
     stopped, pause = None, 0.0001
+    allowance = Allowance(process.pid, limits.seconds, limits.allows_for_load)
     with selectors.PollSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ, stdout)
         selector.register(process.stderr, selectors.EVENT_READ, stderr)
@@ -189,11 +193,11 @@ def _collect(
                 else:
                     selector.unregister(key.fileobj)
             del stderr[_STDERR_BYTES:-_STDERR_BYTES]
-            if len(stdout) > most:
+            if len(stdout) > limits.output:
                 stopped = Stop.OUTPUT
             elif ended and not ready:
                 break
-            elif time.monotonic() > deadline:
+            elif allowance.is_spent():
                 stopped = Stop.TIME
             elif bound and seconds_left() <= 0:
                 raise OutOfTimeError

@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from .deadlines import uninterrupted
 from .debug import debug_options, step_name
 from .errors import InputError
 from .files import Files, digest, stage
@@ -152,14 +153,15 @@ def refuse_kept_work(granted: Iterable[Path]) -> None:
 @contextmanager
 def scratch(files: Files | None = None, *, keep: bool = True) -> Iterator[Path]:
     """A private temporary folder that holds `files`. `keep=False` withholds it from `--keep-work`, as for a login."""
-    with tempfile.TemporaryDirectory(prefix=_prefix(os.getpid()), ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
+    temporary = tempfile.TemporaryDirectory(prefix=_prefix(os.getpid()), ignore_cleanup_errors=True)
+    folder = Path(temporary.name).resolve()
+    try:
         stage(folder, files or {})
         if keep and (parent := debug_options().keep_work):
             _kept[folder] = KeptFolder(folder, parent)
-        try:
-            yield folder
-        finally:
+        yield folder
+    finally:
+        with uninterrupted(), temporary:
             if kept := _kept.pop(folder, None):
                 kept.copy_files()
 
