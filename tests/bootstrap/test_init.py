@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import gatewright
+from gatewright.project import cross_compilers
 from tests.support import commit_all
 
 
@@ -134,3 +135,30 @@ def test_a_header_is_found_by_the_folder_in_its_name(project):
     }
     project(files | {"tb.v": bench("adder", "+")})
     assert drafted()[0] == {"tb.v": "pass"}
+
+
+def test_the_design_is_what_a_named_top_reaches_and_what_other_tests_edit(project):
+    rule = "sim-{0}:\n\tiverilog -g2012 -s tb_{0} -o out tb/{0}/tb_{0}.v rtl/*.v && vvp out\n"
+    makefile = rule.format("adder") + rule.format("mixer")
+    project(TWO | {"rtl/spare.v": design("spare", "&"), "Makefile": makefile})
+    _, found = drafted()
+    assert "edit: [rtl/adder.v, rtl/mixer.v]" in found.text
+    assert "spare" not in found.text
+    assert set(verdicts().values()) == {"pass"}
+
+
+def test_a_command_that_is_slow_to_reach_its_compile_keeps_its_design(project):
+    project(TWO | {"Makefile": f"test:\n\tsleep 2\n\t{ONE} && vvp out\n"})
+    found = gatewright.draft_harness(seconds=1)
+    assert (found.tests[0].test, found.tests[0].outcome) == ("make test", "unfinished")
+    assert "sources: [rtl/adder.v]" in found.text
+
+
+def test_a_makefile_is_given_the_cross_compiler_that_is_installed(tmp_path, monkeypatch):
+    monkeypatch.setattr(cross_compilers, "_FOLDERS", (tmp_path,))
+    for name in ("arm-none-eabi-gcc", "riscv64-linux-gnu-gcc", "riscv64-unknown-elf-gcc"):
+        (tmp_path / name).touch()
+    makefile = "CROSS ?= $(HOME)/bin/riscv32-unknown-elf-  # change this\nOTHER = mips-elf-\n"
+    assert cross_compilers.prefix_override(makefile, "/x/bin/riscv32-unknown-elf-as") == "CROSS=riscv64-unknown-elf-"
+    assert not cross_compilers.prefix_override(makefile, "mips-elf-gcc")
+    assert not cross_compilers.prefix_override(makefile, "riscof")

@@ -172,7 +172,8 @@ class _View:
         return any(self._reaches(declaration, skip, name, here) for declaration, skip in found)
 
     def _reaches(self, declaration: Node, skip: int, name: str, here: tuple[int, int]) -> bool:
-        around = [scope for scope in self._scopes if scope[0] <= _position(declaration) <= scope[1]]
+        declared = _position(declaration)
+        around = [scope for scope in self._scopes if scope[0] <= declared <= scope[1]]
         if len(around) <= skip:
             return True
         start, end, scope = around[-1 - skip]
