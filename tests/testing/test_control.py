@@ -3,7 +3,9 @@
 import pytest
 
 import gatewright
-from gatewright.gate import Gate
+from gatewright.gate import Gate, Trial
+from gatewright.gate.tests import visible_tests
+from gatewright.hdl.corruption import Corruption
 
 DESIGN = """module twice(input clk, go, input [3:0] a, output reg done = 0, output reg [4:0] y);
   always @(posedge clk) begin done <= {done}; y <= {y}; end
@@ -70,3 +72,15 @@ def test_a_late_sample_is_found_between_handshakes(project):
 
 def test_under_verilator(project):
     assert verdicts(project, f"{SIMULATE}\n    simulator: verilator", "$finish;", GERMAN, RIGHT) == ["pass"]
+
+
+def test_a_simulation_that_a_corruption_hangs_is_stopped_by_its_own_processor_time(project):
+    bench = BENCH.replace("  initial begin #5000; {watchdog} end\n", "")
+    harness = f"---\ntop: twice\nedit: twice.v\nchecks:\n  - {COMMAND}\n---\n"
+    files = {"harness.md": harness, "twice.v": RIGHT, "tb.sv": bench.format(sample="if (y !== 2 * i) $fatal(1);")}
+    pack = gatewright.compile_harness(project(files))
+    ((_, test),) = visible_tests(trial := Trial(pack, pack.start))
+    with test.corruptions(trial.sealed_for([test]), seconds=100) as run:
+        hung, wrong = run(Corruption.LOW, 0), run(Corruption.DATA_HIGH, 0)
+    assert hung.timed_out and "far longer" in hung.feedback
+    assert wrong.verdict == "fail" and not wrong.timed_out

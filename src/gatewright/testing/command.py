@@ -19,10 +19,12 @@ from ..sim import Waves
 from ..sim.portlog import LOG
 from ..sim.recording import PROBE_MODULE, Probe
 from ..tools import Files
+from .control import RunCorrupted, each_built_alone
 from .findings import Finding, Verdict
 from .flow import FlowTest, Resealable
 from .flows import FlowRecord
 from .flows.run import PORT_LOGS, prepared_flow
+from .flows.simulation_limit import SimulationLimit
 from .readers import still_waiting
 
 _THIS_PROCESS = uuid.uuid4().hex
@@ -36,6 +38,7 @@ class CommandTest(FlowTest):
     editable: tuple[str, ...] = ()
     """Files whose absence is the candidate's fault, and not the environment's."""
     plusargs: tuple[str, ...] = ()
+    simulation_limit: SimulationLimit | None = None
 
     hides_build_failures: ClassVar[bool] = True
 
@@ -68,6 +71,19 @@ class CommandTest(FlowTest):
     def identity(self) -> object:
         # What lies outside the sandbox may have changed by the next time that Gatewright starts.
         return super().identity, self.options, self.plusargs, "" if self.options.is_repeatable else _THIS_PROCESS
+
+    def corruptions(self, design: Design, seconds: float) -> contextlib.AbstractContextManager[RunCorrupted | None]:
+        """The run with the corruption switched off comes first, and shows how long a simulation should take."""
+        limit = SimulationLimit()
+        test = dataclasses.replace(self.limited(10 + 5 * seconds), simulation_limit=limit)
+
+        def run(corrupted: Design) -> Finding:
+            finding = test.observe(corrupted)
+            if finding.verdict == Verdict.PASS:
+                limit.enforce()
+            return finding
+
+        return each_built_alone(design, run, self.hides_build_failures)
 
     def has_simulated(self, finding: Finding) -> bool:
         return bool(finding.tool)
@@ -115,6 +131,7 @@ class CommandTest(FlowTest):
             instrumented=instrumented,
             exchange=self.exchange,
             keeps_build=keeps_build,
+            limit=self.simulation_limit,
         )
 
 

@@ -82,5 +82,12 @@ class CocotbReader(Struct, frozen=True):
         return structs.replace(finding, score=nearness(failures or 1, tests))
 
 
+def has_failed_assertion(outcome: Outcome) -> bool:
+    """For a run that was stopped before it wrote its results."""
+    lines = f"{outcome.out}\n{outcome.err}".splitlines()
+    raised = (match[1] for line in lines if (match := _EXCEPTION.match(line)))
+    return any(map(_FAILED_TEST.match, lines)) and any(error.startswith("AssertionError") for error in raised)
+
+
 def _once(lines: list[str]) -> str:
     return excerpt(list(dict.fromkeys(line.strip() for line in lines)), 8, 0)

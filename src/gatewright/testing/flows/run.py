@@ -14,7 +14,7 @@ from ...project import Compilation
 from ...sim.faults import flow_fault
 from ...tools import Access, Files, GatewrightError, Limits, Outcome, Stop, run
 from ...tools.excerpt import excerpt
-from ..cocotb.results import CocotbReader
+from ..cocotb.results import CocotbReader, has_failed_assertion
 from ..control import settled
 from ..exchange import VARIABLE
 from ..findings import Cause, Finding, Verdict, failed, faulty, not_applicable, timed_out, unbuilt
@@ -25,6 +25,7 @@ from .kept_build import KeepingWatcher
 from .missing import what_is_missing
 from .placing import Placement, unsettled_macro
 from .setting import setting_for
+from .simulation_limit import SimulationLimit
 from .stand_ins import StandIns
 from .watcher import Watcher
 from .workspace import Workspace, workspace
@@ -92,6 +93,7 @@ def prepared_flow(
     stop_at_first: bool = False,
     exchange: Path | None = None,
     keeps_build: bool = False,
+    limit: SimulationLimit | None = None,
 ) -> Iterator[Callable[[float], FlowRecord]]:
     """A function that does as `record_flow` in so many seconds. The flow may also write to the folder `exchange`.
 
@@ -118,6 +120,7 @@ def prepared_flow(
         watcher = (KeepingWatcher if keeps_build else Watcher)(
             space, placement, search_path, setting.cache, plusargs=plusargs, probe=probe, stop_at_first=stop_at_first
         )
+        watcher.limit = limit
         stand_ins = StandIns(space.folder / "stand-ins", watcher.programs, watcher.answer, watcher.stop)
         access = Access(
             read=(*setting.readable, stand_ins.folder),
@@ -136,13 +139,15 @@ def prepared_flow(
                     ["bash", "-o", "pipefail", "-ec", check.run],
                     space.project / folder,
                     access=access,
-                    limits=Limits(seconds=seconds, memory=64 << 30, file=64 << 30),
+                    limits=Limits(seconds=seconds, memory=64 << 30, file=64 << 30, allows_for_load=True),
                     env=env
                     | {"PATH": stand_ins.search_path + os.pathsep + search_path, "GATEWRIGHT_PATH": search_path},
                     cancel=watcher.stop,
                 )
             outcome = _without(outcome, [f"{space.root}//", f"{space.root}/", *setting.passed_on])
-            if watcher.stop.is_set():
+            if watcher.has_stalled:
+                finding = _stalled(outcome, watcher)
+            elif watcher.stop.is_set():
                 finding = not_applicable("It was stopped at its first compile.")
             elif placement.was_ended_by_design:
                 said = failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
@@ -166,6 +171,13 @@ def prepared_flow(
             return FlowRecord(by_wording, tuple(watcher.compilations), outcome.seconds, ports, finding)
 
         yield start
+
+
+def _stalled(outcome: Outcome, watcher: Watcher) -> Finding:
+    """An earlier cocotb test of the same simulation may already have found a wrong value."""
+    if watcher.uses_cocotb and has_failed_assertion(outcome):
+        return failed("A test failed, and a later one was still waiting for the design.")
+    return timed_out("A simulation took far longer than it does with the design as written.")
 
 
 def _overridden(checkout: Checkout, compilations: Sequence[Compilation]) -> str:

@@ -14,6 +14,7 @@ from ...sim.recording import PROBE_MODULE
 from ...tools import InputError, ToolError, program
 from .compilers import SIMULATION, compiler_names, compiler_reply, linked_simulation
 from .placing import Placement, options
+from .simulation_limit import SIMULATION_ENDED, SimulationLimit
 from .stand_ins import Call, Reply
 from .workspace import Workspace
 
@@ -56,12 +57,15 @@ class Watcher:
         self._built: dict[str, None] = {}
         self._watches_programs = False
         self.stop = threading.Event()
+        self.limit: SimulationLimit | None = None
+        self.has_stalled = False
+        """Whether a simulation reached that limit."""
 
     @property
     def programs(self) -> dict[str, str]:
         """Only those that exist get a stand-in, since a flow may choose its simulator by what it finds."""
         simulators = {name: real for name in DIALECTS if (real := self._real(name))}
-        return simulators | dict.fromkeys(compiler_names(self._search_path), "")
+        return simulators | dict.fromkeys([*compiler_names(self._search_path), SIMULATION_ENDED], "")
 
     @property
     def simulators(self) -> list[str]:
@@ -74,7 +78,12 @@ class Watcher:
         self.uses_cocotb |= any("cocotbvpi" in word for word in call.argv)
         if name == SIMULATION:
             self._ran["verilator"] = None
-            return Reply(f'exec -a "$2" "$1" "${{@:3}}" {self._plusargs}')
+            return self._limited(Reply(f'exec -a "$2" "$1" "${{@:3}}" {self._plusargs}'))
+        if name == SIMULATION_ENDED:
+            if self.limit and self.limit.was_reached(call):
+                self.has_stalled = True
+                self.stop.set()
+            return Reply("exit 0")
         if name not in DIALECTS:
             self._watches_programs |= not name.endswith("ar") and bool(linked_simulation(call.argv))
             return compiler_reply(call, self._search_path, self._cache)
@@ -84,6 +93,9 @@ class Watcher:
             self.unread = f"{name} was not run. {error}"
             return _refuse(self.unread)
         return self._simulator_reply(call, compilation)
+
+    def _limited(self, simulation: Reply) -> Reply:
+        return self.limit.applied(simulation) if self.limit else simulation
 
     def _simulator_reply(self, call: Call, compilation: Compilation) -> Reply:
         name, sources = compilation.tool, (*compilation.sources, *compilation.libraries, *compilation.vhdl)
@@ -104,7 +116,8 @@ class Watcher:
         if not sources:
             if is_work and name in _BUILDS:
                 self._built[compilation.simulator] = None
-            return Reply(command if name == "verilator" else f"exec {command}", files)
+            reply = Reply(command if name == "verilator" else f"exec {command}", files)
+            return self._limited(reply) if is_work and name in _RUNS else reply
         if is_work and self._stop_at_first:
             self.stop.set()
             return Reply("exit 1")

@@ -1,0 +1,42 @@
+"""Stopping a simulation that waits for ever on a corrupted design, by its own processor time.
+
+That time depends neither on the build before it nor on the machine's load.
+"""
+
+import math
+import re
+
+from .stand_ins import Call, Reply
+
+SIMULATION_ENDED = "gatewright-simulation-ended"
+"""The stand-in that is told a simulation's exit status, and what the shell's `times` printed."""
+_KILLED = "137"
+_SPARE_SECONDS, _FACTOR = 1, 3
+_TIMED = """\
+({limit}{command}); status=$?
+times >"$call.times"
+"$hook/bin/{ended}" "$status" "$(<"$call.times")"
+exit "$status"
+"""
+
+
+class SimulationLimit:
+    """It first measures the simulations of a run that passes. After `enforce`, it stops any that takes far longer."""
+
+    def __init__(self) -> None:
+        self._longest = 0.0
+        self.seconds = 0
+
+    def enforce(self) -> None:
+        self.seconds = self.seconds or math.ceil(_SPARE_SECONDS + _FACTOR * self._longest)
+
+    def applied(self, reply: Reply) -> Reply:
+        limit = f"ulimit -t {self.seconds}; " if self.seconds else ""
+        return Reply(_TIMED.format(limit=limit, command=reply.command, ended=SIMULATION_ENDED))
+
+    def was_reached(self, ending: Call) -> bool:
+        """Takes note of one simulation's time."""
+        parts = re.findall(r"(\d+)m(\d+)[.,](\d+)s", ending.argv[-1])
+        used = sum(60 * int(minutes) + float(f"{whole}.{fraction}") for minutes, whole, fraction in parts)
+        self._longest = max(self._longest, used)
+        return bool(self.seconds) and ending.argv[1:2] == (_KILLED,) and used > self.seconds / 2
