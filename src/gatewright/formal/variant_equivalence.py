@@ -26,6 +26,8 @@ from .variant_miter import Miter, any_in_step
 from .variant_search import VariantSimulation
 
 _Solver = Callable[[TransitionSystem, float], Answer]
+_MOST_FOR_ONE = 0.1
+"""Of the time for all. A variant that is not decided in this time seldom is in the rest."""
 _OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
 _UNTRUSTED = Comparison(Equivalence.UNKNOWN, reason="The netlist and a simulator disagree. Look for a race.")
 
@@ -52,7 +54,7 @@ def survivors(variants: Variants, numbers: Sequence[int], *, seconds: float = 60
     if isinstance(circuit, Circuit):
         interface = structs.replace(circuit.interface, ports=interface.ports)
         share = len(guarded) / len(numbers)
-        batch = _Batch(circuit, guarded, interface, circuit.needs_reset)
+        batch = _Batch(circuit, guarded, interface, circuit.needs_reset, max(1, seconds * _MOST_FOR_ONE))
         found = batch.settled(time.monotonic() + share * (deadline - time.monotonic()))
         proved = [number for number in guarded if found[number].verdict == Equivalence.EQUIVALENT]
         if proved and not _is_faithful(original, narrowed(circuit, proved[:1]), interface):
@@ -80,7 +82,9 @@ def _share(deadline: float, waiting: int, workers: int) -> float:
 
 
 class _Batch:
-    def __init__(self, circuit: Circuit, numbers: Sequence[int], interface: Interface, reset: bool) -> None:
+    def __init__(self, circuit: Circuit, numbers: Sequence[int], interface: Interface, reset: bool, most: float) -> None:
+        """`most` is the seconds that one attempt on one variant may take."""
+        self._most = most
         self._face, self._reset = interface, reset
         self._circuit, self._numbers = narrowed(circuit, numbers), list(numbers)
         self._found = dict.fromkeys(numbers, _OPEN)
@@ -155,7 +159,7 @@ class _Batch:
 
         def decide(place: int) -> None:
             if (seconds := _share(deadline, len(waiting) - place, cores())) and self._found[waiting[place]] is _OPEN:
-                self._decide(waiting[place], solve, seconds)
+                self._decide(waiting[place], solve, min(seconds, self._most))
 
         in_parallel(decide, range(len(waiting)))
 
