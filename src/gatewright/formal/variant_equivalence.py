@@ -82,7 +82,9 @@ def _share(deadline: float, waiting: int, workers: int) -> float:
 
 
 class _Batch:
-    def __init__(self, circuit: Circuit, numbers: Sequence[int], interface: Interface, reset: bool, most: float) -> None:
+    def __init__(
+        self, circuit: Circuit, numbers: Sequence[int], interface: Interface, reset: bool, most: float
+    ) -> None:
         """`most` is the seconds that one attempt on one variant may take."""
         self._most = most
         self._face, self._reset = interface, reset
