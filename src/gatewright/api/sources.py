@@ -8,8 +8,10 @@ from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design
+from ..hdl.cell_libraries import without_unused_cells
 from ..project import Collector, Finder, Project, arrange
 from ..project.neighbourhood import neighbourhood
+from ..synthesis.cell_models import with_cell_models
 from ..tools import InputError, project_root, read_bytes
 
 
@@ -25,7 +27,10 @@ def read_design(
     """A file, a `.f` list or a folder, after the `shared` files, with whatever else they need from the repository.
 
     Nothing is taken from the files or folders `apart`, and the modules that are `known` are not looked for.
+    A shared Liberty file gives models of its cells.
     """
+    liberty = {str(name): read_bytes(name) for name in shared if name.suffix.lower() == ".lib"}
+    shared = [name for name in shared if str(name) not in liberty]
     here, beside = Path.cwd().resolve(), path.resolve().parent
     # A copy kept outside any repository is taken to belong to the current one.
     ours = project_root(here)
@@ -59,9 +64,10 @@ def read_design(
 
     design = arrange({name(file): project.read(file) for file in paths}, name(project.folder or "."))
     inside = tuple(found for folder in folders if not (found := name(folder)).startswith(".."))
-    return structs.replace(
+    design = structs.replace(
         design, includes=(*inside, *design.includes), defines=macros, parameters=tuple(collector.parameters.items())
     )
+    return with_cell_models(without_unused_cells(design, [*map(name, own)]), liberty)
 
 
 def with_top(design: Design, path: Path, wanted: str = "") -> Design:

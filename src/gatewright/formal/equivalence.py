@@ -16,7 +16,7 @@ from ..hdl.modelling.black_boxes import cut
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.stale_reads import stale_read
 from ..hdl.parameter_values import effective_values
-from ..hdl.plain_ports import with_plain_ports
+from ..hdl.plain_ports import power_pins, with_plain_ports
 from ..hdl.scope import Scope
 from ..netlist.circuit import Circuit, Unmodelled, netlist
 from ..netlist.logic import TRUE
@@ -81,6 +81,10 @@ def compare(
         return Comparison(
             Equivalence.UNKNOWN, reason=f"There is no module `{(candidate if interface else reference).top}`."
         )
+    if (tied := power_pins(theirs, interface)) and with_plain_ports(candidate, tied) != candidate:
+        found = compare(reference, with_plain_ports(candidate, tied), seconds=seconds, assume=assume)
+        levels = (*found.scope.assumptions, *(f"{name} == {level}" for name, level in tied))
+        return structs.replace(found, scope=structs.replace(found.scope, assumptions=levels))
     if reason := port_difference(interface, theirs):
         return Comparison(Equivalence.DIFFERENT, Method.PORTS, reason=reason)
     if is_same_code(reference, candidate) and not errors(reference):

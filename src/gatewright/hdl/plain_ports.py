@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 
 from msgspec import structs
 from pyslang import ast
@@ -10,9 +11,10 @@ from pyslang import ast
 from .design import Design, Source
 from .naming import escaped
 from .parsing import Elaborated, Node, elaborate
-from .ports import Direction, port_of
+from .ports import Direction, Interface, port_of
 
 _Symbol = ast.SymbolKind
+_SUPPLY, _GROUND = re.compile(r"(?i)vpwr|vpb|v(dd|cc)\w*"), re.compile(r"(?i)v?gnd|vnb|vss\w*")
 
 
 class _NotBitsError(Exception):
@@ -20,15 +22,17 @@ class _NotBitsError(Exception):
 
 
 @functools.lru_cache(maxsize=16)
-def with_plain_ports(design: Design) -> Design:
+def with_plain_ports(design: Design, tied: tuple[tuple[str, int], ...] = ()) -> Design:
     """The design under a wrapper, in a last source of its own, or as it is if it needs none or none would do.
 
-    `bus.valid` becomes the port `bus_valid`. An interface has its default parameters.
+    `bus.valid` becomes the port `bus_valid`. An interface has its default parameters. `tied` ports get a fixed level.
     """
     elaborated = elaborate(design)
-    if len(elaborated.tops) != 1 or all(port_of(port).width for port in elaborated.tops[0].body.portList):
+    if len(elaborated.tops) != 1:
         return design
-    wrapper = _Wrapper(elaborated)
+    if not tied and all(port_of(port).width for port in elaborated.tops[0].body.portList):
+        return design
+    wrapper = _Wrapper(elaborated, dict(tied))
     try:
         connections = ", ".join(map(wrapper.connect, elaborated.tops[0].body.portList))
     except _NotBitsError:
@@ -41,8 +45,17 @@ def with_plain_ports(design: Design) -> Design:
     return structs.replace(design, sources=(*design.sources, source), top=top, parameters=())
 
 
+def power_pins(netlist: Interface, source: Interface) -> tuple[tuple[str, int], ...]:
+    """The supply and ground ports that a netlist has and its source lacks, each with its level."""
+    known = {port.name for port in source.ports}
+    extra = [port.name for port in netlist.inputs if port.width == 1 and port.name not in known]
+    supplies, grounds = ([name for name in extra if pattern.fullmatch(name)] for pattern in (_SUPPLY, _GROUND))
+    return (*((name, 1) for name in supplies), *((name, 0) for name in grounds)) if supplies and grounds else ()
+
+
 class _Wrapper:
-    def __init__(self, elaborated: Elaborated) -> None:
+    def __init__(self, elaborated: Elaborated, tied: Mapping[str, int]) -> None:
+        self._tied = tied
         self.ports: list[str] = []
         self.body: list[str] = []
         self._elaborated = elaborated
@@ -56,7 +69,9 @@ class _Wrapper:
 
     def connect(self, symbol: Node) -> str:
         name, port = escaped(symbol.name), port_of(symbol)
-        if symbol.kind == _Symbol.InterfacePort:
+        if symbol.name in self._tied:
+            self.body.append(f"wire {name} = 1'b{self._tied[symbol.name]};")
+        elif symbol.kind == _Symbol.InterfacePort:
             self._interface(symbol)
         elif port.width:
             ranges = "".join(f"[{left}:{right}]" for left, right in port.unpacked)

@@ -8,8 +8,9 @@ from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design, Interface
+from ..hdl.plain_ports import with_plain_ports
 from ..tools import InputError, ToolError
-from .emit import SECONDS, with_report
+from .emit import NAME, SECONDS, with_report
 from .golden import GoldenModel
 from .plan import StimulusPlan
 from .report import Route, Testbench
@@ -23,6 +24,8 @@ _LEAST_PASS = 4
 
 def from_reference(reference: Design, seconds: float = SECONDS) -> Testbench:
     """A testbench that passes only what behaves as `reference` does. Strengthening stops after about `seconds`."""
+    given, reference = reference, with_plain_ports(reference)
+    wrapper = b"".join(source.data for source in reference.sources[len(given.sources) :])
     sealed = hdl.seal(reference)
     if faults := sealed.reasons if isinstance(sealed, hdl.Refusal) else hdl.errors(sealed):
         raise InputError(str(hdl.Refusal(faults)))
@@ -33,7 +36,7 @@ def from_reference(reference: Design, seconds: float = SECONDS) -> Testbench:
         plan = StimulusPlan(golden.interface, tuple(standard(golden.interface)), reference.parameters)
         written, failure = with_report(Route.REFERENCE, strengthen(plan, golden, seconds), golden)
         if not failure:
-            return written
+            return structs.replace(written, files=written.files | {NAME: written.files[NAME] + wrapper})
         if not golden.circuit:
             break
     raise ToolError(f"`{reference.top}` fails the testbench that was written from it. Look for a race.\n{failure}")

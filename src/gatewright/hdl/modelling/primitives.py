@@ -18,7 +18,7 @@ _LEVELS = {"0": "0", "1": "1", "x": "x", "b": "01", "?": "01x"}
 _EDGES = {"r": ["01"], "f": ["10"], "p": ["01", "0x", "x1"], "n": ["10", "1x", "x0"], "*": ["??"]}
 _STATE = f"{RESERVED}state"
 _SPOILT = f"{RESERVED}spoilt"
-"""Set for good once a notifier or a power pin has changed, which always makes the output X."""
+"""Set for good once a notifier or a power pin has changed, which makes the output X."""
 _Edge = tuple[int, str]
 """The place of an input, and the level that it goes to."""
 
@@ -160,12 +160,17 @@ def _process(rows: Sequence[_Row], inputs: Sequence[str]) -> str:
             edge, new = (place, _other(level)), [*old[:place], _other(level), *old[place + 1 :]]
             result = _looked_up([*by_level, *(row for row in rows if row.takes_edge(edge))], new, state) or "x"
             changes.append((edge, new, state, result))
-    spoilers = [
-        place
-        for place in range(len(inputs))
-        if all(result == "x" for (moved, _), _, _, result in changes if moved == place)
-    ]
-    changes = [change for change in changes if change[0][0] not in spoilers]
+    unforced = [change for change in changes if _looked_up(by_level, change[1], change[2]) is None]
+    spoilers = sorted(set(range(len(inputs))) - {edge[0] for edge, _, _, result in unforced if result != "x"})
+
+    def is_powered(levels: Sequence[str]) -> bool:
+        masked = ([row.inputs[place] for place in spoilers] for row in rows if row.result != "x")
+        return any(
+            all(levels[place] in _LEVELS.get(symbol, "") for place, symbol in zip(spoilers, symbols, strict=True))
+            for symbols in masked
+        )
+
+    changes = [change for change in changes if change[0][0] not in spoilers and is_powered(change[1])]
     events = sorted({edge for edge, _, state, result in changes if result != state})
     for clock in events:
         acting = [*by_level, *(row for row in rows if row.takes_edge(clock))]
