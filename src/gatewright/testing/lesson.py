@@ -127,6 +127,10 @@ def learn(own: Observation, experiment: Experiment, stall_counts: bool) -> Lesso
     def falls(name: str) -> bool:
         return any(all(run.amount(name) < own.amount(name) for run in pair) for pair in pairs)
 
+    def falls_in_whole_runs(name: str) -> bool:
+        """A run that stopped at its first failure says nothing by what it did not print."""
+        return any(all(run.is_whole and run.amount(name) < own.amount(name) for run in pair) for pair in pairs)
+
     def changes(name: str) -> bool:
         return any(
             run.amount(name) != own.amount(name) for run in complete if name in run.symptoms or not run.has_failed
@@ -160,13 +164,13 @@ def learn(own: Observation, experiment: Experiment, stall_counts: bool) -> Lesso
 
     def is_cleared(name: str, symptom: Symptom) -> bool:
         if symptom.is_check:
-            whole = (pair for pair in pairs if all(run.is_whole for run in pair))
-            return any(all(run.amount(name) < symptom.amount for run in pair) for pair in whole)
+            return falls_in_whole_runs(name)
         if symptom.is_count:
             return symptom.guard is Guard.NONE if symptom.is_suspect else is_explicit or not rises(name)
         if symptom.is_suspect:
             is_banner = symptom.guard is None and not changes(name) and not PLAIN_FAILURE.search(symptom.line)
-            return is_explicit and (is_banner or (falls(name) and symptom.guard is not Guard.MISMATCH))
+            is_success = falls_in_whole_runs(name) if symptom.guard is None else falls(name)
+            return is_explicit and (is_banner or (is_success and symptom.guard is not Guard.MISMATCH))
         if is_explicit or symptom.guard is None:
             return not rises(name)
         return falls(name) or symptom.sounds_right or (symptom.guard is Guard.MATCH and changes(name))

@@ -4,15 +4,17 @@ cocotb can exit 0 with failing tests, or with none, so its results files are wha
 """
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from ...hdl import ENDED
+from ...hdl.log_patterns import ANY_FAILURE, failures_in
 from ...sim.faults import flow_fault
 from ...tools import Outcome, Stop
 from ...tools.excerpt import excerpt
-from ..findings import Cause, Finding, failed, faulty, nearness, passed, timed_out, unbuilt
+from ..findings import Cause, Finding, Log, failed, faulty, nearness, passed, timed_out, unbuilt
 from ..reports import SIMULATOR_ERROR, junit_results
 
 _EXCEPTION = re.compile(r"^(?:E )?\s*(?:\w+\.)*(\w*(?:Error|Exception|Failure)\b(?:: .*)?)$")
@@ -33,6 +35,7 @@ _BROKEN = re.compile(
 # The runner's own report that a program or a test failed says nothing of why.
 _ECHOES = ("CalledProcessError", "RuntimeError: ERROR", "RuntimeError: Command", "CancelledError")
 _LOGGED_ERROR = re.compile(r"^\s*[-\d.]+\w?s +(?:ERROR|CRITICAL) ")
+_RECORD = re.compile(r"\s*[-\d.]+\w?s +[A-Z]+ +(?P<logger>\S+) +(?P<message>.*)")
 _PYTEST_FAULTS = (2, 3, 4, 5)
 
 
@@ -56,12 +59,13 @@ class CocotbReader(Struct, frozen=True):
             finding = failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
             return structs.replace(finding, cause=Cause.ENDED_BY_DESIGN)
         tests, failures = junit_results(self.folder)
+        complaints = Log(tuple(_complaints(outcome.out))) if self.reads_log else None
         if outcome.ok and not failures and (tests or not self.needs_tests):
             logged = [line for line in lines if _LOGGED_ERROR.match(line) or SIMULATOR_ERROR.search(line)]
             if logged and tests and self.reads_log:
                 finding = failed(f"The tests log an error.\n{_once(logged)}", tests=tests, failures=1)
                 return structs.replace(finding, score=nearness(len(logged), 0))
-            return passed(tests=tests, failures=0)
+            return structs.replace(passed(tests=tests, failures=0), log=complaints)
         raised = [match[1] for line in lines if (match := _EXCEPTION.match(line)) and not match[1].startswith(_ECHOES)]
         # One fault leads to others, so the first decides, unless a test has also found the design wrong.
         is_wrong = any(error.startswith("AssertionError") for error in raised)
@@ -79,7 +83,7 @@ class CocotbReader(Struct, frozen=True):
         places = [f"{match[2]} failed at {match[1]}." for line in lines if (match := _FAILED_TEST.match(line))]
         lead = f"{failures} of {tests} tests fail.\n" if failures else ""
         finding = failed(lead + _once([*places[:3], *raised]), tests=tests, failures=failures)
-        return structs.replace(finding, score=nearness(failures or 1, tests))
+        return structs.replace(finding, score=nearness(failures or 1, tests), log=complaints)
 
 
 def has_failed_assertion(outcome: Outcome) -> bool:
@@ -87,6 +91,19 @@ def has_failed_assertion(outcome: Outcome) -> bool:
     lines = f"{outcome.out}\n{outcome.err}".splitlines()
     raised = (match[1] for line in lines if (match := _EXCEPTION.match(line)))
     return any(map(_FAILED_TEST.match, lines)) and any(error.startswith("AssertionError") for error in raised)
+
+
+def _complaints(printed: str) -> Iterator[str]:
+    """What the tests themselves print or log that may report a failure, for the negative control to explain."""
+    is_testing = False
+    for line in printed.splitlines():
+        record = _RECORD.match(line)
+        message = record["message"] if record else line
+        if record and record["logger"] == "cocotb.regression":
+            is_testing = message.startswith("running ")
+        # cocotb indents the further lines of a record, such as a test's docstring.
+        elif is_testing and not message.startswith(" " * 20) and (ANY_FAILURE.search(message) or failures_in(message)):
+            yield message
 
 
 def _once(lines: list[str]) -> str:
