@@ -89,7 +89,7 @@ def shares(weights, choice):
 def fitted(samples, size, is_free):
     """By Newton's method. The first weight is the rule cost's, and has no penalty."""
     weights, penalty = np.zeros(size), np.diag([0.01] + [PENALTY if is_free else 1e9] * (size - 1))
-    for _ in range(40):
+    for _ in range(20):
         slope, curve = penalty @ weights, penalty.copy()
         for importance, choice in samples:
             is_real, _, table = choice

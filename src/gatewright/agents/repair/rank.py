@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from ...hdl import Design
-from ...hdl.edits import Edit
+from ...hdl.edits import Edit, Kind
 from .weights import FITTED, WEIGHTS
 
 _NAME = re.compile(rb"(?<![\w'$])(?!(?:begin|end|if|else|default|or)\b)[A-Za-z_]\w*")
@@ -32,6 +32,8 @@ def terms(edit: Edit, data: bytes) -> dict[str, float]:
     old = {name for start, end, _ in edit.changes for name in _NAME.findall(data, start, end)}
     new = {name for _, _, text in edit.changes for name in _NAME.findall(text)}
     added, dropped, found = new - old, old - new, {f"kind: {edit.kind}": 1.0}
+    if dropped and not added and edit.kind == Kind.STATEMENT:
+        return {"removes a statement": 1}
     if dropped and not added:
         found["only drops names"] = 1
     if added:
@@ -55,7 +57,7 @@ def ranked(design: Design, edits: Iterable[Edit]) -> list[Edit]:
 
     def weighed(edit: Edit) -> Edit:
         extra = sum(FITTED.get(name, 0) * value for name, value in terms(edit, files[edit.path]).items())
-        return structs.replace(edit, cost=round(edit.cost + extra, 3))
+        return structs.replace(edit, cost=round(edit.cost + WEIGHTS.fitted_share * extra, 3))
 
     return sorted(map(weighed, edits), key=lambda edit: edit.cost)
 

@@ -6,15 +6,41 @@ in `hdl.edits`, and the weight of each term that applies to it is added.
 
 from msgspec import Struct
 
-FITTED: dict[str, float] = {}
+FITTED: dict[str, float] = {
+    "adds a name from afar": 0.5,
+    "adds a name from nearby": -0.9,
+    "kind: default": -1.7,
+    "kind: edge": 0.1,
+    "kind: guard": 0.8,
+    "kind: identifier": 1.5,
+    "kind: index": 1.7,
+    "kind: initial value": -1.3,
+    "kind: literal": 0.5,
+    "kind: negation": 0.9,
+    "kind: operator": 0.3,
+    "kind: register": 0.3,
+    "kind: reset": 0.3,
+    "kind: statement": -2.1,
+    "kind: swap": 0.7,
+    "kind: term": 0.4,
+    "kind: width": -1.8,
+    "latest commit": -2.9,
+    "new name is like the old": -0.9,
+    "only drops names": -0.1,
+    "recent commit": -2.4,
+    "removes a statement": -0.5,
+}
 """For the terms of `rank.terms`, and for history. `benchmarks.fit_ranking` fits them to real fixes, and prints this."""
 
 
 class Weights(Struct, frozen=True, kw_only=True):
     """Set by judgement, since the fit simulates nothing and so cannot see them."""
 
+    fitted_share: float = 0.5
+    """Of an edit's fitted terms. The rules' own costs were made for injected and model-made bugs, which matter too."""
+
     # Where the fault is. Marks on many lines count for less.
-    uncommitted_line: float = -2
+    uncommitted_line: float = -3.5
     lint_warning: float = -1.5
     outside_slice: float = 1.5
     """The line had no part in the first wrong value."""
