@@ -118,7 +118,7 @@ class Oracle:
             has_waves = self.can_simulate and not (finding.skipped or finding.unbuilt or finding.timed_out)
             seen = self._gate.waves(finding.name, self.files(design)) or finding.counterexample if has_waves else None
             if has_waves and not seen and (seen := self._gate.failure_waves(finding, self.files(design))):
-                seen = structs.replace(seen, parameters=finding.parameters)  # a flow's, which may not replay exactly
+                seen = structs.replace(seen, parameters=seen.parameters or finding.parameters)
             if seen and seen.parameters == self._parameters:
                 yield finding.name, seen
 
