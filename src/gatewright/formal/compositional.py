@@ -18,6 +18,7 @@ from ..netlist.frontend import Reading, shared_reading
 from ..netlist.logic import FALSE
 from ..netlist.memories import View
 from ..netlist.shared_logic import SharedLogic, Side
+from ..netlist.words import X
 from ..tools import in_parallel
 from .abc import Pdr, Sat
 from .matched_miter import Abstraction, MatchedMiter, Obligation, Part, Values
@@ -99,6 +100,8 @@ class Prover:
         reference, candidate = parts.reference, parts.candidate
         self._shared, self._deadline, self._is_netlist = SharedLogic(parts.interface), 0.0, parts.is_netlist
         self._original = self._shared.lower(reference)
+        if all(bit == X for word in self._original.outputs.values() for bit in word):
+            raise UnmodelledError("The reference's outputs are always X.")
         # Banks are views of one memory, so the design with fewer memories is the one that the other is matched to.
         self._swapped = 0 < len(candidate.module.memories) < len(reference.module.memories)
         self._reference = self._shared.lower(candidate) if self._swapped else self._original
