@@ -13,12 +13,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from ..hdl import Design, Interface, Reset
+from ..hdl.modelling.constructs import UnmodelledError
 from ..netlist.circuit import READ_SECONDS, require_ports, with_evidence
 from ..netlist.frontend import Reading, shared_reading
 from ..netlist.logic import FALSE
+from ..netlist.lowering import Storage
 from ..netlist.memories import View
 from ..netlist.shared_logic import SharedLogic, Side
-from ..netlist.words import X
+from ..netlist.words import Bit, X
 from ..tools import in_parallel
 from .abc import Pdr, Sat
 from .matched_miter import Abstraction, MatchedMiter, Obligation, Part, Values
@@ -128,24 +130,28 @@ class Prover:
         self._deadline, four, two = deadline, Values.FOUR_STATE, Values.TWO_STATE
         if self._holds_in_any_state(self._by_name, four):
             return self._outcome(four)
+        attempts = [two] if self._two_state else []
         if not self._is_netlist:
             if (matches := self._matches_by_simulation(four)) is None:
                 return self._outcome(None)
             if self._holds_in_any_state(matches, four):
                 return self._outcome(four)
-            if self._two_state and self._holds_in_any_state(self._by_name, two):
-                return self._outcome(two)
-            share = self._left() / (2 if self._two_state else 1)
-            if self._holds_from_power_up(matches, four, min(patience, share)):
-                return self._outcome(four, self._resets)
+            is_mostly_x = self._two_state and 2 * self._open(self._by_name, two) < self._open(matches, four)
+            attempts = [two, four] if is_mostly_x else [four, *attempts]
         if self._two_state and self._holds_in_any_state(self._by_name, two):
             return self._outcome(two)
-        if self._two_state and self._left() > 0 and (matches := self._matches_by_simulation(two)) is not None:
-            if self._holds_in_any_state(matches, two):
-                return self._outcome(two)
-            if self._holds_from_power_up(matches, two, min(patience, self._left())):
-                return self._outcome(two, self._resets)
+        for tried, values in enumerate(attempts):
+            if self._left() <= 0 or (matches := self._matches_by_simulation(values)) is None:
+                continue
+            if self._holds_in_any_state(matches, values):
+                return self._outcome(values)
+            if self._holds_from_power_up(matches, values, min(patience, self._left() / (len(attempts) - tried))):
+                return self._outcome(values, self._resets)
         return self._outcome(None)
+
+    def _open(self, matches: Mapping[int, int], values: Values) -> int:
+        """How many obligations fail in some state."""
+        return len(self._sampled(self._miter(matches, values))[1])
 
     def _outcome(self, proved: Values | None, resets: tuple[Reset, ...] = ()) -> Outcome:
         return Outcome(self._shared.interface, proved, resets, () if proved else self._unsettled)
@@ -233,34 +239,37 @@ class Prover:
         while time.monotonic() < deadline:
             miter = self._miter(matches, values)
             self._drop_valid_obligations(miter, (time.monotonic() + deadline) / 2)
-            for cut in self._widening_cuts(miter):
+            control = _control_registers(miter.reference)
+            control_names = {miter.reference.name_of(bit) for bit in control}
+            false: set[str] = set()
+            for cut, has_control in self._widening_cuts(miter, {stored.held for stored in control.values()}):
                 if cut.system.bad == FALSE or (answer := Pdr(cut.system).run(deadline)).proved:
                     return True
                 self._unsettled = _failing(cut, answer.witness)
                 if not answer.witness or time.monotonic() > deadline:
                     return False
-            false = (name for kind, name in self._unsettled if kind == Obligation.REGISTER)
-            fewer = without(matches, false, miter.candidate)
-            if fewer == matches:
+                false = {name for kind, name in self._unsettled if kind == Obligation.REGISTER}
+                if has_control and false and false <= control_names:
+                    break  # a few more registers cost far less than the whole datapath
+            if (fewer := without(matches, false, miter.candidate)) == matches:
                 return False
             matches = fewer
         return False
 
-    def _widening_cuts(self, miter: MatchedMiter) -> Iterator[Abstraction]:
-        """Registers only where the designs differ; then the control registers too; and at last all of them."""
-        reference = miter.reference
-        every = {stored.held for side in (reference, miter.candidate) for stored in side.storage.values()}
-        control = {
-            stored.held
-            for bit, stored in reference.storage.items()
-            if len(reference.module.wires.get(f"\\{reference.name_of(bit)}", ())) <= _CONTROL_BITS
-        }
+    def _widening_cuts(self, miter: MatchedMiter, control: set[Bit]) -> Iterator[tuple[Abstraction, bool]]:
+        """Registers only where the designs differ; then the `control` too, which the flag says; and at last all."""
+        every = {stored.held for side in (miter.reference, miter.candidate) for stored in side.storage.values()}
         changed = every - miter.matched
         if changed and miter.matched:
-            yield Abstraction(miter, changed, self._resets, cuts_logic=True)
+            yield Abstraction(miter, changed, self._resets, cuts_logic=True), False
         for kept in dict.fromkeys(map(frozenset, (changed or control, changed | control, every))):
             _log.info("%d registers and %d cut points, %s", len(kept), len(every - kept), miter.values.name)
-            yield Abstraction(miter, kept, self._resets)
+            yield Abstraction(miter, kept, self._resets), control <= kept
+
+
+def _control_registers(side: Side) -> dict[int, Storage]:
+    widths = {bit: len(side.module.wires.get(f"\\{side.name_of(bit)}", ())) for bit in side.storage}
+    return {bit: stored for bit, stored in side.storage.items() if widths[bit] <= _CONTROL_BITS}
 
 
 def _failing(cut: Abstraction, witness: Witness | None) -> tuple[Part, ...]:

@@ -85,7 +85,7 @@ def _is_safe_by_modes(system: TransitionSystem, seen: Mapping[int, int], samples
         return seen.get(one, 0) | seen.get(zero, 0)
 
     rails = [pair for pair in system.unset if 2 * known(*pair).bit_count() > samples]
-    warm, mask = logic.every([logic.either(*pair) for pair in rails]), everywhere
+    warm, mask = logic.every([logic.some(rail for rail in pair if rail in seen) for pair in rails]), everywhere
     for pair in rails:
         mask &= known(*pair)
     guess = _Guess(system, warm, seen, (everywhere ^ mask, mask))
