@@ -88,7 +88,9 @@ def harness(project, check, files, design=DESIGN):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_kind_of_test_is_scored_and_told_what_it_lacks(project, kind):
+def test_each_kind_of_test_is_scored_and_told_what_it_lacks(project, kind, monkeypatch):
+    alone, built_alone = [], FlowMutants._built_alone
+    monkeypatch.setattr(FlowMutants, "_built_alone", lambda *given: alone.append(given) or built_alone(*given))
     grade = gatewright.grade_harness(harness(project, *KINDS[kind]))
     print(grade.feedback)
     assert grade.unchecked_outputs == ("count.odd",) and grade.feedback.startswith("No test checks these outputs")
@@ -98,6 +100,8 @@ def test_each_kind_of_test_is_scored_and_told_what_it_lacks(project, kind):
     assert {survivor.line for survivor in grade.survivors} - ({4} if kind == "c++" else set()) == {2, 6}
     assert all(own.fate == Fate.SURVIVED and any(own.exposure.mismatches()) for own in grade.survivors)
     assert grade.mutants.killed >= 5 and grade.verdict == "pass"
+    # Beside `odd` stuck low and high, Icarus runs only what the stimulus exposes, and Verilator shares one build.
+    assert len(alone) - 2 == {"simulate": -2, "c++": 0}.get(kind, grade.mutants.total - 3)
 
 
 def test_a_stopped_grade_resumes_and_an_edit_redoes_only_its_own_test(project, monkeypatch):
@@ -111,16 +115,21 @@ def test_a_stopped_grade_resumes_and_an_edit_redoes_only_its_own_test(project, m
         return built_alone(self, variants, number)
 
     def stop(name, done, _):
-        if name == "command" and done >= 3:
+        if name == "command" and done >= 8:
             raise InterruptedError
 
     monkeypatch.setattr(FlowMutants, "_built_alone", counted)
     with pytest.raises(InterruptedError):
         gatewright.grade_harness(path, progress=stop)
+    finished = set(ran)
+    ran.clear()
     first = gatewright.grade_harness(path)
-    killed = len(ran)
+    assert finished and not finished <= set(ran)
+    before = len(ran)
     (path.parent / "other.csv").write_text("a,b,y\n0,1,1\n1,1,0\n")
-    assert gatewright.grade_harness(path).survivors[0] == first.survivors[0] and len(ran) == killed
+    second = gatewright.grade_harness(path)
+    assert second.mutants.killed > first.mutants.killed and len(ran) == before
+    assert second.unchecked_outputs == first.unchecked_outputs == ("count.odd",)
     (path.parent / "tb.v").write_text(FATAL.replace("if (n !==", "if (odd !== (wanted[0] & up) || n !=="))
     assert not gatewright.grade_harness(path).unchecked_outputs
 
@@ -135,9 +144,9 @@ def test_a_test_that_looks_inside_the_design_is_run_on_mutants_that_change_no_ou
 
 
 def test_assertions_are_scored_and_are_not_mutated(project):
-    checks = "`ifdef FORMAL\n  always @* assert (odd == (n[0] && up));\n`endif\nendmodule"
+    checks = "`ifdef FORMAL\n  always @* if (!up) assert (!odd);\n`endif\nendmodule"
     grade = gatewright.grade_harness(harness(project, "prove: {}", {}, DESIGN.replace("endmodule", checks)), limit=12)
-    assert grade.mutants.killed and {survivor.line for survivor in grade.survivors} <= {4, 5, 6, 7}
+    assert grade.mutants.killed and grade.survivors and grade.generated == 17
 
 
 def test_the_command_line(project):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec import structs
 
@@ -11,13 +12,13 @@ from ..hdl import Design, Interface
 from ..hdl.edits.selectors import SELECT
 from ..netlist.circuit import Circuit
 from ..netlist.cone_of_influence import inert, narrowed
-from ..netlist.logic import TRUE
+from ..netlist.logic import FALSE, TRUE
 from ..netlist.simulation import first_mismatches
 from ..netlist.stimulus import random_stimulus
 from ..netlist.variants import Variants
 from ..sim import Waves
 from ..tools import OutOfTimeError, cores, in_parallel, time_limit, with_overrun
-from .abc import prover
+from .abc import Sat, prover
 from .engine import Answer, Method
 from .equivalence import Comparison, Equivalence, compare, observe
 from .portfolio import search
@@ -102,14 +103,17 @@ class _Batch:
         if time.monotonic() < deadline:
             self._expose(128, 96)
         self._prove_together(min(deadline, time.monotonic() + 1))
+        self._decide_each(self._prove_in_any_state, (3 * time.monotonic() + deadline) / 4)
         halfway = (time.monotonic() + deadline) / 2
         while time.monotonic() < halfway and self._expose(16, 1200) > 1:
             pass
         self._prove_together((time.monotonic() + deadline) / 2)
-        self._decide_each(lambda system, until: prover(system).run(until), (time.monotonic() + deadline) / 2)
+        self._decide_each(
+            partial(self._decide, lambda system, until: prover(system).run(until)), (time.monotonic() + deadline) / 2
+        )
         if time.monotonic() < deadline:
             self._expose(8, 20_000)
-        self._decide_each(search, deadline)
+        self._decide_each(partial(self._decide, search), deadline)
         return self._found
 
     def _narrow(self) -> list[int]:
@@ -155,17 +159,25 @@ class _Batch:
             elif len(group) > 2:
                 groups += [group[: len(group) // 2], group[len(group) // 2 :]]
 
-    def _decide_each(self, solve: _Solver, deadline: float) -> None:
+    def _decide_each(self, attempt: Callable[[int, float], None], deadline: float) -> None:
         """A system of its own for each variant, on all cores."""
         waiting = self._narrow()
 
         def decide(place: int) -> None:
             if (seconds := _share(deadline, len(waiting) - place, cores())) and self._found[waiting[place]] is _OPEN:
-                self._decide(waiting[place], solve, min(seconds, self._most))
+                attempt(waiting[place], min(seconds, self._most))
 
         in_parallel(decide, range(len(waiting)))
 
-    def _decide(self, number: int, solve: _Solver, seconds: float) -> None:
+    def _prove_in_any_state(self, number: int, seconds: float) -> None:
+        """A change that the logic around it masks needs no invariant, so one SAT call settles it in a large design."""
+        if number not in self._diverging:
+            system = any_in_step(self._only([number]), self._face, self._reset)
+            system.free[" state"], system.registers = list(system.registers), {}
+            if system.bad == FALSE or Sat(system).run(time.monotonic() + seconds).proved:
+                self._found[number] = Comparison(Equivalence.EQUIVALENT, Method.INDUCTION)
+
+    def _decide(self, solve: _Solver, number: int, seconds: float) -> None:
         miter = Miter(self._only([number]), self._face, self._reset)
         miter.system.bad, _ = miter.beside([TRUE])
         answer = solve(miter.system, time.monotonic() + seconds)

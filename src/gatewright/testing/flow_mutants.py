@@ -37,6 +37,8 @@ _CYCLE_PATIENCE, _LEAST_CYCLES = 50, 10_000
 _TEST_PATIENCE = 10
 """As a multiple of the simulated time that the same cocotb test took on the original."""
 _MOST_PER_BUILD = 500
+_RUNS_PER_CORE = 32
+"""After so many, the mutants that passed are reported together."""
 _STOPPED = failed("A test failed, or went on far longer than on the original.")
 _PROGRAMS = (".py", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".tcl", ".do")
 
@@ -108,9 +110,12 @@ class FlowMutants:
                 else:
                     report(number, finding)
 
-        in_parallel(run_alone, sorted(numbers, key=lambda number: steps.get(number) or 0))
-        for number, finding in with_exposures(modelled, self.stimulus, passes).items():
-            report(number, finding)
+        soonest_first, size = sorted(numbers, key=lambda number: steps.get(number) or 0), _RUNS_PER_CORE * cores()
+        for start in range(0, len(soonest_first), size):
+            in_parallel(run_alone, soonest_first[start : start + size])
+            for number, finding in with_exposures(modelled, self.stimulus, passes).items():
+                report(number, finding)
+            passes.clear()
 
     def _monitored(self, folder: Path) -> Design:
         if self._interface is None:
