@@ -11,6 +11,7 @@ from .api.grading import grade as grade
 from .api.harness_grading import grade_harness as grade_harness
 from .api.harnesses import check as check
 from .api.harnesses import compile_harness as compile_harness
+from .api.inspection import why as why
 from .api.proving import prove as prove
 from .api.reports import write_report as write_report
 from .api.runs import apply as apply

@@ -44,11 +44,12 @@ def test_a_right_design_passes_with_its_seed_and_release_recorded(checked):
     assert (found.tool, found.seeds) == (f"cocotb {NEW} icarus", (1,))
 
 
-def test_a_wrong_design_gets_the_assertion_and_no_source(checked):
+def test_a_wrong_design_gets_the_assertion_and_its_line(checked):
     lines = checked(BROKEN).feedback.splitlines()
     assert lines[0] == "1 of 1 tests fail."
     assert lines[1].startswith("test_counter.counts failed at ")
-    assert lines[2:] == ["AssertionError: q is not 1"]
+    assert lines[2:4] == ["AssertionError: q is not 1", "assert 15 == 1"]
+    assert lines[4].startswith("tests/test_counter.py:18: assert int(dut.q.value) == count")
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,7 @@ def test_legal_source_that_icarus_refuses_runs_on_verilator(checked):
 
 def test_the_seed_decides_even_where_tests_seed_from_the_clock(checked):
     tests = "import cocotb, random, time\n@cocotb.test()\nasync def draws(dut):\n    random.seed(time.time())\n    assert 0, random.random()"
-    assert checked(tests=tests, more="seed: 7").feedback.endswith("AssertionError: 0.32383276483316237")
+    assert "AssertionError: 0.32383276483316237" in checked(tests=tests, more="seed: 7").feedback.splitlines()
 
 
 def test_a_requirement_is_only_a_name_and_a_version(checked):

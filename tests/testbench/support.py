@@ -58,6 +58,7 @@ class Writer:
     KINDS = (
         ("debug", "That failed"),
         ("missing", "have no generator"),
+        ("question", "Two readings of this specification"),
         ("correct", "disagree with your model"),
         ("header", "Write only the Verilog module header"),
         ("draft", "in synthesizable SystemVerilog"),
@@ -68,7 +69,7 @@ class Writer:
 
     def __init__(self, **replies):
         usual = {"header": [code(f"{HEADER}\n")], "draft": [code(RIGHT)], "driver": [DRIVER], "checker": [checker()]}
-        self.replies, self.asked = usual | replies, defaultdict(list)
+        self.replies, self.asked = usual | {"question": ["OPEN"]} | replies, defaultdict(list)
 
     def __call__(self, request):
         kind = next((kind for kind, words in self.KINDS if words in last(request)), "other")

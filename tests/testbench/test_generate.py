@@ -44,7 +44,7 @@ def test_every_stage_is_traced_and_agreement_takes_four_requests():
     report = made.testbench.report
     assert {each.name for each in report.stages} == {
         *("header", "circuit type", "testbench specification", "scenarios", "driver", "checking rules", "checker"),
-        *("scenario check", "standardisation", "validation", "strengthening", "empty design"),
+        *("scenario check", "standardisation", "validation", "strengthening", "empty design", "assumptions"),
     }
     assert stages(made, "circuit type") == ["sequential, on clk"]
     assert stages(made, "checking rules") == ["It counts to 9."]
@@ -97,10 +97,48 @@ def test_one_wrong_draft_costs_two_more_and_is_no_ambiguity():
     assert_tells_right_from_wrong(made)
 
 
+def test_a_disagreement_is_one_question_with_the_drafts_assumptions():
+    wrong = code(LATE_WRAP) + "\nAssumed: 10 is reached before the wrap"
+    writer = Writer(draft=[wrong, code(RIGHT) + "\nAssumed: rst is synchronous"], question=['A: "from 0 to 9"'])
+    made = written(writer)
+    (asked,) = writer.asked["question"]
+    assert "is `q` 0 (A), or 10 (B)?" in asked and "B assumed: 10 is reached before the wrap" in asked
+    assert len(writer.asked["draft"]) == 2 and not made.left_open
+    assert stages(made, "assumptions")[0].endswith(": rst is synchronous")
+    assert "sampled after every edge" in writer.asked["checker"][0]
+    assert_tells_right_from_wrong(made)
+
+
+def test_a_ruling_against_the_checker_corrects_it():
+    replies = {"question": ['B "counter from 0 to 9"'], "correct": [code(model(), "python")]}
+    writer = Writer(draft=[code(LATE_WRAP), code(RIGHT)], checker=[checker(model(limit=10))], **replies)
+    assert_tells_right_from_wrong(written(writer))
+    assert len(writer.asked["draft"]) == 2
+
+
+def test_a_ruling_that_invents_its_quotation_settles_nothing():
+    writer = Writer(draft=[code(LATE_WRAP), code(RIGHT)], question=['B: "it counts up to ten"'])
+    made = written(writer)
+    assert len(writer.asked["draft"]) == 4 and "a vote decided against B" in made.left_open[0]
+    assert_tells_right_from_wrong(made)
+
+
+def test_an_unused_clock_does_not_make_a_circuit_sequential():
+    header = "module gate(input clk, input a, input b, output y);"
+    python = 'class Model:\n    def outputs(self, i):\n        return {"y": i.a & i.b}\n'
+    design = f"{header}\n  assign y = a & b;\nendmodule\n"
+    writer = Writer(draft=[code(design)], checker=[checker(python)], driver=[DRIVER.replace("en=1", "a=1")])
+    made = written(writer, f"An AND gate.\n\n```verilog\n{header}\n```\n")
+    assert stages(made, "circuit type") == ["combinational"] and "posedge_clk" not in writer.asked["checker"][0]
+    text = made.testbench.files["testbench.sv"]
+    assert (verdict(text, design), verdict(text, design.replace("&", "|"))[:4]) == ("PASS", "FAIL")
+
+
 def test_a_split_vote_is_a_question_and_fails_neither_reading():
     made = written(Writer(draft=[code(each) for each in (RIGHT, ASYNCHRONOUS, ASYNCHRONOUS, RIGHT)]))
     (ambiguity,) = made.testbench.report.ambiguities
     assert (ambiguity.output, len(ambiguity.drafts)) == ("q", 2)
+    assert made.left_open == (f"Either reading passes. {ambiguity.question}\n{ambiguity.table}",)
     for text in (made.testbench.files["testbench.sv"], made.held_back):
         assert (verdict(text, ASYNCHRONOUS), verdict(text, RIGHT)) == ("PASS", "PASS")
     assert failed_scenarios(made.testbench.files, Design.of(ASYNCHRONOUS, "counter")) == []

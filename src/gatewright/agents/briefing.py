@@ -15,6 +15,7 @@ from ..pack import Pack
 from ..project import glob_pattern, is_glob
 from ..trace import Attempt, Decision
 from .base import Turn
+from .folding import folded, is_long_testbench
 from .skills import relevant
 
 NO_CHANGE = "No change"
@@ -23,6 +24,7 @@ NO_CHANGE = "No change"
 _MAPPED_FILES = 100
 _RECALLED_ATTEMPTS = 6
 _FEW_ATTEMPTS = 3
+_FILE_NAME = re.compile(r"(?<![\w./:-])[\w./-]*\w\.(?:s?vh?|md|rst|txt|pdf|docx|csv|hex|mem|json|ya?ml)(?![\w(]|\.\w)")
 
 
 def text_of(data: bytes) -> str:
@@ -30,8 +32,11 @@ def text_of(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
-def briefing(turn: Turn, room: int) -> str:
-    """The task, its files and what has failed so far. Files beyond `room` tokens are only outlined."""
+def briefing(turn: Turn, room: int, *, folds: bool = False) -> str:
+    """The task, its files and what has failed so far. Files beyond `room` tokens are only outlined.
+
+    With `folds`, long constant tables are folded, so whatever the agent writes must be unfolded.
+    """
     pack, editable = turn.pack, turn.worktree.candidate
     feedback = turn.feedback.removeprefix(turn.outcome).strip()
     benches = _read_only(pack, [path for check in pack.evaluator.checks for path in check.files])
@@ -39,14 +44,23 @@ def briefing(turn: Turn, room: int) -> str:
     # With no design and no ports in the goal, only the checks say what the interface is.
     lacks_ports = not any(pack.start.values()) and not re.search(r"(?i)\b(inputs?|outputs?|ports?)\b", pack.policy.goal)
     context = _read_only(pack, pack.policy.read) | (benches if lacks_ports or pack.edits_testbench else {})
-    shown = _fitting(context, room // 2)
+    everything, edit = editable | context | sources, pack.artifacts.edit
+    aside = set() if lacks_ports else _unused_testbenches(pack, everything)
+
+    def abridged(files: dict[str, bytes]) -> dict[str, bytes]:
+        return {
+            path: folded(text_of(data)).encode() if folds and is_verilog(path) else data
+            for path, data in files.items()
+            if path not in aside
+        }
+
+    shown = _fitting(abridged(context), room // 2)
     subject = f"{pack.policy.goal} {pack.evaluator.top}"
-    shown |= _chosen(sources, subject, room // (2 if pack.edits_testbench else 4))
-    written = _chosen(editable, f"{subject} {feedback}", room - _size(shown))
+    shown |= _chosen(abridged(sources), subject, room // (2 if pack.edits_testbench else 4))
+    written = _chosen(abridged(editable), f"{subject} {feedback}", room - _size(shown))
     # Where the starting design leaves a value open, a better one may choose it, so it is needed beside the best.
     changed = {path: data for path, data in pack.start.items() if data != editable.get(path) and path in written}
     original = _fitting(changed, room - _size(shown | written)) if pack.acceptance.objectives else {}
-    everything, edit = editable | context | sources, pack.artifacts.edit
     globs = [glob_pattern(pattern) for pattern in edit if is_glob(pattern)]
     rejected = (
         attempt for attempt in turn.history if attempt.decision == Decision.REJECTED and attempt.summary != NO_CHANGE
@@ -56,6 +70,7 @@ def briefing(turn: Turn, room: int) -> str:
         Path(__file__).with_name("briefing.md"),
         pack=pack,
         skills=relevant(pack),
+        absent=_absent(turn),
         shown={path: text_of(data) for path, data in shown.items()},
         original={path: text_of(data) for path, data in original.items() if data.strip()},
         attempts=attempts_left(turn),
@@ -72,6 +87,36 @@ def attempts_left(turn: Turn) -> int | None:
     """The attempts that remain, if knowing that could change what an agent does."""
     left = turn.allowance.attempts
     return left if left and (turn.pack.acceptance.objectives or left <= _FEW_ATTEMPTS) else None
+
+
+def _absent(turn: Turn) -> list[str]:
+    """The files that the goal names, and that the agent can neither read nor write."""
+    pack = turn.pack
+    named = dict.fromkeys(_FILE_NAME.findall(pack.policy.goal))
+    known = {posixpath.basename(path) for path in (*turn.worktree.paths(), pack.harness)} if named else set()
+    folders = {"", pack.folder, *map(posixpath.dirname, pack.artifacts.edit)}
+    return [
+        name
+        for name in named
+        if posixpath.basename(name) not in known
+        and not any(
+            pack.may_edit(posixpath.join(folder, path))
+            for folder in folders
+            for path in (name, posixpath.basename(name))
+        )
+    ][:8]
+
+
+def _unused_testbenches(pack: Pack, files: dict[str, bytes]) -> set[str]:
+    """Those that no check lists, unless the goal asks for a change to one."""
+    listed = {path for check in pack.evaluator.checks for path in check.files}
+    return {
+        path
+        for path, data in files.items()
+        if is_verilog(path) and path not in listed and not pack.edits_testbench and is_long_testbench(data)
+        if pack.evaluator.top not in units(data)
+        if not (pack.may_edit(path) and posixpath.basename(path) in pack.policy.goal)
+    }
 
 
 def _read_only(pack: Pack, paths: Sequence[str]) -> dict[str, bytes]:

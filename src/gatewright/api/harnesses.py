@@ -44,15 +44,20 @@ def check(
     The folder `out` gets `junit.xml`, `summary.md`, the waves of each failure, and whatever else the checks leave.
     If `out` ends in `.xml` or `.md`, it is that one report, and the rest goes in a folder `NAME-files` beside it.
     """
-    try:
-        pack = compile_pack(read_harness(Path(harness)).with_clocking(clocks, resets), visible_only=True)
-    except Incomplete:
-        pack = compile_harness(harness, clocks=clocks, resets=resets)  # which says what is missing
+    pack = visible_pack(harness, clocks, resets)
     gate, names = Gate(pack), [visible.name for visible in pack.evaluator.checks]
     evidence = gate.evaluate(pack.start, expensive=names, side_by_side=True)
     if out is not None:
         _write(Path(out), pack, gate, evidence)
     return evidence
+
+
+def visible_pack(harness: StrPath, clocks: Sequence[str] | None, resets: Sequence[str] | None) -> Pack:
+    """The pack without its hidden checks."""
+    try:
+        return compile_pack(read_harness(Path(harness)).with_clocking(clocks, resets), visible_only=True)
+    except Incomplete:
+        return compile_harness(harness, clocks=clocks, resets=resets)  # which says what is missing
 
 
 def _write(out: Path, pack: Pack, gate: Gate, evidence: Evidence) -> None:

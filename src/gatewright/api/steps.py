@@ -11,9 +11,10 @@ from ..agents.model.file_changes import encoded
 from ..agents.turns import summary as summarised
 from ..agents.turns import with_own_work
 from ..gate import Finding, Verdict
+from ..gate.inspection import Explanation, Inspection
 from ..loop import Session, conclude, new_trace, opened
 from ..project import Project, is_glob
-from ..tools import read_bytes
+from ..tools import InputError, read_bytes
 from ..trace import Decision, Result, Status, Trace
 from .harnesses import StrPath
 
@@ -71,6 +72,14 @@ def submit(run: str, files: Mapping[str, str] | None = None, summary: str = "", 
         attempt = session.submit(turn, proposal, AGENT)
         session.run_expensive_checks()
         return structs.replace(_next(session), decision=attempt.decision if attempt else None)
+
+
+def why(run: str, signal: str, cycle: int, *, folder: StrPath = ".") -> Explanation:
+    """Why a signal has its value in the attempt that a run goes on from."""
+    with opened(Trace.open(Path(folder), run)) as session:
+        if not (turn := _turn(session)):
+            raise InputError(f"The run {run} has ended.")
+        return Inspection(turn.pack, turn.gate, turn.worktree.candidate).why(signal, cycle)
 
 
 def finish(run: str, conflict: str = "", *, folder: StrPath = ".") -> Step:

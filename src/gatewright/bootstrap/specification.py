@@ -54,7 +54,9 @@ def write_gate(harness: Harness, options: AgentOptions, journal: Journal) -> Har
         private=(*settings.private, *written),
         notes=(*settings.notes, *_notes(report)),
     )
-    return structs.replace(harness, settings=settings, goal=made.specification, written=harness.written | written)
+    heading = ["Left open by the specification:"] if made.left_open else []
+    goal = "\n\n".join([made.specification, *heading, *made.left_open])
+    return structs.replace(harness, settings=settings, goal=goal, written=harness.written | written)
 
 
 def _brief(harness: Harness, project: Project) -> Brief:

@@ -17,6 +17,7 @@ from .. import __version__
 COMMANDS = {
     "init": ("drafting", "Find this repository's tests, and draft a harness."),
     "check": ("harnesses", "Run the visible checks once, on the files as they are."),
+    "why": ("why", "Trace a signal's value in one cycle of a failing check back to its causes."),
     "pack": ("harnesses", "Show the pack that a harness compiles to."),
     "run": ("runs", "Evolve the design until the gate passes."),
     "resume": ("runs", "Go on with a run after a stop."),

@@ -128,7 +128,8 @@ class Gate:
         if isinstance(tests, Finding) or len(tests) > 1:
             return record_check(check, trial)
         sealed = trial.sealed_for(tests)
-        return None if isinstance(sealed, Finding) else tests[0].record(sealed)
+        seen = None if isinstance(sealed, Finding) else tests[0].record_failure(sealed)
+        return seen and structs.replace(seen, parameters=seen.parameters or finding.parameters)
 
     def _jobs(self, check: Check, trial: Trial) -> list[Job]:
         """One for each parameter set, with only the files on which the check depends."""

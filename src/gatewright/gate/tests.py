@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import time
 from collections import Counter
 from types import ModuleType
 
@@ -77,7 +78,12 @@ def run_check(check: Check, trial: Trial) -> Finding:
         return tests
     totals: Counter[str] = Counter()
     for test in tests:
+        started = time.monotonic()
         finding = run_test(test, trial)
+        if finding.verdict == Verdict.FAIL and trial.explain and test.compiles_design:
+            from .flow_feedback import explained
+
+            finding = explained(check, test, trial, finding, time.monotonic() - started)
         if finding.verdict != Verdict.PASS:
             where = f"In {test.name}: " if len(tests) > 1 else ""
             return structs.replace(finding, feedback=where + finding.feedback)

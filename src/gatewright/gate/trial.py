@@ -14,6 +14,7 @@ from ..tools import Files
 from .simulator_macros import as_simulated
 
 _BUILD_CAUSES = (Cause.COMPILE_ERROR, Cause.BENCH_COMPILE_ERROR, Cause.PORT_MISMATCH)
+_MOST_SHOWN = 5
 
 
 class Trial:
@@ -96,8 +97,11 @@ class Trial:
     def describe(self, diagnostics: Sequence[Diagnostic]) -> str:
         """The first few diagnostics, with no line of a private file."""
         private = self.pack.artifacts.private
-        shown = [structs.replace(fault, excerpt="") if fault.path in private else fault for fault in diagnostics[:5]]
-        more = [f"... and {len(diagnostics) - 5} more."] if len(diagnostics) > 5 else []
+        shown = [
+            structs.replace(fault, excerpt="") if fault.path in private else fault
+            for fault in diagnostics[:_MOST_SHOWN]
+        ]
+        more = [f"... and {len(diagnostics) - _MOST_SHOWN} more."] if len(diagnostics) > _MOST_SHOWN else []
         return "\n".join([*map(str, shown), *more])
 
     def attribute(self, test: Test, sealed: Design, finding: Finding) -> Finding:
@@ -123,6 +127,8 @@ class Trial:
             return unbuilt(said, Cause.BENCH_COMPILE_ERROR) if is_agents else faulty(said, Cause.BAD_TESTBENCH)
         if faults := hdl.errors(hdl.together(bench, sealed)):
             said = f"The design does not fit the testbench.\n{self.describe(faults)}"
+            ports = dict.fromkeys(fault.message.split("'")[1] for fault in faults if fault.code == "PortDoesNotExist")
+            said += f"\nAll the ports that it lacks: {', '.join(ports)}." if ports and len(faults) > _MOST_SHOWN else ""
             return unbuilt(said, Cause.PORT_MISMATCH, _symbols(faults))
         log = finding.feedback  # the simulator's own words
         return finding if "NOTFOUND" in log or any(path in log for path in self.candidate) else faulty(log)

@@ -19,6 +19,16 @@ def effective_values(design: Design) -> ParameterSet:
     return tuple((parameter.name, _literal(parameter)) for parameter in _settings(elaborate(design).tops[0].body))
 
 
+def number_values(design: Design) -> dict[str, int]:
+    """The top module's parameters that are plain numbers."""
+    return {
+        parameter.name: int(parameter.value.value)
+        for parameter in _values(elaborate(design).tops[0].body)
+        if parameter.type.isIntegral and not parameter.type.isEnum and parameter.value
+        if not parameter.value.hasUnknown() and not _is_text(parameter)
+    }
+
+
 def instance_values(design: Design, *, with_types: bool = False) -> dict[str, list[ParameterSet]]:
     """By module, what each of its instances overrides. Modules that the design lacks are passed over.
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import Struct
 from pyslang import ast
@@ -48,6 +49,12 @@ def packed_type(design: Design, port: str) -> str:
     declared = next(symbol.type for symbol in elaborate(design).tops[0].body.portList if symbol.name == port)
     bits = declared.getBitVectorRange()
     return f"{'signed ' if declared.isSigned else ''}[{bits.left}:{bits.right}]"
+
+
+def lacking_names(design: Design, names: Iterable[str]) -> list[str]:
+    """Those of the names that the top module does not declare."""
+    body = elaborate(design).tops[0].body
+    return [name for name in names if body.find(name) is None]
 
 
 def signal_width(design: Design, name: str) -> int:

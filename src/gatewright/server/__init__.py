@@ -79,6 +79,14 @@ class _Tools:
         found = harnesses.check(harness, clocks=clocks, resets=resets)
         return Evidence(found.verdict, found.brief, found.feedback)
 
+    def why(self, signal: str, cycle: int, run: str = "", harness: str = "harness.md") -> object:
+        """The assignments and conditions behind a signal's value (`u.x`) in one cycle of the failing check. For the
+        attempt that `run` goes on from, or else for the checkout."""
+        from ..api.inspection import why
+
+        found = steps.why(run, signal, cycle, folder=self._folders[run]) if run else why(signal, cycle, harness)
+        return {"check": found.check, "feedback": str(found)}
+
     def equiv(
         self,
         reference: str,

@@ -72,6 +72,17 @@ def in_true_order(seen: Waves, orders: Sequence[EdgeSamples], replay: Callable[[
     return min(tried, key=lambda attempt: attempt[0], default=(0, seen))[1]
 
 
+def first_difference(seen: Waves, again: Waves) -> tuple[int, str] | None:
+    """The first step and port at which a replay gives a 0 or a 1, and the recording has the other."""
+    ports = [name for name in seen.outputs if name in again.outputs and seen.outputs[name] != again.outputs[name]]
+    for step in range(len(seen) if ports else 0):
+        for name in ports:
+            bits = zip(seen.outputs[name][step], again.outputs[name][step], strict=False)
+            if any({first, second} == {"0", "1"} for first, second in bits):
+                return step, name
+    return None
+
+
 def _with_early_steps(seen: Waves, samples: EdgeSamples) -> tuple[Waves, list[int]]:
     """The waves with the added steps, in which nothing is expected, and where their own steps now are."""
     columns = list(seen.inputs.items())

@@ -33,7 +33,7 @@ class Probe(Struct, frozen=True):
         return Probe(path, inputs, outputs, tuple(clock.name for clock in interface.clocks), model_path)
 
     @property
-    def _signals(self) -> list[list[str]]:
+    def signals(self) -> list[list[str]]:
         watched = [(self.path, port) for port in self.inputs + self.outputs]
         watched += [(self.model_path, port) for port in self.outputs if self.model_path]
         return [elements(f"{path}.{escaped(port.name)}", port) for path, port in watched]
@@ -41,11 +41,11 @@ class Probe(Struct, frozen=True):
     def source(self, at_edges: bool = False) -> Source:
         """With `at_edges`, it also logs the inputs inside the time step of each clock edge."""
         clocks = [f"{self.path}.{escaped(name)}" for name in self.clocks if at_edges]
-        return Source(PROBE, _probe(self._signals, _edge_samples(clocks, self._signals[: len(self.inputs)])).encode())
+        return Source(PROBE, _probe(self.signals, edge_samples(clocks, self.signals[: len(self.inputs)])).encode())
 
     def waves(self, log: Sequence[Sequence[str]]) -> Waves | None:
         # Several changes at one time print the same line, and a run that is killed leaves half of one.
-        length = len(self._signals) + 2
+        length = len(self.signals) + 2
         steps = {row[0]: row[1:] for row in log if len(row) == length and row[-1] == "."}
         if not steps:
             return None
@@ -107,7 +107,7 @@ def _unexpected_before_reset(seen: Waves, interface: Interface) -> Waves:
     return masked if any(masked.mismatches()) else seen
 
 
-def _edge_samples(clocks: Sequence[str], inputs: Sequence[Sequence[str]]) -> str:
+def edge_samples(clocks: Sequence[str], inputs: Sequence[Sequence[str]]) -> str:
     """The inputs as a block that an edge wakes sees them, and once all blocking assignments of that time are done."""
     edges = " or ".join(f"posedge {clock} or negedge {clock}" for clock in clocks)
     prints = [print_ports("$fdisplay", inputs, time=True, mark=mark) for mark in ("woken", "settled")]

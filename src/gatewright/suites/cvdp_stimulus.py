@@ -5,7 +5,7 @@ import itertools
 from .. import hdl
 from ..hdl import Design
 from ..pack import Cocotb
-from ..sim import Waves
+from ..sim import Simulator, Waves
 from ..sim.portlog import columns
 from ..sim.replaying import driver
 from ..testing import Verdict
@@ -46,5 +46,6 @@ def _test(record: Record, design: Design) -> CocotbTest:
         checkout=Checkout(scripts | dict(design.staged), design_paths=tuple(source.path for source in design.sources)),
         options=Cocotb(files=tuple(scripts), env=env),
         modules=(record.env.get("MODULE", ""),),
+        simulator=Simulator.ICARUS,
         seconds=_SECONDS,
     )

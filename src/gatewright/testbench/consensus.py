@@ -28,6 +28,8 @@ class Draft(Struct, frozen=True):
     design: Design
     """Sealed."""
     interface: Interface
+    assumptions: tuple[str, ...] = ()
+    """What its author says that the specification left to choose."""
 
 
 class Cluster(Struct, frozen=True):
@@ -79,6 +81,11 @@ class DraftPool:
             self.excluded[name] = reason
         else:
             self.drafts.append(draft)
+
+    def exclude(self, cluster: Cluster, reason: str) -> None:
+        for draft in cluster.drafts:
+            self.drafts.remove(draft)
+            self.excluded[draft.name] = reason
 
     def clusters(self, waves: Waves) -> list[Cluster]:
         """The most common first. Of equally common ones, the nearest to all others comes first."""

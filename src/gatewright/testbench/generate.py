@@ -6,16 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct, structs
 
-from ..hdl import Design, Interface
+from ..hdl import Design, Interface, unread_inputs
+from ..hdl.clocking import Basis
 from ..models import Client, spent
 from ..mutation import Counts
 from ..mutation.text import summary
-from ..sim import build
+from ..sim import Waves, build
 from ..testing import Verdict
 from ..tools import ToolError
 from . import hybrid
 from .ambiguity import ambiguities
-from .consensus import Draft, DraftPool, as_draft, distinguishing_scenarios
+from .consensus import Cluster, Draft, DraftPool, as_draft, distinguishing_scenarios
 from .emit import NAME, SECONDS, testbench_source, with_report
 from .golden import GoldenModel
 from .header import Header
@@ -37,6 +38,8 @@ class Specified(Struct, frozen=True):
     """With the header that the model proposed, if it had none."""
     held_back: bytes
     """Another `testbench.sv` from the same checker, with stimulus that the first does not have."""
+    left_open: tuple[str, ...] = ()
+    """For the designer: each question that the specification does not answer, and what the testbench does about it."""
 
 
 def from_specification(
@@ -97,18 +100,31 @@ def from_specification(
     author.note("empty design", f"the driver and the checker run, and {on_empty.verdict} it")
     clusters = validation.draft_pool.clusters(found.waves)
     unconfirmed = [] if agreed else ["No draft agrees with the checker, so nothing confirms it."]
+    assumed = [f"{draft.name}: {text}" for draft in validation.draft_pool.drafts for text in draft.assumptions]
+    author.note("assumptions", "\n".join(assumed) or "none stated")
+    outvoted = _outvoted_reading(validation, clusters, found.waves)
     report = structs.replace(
         written.report,
         votes=validation.draft_pool.votes(found.waves),
         ambiguities=ambiguities(found.plan, validation.wanted(found.plan), found.waves, clusters, agreed),
         stages=tuple(author.stages),
         tokens=spent(client.journal),
-        notes=(*written.report.notes, *validation.notes, *unconfirmed),
+        notes=(*written.report.notes, *validation.notes, *outvoted, *unconfirmed),
     )
     scenarios = (*standard(interface, _FRESH_SEED), *driver.replayed(_FRESH_SEED))
     fresh = StimulusPlan(interface, scenarios, brief.parameters)
     held_back = testbench_source(fresh, validation.narrowed(golden.expectation(fresh))) if golden else b""
-    return Specified(Testbench(report, files), author.brief.specification, held_back)
+    either = (f"Either reading passes. {ambiguity.question}\n{ambiguity.table}" for ambiguity in report.ambiguities)
+    return Specified(Testbench(report, files), author.brief.specification, held_back, (*either, *outvoted))
+
+
+def _outvoted_reading(validation: Validation, clusters: Sequence[Cluster], checked: Waves) -> list[str]:
+    """A note if the vote alone decided a question, in favour of the checker."""
+    if not validation.unsettled:
+        return []
+    question, draft = validation.unsettled
+    is_failed = any(draft in cluster.drafts and not cluster.passes(checked) for cluster in clusters)
+    return [f"The specification may leave this open, and a vote decided against B. {question}"] if is_failed else []
 
 
 def by_direct_prompt(brief: Brief, client: Client) -> Testbench:
@@ -136,4 +152,7 @@ def _clocked_interface(header: Header, drafts: Sequence[Draft]) -> Interface:
     interface, used = header.interface, [GoldenModel(draft.design).interface for draft in drafts]
     bits = {port.name for port in interface.inputs if port.width == 1}
     clocking = interface.clocking.with_majority([drafted.clocking for drafted in used], bits)
-    return structs.replace(interface, clocking=clocking)
+    # An input that is only named like a clock, and that no draft reads, does not make a circuit sequential.
+    unread = set.intersection(*(set(unread_inputs(draft.design)) for draft in drafts)) if drafts else set()
+    clocks = tuple(clock for clock in clocking.clocks if clock.evidence != Basis.NAME or clock.name not in unread)
+    return structs.replace(interface, clocking=structs.replace(clocking, clocks=clocks))

@@ -1,11 +1,13 @@
 """Validates a model-written checker against draft designs that were written independently of it."""
 
+from collections.abc import Sequence
+
 from msgspec import structs
 
 from ..models import OverBudget
-from ..sim import Waves
+from ..sim import Waves, show
 from .ambiguity import earliest, tabled
-from .consensus import Draft, DraftPool, outvoted, undisputed
+from .consensus import Cluster, Draft, DraftPool, outvoted, undisputed
 from .golden import after_reset, common
 from .plan import StimulusPlan
 from .writers import Author, Checker
@@ -14,10 +16,11 @@ BATCH = 2
 """How many drafts are drawn at a time."""
 _CLEAR_LEAD = 3
 """By how many votes the checker, which has one, must lead any other cluster for no more drafts to be drawn."""
+_MOST_QUESTIONS = 2
 
 
 class Validation:
-    """Asks for more drafts until they clearly agree with the checker, or outvote it."""
+    """Puts a disagreement to the model, and then asks for drafts until they clearly back the checker or outvote it."""
 
     def __init__(self, author: Author, checker: Checker, draft_pool: DraftPool) -> None:
         self.draft_pool, self.notes = draft_pool, list[str]()
@@ -25,6 +28,9 @@ class Validation:
         """A draft that does all that the checker expects, in dispute or not."""
         self._author, self._checker, self._drawn = author, checker, BATCH
         self._corrections, self._restarts, self._defended_against = 0, 0, 0
+        self._questions, self._has_ruling = 0, False
+        self.unsettled: tuple[str, Draft] | None = None
+        """A question that the model could not answer from the specification, and the draft that takes reading B."""
 
     def wanted(self, plan: StimulusPlan) -> Waves:
         return plan.restricted(after_reset(self._checker.expected(plan), plan.interface))
@@ -45,17 +51,44 @@ class Validation:
             passing = sum(len(cluster) for cluster in clusters if cluster.passes(wanted))
             rival = max((len(cluster) for cluster in clusters if not cluster.passes(wanted)), default=0)
             self._author.note("validation", f"{passing} of {voters} drafts agree with the checker")
-            if passing + 1 - rival >= _CLEAR_LEAD:
+            if passing + 1 + self._has_ruling - rival >= _CLEAR_LEAD:
                 break
             try:
                 lost = outvoted(wanted, clusters) if 4 * passing <= voters else None
-                if not (lost and self._correct(plan, *lost, voters)) and not self._draw():
+                is_mended = self._correct(plan, *lost, voters) if lost else self._settle(plan, wanted, clusters)
+                if not is_mended and not self._draw():
                     break
             except OverBudget as error:
                 self.notes = [f"The vote was cut short. {error}"]
                 break
         self.agreed = next((cluster.drafts[0] for cluster in clusters if cluster.passes(wanted)), None)
         return undisputed(wanted, clusters, own=1)
+
+    def _settle(self, plan: StimulusPlan, wanted: Waves, clusters: list[Cluster]) -> bool:
+        """Ask which is right, the checker or its largest rival. An answer that quotes the specification is a vote."""
+        rival = next((cluster for cluster in clusters if not cluster.passes(wanted)), None)
+        if rival is None or self.unsettled or self._questions == _MOST_QUESTIONS:
+            return False
+        self._questions += 1
+        agreeing = [cluster for cluster in clusters if cluster.passes(wanted)]
+        seen = earliest(plan, rival.against(wanted))
+        step, port = next(seen.mismatches())
+        first, second = show(seen.expected[port][step]), show(seen.outputs[port][step])
+        question, table = f"After these inputs, is `{port}` {first} (A), or {second} (B)?", tabled(seen, "A", "B")
+        readings: dict[str, Sequence[Draft]] = {"A": agreeing[0].drafts if agreeing else (), "B": rival.drafts}
+        ruling = self._author.ruling(self._questions, question, table, readings)
+        if ruling == "A":
+            losers = [rival]
+        elif ruling and self._checker.correct(len(rival), sum(map(len, clusters)), tabled(seen, "yours", "theirs")):
+            corrected = self.wanted(plan)
+            losers = [cluster for cluster in agreeing if not cluster.passes(corrected)]
+        else:
+            self.unsettled = f"{question}\n{table}", rival.drafts[0]
+            return False
+        for cluster in losers:
+            self.draft_pool.exclude(cluster, f"The specification rules out its value of `{port}`.")
+        self._has_ruling = self._has_ruling or bool(losers)
+        return True
 
     def _correct(self, plan: StimulusPlan, against: int, seen: Waves, voters: int) -> bool:
         """Correct the checker, or start it again. A model that stood by its code is asked again only by more drafts."""
@@ -72,6 +105,7 @@ class Validation:
             return False
         self._author.note("reboot", "the checker: the drafts still outvote it")
         self._restarts, self._corrections, self._defended_against = self._restarts + 1, 0, 0
+        self._has_ruling = False
         self._checker.start()
         return True
 

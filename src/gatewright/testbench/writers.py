@@ -23,6 +23,8 @@ _PROMPTS = Path(__file__).with_name("prompts")
 _PYTHON = ("python", "py", "python3")
 VERILOG = ("verilog", "systemverilog", "sv", "v")
 _ADVICE = ("", "Take care over the corner cases.", "Keep to the wording, and assume nothing.")
+_ASSUMED = re.compile(r"(?im)^\W*assumed\W*:[\s*`]*(?!none\b|nothing\b)(\S.*)")
+_RULING = re.compile(r'\W*([AB])\b[^"“]*["“](.{8,})["”]')
 _Value = TypeVar("_Value")
 
 
@@ -107,7 +109,21 @@ class Author:
             return as_draft(name, structs.replace(design, parameters=self.brief.parameters))
 
         draft = read(reply)
-        return name, read(talk.ask(prompt("debug", fault=draft))) if isinstance(draft, str) else draft
+        if isinstance(draft, str):
+            draft = read(talk.ask(prompt("debug", fault=draft)))
+        assumptions = tuple(line.strip("` ")[:200] for line in _ASSUMED.findall(reply.text)[:3])
+        return name, draft if isinstance(draft, str) else structs.replace(draft, assumptions=assumptions)
+
+    def ruling(self, number: int, question: str, table: str, readings: dict[str, Sequence[Draft]]) -> str:
+        """Which of two readings is right, "A" or "B". Nothing, unless the model quotes the specification for it."""
+        assumptions = [
+            (label, text) for label in readings for draft in readings[label][:1] for text in draft.assumptions
+        ]
+        _, reply = self.open(f"question-{number}", "question", question=question, table=table, assumptions=assumptions)
+        self.note("question", f"{question}\n{table}\n{reply.text.strip()[:300]}")
+        answer = _RULING.match(reply.text)
+        quoted = _plain(answer[2]) if answer else ""
+        return answer[1] if answer and quoted and quoted in _plain(self.brief.specification) else ""
 
 
 class _Track:
@@ -221,6 +237,10 @@ class Checker(_Track):
             "correction", f"{'corrected' if changed else f'kept ({reply.text.strip()[:300]})'}, after:\n{table}"
         )
         return changed
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.lower()))
 
 
 def _section(text: str, title: str) -> str:

@@ -3,21 +3,17 @@
 import contextlib
 import dataclasses
 import functools
-import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Self
 
 from msgspec import structs
 
-from .. import hdl
 from ..hdl import Design, Refusal, Source
 from ..hdl.instrument import unfinished_wait, with_waits_logged_to
-from ..hdl.rewriter import with_member
 from ..pack import Command
 from ..sim import Waves
-from ..sim.portlog import LOG
-from ..sim.recording import PROBE_MODULE, Probe
+from ..sim.flow_probe import FlowProbe
 from ..tools import Files
 from .control import RunCorrupted, each_built_alone
 from .findings import Finding, Verdict
@@ -88,25 +84,17 @@ class CommandTest(FlowTest):
     def has_simulated(self, finding: Finding) -> bool:
         return bool(finding.tool)
 
-    def run_with_feedback(self, design: Design) -> Finding:
-        """A recording would have no expected values to add."""
-        return self.run(design)
+    def run_and_record(self, design: Design) -> tuple[Finding, Waves | None]:
+        if (probe := FlowProbe.of(design)) is None:
+            return self.run_flow(design), None
+        record = self._watch(probe.watched, probe.source(f"{PORT_LOGS}/"))
+        return record.finding, probe.waves(record.port_log)
 
     def record(self, design: Design) -> Waves | None:
-        """The ports of the design's first instance, in the last simulation that had one."""
-        interface = hdl.interface(design) if design.top else None
-        if interface is None or not interface.ports:
-            return None
-        # A name that starts with a module's own is looked for in the instance above.
-        probe = Probe.of(interface, hdl.escaped(design.top), interface.ports)
-        source = probe.source()
-        own_log = re.sub(f'"{re.escape(LOG)}"', f'$sformatf("{PORT_LOGS}/%m")', source.text)
-        watched = with_member(design, f"{PROBE_MODULE} {PROBE_MODULE}();")
-        log = self._watch(watched, Source(source.path, own_log.encode())).port_log
-        return probe.waves([line.split() for line in log.splitlines()])
+        return self.run_and_record(design)[1] if FlowProbe.of(design) else None
 
     def record_for_replay(self, design: Design) -> None:
-        """None, since the recording does not show whether an input or a clock edge of the same time came first."""
+        """None, since the flow may compile the design under macros of its own, and write to more than its ports."""
 
     @contextlib.contextmanager
     def kept_build(self, design: Design) -> Iterator[Callable[[float], Finding]]:

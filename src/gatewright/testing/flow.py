@@ -95,6 +95,17 @@ class FlowTest(Test):
         is_excused = self._has_no_module and self.has_simulated(finding)
         return structs.replace(finding, control=Control.EXCUSED) if is_excused else finding
 
+    @abc.abstractmethod
+    def run_and_record(self, design: Design) -> tuple[Finding, Waves | None]:
+        """As `observe`, with the ports of the design's first instance in the last simulation that had one."""
+
+    def run_with_feedback(self, design: Design) -> Finding:
+        """A recording has no expected values. The gate, which knows what is private, adds the ports."""
+        return self.run(design)
+
+    def record_failure(self, design: Design) -> Waves | None:
+        return self.run_and_record(design)[1]
+
     def has_simulated(self, finding: Finding) -> bool:
         return True
 

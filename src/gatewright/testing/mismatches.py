@@ -1,6 +1,7 @@
 """Saying what is wrong with a design's waves: the first mismatch, its pattern, and the lines behind it."""
 
 import bisect
+import re
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -12,6 +13,8 @@ from .findings import Cause, Finding, Verdict, nearness, passed
 
 _MAX_INPUTS = 8
 _MAX_CELL = 24
+PICOSECONDS = {"fs": 0.001, "ps": 1, "ns": 1e3, "us": 1e6, "ms": 1e9, "s": 1e12}
+_TIME = re.compile(r"(?i)(?:\btime\W{0,3}|\bt ?[=:]|\bat|@|^\[) *(\d+(?:\.\d+)?) ?([fpnum]s\b)?")
 
 
 def compared(waves: Waves, design: Design, explain: bool = True) -> Finding:
@@ -137,6 +140,21 @@ def ports_before(waves: Waves, step: int, design: Design) -> str:
     rows = [*enumerate([*sampled, step])][-4:]
     label = "cycle" if waves.clocks else "sample"
     return f"The ports up to then:\n{table(waves, rows, list(waves.outputs)[:_MAX_INPUTS], step, label)}"
+
+
+def step_of_report(report: str, seen: Waves, bench: Design) -> int | None:
+    """The step at which the testbench first complained, if it said when."""
+    if not (said := _TIME.search(report)):
+        return None
+    text = b"".join(bench.files.values()).decode(errors="replace")
+    scale = re.search(r"`timescale\s+(\d+)\s*(\w+)\s*/\s*(\d+)\s*(\w+)", text)
+    unit, precision = ((scale[1], scale[2]), (scale[3], scale[4])) if scale else (("1", "ns"), ("1", "ps"))
+    if said[2] and "$timeformat" in text:
+        number, name = "1", said[2].lower()
+    else:  # %t prints in the finest precision and %d in the time unit, whatever word follows them
+        number, name = precision if re.search(r"%0?t", text) else unit
+    time = float(said[1]) * int(number) * PICOSECONDS.get(name, 1)
+    return max(0, bisect.bisect_left(seen.times, time) - 1) if time <= 1.01 * seen.times[-1] + 1e4 else None
 
 
 def _short(text: str) -> str:

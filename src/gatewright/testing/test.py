@@ -110,6 +110,10 @@ class Test(abc.ABC):
         """As `record`, with the steps in an order that gives the same outputs when the inputs are replayed."""
         return self.record(design)
 
+    def record_failure(self, design: Design) -> Waves | None:
+        """As `record`, even where that is slow, or has the parameters that the test chose."""
+        return self.record(design)
+
     def run_with_feedback(self, design: Design) -> Finding:
         """As `run`, and a failure shows the first mismatch. That may cost a second simulation."""
         finding = self.run(design)

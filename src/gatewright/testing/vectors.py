@@ -159,6 +159,12 @@ class VectorTest(_ReplayTest):
         expected = {}
         listed_outputs = {table.column(name, names - {name}) for name in self.outputs}
         listed_inputs = {table.column(name, names - {name}) for name in self.inputs}
+        lacking = [
+            name for name in table.columns if name not in ports and (name in listed_outputs or not is_aside(name))
+        ]
+        if lacking[1:]:
+            listed = ", ".join(f"`{name}`" for name in lacking)
+            return _misfit(f"`{design.top}` has no ports {listed}, which {table.path} has columns for.", *lacking)
         for name, cells in table.columns.items():
             port = ports.get(name)
             if name not in listed_outputs and (port.name in clocks if port else is_aside(name)):

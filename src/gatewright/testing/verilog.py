@@ -1,6 +1,5 @@
 """A self-checking Verilog testbench as a `Test`."""
 
-import bisect
 import contextlib
 import dataclasses
 import functools
@@ -25,7 +24,7 @@ from ..tools.excerpt import excerpt
 from .control import RunCorrupted, controlled, settled
 from .findings import Cause, Finding, Verdict, unbuilt
 from .lesson import Lesson
-from .mismatches import around, ports_before, with_first_mismatch
+from .mismatches import around, ports_before, step_of_report, with_first_mismatch
 from .readers import LogReader, VerdictReader, compile_error, reached_its_end, still_waiting
 from .test import NOT_COMPILED, Test, contested_port
 
@@ -36,8 +35,6 @@ if TYPE_CHECKING:
 
 _ENDS = re.compile(rb"\$(finish|stop|fatal|exit)|\b(disable|program|break|wait)\b")
 _FREE_RUNNING_CLOCK = re.compile(rb"\b(forever|always)\s*(begin\s*)?#")
-_PICOSECONDS = {"fs": 0.001, "ps": 1, "ns": 1e3, "us": 1e6, "ms": 1e9, "s": 1e12}
-_TIME = re.compile(r"(?i)(?:\btime\W{0,3}|\bt ?[=:]|\bat|@|^\[) *(\d+(?:\.\d+)?) ?([fpnum]s\b)?")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -199,7 +196,7 @@ class VerilogTestbench(Test):
         seen = self._replay_own_table(design) or self.on(run.simulator).record(design)
         if seen and any(seen.mismatches()):
             finding = with_first_mismatch(finding, seen, design)
-        elif seen and (step := _step_of_report(finding.feedback, seen, self.bench)) is not None:
+        elif seen and (step := step_of_report(finding.feedback, seen, self.bench)) is not None:
             shown = ports_before(seen, step, design)
             finding = structs.replace(finding, feedback=f"{finding.feedback}\n{shown}", waves=around(seen, step))
         if run.stderr:
@@ -332,18 +329,3 @@ def _driven_stimulus(bench: Design, design: Design, run: Run) -> Finding | None:
         if path in bench.files and name in inputs:
             return unbuilt(f"The design drives its own input `{name}`.", names=[name])
     return None
-
-
-def _step_of_report(report: str, seen: Waves, bench: Design) -> int | None:
-    """The step at which the testbench first complained, if it said when."""
-    if not (said := _TIME.search(report)):
-        return None
-    text = b"".join(bench.files.values()).decode(errors="replace")
-    scale = re.search(r"`timescale\s+(\d+)\s*(\w+)\s*/\s*(\d+)\s*(\w+)", text)
-    unit, precision = ((scale[1], scale[2]), (scale[3], scale[4])) if scale else (("1", "ns"), ("1", "ps"))
-    if said[2] and "$timeformat" in text:
-        number, name = "1", said[2].lower()
-    else:  # %t prints in the finest precision and %d in the time unit, whatever word follows them
-        number, name = precision if re.search(r"%0?t", text) else unit
-    time = float(said[1]) * int(number) * _PICOSECONDS.get(name, 1)
-    return max(0, bisect.bisect_left(seen.times, time) - 1) if time <= 1.01 * seen.times[-1] + 1e4 else None

@@ -1,4 +1,4 @@
-"""An agent's isolated view of the project. Private files are not in it."""
+"""An agent's isolated view of the project. Private files are not in it, and nor is the harness, which names them."""
 
 import posixpath
 from collections.abc import Callable, Mapping
@@ -22,10 +22,12 @@ class Worktree:
     ) -> None:
         self._pack, self._start = pack.public(), candidate
         self._others, self._load = others, load
+        self._hidden = set() if pack.harness in pack.policy.read else {pack.harness}
         self._written: dict[str, bytes | None] = {}
 
     def paths(self) -> list[str]:
         held = {path for path in (*self._others(), *self._pack.files) if not self._pack.may_edit(path)}
+        held -= self._hidden
         return sorted(
             path for path in {*held, *self._start, *self._written} if self._written.get(path, b"") is not None
         )
@@ -46,7 +48,7 @@ class Worktree:
         ]
         if stored and self._load:
             found.update(zip(stored, self._load([self._others()[path] for path in stored]), strict=True))
-        return found
+        return found | dict.fromkeys(self._hidden.intersection(paths))
 
     def write(self, path: str, data: bytes | None) -> None:
         """None deletes the file."""

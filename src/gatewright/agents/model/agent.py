@@ -210,7 +210,7 @@ class _Attempt:
         found = [output for output in outputs if output is not None]
         while True:
             self._conversation = self._open(next(self._fresh))
-            opening = briefing(turn, self._room)
+            opening = briefing(turn, self._room, folds=True)
             try:
                 return self._conversation.ask(
                     render(_HERE / "opening.md", briefing=opening, found="\n".join(found)[: 2 * self._room])

@@ -1,4 +1,4 @@
-"""The tools that a model can call: read, search, edit, signals, check and conflict. None can reach a private file."""
+"""A model's tools: read, search, edit, signals, why, check and conflict. None reaches a private file."""
 
 import difflib
 import re
@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from ...gate import Verdict
+from ...gate.inspection import Inspection
 from ...hdl import is_verilog
 from ...models import Call, Tool
 from ...project import glob_pattern
@@ -15,8 +16,8 @@ from ...tools import InputError, suggest
 from ...trace.worktree import normal
 from ..base import Turn
 from ..briefing import text_of
+from ..folding import unfolded
 from .file_changes import encoded
-from .signals import signal_table
 
 TOOLS = msgspec.json.decode(Path(__file__).with_name("tools.json").read_bytes(), type=tuple[Tool, ...])
 
@@ -50,6 +51,11 @@ class Signals(Struct):
     last: int | None = None
 
 
+class Why(Struct):
+    signal: str
+    cycle: int
+
+
 class Check(Struct):
     pass
 
@@ -58,12 +64,15 @@ class Conflict(Struct):
     reason: str
 
 
-_ARGUMENTS = {arguments.__name__.lower(): arguments for arguments in (Read, Search, Edit, Signals, Check, Conflict)}
+_ARGUMENTS = {
+    arguments.__name__.lower(): arguments for arguments in (Read, Search, Edit, Signals, Why, Check, Conflict)
+}
 
 
 class Toolbox:
     def __init__(self, turn: Turn) -> None:
         self._turn, self._worktree = turn, turn.worktree
+        self._inspected: tuple[dict[str, bytes], Inspection] | None = None
         self.reported = ""
         """Why the specification and the checks disagree, once the model says so."""
         self.is_complete = False
@@ -134,7 +143,7 @@ class Toolbox:
             raise InputError(f"{path} is not editable.{suggest(path, pack.artifacts.edit)}")
         data = self._worktree.read(path)
         text = (data or b"").decode(errors="surrogateescape").replace("\r\n", "\n")
-        self.write(path, _patched(text, call.old, call.new) if call.old else call.new)
+        self.write(path, _patched(text, self._unfolded(call.old), call.new) if call.old else call.new)
 
     def write(self, path: str, text: str) -> None:
         clash = (
@@ -142,11 +151,30 @@ class Toolbox:
         )
         if any(clash) or len(path.encode()) > _MOST_LINE:
             raise InputError(f"{path[:_MOST_LINE]} cannot be a file's path.")
-        self._worktree.write(path, encoded(text, self._worktree.read(path)))
+        self._worktree.write(path, encoded(self._unfolded(text), self._worktree.read(path)))
+
+    def _unfolded(self, text: str) -> str:
+        files = [*self._worktree.candidate.values(), *(self._turn.pack.files[path] for path in self._read_only)]
+        return unfolded(text, (data.decode(errors="surrogateescape").replace("\r\n", "\n") for data in files))
+
+    @property
+    def _read_only(self) -> list[str]:
+        pack = self._turn.pack
+        return [path for path in pack.files if is_verilog(path) and not pack.may_edit(path)]
 
     def signals(self, call: Signals) -> str:
         names = re.split(r"[\s,]+", call.names.strip()) if isinstance(call.names, str) else call.names
-        return signal_table(self._turn, names, call.first, call.last)
+        return self._inspection().table(names, call.first, call.last)
+
+    def why(self, call: Why) -> str:
+        return str(self._inspection().why(call.signal, call.cycle))
+
+    def _inspection(self) -> Inspection:
+        """Kept until the next edit, since a recording runs the test again."""
+        candidate = self._worktree.candidate
+        if self._inspected is None or self._inspected[0] != candidate:
+            self._inspected = candidate, Inspection(self._turn.pack, self._turn.gate, candidate)
+        return self._inspected[1]
 
     def check(self, call: Check) -> str | None:
         evidence = self._turn.gate.evaluate(self._worktree.candidate)

@@ -1,14 +1,21 @@
-"""Chooses the design notes (skills) for a prompt. A built-in note's first line is a pattern to match the goal."""
+"""Chooses the design notes (skills) for a prompt.
+
+A built-in note's first line is a pattern to match the goal. A second, after "Signals: ", is one for a signal's name.
+"""
 
 import math
 import re
 from pathlib import Path
 
+from ...hdl import is_verilog
+from ...hdl.scanning import code
 from ...models import estimate
 from ...pack import Pack, Skill
 
 _MOST_PACKAGED = 2
 _OWN_TOKENS = 3000
+_NEEDS = "Signals: "
+_NAMES_IN_PROSE = re.compile(r"(?m)`+[^`]+`+|\b\w+[_/]\w+|^\W*(?:input|output)\b.*|^\W*\w+(?:\[.*?\])?\W*[:|]")
 
 
 def relevant(pack: Pack) -> list[Skill]:
@@ -17,11 +24,22 @@ def relevant(pack: Pack) -> list[Skill]:
     scored = []
     for path in sorted(Path(__file__).parent.glob("*.md")):
         pattern, _, text = path.read_text().partition("\n")
+        if text.startswith(_NEEDS):
+            signal, _, text = text.removeprefix(_NEEDS).partition("\n")
+            if not _may_have_signal(pack, signal):
+                continue
         if path.stem not in own and (hits := {match[0].lower() for match in re.finditer(pattern, goal, re.IGNORECASE)}):
             scored.append((len(hits), Skill(path.stem, text.strip())))
     packaged = [skill for _, skill in sorted(scored, key=lambda pair: -pair[0])[:_MOST_PACKAGED]]
     is_design = not pack.edits_testbench and not pack.acceptance.objectives
     return [*(packaged if is_design else []), *_fitting(pack.skills, goal)]
+
+
+def _may_have_signal(pack: Pack, pattern: str) -> bool:
+    """By the design's code, and by what the goal writes as a name. True if neither names anything."""
+    names = [code(data).decode(errors="replace") for path, data in pack.start.items() if is_verilog(path)]
+    text = " ".join([*names, *_NAMES_IN_PROSE.findall(pack.policy.goal)])
+    return not text.strip() or bool(re.search(pattern, text, re.IGNORECASE))
 
 
 def _fitting(skills: tuple[Skill, ...], goal: str) -> list[Skill]:

@@ -36,6 +36,8 @@ _BROKEN = re.compile(
 _ECHOES = ("CalledProcessError", "RuntimeError: ERROR", "RuntimeError: Command", "CancelledError")
 _LOGGED_ERROR = re.compile(r"^\s*[-\d.]+\w?s +(?:ERROR|CRITICAL) ")
 _RECORD = re.compile(r"\s*[-\d.]+\w?s +[A-Z]+ +(?P<logger>\S+) +(?P<message>.*)")
+_FRAME = re.compile(r'^(?:E )?\s*File "(.+)", line (\d+), in ')
+_COMPARISON = re.compile(r"^(?:E )?\s*(assert .*)")
 _PYTEST_FAULTS = (2, 3, 4, 5)
 
 
@@ -47,6 +49,8 @@ class CocotbReader(Struct, frozen=True):
     """Whether running no test is a fault."""
     reads_log: bool = True
     """Whether an error that a test or the simulator only logs is a failure."""
+    stale: frozenset[bytes] = frozenset()
+    """The contents of the project's own files. A results file among them is from some earlier run."""
 
     def read(self, outcome: Outcome, seconds: float) -> Finding:
         lines = f"{outcome.out}\n{outcome.err}".splitlines()
@@ -58,7 +62,7 @@ class CocotbReader(Struct, frozen=True):
         if any(ENDED in line for line in lines):
             finding = failed(f"{ENDED.capitalize()}. Remove its $finish, $stop or $fatal.")
             return structs.replace(finding, cause=Cause.ENDED_BY_DESIGN)
-        tests, failures = junit_results(self.folder)
+        tests, failures = junit_results(self.folder, self.stale)
         complaints = Log(tuple(_complaints(outcome.out))) if self.reads_log else None
         if outcome.ok and not failures and (tests or not self.needs_tests):
             logged = [line for line in lines if _LOGGED_ERROR.match(line) or SIMULATOR_ERROR.search(line)]
@@ -82,7 +86,7 @@ class CocotbReader(Struct, frozen=True):
             return faulty(f"No test ran to a result.\n{_once(raised) or excerpt(lines, 0, 6)}")
         places = [f"{match[2]} failed at {match[1]}." for line in lines if (match := _FAILED_TEST.match(line))]
         lead = f"{failures} of {tests} tests fail.\n" if failures else ""
-        finding = failed(lead + _once([*places[:3], *raised]), tests=tests, failures=failures)
+        finding = failed(lead + _once([*places[:3], *raised]) + _first_traceback(lines), tests=tests, failures=failures)
         return structs.replace(finding, score=nearness(failures or 1, tests), log=complaints)
 
 
@@ -104,6 +108,17 @@ def _complaints(printed: str) -> Iterator[str]:
         # cocotb indents the further lines of a record, such as a test's docstring.
         elif is_testing and not message.startswith(" " * 20) and (ANY_FAILURE.search(message) or failures_in(message)):
             yield message
+
+
+def _first_traceback(lines: list[str]) -> str:
+    """The values that pytest adds to the first exception, and the tests' own frames, the innermost first."""
+    start = next((number for number, line in enumerate(lines) if _FRAME.match(line)), len(lines))
+    end = next((number for number in range(start, len(lines)) if _EXCEPTION.match(lines[number])), start)
+    frames = [match for line in lines[start:end] if (match := _FRAME.match(line)) and "/lib/python" not in match[1]]
+    values = [match[1][:200] for line in lines[end + 1 : end + 2] if (match := _COMPARISON.match(line))]
+    return "".join(
+        f"\n{line}" for line in [*values, *(f"Raised at {frame[1]}:{frame[2]}" for frame in frames[::-1][:3])]
+    )
 
 
 def _once(lines: list[str]) -> str:

@@ -19,8 +19,9 @@ from ...hdl import Design, Refusal, Source
 from ...hdl.testbench_sealing import host_accesses
 from ...pack import Cocotb
 from ...sim import Simulator, Waves, simulator_for, simulators_to_try
+from ...sim.flow_probe import FlowProbe
 from ...sim.portlog import LOG
-from ...sim.recording import PROBE_MODULE, Probe
+from ...sim.recording import PROBE_MODULE
 from ...tools import Access, Files, InputError, Limits, program, run, sandbox_name, scratch, stage
 from ..exchange import VARIABLE
 from ..findings import Cause, Finding, Verdict
@@ -65,28 +66,23 @@ class CocotbTest(FlowTest):
     def run_flow(self, design: Design) -> Finding:
         return self._run(design)[0]
 
-    def run_with_feedback(self, design: Design) -> Finding:
-        """The tests' own assertions say what is wrong, and a recording would have no expected values to add."""
-        return self.run(design)
-
     def run_and_record(self, design: Design) -> tuple[Finding, Waves | None]:
-        """The verdict under Icarus, and the ports if the tests drive the design directly."""
-        interface = hdl.interface(design)
-        if interface is None or self.options.compose or self._top(design) != design.top:
-            return self.run(design), None
-        probe = Probe.of(interface, hdl.escaped(design.top), interface.ports)
-        finding, log = dataclasses.replace(self, simulator=Simulator.ICARUS)._run(design, probe.source())
-        return finding, probe.waves([line.split() for line in log.splitlines()])
+        probe = FlowProbe.of(design) if self.needs_top else None
+        if probe is None:
+            return self.run_flow(design), None
+        finding, log = self._run(probe.watched, probe.source(LOG))
+        return finding, probe.waves(log)
 
     @property
     def can_record(self) -> bool:
         return not (self.options.compose or self.wrapper.sources or self.simulator == Simulator.VERILATOR)
 
     def record(self, design: Design) -> Waves | None:
-        return self.run_and_record(design)[1] if self.can_record else None
+        on_icarus = dataclasses.replace(self, simulator=Simulator.ICARUS)
+        return on_icarus.run_and_record(design)[1] if self.can_record else None
 
     def record_for_replay(self, design: Design) -> None:
-        """None, since the recording does not show whether a write or a clock edge of the same time came first."""
+        """None, since the tests may write to more than the design's ports."""
 
     @contextlib.contextmanager
     def kept_build(self, design: Design) -> Iterator[Callable[[float], Finding] | None]:
@@ -117,15 +113,17 @@ class CocotbTest(FlowTest):
     def _run(self, design: Design, probe: Source | None = None) -> tuple[Finding, str]:
         """The verdict and the probe's log, under the first release of cocotb in which the tests can run."""
         files = self.checkout.with_design(hdl.declare_first(design) if self.needs_top else design)
-        files |= {probe.path: probe.data} if probe else {}
+        if probe:  # beside its instance, since a Compose service lists its own sources
+            home = next(path for path in self.checkout.design_paths if PROBE_MODULE.encode() in files[path])
+            files[home] += probe.data
         results = []
         for release in [self.options.release] if self.options.release else environment.releases(self._python_source):
-            results.append(self._run_release(release, design, files, probe))
+            results.append(self._run_release(release, design, files))
             if results[-1][0].verdict != Verdict.ERROR:
                 return results[-1]
         return results[0]
 
-    def _run_release(self, release: str, design: Design, files: Files, probe: Source | None) -> tuple[Finding, str]:
+    def _run_release(self, release: str, design: Design, files: Files) -> tuple[Finding, str]:
         check, tool = self.options, f"cocotb {release}"
         environment.python_for(release, check.requires)  # installed before the time limit starts
         if check.compose:
@@ -134,13 +132,13 @@ class CocotbTest(FlowTest):
             finding, log = self._run_services(services(posixpath.basename(check.compose), below), release, files, home)
         else:
             for simulator in simulators_to_try(self.simulator, lambda: design):
-                finding, log = self._run_services([self._runner(design, simulator, probe)], release, files, "")
+                finding, log = self._run_services([self._runner(design, simulator)], release, files, "")
                 if finding.cause is not Cause.COMPILE_ERROR:
                     break
             tool += f" {simulator}"
         return structs.replace(finding, tool=tool, seeds=(check.seed,)), log
 
-    def _runner(self, design: Design, simulator: Simulator, probe: Source | None) -> Service:
+    def _runner(self, design: Design, simulator: Simulator) -> Service:
         """The command that builds the design and runs the test modules with cocotb's own runner."""
         check, wrapper = self.options, self.wrapper
         scripts = [path for path in check.files if path.endswith(".py")]
@@ -149,8 +147,6 @@ class CocotbTest(FlowTest):
             raise InputError(f"None of {', '.join(check.files)} has a test. Mark each with @cocotb.test().")
         paths = [*self.checkout.design_paths, *(source.path for source in wrapper.sources)]
         arguments = _VERILATOR if simulator == Simulator.VERILATOR else []
-        if probe:
-            paths, arguments = [*paths, probe.path], ["-s", PROBE_MODULE]
         build = {
             "sources": [f"{PROJECT}/{path}" for path in paths],
             "includes": [f"{PROJECT}/{folder}" for folder in (*wrapper.include_folders, *design.include_folders)],
@@ -180,8 +176,7 @@ class CocotbTest(FlowTest):
                     break
                 tests += finding.metrics["tests"]
                 finding = structs.replace(finding, metrics={"tests": tests, "failures": 0})
-            log = root / self.checkout.folder / LOG
-            return finding, log.read_text() if log.is_file() else ""
+            return finding, _last_port_log(root)
 
     def _run_service(self, service: Service, release: str, home: Path, root: Path, deadline: float) -> Finding:
         check = self.options
@@ -214,7 +209,16 @@ class CocotbTest(FlowTest):
         is_pytest = any("pytest" in word for word in service.argv[:3])
         # A service may lint or synthesise, and run no cocotb test.
         simulates = not check.compose or b"TESTS=" in outcome.stdout or b"No tests were discovered" in outcome.stdout
-        return CocotbReader(root, is_pytest, needs_tests=simulates, reads_log=self.control).read(outcome, self.seconds)
+        stale = frozenset(self.checkout.files.values())
+        reader = CocotbReader(root, is_pytest, needs_tests=simulates, reads_log=self.control, stale=stale)
+        return reader.read(outcome, self.seconds)
+
+
+def _last_port_log(root: Path) -> str:
+    """That of the first instance, in the folder of the last simulation."""
+    logs = [path for path in sorted(root.rglob(f"{LOG}*")) if path.is_file() and not path.is_symlink()]
+    folder = max(logs, key=lambda path: path.stat().st_mtime_ns).parent if logs else None
+    return next((path.read_text(errors="replace") for path in logs if path.parent == folder), "")
 
 
 def _installations(programs: Sequence[str]) -> tuple[list[Path], tuple[Path, ...], dict[str, str]]:

@@ -209,7 +209,9 @@ def _verdict(
     log = f"{outcome.out}\n{outcome.err}"
     finding = None
     if watcher.uses_cocotb:
-        finding = CocotbReader(space.writable, "pytest" in check.run, needs_tests=True).read(outcome, check.timeout)
+        stale = frozenset(checkout.files.values())
+        reader = CocotbReader(space.writable, "pytest" in check.run, needs_tests=True, stale=stale)
+        finding = reader.read(outcome, check.timeout)
     if finding is None or (finding.verdict == Verdict.PASS and (check.pass_ or check.fail)):
         project = bench if watcher.simulators else None
         finding = LogReader(check.pass_, check.fail, project=project).read(outcome, check.timeout)
