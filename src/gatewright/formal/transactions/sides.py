@@ -1,0 +1,136 @@
+"""One design in a transaction miter: a clock cycle for each step, behind drivers and monitors for its handshakes."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ...hdl.handshakes import Bus, Channel, Handshakes, Protocol
+from ...netlist.circuit import Circuit
+from ...netlist.logic import FALSE, TRUE, Copy
+from ...netlist.words import HIGH, LOW, Bit, Word, X, binary
+from ..transition_system import TransitionSystem
+from .queues import Queue
+
+
+class Offer(NamedTuple):
+    valid: int
+    payload: Sequence[int]
+    """The bits of the channel's payload ports, one port after another."""
+
+
+class Side:
+    """`pins` has the inputs that no offer drives: resets, `ready`s, idle levels of a bus and ports in no handshake."""
+
+    def __init__(
+        self,
+        system: TransitionSystem,
+        circuit: Circuit,
+        handshakes: Handshakes,
+        pins: Mapping[str, Word],
+        offers: Mapping[str, Offer],
+        outstanding: int,
+    ) -> None:
+        self._system, self._circuit, self._logic = system, circuit, system.logic
+        self._state = {register: self._logic.variable() for register in circuit.registers}
+        self.pins = dict(pins)
+        self.valid = {name: offer.valid for name, offer in offers.items()}
+        self.moves: dict[str, int] = {}
+        """For each channel, whether a transfer completes in this cycle."""
+        self.counts: dict[str, Word] = {}
+        """The payload ports that come out, with X where the protocol gives them no meaning."""
+        self.unasked: dict[str, int] = {}
+        """For the response channel of each bus, whether it answers no request."""
+        self.overflow, self.steps = FALSE, TRUE
+        self._open = [(bus, Queue(system, outstanding if "stall" in bus.pins else 1, 1)) for bus in handshakes.buses]
+        for channel in handshakes.channels:
+            if channel.inbound:
+                self._offer(channel, offers[channel.name])
+        for bus, waiting in self._open:
+            self._drive(bus, waiting)
+
+        low = self._half_cycle(self._state, LOW)
+        self.outputs = {name: [(low(a), low(b), low(c)) for a, b, c in word] for name, word in circuit.outputs.items()}
+        high = self._half_cycle({register: low(new) for register, new in circuit.registers.items()}, HIGH)
+        self._next = {register: high(new) for register, new in circuit.registers.items()}
+        self.unsettled = self._logic.either(low(circuit.unsettled), high(circuit.unsettled))
+        self.unknown: dict[str, int] = {}
+        """For each handshake output, whether it is X or Z in a cycle in which it counts."""
+        for stream in handshakes.streams:
+            self._watch_stream(stream)
+        for bus, waiting in self._open:
+            self._watch_bus(bus, waiting)
+
+    def advance(self, steps: int, clear: int) -> None:
+        """The design gets a clock edge only where `steps` is set. It cannot tell that it has been held."""
+        logic, self.steps = self._logic, steps
+        for register, held in self._state.items():
+            self._system.registers[held] = logic.mux(steps, self._next[register], held)
+        for bus, waiting in self._open:
+            begins = self.moves[bus.request.name] if "stall" in bus.pins else self.valid[bus.request.name]
+            begins = logic.both(begins, TRUE if "stall" in bus.pins else waiting.any ^ 1)
+            ends = logic.both(steps, self.moves[bus.response.name])
+            lost = waiting.pass_through(logic.both(steps, begins), ends, clear, [self._is_write(bus)])
+            self.overflow = logic.either(self.overflow, lost)
+
+    def level(self, channel: Channel, pin: str) -> int:
+        """Whether a `valid` or a `ready` is asserted. One that does not exist always is."""
+        return (self.outputs.get(pin) or self.pins[pin])[0][pin in channel.active_low] if pin else TRUE
+
+    def _half_cycle(self, state: Mapping[int, int], clock: Bit) -> Copy:
+        values = dict(state)
+        for name, word in self._circuit.inputs.items():
+            for bits in zip(word, [clock] if name in self._circuit.clocks else self.pins[name], strict=True):
+                values |= {old: new for old, new in zip(*bits, strict=True) if old != FALSE}
+        return Copy(self._circuit.logic, values, self._logic)
+
+    def _offer(self, channel: Channel, offer: Offer) -> None:
+        self.pins[channel.valid] = [binary(offer.valid ^ (channel.valid in channel.active_low))]
+        bits = iter(offer.payload)
+        for name in channel.payload:
+            self.pins[name] = [binary(next(bits)) for _ in self._circuit.inputs[name]]
+
+    def _drive(self, bus: Bus, waiting: Queue) -> None:
+        asks = self.valid[bus.request.name]
+        if bus.protocol is Protocol.APB:  # the access phase follows the setup phase
+            enable = bus.pins["enable"]
+            self.pins[enable] = [binary(self._logic.mux(asks, waiting.any, self.pins[enable][0][0]))]
+        else:
+            cycle = bus.pins["cyc"]
+            self.pins[cycle] = [binary(self._logic.some([asks, waiting.any, self.pins[cycle][0][0]]))]
+
+    def _read(self, pin: str | None, counts: int, absent: int) -> int:
+        if not pin:
+            return absent
+        self.unknown[pin] = self._logic.both(counts, self._system.words.known(self.outputs[pin]) ^ 1)
+        return self.outputs[pin][0][0]
+
+    def _watch_stream(self, stream: Channel) -> None:
+        if stream.inbound:
+            self._read(stream.ready, self.valid[stream.name], TRUE)
+        else:
+            self._read(stream.valid, TRUE, TRUE)
+            self.valid[stream.name] = self.level(stream, stream.valid)
+            self.counts |= {name: self.outputs[name] for name in stream.payload}
+        self.moves[stream.name] = self._logic.both(self.valid[stream.name], self.level(stream, stream.ready))
+
+    def _is_write(self, bus: Bus) -> int:
+        return self.pins[bus.pins["write"]][0][0] if "write" in bus.pins else FALSE
+
+    def _watch_bus(self, bus: Bus, waiting: Queue) -> None:
+        logic, pins, asks = self._logic, bus.pins, self.valid[bus.request.name]
+        if bus.protocol is Protocol.APB:
+            access = logic.both(asks, waiting.any)
+            taken = answers = logic.both(access, self._read(pins.get("ready"), access, TRUE))
+            fails = self._read(pins.get("error"), answers, FALSE)
+        else:
+            in_cycle = self.pins[pins["cyc"]][0][0]
+            acknowledges, fails = (self._read(pins.get(role), in_cycle, FALSE) for role in ("ack", "error"))
+            answers = logic.both(in_cycle, logic.either(acknowledges, fails))
+            taken = logic.both(asks, self._read(pins.get("stall"), asks, answers ^ 1) ^ 1)
+            unasked = logic.both(answers, logic.either(waiting.any, taken) ^ 1)
+            self.unasked[bus.response.name] = logic.either(unasked, logic.every([in_cycle, acknowledges, fails]))
+        self.moves[bus.request.name] = taken
+        self.valid[bus.response.name] = self.moves[bus.response.name] = answers
+        self.counts |= {name: self.outputs[name] for name in bus.response.payload}
+        if data := pins.get("rdata"):
+            no_data = logic.either(fails, logic.mux(waiting.any, waiting.head[0], self._is_write(bus)))
+            self.counts[data] = [self._system.words.pick(no_data, X, bit) for bit in self.outputs[data]]

@@ -1,0 +1,267 @@
+"""Finding the handshakes among a design's ports: valid and ready, AXI-Stream, AXI4-Lite, APB and Wishbone."""
+
+import enum
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct, structs
+
+from ..tools import InputError, suggest
+from .clocking import Reset
+from .ports import Direction, Interface, Port
+
+_VALID, _READY = re.compile(r"(.*?)(?:valid|vld)(.*)"), re.compile(r"(.*?)(?:ready|rdy)(.*)")
+_PAYLOAD = re.compile(
+    r"t?(data|dat|payload|bits|last|keep|strb|user|id|dest|addr|prot|resp|len|size|burst|lock|cache|qos|region|sop|eop)"
+    r"(\d+|_.*)?"
+)
+"""What counts as payload where no prefix of its own ties a port to a handshake."""
+_APB = re.compile(r"(.*?)p(sel|enable|write|addr|wdata|strb|wstrb|prot|ready|rdata|slverr)x?(_\w+)?")
+_WISHBONE = re.compile(r"(|.*_)(cyc|stb|we|adr|addr|[wr]?data?(?:_[wr])?|sel|ack|err|rty|stall)()")
+_EXAMPLE = '"valid=push ready=!full data=a,b", "steady=mode" or "ignore=level"'
+
+
+class Compare(enum.StrEnum):
+    CYCLES = "cycles"
+    TRANSACTIONS = "transactions"
+
+
+class Protocol(enum.StrEnum):
+    APB = "APB"
+    WISHBONE = "Wishbone"
+
+
+class Channel(Struct, frozen=True):
+    """An ordered sequence of transfers, into the design or out of it."""
+
+    name: str
+    inbound: bool
+    valid: str
+    ready: str = ""
+    """Empty if the receiver cannot refuse."""
+    payload: tuple[str, ...] = ()
+    active_low: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        pins = "/".join(f"!{pin}" if pin in self.active_low else pin for pin in (self.valid, self.ready) if pin)
+        return f"{pins} ({', '.join(self.payload)})" if self.payload else pins
+
+
+class Bus(Struct, frozen=True):
+    """An APB or Wishbone port on which the design answers each request with one response."""
+
+    protocol: Protocol
+    pins: Mapping[str, str]
+    """By role, as the protocol's standard names it, without APB's `p`."""
+    request: Channel
+    response: Channel
+
+
+class AxiLite(Struct, frozen=True):
+    channels: Mapping[str, Channel]
+    """By `aw`, `w`, `b`, `ar` and `r`. The read half or the write half may be absent."""
+
+    @property
+    def is_subordinate(self) -> bool:
+        return not self.answers[0][0].inbound
+
+    @property
+    def answers(self) -> list[tuple[Channel, list[Channel]]]:
+        """Each response channel, with the channels that carry its request."""
+        halves = [half for half in (("b", "aw", "w"), ("r", "ar")) if half[0] in self.channels]
+        return [(self.channels[half[0]], [self.channels[role] for role in half[1:]]) for half in halves]
+
+
+class Handshakes(Struct, frozen=True):
+    """Every port of a design is a clock, a reset, or in one of these."""
+
+    streams: tuple[Channel, ...]
+    axi: tuple[AxiLite, ...]
+    """The streams that together are AXI4-Lite ports."""
+    buses: tuple[Bus, ...]
+    steady: tuple[str, ...]
+    """Inputs that change only in reset."""
+    ignored: tuple[str, ...]
+    other_inputs: tuple[str, ...]
+    other_outputs: tuple[str, ...]
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        return (*self.streams, *(channel for bus in self.buses for channel in (bus.request, bus.response)))
+
+    @property
+    def racing(self) -> list[AxiLite]:
+        """The AXI4-Lite ports whose reads may see a write to the same word that is under way, or not see it."""
+        if not all(port.is_subordinate for port in self.axi):
+            return []
+        return [port for port in self.axi if all(address_of(port.channels.get(role)) for role in ("aw", "ar"))]
+
+    def described(self) -> tuple[str, ...]:
+        """For the scope of a verdict."""
+        parts = [*map(str, self.streams), *(f"{bus.protocol} at {bus.request.valid}" for bus in self.buses)]
+        if self.racing:
+            parts.append("any data for a read that races a write to its word")
+        others = {
+            "changed only in reset": self.steady,
+            "free in each cycle": self.other_inputs,
+            "compared in each cycle": self.other_outputs,
+            "not compared": self.ignored,
+        }
+        return (*parts, *(f"{' and '.join(names)} {how}" for how, names in others.items() if names))
+
+
+def address_of(channel: Channel | None) -> str:
+    return next((name for name in channel.payload if "addr" in name.lower()), "") if channel else ""
+
+
+def find_handshakes(interface: Interface, named: Sequence[str] = ()) -> Handshakes:
+    """Those that the user has `named`, and then those that the other ports' names show."""
+    taken = {*interface.clocking.clock_names, *(reset.name for reset in interface.resets)}
+    left = {port.name: port for port in interface.ports if port.name not in taken and port.direction != Direction.INOUT}
+    streams, steady, ignored = list[Channel](), list[str](), list[str]()
+    for text in named:
+        fields = _fields(text, left)
+        steady += [_take(left, name, Direction.INPUT, text) for name in fields.get("steady", ())]
+        ignored += [_take(left, name, Direction.OUTPUT, text) for name in fields.get("ignore", ())]
+        if fields.keys() - {"steady", "ignore"}:
+            streams.append(_named_stream(text, fields, left))
+    buses = (*_apb(left), *_wishbone(left))
+    found = _streams(left)
+    inputs = tuple(name for name, port in left.items() if port.direction == Direction.INPUT)
+    outputs = tuple(name for name in left if name not in inputs)
+    axi = tuple(_axi_lite(found))
+    return Handshakes((*streams, *found), axi, buses, tuple(steady), tuple(ignored), inputs, outputs)
+
+
+def _fields(text: str, left: Mapping[str, Port]) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = defaultdict(list)
+    for word in re.sub(r"\s*([=,])\s*", r"\1", text).split() or [""]:
+        key, _, names = word.partition("=")
+        if key not in ("valid", "ready", "data", "steady", "ignore") or not names:
+            raise InputError(f'"{text}" does not name a handshake. Write it as {_EXAMPLE}.')
+        fields[key] += filter(None, names.split(","))
+    for name in (name.lstrip("!~") for names in fields.values() for name in names):
+        if name not in left:
+            raise InputError(f'In "{text}", "{name}" is no port, or already has another use.{suggest(name, left)}')
+    return dict(fields)
+
+
+def _take(left: dict[str, Port], name: str, direction: Direction, text: str) -> str:
+    if name not in left or left.pop(name).direction != direction:
+        raise InputError(f'In "{text}", "{name}" must be an {direction}, named once.')
+    return name
+
+
+def _named_stream(text: str, fields: Mapping[str, list[str]], left: dict[str, Port]) -> Channel:
+    pins = [Reset.given(word) for word in (*fields.get("valid", ()), *fields.get("ready", ()))]
+    if len(fields.get("valid", ())) != 1 or len(pins) > 2 or any(left[pin.name].width != 1 for pin in pins):
+        raise InputError(f'"{text}" needs one `valid` and at most one `ready`, each of one bit.')
+    forward = left[pins[0].name].direction
+    backward = Direction.OUTPUT if forward == Direction.INPUT else Direction.INPUT
+    valid = _take(left, pins[0].name, forward, text)
+    ready = _take(left, pins[1].name, backward, text) if pins[1:] else ""
+    payload = tuple(_take(left, name, forward, text) for name in fields.get("data", ()))
+    low = tuple(pin.name for pin in pins if not pin.active)
+    return Channel(valid, forward == Direction.INPUT, valid, ready, payload, low)
+
+
+def _key(name: str, marks: Sequence[str] = ("i", "o")) -> str:
+    """A name in lower case, without the words that only mark its direction."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().split("_")
+    return "_".join(word for word in words if word not in marks)
+
+
+def _streams(left: dict[str, Port]) -> list[Channel]:
+    """Takes its ports out of `left`, as the finders of buses do."""
+
+    def around(pattern: re.Pattern[str], port: Port, marks: Sequence[str] = ("i", "o")) -> tuple[str, ...] | None:
+        match = pattern.fullmatch(_key(port.name, marks)) if port.width == 1 else None
+        return match.groups() if match and not re.search(r"(^|_)in$", match[1]) else None
+
+    stems = {port: stem for port in left.values() if (stem := around(_VALID, port))}
+    readies: dict[Port, str] = {}
+    for marks in (("i", "o"), ("i", "o", "in", "out")):
+        for valid in (port for port in stems if port not in readies):
+            for port in list(left.values()):
+                if port.direction != valid.direction and around(_READY, port, marks) == around(_VALID, valid, marks):
+                    readies[valid] = left.pop(port.name).name
+                    break
+    for valid in stems:
+        del left[valid.name]
+    payloads: dict[Port, list[str]] = {valid: [] for valid in stems}
+    for port in list(left.values()):
+        owners = [valid for valid in stems if valid.direction == port.direction and _carries(port, *stems[valid])]
+        if owners:
+            payloads[max(owners, key=lambda valid: len("".join(stems[valid])))].append(left.pop(port.name).name)
+    for valid, payload in payloads.items():
+        if not payload and [other.direction for other in stems].count(valid.direction) == 1:
+            payload += [left.pop(port.name).name for port in list(left.values()) if port.direction == valid.direction]
+    return [
+        Channel(valid.name, valid.direction == Direction.INPUT, valid.name, readies.get(valid, ""), tuple(payload))
+        for valid, payload in payloads.items()
+    ]
+
+
+def _carries(port: Port, prefix: str, suffix: str) -> bool:
+    key = _key(port.name)
+    if not key.startswith(prefix) or not key.endswith(suffix):
+        return False
+    return prefix.endswith("_") or bool(_PAYLOAD.fullmatch(key.removeprefix(prefix).removesuffix(suffix)))
+
+
+def _axi_lite(streams: Sequence[Channel]) -> Iterator[AxiLite]:
+    groups: dict[tuple[str, str], dict[str, Channel]] = defaultdict(dict)
+    for stream in streams:
+        if stream.ready and (match := re.fullmatch(r"(.*?)(aw|ar|w|b|r)_?valid(.*)", _key(stream.valid))):
+            groups[match[1], match[3]][match[2]] = stream
+    for group in groups.values():
+        has_bursts = any(_key(name).endswith(("len", "last")) for own in group.values() for name in own.payload)
+        is_whole = set(group) in ({"aw", "w", "b"}, {"ar", "r"}, {"aw", "w", "b", "ar", "r"})
+        sides = {stream.inbound == (role in ("b", "r")) for role, stream in group.items()}
+        if is_whole and not has_bursts and len(sides) == 1:
+            yield AxiLite(group)
+
+
+def _grouped(pattern: re.Pattern[str], left: Mapping[str, Port]) -> list[list[tuple[str, Port]]]:
+    groups = defaultdict(list)
+    for port in left.values():
+        if match := pattern.fullmatch(_key(port.name, ("i", "o", "in", "out"))):
+            groups[match[1], match[3]].append((match[2], port))
+    return list(groups.values())
+
+
+def _roles(group: Sequence[tuple[str, Port]], direction: Direction) -> dict[str, str]:
+    return {role: port.name for role, port in group if port.direction == direction}
+
+
+def _bus(protocol: Protocol, pins: dict[str, str], controls: Sequence[str], left: dict[str, Port]) -> Iterator[Bus]:
+    """`controls` are the roles that carry no payload, the request's strobe first and the response's second."""
+    if any(left[pins[role]].width != 1 for role in (*controls, "write", "error") if role in pins):
+        return
+    ports = [left.pop(name) for name in pins.values()]
+    carried = [port for port in ports if port.name not in map(pins.get, controls)]
+    strobe = pins[controls[0]]
+    request = Channel(strobe, True, strobe, payload=tuple(p.name for p in carried if p.direction == Direction.INPUT))
+    answer = pins.get(controls[1], "")
+    payload = tuple(port.name for port in carried if port.direction == Direction.OUTPUT)
+    response = structs.replace(request, name=answer or f"{strobe}_response", inbound=False, valid=answer)
+    yield Bus(protocol, pins, request, structs.replace(response, payload=payload))
+
+
+def _apb(left: dict[str, Port]) -> Iterator[Bus]:
+    for group in _grouped(_APB, left):
+        inputs, outputs = _roles(group, Direction.INPUT), _roles(group, Direction.OUTPUT)
+        if {"sel", "enable"} <= inputs.keys() and outputs.keys() <= {"ready", "rdata", "slverr"}:
+            pins = {"error" if role == "slverr" else role: name for role, name in (inputs | outputs).items()}
+            yield from _bus(Protocol.APB, pins, ("sel", "ready", "enable"), left)
+
+
+def _wishbone(left: dict[str, Port]) -> Iterator[Bus]:
+    renamed = {"we": "write", "err": "error"}
+    for group in _grouped(_WISHBONE, left):
+        inputs, outputs = _roles(group, Direction.INPUT), _roles(group, Direction.OUTPUT)
+        if {"cyc", "stb"} <= inputs.keys() and "ack" in outputs and "rty" not in outputs:
+            pins = {renamed.get(role, role): name for role, name in inputs.items()}
+            pins |= {"rdata" if "dat" in role else renamed.get(role, role): name for role, name in outputs.items()}
+            yield from _bus(Protocol.WISHBONE, pins, ("stb", "ack", "cyc", "stall"), left)

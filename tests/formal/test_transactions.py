@@ -1,0 +1,63 @@
+import pytest
+
+import gatewright
+from gatewright.tools import InputError
+from tests.streams import ONE, TWO, apb, wishbone
+
+
+@pytest.fixture
+def equiv(tmp_path):
+    def compared(reference, candidate, compare="transactions", **options):
+        (tmp_path / "a.sv").write_text(reference)
+        (tmp_path / "b.sv").write_text(candidate)
+        return gatewright.equiv(tmp_path / "a.sv", tmp_path / "b.sv", top="block", compare=compare, **options)
+
+    return compared
+
+
+@pytest.mark.parametrize(
+    ("reference", "candidate"),
+    [(ONE, TWO), (apb("1"), apb("waited")), (wishbone("wb_ack_o"), wishbone("0"))],
+    ids=["stream", "apb", "wishbone"],
+)
+def test_latency_is_free(equiv, reference, candidate):
+    found = equiv(reference, candidate)
+    assert found.verdict == "equivalent", found.feedback
+    assert "by transaction" in found.feedback
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("data + 8'd1", "data == 8'h5a ? data : data + 8'd1", "has the wrong `out_data`"),
+        ("in_ready = !full || out_ready", "in_ready = 0", "stalls for ever"),
+        ("data + 8'd1, out_valid, out_ready, out_data);", "data + 8'd1, late, out_ready, out_data);"
+         " assign out_valid = late && out_ready;", "out_valid"),
+    ],
+    ids=["data", "stall", "valid waits for ready"],
+)  # fmt: skip
+def test_a_wrong_transfer_or_a_broken_protocol_differs(equiv, old, new, said):
+    found = equiv(ONE, TWO.replace(old, new))
+    assert found.verdict == "different", found.feedback
+    assert said in found.feedback.splitlines()[0]
+
+
+def test_an_output_in_no_handshake_is_compared_in_each_cycle(equiv):
+    def with_busy(value):
+        return ONE.replace("out_data);", f"out_data, output busy); assign busy = {value};")
+
+    found = equiv(with_busy("in_valid"), with_busy("0"))
+    assert found.verdict == "different" and "ignore=busy" in found.feedback
+
+
+def test_a_difference_in_timing_names_the_option(equiv):
+    found = equiv(ONE, TWO, compare="cycles")
+    assert found.verdict == "different" and "--compare transactions" in found.feedback
+
+
+def test_other_handshakes_are_named(equiv):
+    one, two = (text.replace("valid", "go").replace("ready", "ok") for text in (ONE, ONE.replace("8'd1", "8'd2")))
+    with pytest.raises(InputError, match="No handshake was found"):
+        equiv(one, two)
+    named = ["valid=in_go ready=in_ok data=in_data", "valid=out_go ready=out_ok data=out_data"]
+    assert equiv(one, two, handshakes=named).verdict == "different"

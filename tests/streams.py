@@ -1,0 +1,50 @@
+"""Small designs with handshakes, right and wrong."""
+
+PORTS = """input clk, input rst, input in_valid, output in_ready, input [7:0] in_data,
+  output out_valid, input out_ready, output [7:0] out_data"""
+
+STAGE = f"""module stage({PORTS});
+  reg full; reg [7:0] held;
+  assign in_ready = !full || out_ready, out_valid = full, out_data = held;
+  always @(posedge clk) begin
+    if (in_ready) begin full <= in_valid; held <= in_data; end
+    if (rst) full <= 0;
+  end
+endmodule
+"""
+ONE = STAGE.replace("module stage", "module block").replace("held <= in_data", "held <= in_data + 8'd1")
+TWO = f"""{STAGE}module block({PORTS});
+  wire valid, ready; wire [7:0] data;
+  stage first(clk, rst, in_valid, in_ready, in_data, valid, ready, data);
+  stage second(clk, rst, valid, ready, data + 8'd1, out_valid, out_ready, out_data);
+endmodule
+"""
+
+
+def apb(ready):
+    return f"""module block(input pclk, input presetn, input psel, input penable, input pwrite, input paddr,
+  input [3:0] pwdata, output [3:0] prdata, output pready);
+  reg [3:0] a, b; reg waited;
+  assign prdata = paddr ? b : a, pready = {ready};
+  always @(posedge pclk)
+    if (!presetn) begin a <= 0; b <= 0; waited <= 0; end
+    else begin
+      waited <= psel && penable && !pready;
+      if (psel && penable && pready && pwrite) if (paddr) b <= pwdata; else a <= pwdata;
+    end
+endmodule
+"""
+
+
+def wishbone(stall):
+    return f"""module block(input clk, input rst, input wb_cyc_i, input wb_stb_i, input wb_we_i, input [3:0] wb_dat_i,
+  output reg [3:0] wb_dat_o, output reg wb_ack_o, output wb_stall_o);
+  reg [3:0] a;
+  assign wb_stall_o = {stall};
+  always @(posedge clk) begin
+    wb_ack_o <= !rst && wb_stb_i && !wb_stall_o;
+    wb_dat_o <= a;
+    if (rst) a <= 0; else if (wb_stb_i && !wb_stall_o && wb_we_i) a <= wb_dat_i;
+  end
+endmodule
+"""
