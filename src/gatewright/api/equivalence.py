@@ -6,9 +6,11 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from .. import hdl
-from ..formal import Equivalence, compare
+from ..formal import Equivalence
+from ..formal.transactions.comparison import comparer
 from ..gate.checks.equivalent import evidence_files, full_scope, summary
 from ..hdl import Design
+from ..hdl.handshakes import Compare, comparison_mode
 from ..hdl.scope import Scope
 from ..sim import Waves
 from ..tools import InputError, OutOfTimeError, ignore_in_git, suggest, time_limit, with_overrun, write_outputs
@@ -41,6 +43,8 @@ def equiv(
     clocks: Sequence[str] | None = None,
     resets: Sequence[str] | None = None,
     assume: Sequence[str] = (),
+    compare: Compare | str = Compare.CYCLES,
+    handshakes: Sequence[str] = (),
     seconds: float = 60,
     out: Path | str | None = None,
 ) -> Equiv:
@@ -50,6 +54,7 @@ def equiv(
     """
     if not seconds > 0:
         raise InputError("The time limit must be more than 0 seconds.")
+    compared = comparer(comparison_mode(compare, handshakes), handshakes)
     try:
         with time_limit(with_overrun(seconds)):
             first, second = (
@@ -67,7 +72,7 @@ def equiv(
             first, second = (_with_parameters(design, parameters or {}) for design in (first, second))
             first, second = (design.with_clocking(clocks, resets) for design in (first, second))
             hdl.check_clocking(first)
-            found = compare(sealed(first), sealed(second), seconds=seconds, assume=assume)
+            found = compared(sealed(first), sealed(second), seconds=seconds, assume=assume)
     except OutOfTimeError:
         reason = f"Neither a proof nor a difference was found in {seconds:g} s."
         return Equiv(Equivalence.UNKNOWN, "", 0, reason, None, ())

@@ -31,3 +31,13 @@ def design_arguments(parser: ArgumentParser) -> None:
 def design_options(arguments: Namespace) -> dict[str, Any]:
     files = {"sources": arguments.source or (), "includes": arguments.include or ()}
     return {**files, "defines": pairs(arguments.define), **clocking_options(arguments)}
+
+
+def comparison_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--compare",
+        choices=("cycles", "transactions"),
+        default="cycles",
+        help="every output in every cycle (the default), or only the transfers on each handshake",
+    )
+    repeated(parser, "--handshake", "PORTS", 'one that names do not show, as "valid=push ready=!full data=a,b"')

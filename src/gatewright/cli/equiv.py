@@ -6,7 +6,7 @@ from pathlib import Path
 from ..api import equivalence as api
 from ..formal import Equivalence
 from ..tools import with_overrun
-from .designs import design_arguments, design_options, pairs, repeated
+from .designs import comparison_arguments, design_arguments, design_options, pairs, repeated
 from .output import Exit, progress, show
 from .supervisor import killed_after
 
@@ -21,7 +21,8 @@ def equiv_arguments(parser: ArgumentParser) -> None:
     )
     design_arguments(parser)
     repeated(parser, "--parameter", "NAME=VALUE", "a parameter of the top modules")
-    repeated(parser, "--assume", "EXPRESSION", "what always holds of the inputs")
+    repeated(parser, "--assume", "EXPRESSION", "what always holds of the ports")
+    comparison_arguments(parser)
     parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="default: 60")
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="where to save a counter-example; default: .gatewright/equiv"
@@ -37,6 +38,8 @@ def equiv(arguments: Namespace) -> Exit:
             **design_options(arguments),
             parameters=pairs(arguments.parameter),
             assume=arguments.assume or (),
+            compare=arguments.compare,
+            handshakes=arguments.handshake or (),
             seconds=arguments.timeout,
             out=arguments.out or api.DEFAULT_OUT,
         )

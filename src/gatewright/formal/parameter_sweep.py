@@ -1,7 +1,7 @@
 """Equivalence under other parameter values: those that are in use, and those next to the ones that were proved."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct, structs
 
@@ -13,6 +13,7 @@ from ..tools import InputError
 from .engine import Method
 from .equivalence import Comparison, Equivalence, compare
 
+_Comparer = Callable[..., Comparison]
 _MOST_NEIGHBOURS = 12
 _SHARE = 3
 """One set may take this fraction of the time that is left, so that a hard one leaves time for the others."""
@@ -31,12 +32,13 @@ def sweep(
     in_use: Mapping[str, Sequence[ParameterSet]],
     deadline: float,
     assume: Sequence[str] = (),
+    by: _Comparer = compare,
 ) -> Iterator[Attempt]:
     """Compare two equivalent designs, not sealed, under other values. `in_use` has a project's own sets, by module.
 
     A changed submodule is swept too if it still equals its original where the design uses it, as it is then a drop-in.
     """
-    yield from _sweep_top(reference, candidate, in_use.get(reference.top, ()), deadline, assume)
+    yield from _sweep_top(reference, candidate, in_use.get(reference.top, ()), deadline, assume, by)
     before, after = module_texts(reference), module_texts(candidate)
     for module, sets in instance_values(reference).items():
         if after.get(module, before.get(module)) == before.get(module):
@@ -47,17 +49,17 @@ def sweep(
         )
         interface = hdl.interface(old)
         is_parameterised = interface and interface.parameters
-        if is_parameterised and _compared(old, new, sets[0], deadline, ()).verdict == Equivalence.EQUIVALENT:
-            yield from _sweep_top(old, new, [*sets[1:], *in_use.get(module, ())], deadline, ())
+        if is_parameterised and _compared(old, new, sets[0], deadline, (), compare).verdict == Equivalence.EQUIVALENT:
+            yield from _sweep_top(old, new, [*sets[1:], *in_use.get(module, ())], deadline, (), compare)
 
 
 def _sweep_top(
-    reference: Design, candidate: Design, in_use: Sequence[ParameterSet], deadline: float, assume: Sequence[str]
+    reference: Design, candidate: Design, in_use: Sequence[ParameterSet], deadline: float, assume: Sequence[str], by: _Comparer
 ) -> Iterator[Attempt]:
     neighbours = [values for values in dict.fromkeys(neighbouring_values(reference)) if values not in in_use]
     for values in dict.fromkeys([*in_use, *_most_telling(neighbours, reference, candidate)]):
         if values != reference.parameters and is_meant_for(reference, values):
-            found = _compared(reference, candidate, values, deadline, assume)
+            found = _compared(reference, candidate, values, deadline, assume, by)
             yield Attempt(reference.top, values, values in in_use, found)
 
 
@@ -74,7 +76,7 @@ def _most_telling(sets: Sequence[ParameterSet], reference: Design, candidate: De
 
 
 def _compared(
-    reference: Design, candidate: Design, values: ParameterSet, deadline: float, assume: Sequence[str]
+    reference: Design, candidate: Design, values: ParameterSet, deadline: float, assume: Sequence[str], by: _Comparer
 ) -> Comparison:
     if (seconds := (deadline - time.monotonic()) / _SHARE) <= 0:
         return Comparison(Equivalence.UNKNOWN, reason="There was no time left.")
@@ -89,6 +91,6 @@ def _compared(
     if faults := hdl.errors(second):
         return Comparison(Equivalence.DIFFERENT, Method.PORTS, reason=f"It does not compile: {faults[0]}")
     try:
-        return compare(first, second, seconds=seconds, assume=assume)
+        return by(first, second, seconds=seconds, assume=assume)
     except InputError as error:  # an assumption that was written for other widths
         return Comparison(Equivalence.UNKNOWN, reason=str(error))

@@ -27,6 +27,15 @@ class Compare(enum.StrEnum):
     TRANSACTIONS = "transactions"
 
 
+def comparison_mode(word: str, handshakes: Sequence[str]) -> Compare:
+    """Raises InputError for an unknown mode, and for handshakes that the mode has no use for."""
+    if word not in tuple(Compare):
+        raise InputError(f'Designs are compared by "cycles" or by "transactions", not by "{word}".')
+    if handshakes and word == Compare.CYCLES:
+        raise InputError("Handshakes are named only to compare by transactions. Ask for that too.")
+    return Compare(word)
+
+
 class Protocol(enum.StrEnum):
     APB = "APB"
     WISHBONE = "Wishbone"

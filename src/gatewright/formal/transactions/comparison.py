@@ -1,19 +1,21 @@
 """Deciding the transaction miters. A simulator must confirm each counter-example, and the netlists under a proof."""
 
+import contextlib
+import functools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import structs
 
 from ... import hdl
 from ...hdl import Design, Direction, Interface
 from ...hdl.assertions import without_assertions
-from ...hdl.handshakes import Handshakes, find_handshakes
+from ...hdl.handshakes import Compare, Handshakes, find_handshakes
 from ...hdl.modelling.stale_reads import stale_read
 from ...netlist.circuit import Circuit, Unmodelled, netlist
 from ...netlist.words import Word
 from ...sim import Failure, Waves
-from ...tools import InputError, in_parallel
+from ...tools import InputError, OutOfTimeError, in_parallel, time_limit
 from ..abc import Bmc
 from ..assumptions import assumption_circuits
 from ..engine import Answer, Method
@@ -27,6 +29,11 @@ from .sides import Side
 
 _MOST_QUEUED, _MOST_COUNTED = 8, 96
 _LOCKSTEP_SHARE, _GLANCE_SECONDS, _GLANCE_STEPS, _SAMPLE_STEPS = 0.3, 2, 24, 48
+_NOTE_SECONDS = 10
+_ONLY_TIMING = (
+    "The designs make the same transfers: they differ only in timing, in data that is not valid, or on inputs that"
+    " break the protocol. To allow that, use `--compare transactions` (in a harness, `compare: transactions`)."
+)
 _BOUNDS = (Kind.SHORT_COUNTER, Kind.SHORT_QUEUE)
 _NAMING = 'Name the handshakes with `--handshake` (in a harness, `handshakes`), as in "valid=push ready=!full data=a,b".'
 
@@ -66,6 +73,29 @@ def compare_transactions(
     scope = scope_of(reference, TransitionSystem(interface, reset=False), assume)
     scope = structs.replace(scope, resets=tuple(map(str, interface.resets)), transactions=found.described())
     return structs.replace(verdict, scope=scope)
+
+
+def comparer(mode: Compare, handshakes: Sequence[str] = ()) -> Callable[..., Comparison]:
+    """The function that compares in this mode. It takes the arguments of `compare`."""
+    return _by_cycles if mode is Compare.CYCLES else functools.partial(compare_transactions, handshakes=handshakes)
+
+
+def _by_cycles(reference: Design, candidate: Design, *, seconds: float, assume: Sequence[str]) -> Comparison:
+    """If the designs differ but are proved to make the same transfers, `reason` says so."""
+    deadline = time.monotonic() + seconds
+    found = compare(reference, candidate, seconds=seconds, assume=assume)
+    seconds = min(deadline - time.monotonic(), _NOTE_SECONDS)
+    interface = hdl.interface(reference)
+    if not found.counterexample or not interface or out_of_reach(interface) or found.scope.black_boxes:
+        return found
+    handshakes = find_handshakes(interface)
+    first = next(found.counterexample.mismatches())[1]
+    if not handshakes.channels or first in handshakes.other_outputs or seconds <= 0:
+        return found
+    with contextlib.suppress(InputError, OutOfTimeError), time_limit(seconds):
+        if compare_transactions(reference, candidate, seconds=seconds, assume=assume).verdict == Equivalence.EQUIVALENT:
+            return structs.replace(found, reason=_ONLY_TIMING)
+    return found
 
 
 def required_handshakes(interface: Interface, named: Sequence[str]) -> Handshakes:
@@ -143,7 +173,7 @@ class _Decision:
         """The queues grow until they are proved never to hold the candidate for ever."""
         while self._setup.queued <= _MOST_QUEUED and self._setup.counted <= _MOST_COUNTED:
             miter = Elastic(self._setup, *self._circuits)
-            faults = _of(miter, Kind.UNMODELLED, Kind.WRONG, Kind.ENDLESS)
+            faults = _of(miter, Kind.UNMODELLED, Kind.WRONG)
             answer, bound = _reach(miter, _of(miter, *_BOUNDS), self._share(0.5))
             if not answer.proved:
                 answer, goal = _reach(miter, faults, self._deadline, glance=bool(bound))
@@ -153,7 +183,7 @@ class _Decision:
                     return self._out_of_time
                 self._grow(bound.kind)
                 continue
-            for goals in (_of(miter, Kind.UNMODELLED, Kind.WRONG), *([own] for own in _of(miter, Kind.ENDLESS))):
+            for goals in ([own for own in faults if not own.is_loop], *([own] for own in faults if own.is_loop)):
                 answer, goal = _reach(miter, goals, self._deadline)
                 if not answer.proved:
                     return self._failed(miter, answer, goal) if goal else self._out_of_time

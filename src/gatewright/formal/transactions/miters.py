@@ -28,8 +28,6 @@ _LOOP, _PICK, _WORD = " loop", " pick ", " word "
 
 class Kind(enum.Enum):
     WRONG = enum.auto()
-    ENDLESS = enum.auto()
-    """Wrong, by a run that ends in a loop."""
     TIMING = enum.auto()
     OTHER_OUTPUT = enum.auto()
     UNMODELLED = enum.auto()
@@ -45,6 +43,7 @@ class Goal(NamedTuple):
     message: str = ""
     expected: Mapping[str, Word] = {}
     """What the candidate's outputs should have been in the last cycle."""
+    is_loop: bool = False
 
 
 class Setup(Struct, frozen=True):
@@ -202,7 +201,7 @@ class Elastic(Miter):
         for channel in self._outbound:
             message = f"`{channel.name}` offers a transfer that the reference never makes."
             is_waiting = logic.both(early[channel.name], is_held ^ 1)
-            self._never_for_ever(Kind.ENDLESS, is_waiting, [], message, _asserted(channel, channel.valid, False))
+            self._never_for_ever(Kind.WRONG, is_waiting, [], message, _asserted(channel, channel.valid, False))
         waits = logic.every([self._goes ^ 1, is_held ^ 1, no_room ^ 1])
         if self._outbound[1:]:
             self._never_for_ever(Kind.UNMODELLED, waits, [], "Outputs take turns to offer what the reference does not.")
@@ -257,6 +256,7 @@ class Elastic(Miter):
 
     def _held(self, literal: int) -> int:
         """Its value in the candidate's last cycle."""
+    is_loop: bool = False
         register = self._logic.variable()
         self.system.registers[register] = self._logic.mux(self._goes, literal, register)
         return register
@@ -305,13 +305,13 @@ class Elastic(Miter):
         for channel in self._outbound:
             message = f"It stalls for ever: `{channel.name}` never offers a transfer that the reference makes."
             is_late = logic.both(self._owed[channel.name].any, valid[channel.name] ^ 1)
-            self._never_for_ever(Kind.ENDLESS, is_late, fair, message, _asserted(channel, channel.valid, True))
+            self._never_for_ever(Kind.WRONG, is_late, fair, message, _asserted(channel, channel.valid, True))
         supplied = [valid[name] for name in queued if name not in self._due]
         for channel in self._inbound:
             message = f"It stalls for ever: it never takes a transfer on `{channel.name}` that the reference takes."
             is_left = logic.every([valid[channel.name], queued[channel.name].any ^ 1, self._moved(channel) ^ 1])
             expected = _asserted(channel, channel.ready, True)
-            self._never_for_ever(Kind.ENDLESS, is_left, [*fair, *supplied], message, expected)
+            self._never_for_ever(Kind.WRONG, is_left, [*fair, *supplied], message, expected)
             if any(channel.ready in assumption.inputs for assumption in self._setup.assumptions):
                 is_ready = [side.level(channel, channel.ready) for side in (self.reference, self.candidate)]
                 message = f"`{channel.ready}` can stay low for ever, and the assumptions may then rule out any input."
@@ -327,7 +327,7 @@ class Elastic(Miter):
     ) -> None:
         always = self._logic.both(self._running, throughout)
         loop = lasso(self.system, self.system.free[_LOOP][0], always, recurring)
-        self.goals.append(Goal(kind, self._logic.both(always, loop.closes), message, expected or {}))
+        self.goals.append(Goal(kind, self._logic.both(always, loop.closes), message, expected or {}, is_loop=True))
 
 
 def _asserted(channel: Channel, pin: str, is_asserted: bool) -> dict[str, Word]:

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from msgspec import UNSET, UnsetType
 
+from ...hdl.handshakes import Compare
 from .base import Check, Role
 
 
@@ -12,7 +13,11 @@ class Equivalent(Check, frozen=True, kw_only=True):
     top: str = ""
     """The reference's top module, where it has several and none is named as the design's is."""
     assume: tuple[str, ...] = ()
-    """Verilog expressions over the inputs."""
+    """Verilog expressions over the ports."""
+    compare: Compare | UnsetType = UNSET
+    """By cycles, unless it says otherwise."""
+    handshakes: tuple[str, ...] | UnsetType = UNSET
+    """Those that the ports' names do not show."""
 
     metrics: ClassVar[tuple[str, ...]] = ("depth",)
     cost: ClassVar[int] = 2
