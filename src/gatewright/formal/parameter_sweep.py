@@ -54,7 +54,12 @@ def sweep(
 
 
 def _sweep_top(
-    reference: Design, candidate: Design, in_use: Sequence[ParameterSet], deadline: float, assume: Sequence[str], by: _Comparer
+    reference: Design,
+    candidate: Design,
+    in_use: Sequence[ParameterSet],
+    deadline: float,
+    assume: Sequence[str],
+    by: _Comparer,
 ) -> Iterator[Attempt]:
     neighbours = [values for values in dict.fromkeys(neighbouring_values(reference)) if values not in in_use]
     for values in dict.fromkeys([*in_use, *_most_telling(neighbours, reference, candidate)]):

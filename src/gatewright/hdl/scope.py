@@ -18,6 +18,8 @@ class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     resets: tuple[str, ...] = ()
     """The inputs that every sequence starts by asserting, each after `!` if it is active low."""
     assumptions: tuple[str, ...] = ()
+    transactions: tuple[str, ...] = ()
+    """If only transfers were compared: each handshake, and what was done with the other ports."""
     black_boxes: tuple[str, ...] = ()
     """The instances whose insides were not looked at."""
     two_state: bool = False
@@ -36,6 +38,7 @@ class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
             "clocks": ", ".join(self.clocks),
             "starts in reset": ", ".join(self.resets),
             "assumes": ", ".join(f"`{assumption}`" for assumption in self.assumptions),
+            "by transaction:": ", ".join(self.transactions),
             "black boxes": ", ".join(self.black_boxes),
             "registers hold": "0 or 1, and matched ones power up alike" if self.two_state else "",
             "on both sides": ", ".join(self.shared),

@@ -12,6 +12,7 @@ from ...hdl import Design, Direction, Interface
 from ...hdl.assertions import without_assertions
 from ...hdl.handshakes import Compare, Handshakes, find_handshakes
 from ...hdl.modelling.stale_reads import stale_read
+from ...hdl.plain_ports import with_plain_ports
 from ...netlist.circuit import Circuit, Unmodelled, netlist
 from ...netlist.words import Word
 from ...sim import Failure, Waves
@@ -35,7 +36,9 @@ _ONLY_TIMING = (
     " break the protocol. To allow that, use `--compare transactions` (in a harness, `compare: transactions`)."
 )
 _BOUNDS = (Kind.SHORT_COUNTER, Kind.SHORT_QUEUE)
-_NAMING = 'Name the handshakes with `--handshake` (in a harness, `handshakes`), as in "valid=push ready=!full data=a,b".'
+_NAMING = (
+    'Name the handshakes with `--handshake` (in a harness, `handshakes`), as in "valid=push ready=!full data=a,b".'
+)
 
 
 def compare_transactions(
@@ -51,7 +54,7 @@ def compare_transactions(
     A counter-example is the candidate's run, and `reason` says what is wrong with its last cycle.
     """
     deadline = time.monotonic() + seconds
-    reference, candidate = without_assertions(reference), without_assertions(candidate)
+    reference, candidate = (with_plain_ports(without_assertions(design)) for design in (reference, candidate))
     interface, theirs = hdl.interface(reference), hdl.interface(candidate)
     if interface is None or theirs is None or port_difference(interface, theirs):
         return compare(reference, candidate, seconds=seconds)
@@ -164,7 +167,9 @@ class _Decision:
         answer, goal = _reach(miter, _of(miter, Kind.OTHER_OUTPUT), self._deadline)
         if not answer.witness or not goal:
             return found if answer.proved else self._out_of_time
-        advice = f' If only its timing may differ, leave it out with the handshake "ignore={next(iter(goal.expected))}".'
+        advice = (
+            f' If only its timing may differ, leave it out with the handshake "ignore={next(iter(goal.expected))}".'
+        )
         if miter.system.watch([miter.was_apart], answer.witness)[0][-1]:
             return _unknown(goal.message + advice)
         return self._refuted(miter, answer, goal._replace(message=goal.message + advice))

@@ -227,7 +227,9 @@ class Elastic(Miter):
             for request in requests:
                 waiting = self._open[request.name]
                 flag = self._is_watched(port, request) if port in self._handshakes.racing else FALSE
-                self._never(Kind.SHORT_COUNTER, waiting.pass_through(self._moved(request), answered, self.clear, [flag]))
+                self._never(
+                    Kind.SHORT_COUNTER, waiting.pass_through(self._moved(request), answered, self.clear, [flag])
+                )
                 if not response.inbound:
                     is_early = self._logic.both(self.candidate.valid[response.name], waiting.any ^ 1)
                     message = f"`{response.valid}` answers before `{request.ready}` has taken the request."
@@ -256,7 +258,6 @@ class Elastic(Miter):
 
     def _held(self, literal: int) -> int:
         """Its value in the candidate's last cycle."""
-    is_loop: bool = False
         register = self._logic.variable()
         self.system.registers[register] = self._logic.mux(self._goes, literal, register)
         return register

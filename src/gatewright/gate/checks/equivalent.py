@@ -2,15 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import structs
 
 from ... import hdl
 from ...formal.engine import Method
-from ...formal.equivalence import Comparison, Equivalence, compare
+from ...formal.equivalence import Comparison, Equivalence
 from ...formal.parameter_sweep import Attempt, sweep
+from ...formal.transactions.comparison import comparer
 from ...hdl import Design
+from ...hdl.handshakes import Compare, comparison_mode
 from ...hdl.plain_ports import with_plain_ports
 from ...hdl.scope import ParameterSet, Scope, describe_parameters
 from ...hdl.unelaborated import changed_and_unelaborated
@@ -18,12 +20,13 @@ from ...pack import Equivalent, Pack, assemble, design_of
 from ...sim import Waves, vcd
 from ...sim.standalone import standalone
 from ...testing.findings import Cause, Finding, Verdict, passed, unbuilt
-from ...testing.mismatches import around, describe
+from ...testing.mismatches import around, describe, table
 from ...testing.vectors import WaveTest
 from ...tools import InputError, suggest
 from ..tests import record_test
 from ..trial import Trial
 
+_SHOWN_CYCLES = 10
 _SWEEP_SHARE = 0.8
 """Of the time limit: other parameter values must not cost the verdict that is already there."""
 _ADVICE = (
@@ -38,7 +41,7 @@ def run(check: Equivalent, trial: Trial) -> Finding:
     sealed = compiled(trial)
     if isinstance(sealed, Finding):
         return sealed
-    found = compare(reference, sealed, seconds=check.timeout, assume=check.assume)
+    found = _comparer(check)(reference, sealed, seconds=check.timeout, assume=check.assume)
     start = design_of(trial.pack, trial.pack.start)
     if found.verdict != Equivalence.EQUIVALENT:
         finding = _not_proved(found, reference, sealed, trial.design)
@@ -61,6 +64,11 @@ def run(check: Equivalent, trial: Trial) -> Finding:
     return structs.replace(passed(f"Proved by {found.method}."), tool="abc", scope=scope)
 
 
+def _comparer(check: Equivalent) -> Callable[..., Comparison]:
+    named = check.handshakes or ()
+    return comparer(comparison_mode(check.compare or Compare.CYCLES, named), named)
+
+
 def _other_values(
     check: Equivalent, trial: Trial, original: Design, start: Design, deadline: float
 ) -> Iterator[Attempt]:
@@ -74,7 +82,7 @@ def _other_values(
     in_use = defaultdict(list)
     for module, values in evaluator.parameter_uses or ():
         in_use[module].append(values)
-    yield from sweep(original, trial.design, in_use, deadline, check.assume)
+    yield from sweep(original, trial.design, in_use, deadline, check.assume, _comparer(check))
 
 
 def _labelled(attempt: Attempt, top: str) -> ParameterSet:
@@ -106,11 +114,13 @@ def _not_proved_for(attempt: Attempt, design: Design) -> Finding:
 
 def _not_proved(found: Comparison, reference: Design, sealed: Design, design: Design) -> Finding:
     if found.verdict == Equivalence.UNKNOWN:
-        feedback = summary(found, design) + ("" if found.method is Method.SIMULATOR else _ADVICE)
+        feedback = summary(found, design) + (
+            "" if found.method is Method.SIMULATOR or found.scope.transactions else _ADVICE
+        )
         return Finding(verdict=Verdict.UNKNOWN, feedback=feedback, metrics={"depth": found.depth})
     if found.counterexample is None:
         return unbuilt(found.reason, Cause.PORT_MISMATCH, _mismatched_ports(reference, sealed))
-    can_replay = not found.scope.black_boxes
+    can_replay = not found.scope.black_boxes and not found.scope.transactions
     return Finding(
         verdict=Verdict.FAIL,
         feedback=summary(found, design),
@@ -158,17 +168,28 @@ def summary(found: Comparison, candidate: Design) -> str:
     """Without the comparison's `detail`, which may quote a private reference."""
     if found.verdict == Equivalence.EQUIVALENT:
         return f"Proved by {found.method}."
+    if found.counterexample and found.scope.transactions:
+        return f"{found.reason}\n{_last_cycles(found.counterexample)}"
     if found.counterexample:
-        return f"The outputs differ, {describe(found.counterexample, with_plain_ports(candidate))}"
+        shown = describe(found.counterexample, with_plain_ports(candidate))
+        return f"The outputs differ, {shown}\n{found.reason}".rstrip()
     searched = f"There is no difference in the first {found.depth} steps. " if found.depth else ""
     return searched + found.reason
+
+
+def _last_cycles(waves: Waves) -> str:
+    """The candidate's one-bit outputs, and those that are wrong."""
+    wrong = {name: column for name, column in waves.expected.items() if column[-1].strip("x")}
+    shown = [name for name, column in waves.outputs.items() if name in wrong or len(column[0]) == 1]
+    rows = list(enumerate(range(0, len(waves), 2)))[-_SHOWN_CYCLES:]
+    return table(structs.replace(waves, expected=wrong), rows, shown, len(waves) - 1)
 
 
 def evidence_files(found: Comparison, candidate: Design) -> dict[str, str]:
     """A counter-example as a waveform and, unless it drives black boxes, as a testbench that the candidate fails."""
     if not (counterexample := found.counterexample):
         return {}
-    if found.scope.black_boxes:
+    if found.scope.black_boxes or found.scope.transactions:  # a table of cycles would fail right designs too
         return {"counterexample.vcd": vcd(counterexample)}
     wrapped = with_plain_ports(candidate)
     interface, wrapper = (

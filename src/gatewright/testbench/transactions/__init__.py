@@ -1,0 +1,1 @@
+"""Testbenches that check transfers and not cycles: drivers, monitors and a scoreboard around a reference model."""
