@@ -8,9 +8,11 @@ from msgspec import Struct, structs
 
 from .. import hdl
 from ..hdl import Design
+from ..hdl.handshakes import Compare, comparison_mode
 from ..models import Client, Limit, MemoryJournal, fence
 from ..pack import read_harness
 from ..testbench import NAME, SECONDS, Report, Testbench, find_header, from_drafts, from_reference
+from ..testbench.transactions import writing
 from ..tools import InputError, check_outputs, suggest, time_limit, with_overrun, write_outputs
 from .sources import read_design, with_top
 
@@ -79,6 +81,8 @@ def write_testbench(
     includes: Sequence[Path | str] = (),
     clocks: Sequence[str] | None = None,
     resets: Sequence[str] | None = None,
+    compare: Compare | str = Compare.CYCLES,
+    handshakes: Sequence[str] = (),
     seconds: float = SECONDS,
     tokens: int = TOKENS,
 ) -> Written:
@@ -89,6 +93,9 @@ def write_testbench(
     a model, the strengthening.
     """
     _check(specification, reference, drafts, model, base_url, direct, seconds)
+    by_transaction = comparison_mode(compare, handshakes) is Compare.TRANSACTIONS
+    if direct and by_transaction:
+        raise InputError("With --direct the model writes the whole testbench, so --compare has no use.")
     if direct and (clocks or resets):
         raise InputError("With --direct the model drives the design, so --clock and --reset have no use.")
     out = Path(out)
@@ -116,21 +123,27 @@ def write_testbench(
     out.mkdir(parents=True, exist_ok=True)  # so that a folder that cannot be written is found before anything is paid
     if reference:
         with time_limit(with_overrun(seconds)):
-            made = from_reference(reader.reference(Path(reference), named), seconds)
+            golden = reader.reference(Path(reference), named)
+            made = writing.from_reference(golden, seconds, handshakes) if by_transaction else from_reference(golden, seconds)
     elif not model:
         with time_limit(with_overrun(seconds)):
-            made = from_drafts(designs, seconds, header.interface if header else None)
+            if by_transaction:
+                made = writing.from_drafts(designs, seconds, handshakes)
+            else:
+                made = from_drafts(designs, seconds, header.interface if header else None)
     else:
         from ..testbench.generate import Brief, by_direct_prompt, from_specification
+        from ..testbench.transactions import drafting
 
         client = Client(model, base_url, MemoryJournal(), Limit(tokens=tokens), effort)
         brief = Brief(text, top, parameters=tuple(reader.parameters.items()), clocks=clocks, resets=resets)
         try:
-            made = (
-                by_direct_prompt(brief, client)
-                if direct
-                else from_specification(brief, client, seconds, designs).testbench
-            )
+            if direct:
+                made = by_direct_prompt(brief, client)
+            elif by_transaction:
+                made = drafting.from_specification(brief, client, seconds, designs, handshakes)
+            else:
+                made = from_specification(brief, client, seconds, designs).testbench
         finally:
             _save_conversations(out, client)
     return _save(out, made, [out / _TRANSCRIPT] if model else [])

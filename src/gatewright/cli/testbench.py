@@ -9,7 +9,7 @@ from ..api import testbenches as api
 from ..mutation.text import summary
 from ..testbench import SECONDS
 from ..tools import with_overrun
-from .designs import design_arguments, design_options, pairs, repeated
+from .designs import comparison_arguments, design_arguments, design_options, pairs, repeated
 from .model_options import model_arguments
 from .output import Exit, progress, show
 from .supervisor import killed_after
@@ -35,6 +35,7 @@ def testbench_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--top", default="", metavar="MODULE", help="the module to test, where it is not the one root")
     design_arguments(parser)
     repeated(parser, "--parameter", "NAME=VALUE", "a parameter of the top module")
+    comparison_arguments(parser)
     parser.add_argument(
         "--timeout",
         type=float,
@@ -60,6 +61,8 @@ def testbench(arguments: Namespace) -> Exit:
             top=arguments.top,
             **design_options(arguments),
             parameters=pairs(arguments.parameter),
+            compare=arguments.compare,
+            handshakes=arguments.handshake or (),
             seconds=arguments.timeout,
             tokens=arguments.tokens,
         )
