@@ -124,7 +124,11 @@ def write_testbench(
     if reference:
         with time_limit(with_overrun(seconds)):
             golden = reader.reference(Path(reference), named)
-            made = writing.from_reference(golden, seconds, handshakes) if by_transaction else from_reference(golden, seconds)
+            made = (
+                writing.from_reference(golden, seconds, handshakes)
+                if by_transaction
+                else from_reference(golden, seconds)
+            )
     elif not model:
         with time_limit(with_overrun(seconds)):
             if by_transaction:

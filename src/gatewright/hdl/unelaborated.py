@@ -12,6 +12,7 @@ from .design import Design, Source
 from .expansion import expand
 from .hierarchy import live_nodes
 from .parsing import Node, elaborate, nodes, parse
+from .rewriter import Rewriter
 
 _Line = tuple[str, int]
 
@@ -48,20 +49,33 @@ def _changed_lines(before: Design, source: Source) -> set[int]:
     return {line + 1 for _, _, _, start, end in edits for line in range(start, max(end, start + 1))}
 
 
-def _unelaborated(design: Design, sources: Iterable[Source]) -> set[_Line]:
-    expanded = expand(design)
+def only_elaborated(design: Design) -> Design:
+    """The design, expanded, without its unused modules, and with the generate branches that it does not take emptied."""
+    rewriter = Rewriter(expanded := expand(design))
+    for syntax in _dead(expanded):
+        rewriter.replace(syntax, "" if syntax.kind == Kind.ModuleDeclaration else "begin end")
+    return rewriter.applied()
+
+
+def _dead(expanded: Design) -> list[Node]:
     parsed, top = parse(expanded), elaborate(expanded).tops[0]
-
-    def lines(syntax: Node) -> set[_Line]:
-        first, last = (parsed.at(token.location, "") for token in (syntax.getFirstToken(), syntax.getLastToken()))
-        return {(first.path, line) for line in range(first.line, last.line + 1)}
-
     used = {instance.definition.name for instance in live_nodes(top, ast.SymbolKind.Instance)}
     dead = [module for module in nodes(parsed.root, Kind.ModuleDeclaration) if module.header.name.valueText not in used]
     blocks = [block for block in nodes(top, ast.SymbolKind.GenerateBlock) if block.syntax]
     taken = {block.syntax.sourceRange.start for block in blocks if not block.isUninstantiated}
     dead += [branch for branch in generate_branches(parsed.root) if not is_taken(branch, taken)]
-    found = {line for syntax in dead for line in lines(syntax)}
+    return dead
+
+
+def _unelaborated(design: Design, sources: Iterable[Source]) -> set[_Line]:
+    expanded = expand(design)
+    parsed = parse(expanded)
+
+    def lines(syntax: Node) -> set[_Line]:
+        first, last = (parsed.at(token.location, "") for token in (syntax.getFirstToken(), syntax.getLastToken()))
+        return {(first.path, line) for line in range(first.line, last.line + 1)}
+
+    found = {line for syntax in _dead(expanded) for line in lines(syntax)}
     for source in sources:
         kept = expanded.files[source.path].splitlines()
         for number, line in enumerate(_code_lines(source.data)):

@@ -1,7 +1,7 @@
 """Waves with expected values, as a self-checking testbench that needs no other file."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -34,11 +34,12 @@ def standalone(
     waves: Waves,
     scenarios: Sequence[tuple[str, int]] = (),
     parameters: Sequence[tuple[str, str]] = (),
+    early: Collection[str] = (),
 ) -> str:
     """SystemVerilog with the top module `tb`, which prints `PASS`, or `FAIL ...` and exits non-zero.
 
     `scenarios` are names for failure messages, each with its first step. It runs under Icarus and under Verilator,
-    which leaves an expected Z unchecked.
+    which leaves an expected Z unchecked. The inputs in `early` change after the clocks and before the others.
     """
     names, length = {step: " ".join(name.split()) for name, step in scenarios}, len(waves)
     expected = {
@@ -54,7 +55,7 @@ def standalone(
 
     labels = {row: names[step] for row, step in enumerate(repeats) if step in names}
     rows = Rows(Waves(kept(waves.inputs), waves.clocks, kept(expected)), list(repeats.values()), labels)
-    return render(interface, rows, parameters)
+    return render(interface, rows, parameters, early)
 
 
 def prefix_for(interface: Interface) -> str:
@@ -65,11 +66,13 @@ def prefix_for(interface: Interface) -> str:
     return prefix
 
 
-def render(interface: Interface, rows: Rows, parameters: Sequence[tuple[str, str]] = ()) -> str:
+def render(
+    interface: Interface, rows: Rows, parameters: Sequence[tuple[str, str]] = (), early: Collection[str] = ()
+) -> str:
     """The testbench for a table. One that was written with other wording than this is slower to grade."""
     own, waves, row_count = prefix_for(interface), rows.waves, len(rows.repeats)
     fields: list[_Field] = []
-    declarations, clocks, others, checks = (list[str]() for _ in range(4))
+    declarations, clocks, gates, others, checks = (list[str]() for _ in range(5))
 
     def field(role: str, port: Port, values: Column) -> str:
         fields.append(_Field(escaped(f"{own}{role}_{port.name}"), port.width, values))
@@ -97,7 +100,9 @@ def render(interface: Interface, rows: Rows, parameters: Sequence[tuple[str, str
                 others.append(f"{enable} = {drives};")
             elif not is_variable:
                 declarations += [f"reg {_range(port.width)}{target};", f"assign {whole} = {target};"]
-            (clocks if port.name in waves.clocks else others).append(f"{target} = {value};")
+            (clocks if port.name in waves.clocks else gates if port.name in early else others).append(
+                f"{target} = {value};"
+            )
         wanted = waves.expected.get(port.name, ()) if port.direction != Direction.INPUT else ()
         digits = set("".join(set(wanted)))
         if digits - {"x"}:
@@ -127,6 +132,11 @@ def render(interface: Interface, rows: Rows, parameters: Sequence[tuple[str, str
                 ]
 
     table, labels = [], []
+    pause = (
+        ["#249;  // these go first, so that no gate or load races with its data", *gates, "#250;"]
+        if gates
+        else ["#499;"]
+    )
     cells = [*(mapped(_literal, column.values) for column in fields), [f"32'd{again}" for again in rows.repeats]]
     for row, literals in enumerate(zip(*cells, strict=True)):
         if row in rows.scenarios:
@@ -157,7 +167,7 @@ module tb;
 
     while ({own}row < {row_count}) begin
       {{{columns}}} = {own}rows[{own}row];
-{_lines([*labels, "#1;", *clocks, "#499;", *others, "#500;", *checks], 3)}
+{_lines([*labels, "#1;", *clocks, *pause, *others, "#500;", *checks], 3)}
       {own}step = {own}step + 1;
       if ({own}turns < {own}again) begin
         {own}turns = {own}turns + 1;

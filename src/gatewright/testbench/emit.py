@@ -6,6 +6,7 @@ from ..sim.standalone import standalone
 from ..testing import Verdict
 from ..testing.verilog import VerilogTestbench
 from .golden import GoldenModel
+from .ordering import early_inputs
 from .plan import StimulusPlan, checked_samples
 from .report import Part, Report, Route, Testbench
 from .strengthen import Strengthened
@@ -18,7 +19,7 @@ SECONDS = 30.0
 def with_report(route: Route, found: Strengthened, golden: GoldenModel | None) -> tuple[Testbench, str]:
     """The testbench with its report, and why the design that it was written from fails it, if it does."""
     plan, waves = found.plan, found.waves
-    text = testbench_source(plan, waves)
+    text = testbench_source(plan, waves, early_inputs(golden.circuit, waves) if golden and golden.circuit else ())
     refusal = why_it_fails(text, golden.design) if golden else ""
     unchecked = [f"`{name}`" for name, column in waves.expected.items() if set(column) == {"x" * len(column[0])}]
     notes = [f"Never checked, since no value of it is known for sure: {', '.join(unchecked)}."] if unchecked else []
@@ -51,9 +52,9 @@ def with_report(route: Route, found: Strengthened, golden: GoldenModel | None) -
     return Testbench(report, {NAME: text}), refusal
 
 
-def testbench_source(plan: StimulusPlan, waves: Waves) -> bytes:
+def testbench_source(plan: StimulusPlan, waves: Waves, early: tuple[str, ...] = ()) -> bytes:
     named = [(scenario.name, start) for scenario, start in zip(plan.scenarios, plan.starts, strict=True)]
-    return standalone(plan.interface, waves, named, plan.parameters).encode()
+    return standalone(plan.interface, waves, named, plan.parameters, early).encode()
 
 
 def why_it_fails(testbench: bytes, design: Design, simulator: Simulator | None = None, seconds: float = 120) -> str:

@@ -12,6 +12,7 @@ from ...hdl import Design, Direction, Interface, escaped
 from ...hdl.assertions import without_assertions
 from ...hdl.handshakes import AxiLite, Bus, Channel, Handshakes, Protocol, address_of
 from ...hdl.scanning import code
+from ...hdl.unelaborated import only_elaborated
 
 ROUNDS = 100
 _MODEL, _LINE = "model_", 116
@@ -58,10 +59,11 @@ def _model_name(name: str) -> str:
 
 def _model(reference: Design) -> str:
     """The modules that the reference uses, renamed, so that they can be compiled beside the design's."""
-    plain = hdl.expand(without_assertions(reference))
+    plain = only_elaborated(without_assertions(reference))
     text = "\n".join(code(source.data).decode(errors="replace") for source in plain.sources)
     names = "|".join(map(re.escape, hdl.names(plain).public))
     text = re.sub(rf"(?<![\w$'])({names})(?![\w$])", lambda match: _model_name(match[1]), text)
+    text = re.sub(r"\s*\n\s*begin\b", " begin", text)
     lines = (line.rstrip().expandtabs(2) for line in text.splitlines())
     return "\n".join(line for line in lines if line and not re.match(r"\s*`(default_nettype|resetall|line)", line))
 

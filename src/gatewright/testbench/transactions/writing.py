@@ -12,6 +12,7 @@ from ...formal import Comparison, Equivalence
 from ...formal.transactions.comparison import compare_transactions, out_of_reach, required_handshakes
 from ...hdl import Design
 from ...hdl.edits import Edit
+from ...mutation import text
 from ...mutation.mutants import GeneratedMutants, mutations
 from ...mutation.results import Fate
 from ...mutation.run import MutationRun
@@ -67,8 +68,8 @@ def from_drafts(
         except InputError as error:
             faults[name] = str(error).partition("\n")[0]
             continue
-        text = testbench_source(plan)
-        readings.append((plan, [own for own in usable if own == name or not why_it_fails(text, usable[own])]))
+        source = testbench_source(plan)
+        readings.append((plan, [own for own in usable if own == name or not why_it_fails(source, usable[own])]))
     notes = [f"{name} has no vote: {fault}" for name, fault in faults.items()]
     if not readings:
         raise InputError("\n".join(["None of the drafts can be the reference model.", *notes[:5]]))
@@ -131,7 +132,7 @@ def _scored(route: Route, plan: Plan, named: Sequence[str], deadline: float) -> 
                 run.kill(_test(longer), deadline)
                 plan = longer if any(run.fates.get(own) is Fate.KILLED for own in alive) else plan
     survivors = tuple(
-        f"{mutant.path}:{mutant.line}: `{mutant.before.strip()}` to `{mutant.after.strip()}` ({mutant.fate})"
+        f"{mutant.fate}: {text.name(mutant)}"
         for mutant in run.results().values()
         if mutant.fate in (Fate.SURVIVED, Fate.UNKNOWN)
     )

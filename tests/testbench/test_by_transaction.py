@@ -1,0 +1,30 @@
+import pytest
+
+import gatewright
+from gatewright.hdl import Design
+from gatewright.testbench.emit import why_it_fails
+from tests.streams import ONE, TWO
+
+
+def test_it_passes_another_latency_and_fails_a_wrong_transfer(tmp_path):
+    (tmp_path / "a.sv").write_text(ONE)
+    written = gatewright.write_testbench(out=tmp_path / "tb", reference=tmp_path / "a.sv", compare="transactions")
+    source = written.files[0].read_bytes()
+    assert written.trusted and written.mutants.killed and not written.mutants.survived, written
+    assert source.count(b"\n") < 250
+    assert why_it_fails(source, Design.of(TWO, "block")) == ""
+    assert "expected" in why_it_fails(source, Design.of(TWO.replace("8'd1", "8'd2"), "block"))
+    assert "stalled" in why_it_fails(source, Design.of(TWO.replace("!full || out_ready", "0"), "block"))
+
+
+LATCH = "module m(input g, d, output reg q); wire late; assign {} late = g; always @* if (late) q = d; endmodule"
+LOAD = """module m(input clk, load, d, e, output reg q); wire late; assign {} late = d;
+  always @(posedge clk or posedge load) if (load) q <= late; else q <= e; endmodule"""
+
+
+@pytest.mark.parametrize("design", [LATCH, LOAD], ids=["latch", "load"])
+def test_a_table_does_not_race_a_gate_with_its_data(tmp_path, design):
+    plain = design.format("").replace("(late)", "(g)").replace("<= late", "<= d")
+    (tmp_path / "a.sv").write_text(plain)
+    written = gatewright.write_testbench(out=tmp_path / "tb", reference=tmp_path / "a.sv")
+    assert why_it_fails(written.files[0].read_bytes(), Design.of(design.format("#1"), "m")) == ""
