@@ -61,3 +61,11 @@ def test_other_handshakes_are_named(equiv):
         equiv(one, two)
     named = ["valid=in_go ready=in_ok data=in_data", "valid=out_go ready=out_ok data=out_data"]
     assert equiv(one, two, handshakes=named).verdict == "different"
+
+
+def test_an_assumption_may_mention_outputs(equiv):
+    overwrites = ONE.replace("if (in_ready) begin", "if (in_ready || in_valid) begin")
+    assert equiv(ONE, overwrites, compare="cycles").verdict == "different"
+    assert equiv(ONE, overwrites, compare="cycles", assume=["in_ready || !in_valid"]).verdict == "equivalent"
+    with pytest.raises(InputError, match="cannot mention `out_data`"):
+        equiv(ONE, TWO, assume=["out_data < 5"])

@@ -25,6 +25,26 @@ def assumed(system: TransitionSystem, design: Design, expressions: Sequence[str]
     return allowed
 
 
+def mentions_outputs(design: Design, interface: Interface, expressions: Sequence[str]) -> bool:
+    """Raises InputError for a bad expression."""
+    inputs = {port.name for port in interface.inputs}
+    return any(circuit.inputs.keys() - inputs for circuit in assumption_circuits(design, interface, expressions))
+
+
+def assumed_of_ports(
+    system: TransitionSystem, design: Design, expressions: Sequence[str], outputs: Mapping[str, Word], deadline: float
+) -> int:
+    """As `assumed`, with the design's `outputs` too. Those may be X, so only a result of 0 rules a step out."""
+    circuits = assumption_circuits(design, system.interface, expressions)
+    broken = system.logic.some(system.add(own, {**outputs, **system.chosen})[0][_RESULT][0][1] for own in circuits)
+    allowed = system.logic.either(system.resetting, broken ^ 1)
+    has_begun = system.before(system.before(system.resetting ^ 1))
+    system.bad = system.logic.both(has_begun, system.ever(allowed ^ 1) ^ 1)
+    if not search(system, deadline).witness:
+        raise InputError("No run was found that meets the assumptions, so they could make any claim true.")
+    return allowed
+
+
 def holds(system: TransitionSystem, assumptions: Sequence[Circuit], ports: Mapping[str, Word]) -> int:
     """Whether every assumption is true of these values."""
     return system.logic.every(system.add(circuit, ports)[0][_RESULT][0][0] for circuit in assumptions)

@@ -19,12 +19,12 @@ from ..hdl.parameter_values import effective_values
 from ..hdl.plain_ports import power_pins, with_plain_ports
 from ..hdl.scope import Scope
 from ..netlist.circuit import Circuit, Unmodelled, netlist
-from ..netlist.logic import TRUE
+from ..netlist.logic import FALSE, TRUE
 from ..netlist.simulation import simulate
 from ..sim import Failure, Simulator, Waves, replay, simulator_for
 from ..sim.races import is_stimulus_race
 from ..tools import in_parallel
-from .assumptions import assumed
+from .assumptions import assumed, assumed_of_ports, mentions_outputs
 from .compositional import Parts, Prover, describe_unsettled
 from .engine import Answer, Method
 from .matched_miter import Part, Values
@@ -72,7 +72,8 @@ def compare(
     """Compare sealed designs under all two-state inputs, from power-up. Where the reference is X, anything goes.
 
     The clocking is the reference's. Resets are active at the start, unless they were only inferred and the reference
-    has initial values. `assume` holds Verilog expressions over the inputs, and InputError is reachable for a bad one.
+    has initial values. `assume` holds Verilog expressions over the inputs and the reference's outputs.
+    Raises InputError for a bad one.
     """
     deadline = time.monotonic() + seconds
     reference, candidate = without_assertions(reference), without_assertions(candidate)
@@ -89,7 +90,8 @@ def compare(
         return Comparison(Equivalence.DIFFERENT, Method.PORTS, reason=reason)
     if is_same_code(reference, candidate) and not errors(reference):
         system = TransitionSystem(interface, reset=False)
-        assumed(system, reference, assume, deadline)  # only to refuse bad ones
+        if not mentions_outputs(reference, interface, assume):
+            assumed(system, reference, assume, deadline)  # only to refuse bad ones
         return Comparison(Equivalence.EQUIVALENT, Method.IDENTICAL, scope=scope_of(reference, system))
     values = effective_values(reference)
     reference, candidate = with_plain_ports(reference), with_plain_ports(candidate)
@@ -118,6 +120,7 @@ class _Decision:
     ) -> None:
         self._designs, self._interface, self._assume = designs, interface, assume
         self._deadline, self._seconds = deadline, seconds
+        self._assumes_outputs = mentions_outputs(designs[0], interface, assume)
         self._prover: Prover | None = None
         self._unsettled: Sequence[Part] = ()
 
@@ -140,6 +143,8 @@ class _Decision:
         return time.monotonic() + (self._deadline - time.monotonic()) * share
 
     def _parts(self, memories: bool) -> Parts | None:
+        if self._assumes_outputs:
+            return None
         try:
             return Parts.of(self._interface, self._designs, memories)
         except UnmodelledError:  # the whole netlist will say why
@@ -174,7 +179,7 @@ class _Decision:
         first, second = circuits
         interface = first.interface if isinstance(first, Circuit) else self._interface
         system = TransitionSystem(interface, reset=not isinstance(first, Circuit) or first.needs_reset)
-        allowed = assumed(system, self._designs[0], self._assume, self._deadline)
+        allowed = FALSE if self._assumes_outputs else assumed(system, self._designs[0], self._assume, self._deadline)
         scope = scope_of(self._designs[0], system, self._assume)
         pair = _SimulatorCheck(self._designs, circuits)
         if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
@@ -185,12 +190,16 @@ class _Decision:
                 undecided = Comparison(Equivalence.UNKNOWN, Method.PARTS, reason=reason, detail=open_parts)
             return structs.replace(pair.sample(system, allowed, 600, undecided), scope=scope)
         (wanted, restless), (actual, unsettled) = system.add(first), system.add(second)
+        if self._assumes_outputs:
+            allowed = assumed_of_ports(system, self._designs[0], self._assume, wanted, self._deadline)
         wrong = system.logic.some(
             [restless, unsettled, *(system.words.violates(actual[name], wanted[name]) for name in wanted)]
         )
 
         def reachable(literal: int, deadline: float = self._deadline) -> Answer:
-            lawful = allowed if system.is_stateless(literal) else system.ever(allowed ^ 1) ^ 1
+            lawful = (
+                allowed if system.is_stateless(system.logic.both(literal, allowed)) else system.ever(allowed ^ 1) ^ 1
+            )
             system.bad = system.logic.both(literal, lawful)
             return search(system, deadline)
 

@@ -56,7 +56,11 @@ class RandomSimulator:
 
 
 def random_inputs(system: TransitionSystem, allowed: int, steps: int) -> Witness:
-    """Random steps that each set `allowed`, a literal of the inputs alone. There may be fewer than were asked for."""
+    """Random steps that each set `allowed`, which may depend on earlier ones. There may be fewer than were asked for."""
+    if not system.is_stateless(allowed):
+        lanes = RandomSimulator(system, [system.ever(allowed ^ 1) ^ 1])
+        lawful = [mask for mask in lanes.run(4096, steps)[0] if mask]
+        return [lanes.at(step, lawful[-1]) for step in range(len(lawful))]
     lanes = RandomSimulator(system, [allowed])
     return [
         lanes.at(step, mask) for step, mask in enumerate(lanes.run(1 if allowed == TRUE else 4096, steps)[0]) if mask

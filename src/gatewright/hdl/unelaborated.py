@@ -50,7 +50,7 @@ def _changed_lines(before: Design, source: Source) -> set[int]:
 
 
 def only_elaborated(design: Design) -> Design:
-    """The design, expanded, without its unused modules, and with the generate branches that it does not take emptied."""
+    """The design, expanded, without its unused modules, and with its untaken generate branches emptied."""
     rewriter = Rewriter(expanded := expand(design))
     for syntax in _dead(expanded):
         rewriter.replace(syntax, "" if syntax.kind == Kind.ModuleDeclaration else "begin end")

@@ -1,4 +1,4 @@
-"""Which inputs a table must change ahead of the others, so that a latch's gate or a load does not race with its data."""
+"""Which inputs a table must change ahead of the others, so that a gate or a load does not race with its data."""
 
 from collections.abc import Collection, Sequence
 

@@ -1,4 +1,4 @@
-"""A transaction testbench from a specification: a model writes drafts, and the one that most agree with is the model."""
+"""A transaction testbench from a specification: a model writes drafts, and they vote on the reference model."""
 
 from collections.abc import Mapping, Sequence
 

@@ -41,9 +41,9 @@ class Plan(Struct, frozen=True):
 
 def testbench_source(plan: Plan) -> bytes:
     components = Path(__file__).with_name("components.sv").read_text()
-    return f"""// A self-checking testbench for {plan.interface.top}, written by Gatewright. It prints PASS, or FAIL and why.
+    return f"""// A self-checking testbench for {plan.interface.top}, written by Gatewright.
 // The design and a reference model get the same transfers, and must give the same ones in the same order. Latency
-// and buffering are free. Run it with +seed=N for other stimulus, or +rounds=N for more.
+// and buffering are free. It prints PASS, or FAIL and why. +seed=N gives other stimulus, and +rounds=N more.
 `timescale {plan.interface.timescale}
 
 {components}
@@ -207,7 +207,8 @@ class _Top:
         yield _wrapped(f"wire tb_idle = {' && '.join([*drained, *matched, *(f'!{own}' for own in busy)])};")
         yield "\n// Waits until both sides have been idle for some cycles. A design that stalls for ever fails here."
         yield "task automatic drain(input int cycles);\n  int quiet;\n  quiet = 0;"
-        yield "  for (int waited = 0; quiet < cycles; waited++) begin\n    @(negedge tb_clk) quiet = tb_idle ? quiet + 1 : 0;"
+        yield "  for (int waited = 0; quiet < cycles; waited++) begin"
+        yield "    @(negedge tb_clk) quiet = tb_idle ? quiet + 1 : 0;"
         yield '    if (waited == 10000) fail("tb", "it has stalled, or has lost or added a transfer");\n  end'
         for name in self._handshakes.other_outputs:
             got, wanted = (self._wire(side, name) for side in _SIDES)
