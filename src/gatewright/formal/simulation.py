@@ -56,7 +56,7 @@ class RandomSimulator:
 
 
 def random_inputs(system: TransitionSystem, allowed: int, steps: int) -> Witness:
-    """Random steps that each set `allowed`, which may depend on earlier ones. There may be fewer than were asked for."""
+    """Random steps that each set `allowed`, which may depend on the past. There may be fewer than were asked for."""
     if not system.is_stateless(allowed):
         lanes = RandomSimulator(system, [system.ever(allowed ^ 1) ^ 1])
         lawful = [mask for mask in lanes.run(4096, steps)[0] if mask]
