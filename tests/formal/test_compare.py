@@ -237,7 +237,7 @@ def test_assumptions_narrow_the_inputs_and_cannot_be_empty():
     assert compare(*pair, assume=["a < 11"]).counterexample.inputs["a"] == ["1010"]
     with pytest.raises(InputError, match="No input meets the assumptions"):
         compare(*pair, assume=["a < 3", "a > 5"])
-    with pytest.raises(InputError, match="not a Verilog expression over the inputs"):
+    with pytest.raises(InputError, match="not a Verilog expression over the ports"):
         compare(*pair, assume=["c < 3"])
 
 
