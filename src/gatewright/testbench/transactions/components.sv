@@ -14,8 +14,7 @@ package tb_pkg;
   endfunction
 
   task automatic fail(input string channel, input string why);
-    $display("FAIL at time %0t, %s: %s", $time, channel, why);
-    $fatal(1);
+    $fatal(1, "FAIL %s: %s", channel, why);
   endtask
 endpackage
 
