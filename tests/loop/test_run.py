@@ -111,7 +111,7 @@ def test_a_hidden_check_that_cannot_run_is_an_error(project):
 
 
 @pytest.mark.parametrize(
-    ("budget", "iterations"), [("iterations: 2", 2), ("iterations: 0", 0), ("tokens: 150", 2), ("time: 1ms", 0)]
+    ("budget", "iterations"), [("iterations: 2", 2), ("iterations: 0", 0), ("tokens: 100", 2), ("time: 1ms", 0)]
 )
 def test_budgets_are_checked_before_each_step(project, budget, iterations):
     agent = Scripted(*(paid(BROKEN + f"// {n}\n", 100) for n in range(5)))

@@ -17,6 +17,7 @@ from .parsing import (
     with_types_written,
 )
 from .ports import Direction, Interface, Port, check_clocking, interface, unread_inputs
+from .rewriter import with_member
 from .sealing import ENDED, RESERVED, Refusal, grants_wanted, seal
 from .wiring import Placement, contested_ports, driven_inputs, driving_lines, driving_roots, placements, together
 
@@ -67,6 +68,7 @@ __all__ = [
     "type_overrides",
     "unread_inputs",
     "with_defaults",
+    "with_member",
     "with_types_written",
     "without_passive_assertions",
 ]  # fmt: skip

@@ -30,7 +30,8 @@ class _Http(httpx2.AsyncClient):
         self.reasoning: dict[str, Any] = {}
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        response = await super().send(self._amended(request), **options | {"stream": True})
+        options["stream"] = True
+        response = await super().send(self._amended(request), **options)
         async with contextlib.aclosing(response):
             if response.status_code != 200:
                 await response.aread()

@@ -13,10 +13,10 @@ from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.delays import late_signals, without_delays
 from ..hdl.modelling.primitives import with_primitives_as_modules
 from ..hdl.modelling.semantics import sensitivity_lists, sources_for_netlist, variables
+from ..hdl.modelling.size_limits import refuse_large_variables
 from ..hdl.modelling.unknowns import with_exact_unknowns
 from ..tools.yosys import YosysRun, source_name, yosys
 from .rtlil import Module
-from .size_limits import refuse_large_variables
 
 _STATEMENTS = re.compile(rb"\b(disable(?!\s+iff\b)|wait|fork|forever|do|deassign|randcase)\b")
 

@@ -21,7 +21,7 @@ class Waves(Struct, frozen=True):
     """What outputs should be, where that is known. An `x` bit is "don't care"."""
     outputs: Mapping[str, Column] = {}
     """What outputs were, once simulated."""
-    times: Sequence[int] = ()
+    times: Sequence[int] = []
     """Picoseconds, if a testbench made the steps."""
     parameters: tuple[tuple[str, str], ...] | None = None
     """The parameter set that they are for, where a harness has others."""

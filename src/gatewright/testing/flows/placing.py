@@ -10,8 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from ... import hdl
-from ...hdl import Design, Refusal, Source
-from ...hdl.rewriter import with_member
+from ...hdl import Design, Refusal, Source, with_member
 from ...hdl.scanning import code, included
 from ...project import Compilation
 from ..flow import Checkout, Origin, Resealable
