@@ -33,13 +33,14 @@ GEMINI = {
 
 @pytest.fixture
 def program(tmp_path, monkeypatch):
-    """`program(script)` writes a program beside the project, in a new home with none of the user's logins."""
+    """`program(script)` writes a program beside the project, in a new home with none of the user's logins or policies."""
 
     monkeypatch.setenv("GATEWRIGHT_CACHE", str(cache_dir()))
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("gatewright.agents.command.routing.SYSTEM_ROOT", tmp_path / "system")
     for name in list(os.environ):
         if name.upper().startswith(
-            ("ANTHROPIC", "CLAUDE", "CODEX", "OPENAI", "GEMINI", "GOOGLE")
+            ("ANTHROPIC", "CLAUDE", "CODEX", "OPENAI", "GEMINI", "GOOGLE", "AWS", "AZURE", "GCLOUD")
         ) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
 

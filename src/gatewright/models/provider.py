@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
+from contextvars import copy_context
 from threading import Thread
 from typing import Any, cast
 
@@ -20,7 +21,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from ..tools import GatewrightError, InputError, ToolError, redact, stopping
+from ..tools import GatewrightError, InputError, ToolError, is_interrupted, redact, stopping
 from . import message_format
 from .budget import ASSUMED, LONGEST_REPLY, Abandoned, Purse, Rates, estimate
 from .exchange import ContextFull, Exchange, Prompt, Request, Unusable
@@ -185,6 +186,8 @@ class Provider:
             while not (await asyncio.wait([task], timeout=0.1))[0]:
                 if purse.closed.is_set():
                     raise Abandoned("The run has ended.")
+                if is_interrupted():
+                    raise KeyboardInterrupt
             return task.result()
 
         def work() -> None:
@@ -194,10 +197,10 @@ class Provider:
                 outcome.set_exception(error)
 
         # The caller may be inside an event loop of its own, and an interrupt must not wait for the reply.
-        Thread(target=work, daemon=True).start()
+        Thread(target=copy_context().run, args=(work,), daemon=True).start()
         message_format.prepare()
         while not futures.wait([outcome], 0.1).done:
-            if stopping.is_set():
+            if is_interrupted():
                 raise KeyboardInterrupt
         return outcome.result()
 
@@ -240,7 +243,7 @@ class Provider:
             raise kind(f"{self._diagnosis(error, failures + 1)} {_detail(error)}") from None
         until = time.monotonic() + min(wait, left)
         while time.monotonic() < until and not purse.closed.is_set():
-            if stopping.wait(0.05):
+            if stopping.wait(0.05) or is_interrupted():
                 raise KeyboardInterrupt
 
     def _diagnosis(self, error: Exception, tries: int) -> str:

@@ -1,6 +1,6 @@
 """Installing, sandboxing and launching programs. Nothing else in Gatewright starts a process."""
 
-from .deadlines import OutOfTimeError, check_deadline, seconds_left, stopping, time_limit, with_overrun
+from .deadlines import Deadline, OutOfTimeError, check_deadline, is_interrupted, seconds_left, stopping, time_limit, with_overrun
 from .debug import DebugOptions, debug_options, debugging, step
 from .errors import GatewrightError, InputError, ToolError, nearest, suggest
 from .files import (
@@ -28,6 +28,7 @@ __all__ = [
     "KEPT_MARK",
     "OWN_REPOSITORY",
     "Access",
+    "Deadline",
     "DebugOptions",
     "Files",
     "GatewrightError",
@@ -49,6 +50,7 @@ __all__ = [
     "git",
     "ignore_in_git",
     "in_parallel",
+    "is_interrupted",
     "locked",
     "nearest",
     "program",

@@ -30,6 +30,11 @@ class Deadline:
 
     def __init__(self, seconds: float = math.inf) -> None:
         self._end, self._outer = time.monotonic() + seconds, _current.get()
+        self._is_cancelled = False
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self._is_cancelled or (self._outer is not None and self._outer.is_cancelled)
 
     @property
     def end(self) -> float:
@@ -38,6 +43,11 @@ class Deadline:
     def expire(self) -> None:
         """End the work under this deadline now, in whichever threads it runs."""
         self._end = -math.inf
+
+    def cancel(self) -> None:
+        """End the work as Ctrl-C would, so that nothing takes it for a time-out and hands in a partial result."""
+        self._is_cancelled = True
+        self.expire()
 
     @contextmanager
     def enforced(self) -> Iterator[None]:
@@ -98,9 +108,15 @@ def seconds_left() -> float:
     return deadline.end - time.monotonic() if deadline else math.inf
 
 
+def is_interrupted() -> bool:
+    """Whether Ctrl-C was pressed, or the work of this thread was cancelled."""
+    deadline = _current.get()
+    return stopping.is_set() or (deadline is not None and deadline.is_cancelled)
+
+
 def check_deadline() -> None:
     """For long loops to call: raises OutOfTimeError past the deadline, and KeyboardInterrupt after Ctrl-C."""
-    if stopping.is_set():
+    if is_interrupted():
         raise KeyboardInterrupt
     if seconds_left() <= 0:
         raise OutOfTimeError

@@ -1,5 +1,6 @@
 """Run as a script: confine this process with Landlock and seccomp, then become the command."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -10,7 +11,7 @@ import warnings  # noqa: F401 (execvp imports it, by which time it cannot be rea
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1, 2, 4, 8, 1 << 14
-_SET_PDEATHSIG, _SET_SECCOMP, _SET_NO_NEW_PRIVS = 1, 22, 38
+_SET_PDEATHSIG, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 22, 36, 38
 _IO_URING_SETUP = 425
 # Audit architecture, then the numbers of socket, setsid and setpgid.
 _CALLS = {"x86_64": (0xC000003E, 41, 112, 109), "aarch64": (0xC00000B7, 198, 157, 154)}
@@ -38,25 +39,70 @@ def _restrict_files(read: list[str], write: list[str]) -> None:
     _checked(_libc.syscall(_RESTRICT_SELF, ruleset, 0))
 
 
-def _restrict_calls(network: bool) -> None:
+def _restrict_calls(network: bool, sessions: bool) -> None:
     """Landlock does not stop UDP, nor a child that leaves the process group and so outlives the kill."""
     architecture, socket, *leave_group = _CALLS[os.uname().machine]
     load, jump_if_equal, jump_if_above, give = 0x20, 0x15, 0x25, 0x06
     deny, allow = (give, 0, 0, 0x50001), (give, 0, 0, 0x7FFF0000)
     steps = [(load, 0, 0, 4), (jump_if_equal, 1, 0, architecture), deny, (load, 0, 0, 0)]
     steps += [(jump_if_above, 0, 1, 0x3FFFFFFF), deny]
-    for call in leave_group + ([] if network else [socket, _IO_URING_SETUP]):
+    for call in ([] if sessions else leave_group) + ([] if network else [socket, _IO_URING_SETUP]):
         steps += [(jump_if_equal, 0, 1, call), deny]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in [*steps, allow]))
     _checked(_libc.prctl(_SET_SECCOMP, 2, struct.pack("HP", len(steps) + 1, ctypes.addressof(code)), 0, 0))
 
 
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (pathlib is slow to import)
+        with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb") as file:  # noqa: PTH123
+            if file.read().rpartition(b")")[2].split()[1:2] == [b"%d" % os.getpid()]:
+                found.append(int(name))
+    return found
+
+
+def _exit_status(waited: int) -> int:
+    status = os.waitstatus_to_exitcode(waited)
+    return status if status >= 0 else 128 - status
+
+
+def _supervise() -> None:
+    """Returns in a grandchild. The process between leaves the group that Gatewright kills and adopts every orphan.
+
+    It kills them all once the command has ended or the first process has died.
+    """
+    first = os.getpid()
+    if supervisor := os.fork():
+        os._exit(_exit_status(os.waitpid(supervisor, 0)[1]))
+    awaited = {signal.SIGTERM, signal.SIGCHLD}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    os.setsid()
+    _checked(_libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+    _checked(_libc.prctl(_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0))
+    if os.getppid() != first:
+        os._exit(1)
+    if not (command := os.fork()):
+        os.setsid()  # so that a signal to its own group spares the supervisor
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        return
+    ended, waited = 0, int(signal.SIGKILL)
+    while not ended and signal.sigwait(awaited) == signal.SIGCHLD:
+        ended, waited = os.waitpid(command, os.WNOHANG)
+    while children := _children():
+        for child in children:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+    os._exit(_exit_status(waited) if ended else 128 + signal.SIGKILL)
+
+
 if __name__ == "__main__":
     rules = json.loads(sys.argv[1])
     _checked(_libc.prctl(_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0))
+    if rules["sessions"]:
+        _supervise()
     _checked(_libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     _restrict_files(rules["read"], rules["write"])
-    _restrict_calls(rules["network"])
+    _restrict_calls(rules["network"], rules["sessions"])
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would inherit that
         signal.signal(number, signal.SIG_DFL)
     os.execvp(sys.argv[2], sys.argv[2:])

@@ -16,7 +16,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from .allowance import Allowance
-from .deadlines import OutOfTimeError, check_deadline, seconds_left, stopping
+from .deadlines import check_deadline, seconds_left, stopping
 from .files import cores
 from .install import toolchain
 from .sandbox import Access, confine, sandbox_name
@@ -200,7 +200,7 @@ def _collect(
             elif allowance.is_spent():
                 stopped = Stop.TIME
             elif bound and seconds_left() <= 0:
-                raise OutOfTimeError
+                check_deadline()
             elif cancel and cancel.is_set():
                 stopped = Stop.CANCELLED
             elif not selector.get_map() and process.poll() is None:

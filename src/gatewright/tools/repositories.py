@@ -1,6 +1,8 @@
 """The git program, with none of the user's hooks or background work."""
 
+import itertools
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -35,6 +37,21 @@ def project_root(folder: Path) -> Path | None:
     return next(found, None)
 
 
+def _safe_directories() -> list[str]:
+    """The environment's `safe.directory` settings, by which a container trusts a checkout that another user owns."""
+    count = os.environ.get("GIT_CONFIG_COUNT", "")
+    indices = range(int(count) if count.isdecimal() else 0)
+    settings = [
+        f"{os.environ[f'GIT_CONFIG_KEY_{index}']}={os.environ.get(f'GIT_CONFIG_VALUE_{index}', '')}"
+        for index in itertools.takewhile(lambda index: f"GIT_CONFIG_KEY_{index}" in os.environ, indices)
+    ]
+    try:
+        settings += shlex.split(os.environ.get("GIT_CONFIG_PARAMETERS", ""))  # from `git -c`, in an alias or a hook
+    except ValueError as error:
+        raise ToolError(f"GIT_CONFIG_PARAMETERS: {str(error).lower()}.") from error
+    return [setting for setting in settings if setting.lower().startswith("safe.directory=")]
+
+
 def git(
     root: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, may_fail: bool = False
 ) -> bytes:
@@ -43,7 +60,8 @@ def git(
     variables |= {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
     if not (root / ".git").exists() and (root / OWN_REPOSITORY).exists():
         variables["GIT_DIR"] = str(root / OWN_REPOSITORY)
-    argv = [str(program("git")), *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+    settings = (*_SETTINGS, *_safe_directories())
+    argv = [str(program("git")), *(word for setting in settings for word in ("-c", setting)), *arguments]
     outcome = run(argv, root, access=None, limits=_LIMITS, env=variables, stdin=stdin)
     if not outcome.ok and not may_fail:
         raise ToolError(f"git {arguments[0]} failed in {root}: {outcome.err.strip()[:500]}")

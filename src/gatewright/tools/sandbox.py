@@ -27,6 +27,8 @@ class Access(Struct, frozen=True):
     mounts: tuple[tuple[Path, str], ...] = ()
     """Folders shown, writable, at another absolute path. Only bubblewrap can do this."""
     network: bool = False
+    sessions: bool = False
+    """Whether it may call `setsid`, as coding agents do for each command. Under Landlock that costs a supervisor."""
 
 
 def _system(access: Access) -> list[Path]:
@@ -74,6 +76,7 @@ def _landlock(access: Access, cwd: Path) -> list[str]:
         "read": [str(path) for path in (*readable, *access.read, "/dev/urandom", "/dev/zero")],
         "write": [str(path) for path in (*access.write, "/dev/null")],
         "network": access.network,
+        "sessions": access.sessions,
     }
     return [sys.executable, "-I", "-S", str(Path(__file__).with_name("landlock.py")), json.dumps(rules)]
 

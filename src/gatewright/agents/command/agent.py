@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Struct
 
 from ...models import Entry, Message, OverBudget, render
-from ...tools import Access, Files, Limits, Stop, ToolError, redact, run, scratch, secrets_in, stage
+from ...tools import Access, Files, Limits, Stop, ToolError, read_bytes, redact, run, scratch, secrets_in, stage
 from ..base import MAX_EDIT_BYTES, Proposal, Turn
 from ..briefing import briefing
 from ..turns import last_number, may_stop, summary, with_own_work
 from .permissions import launch, logged_in, split_command
-from .presets import report
+from .reports import report
 
 _SECONDS = 3600
 _TEMPORARY_FILE = re.compile(
@@ -68,13 +68,14 @@ class CommandAgent:
             folder, home, temporary, file = base / "work", base / "home", base / "tmp", base / "prompt.md"
             for directory in (folder, home, temporary):
                 directory.mkdir()
+            stage(folder, {name: read_bytes(path) for name, path in plan.routing.project.items()})
             stage(folder, before)
             argv = [prompt if word == "{prompt}" else word.replace("{prompt_file}", str(file)) for word in plan.argv]
-            with logged_in(plan.preset, home) as secrets:
+            with logged_in(plan.routing, home) as secrets:
                 outcome = run(
                     argv,
                     folder,
-                    access=Access(read=(*plan.read, file), write=(home, temporary), network=True),
+                    access=Access(read=(*plan.read, file), write=(home, temporary), network=True, sessions=True),
                     limits=Limits(seconds=seconds, memory=1 << 40),
                     env={**plan.variables, "HOME": str(home), "TMPDIR": str(temporary), "GATEWRIGHT_PROMPT": str(file)},
                     stdin=prompt.encode() if argv == plan.argv else b"",

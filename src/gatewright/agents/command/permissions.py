@@ -1,6 +1,5 @@
 """An outside program's sandbox permissions: its installation and its login, and no path to a private file."""
 
-import fnmatch
 import os
 import re
 import shlex
@@ -13,12 +12,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from ...testing.cache import evidence_folder
-from ...tools import InputError, git, toolchain, write_atomic
+from ...tools import InputError, git, read_bytes, sandbox_name, stage, toolchain, write_atomic
 from ..base import Turn
 from .presets import PRESETS, Preset
+from .routing import Routing, routing, tokens
 
-_NETWORK = ("*_proxy", "*_PROXY", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
-_HEADLESS = {"-p", "--print", "--prompt", "exec"}
 _OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<", "2>&1"}
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
@@ -27,11 +25,11 @@ class Launch(Struct, frozen=True):
     argv: list[str]
     read: tuple[Path, ...]
     variables: dict[str, str]
-    preset: Preset
+    routing: Routing
 
 
 def split_command(command: str) -> list[str]:
-    """A command line as a shell would split it, with a preset's arguments filled in."""
+    """A command line as a shell would split it, less the arguments that its preset gives anyway."""
     try:
         words = shlex.split(command)
     except ValueError as error:
@@ -40,8 +38,11 @@ def split_command(command: str) -> list[str]:
         raise InputError("--command takes one program and its arguments. For more, use sh -c '...' or a script.")
     if re.match(r"\w+=", words[0]):
         raise InputError("--command is stored in the trace. Export the variable, and name it in GATEWRIGHT_AGENT_ENV.")
-    preset = PRESETS.get(Path(words[0]).name)
-    return [words[0], *preset.arguments, *words[1:]] if preset and not _HEADLESS & set(words) else words
+    return [words[0], *_preset(words).extra_arguments(words[1:])]
+
+
+def _preset(words: list[str]) -> Preset:
+    return PRESETS.get(Path(words[0]).name, Preset())
 
 
 def launch(words: list[str], turn: Turn) -> Launch:
@@ -52,7 +53,8 @@ def launch(words: list[str], turn: Turn) -> Launch:
         raise InputError(f'--command: there is no program "{words[0]}", or it is not executable.')
     programs = [Path(program).absolute(), *_interpreters(Path(program))]
     places = [guard.place(program) for program in programs]
-    argv, held = [str(places[0])], set(turn.worktree.paths())
+    preset, held = _preset(words), set(turn.worktree.paths())
+    argv = [str(places[0]), *preset.arguments(is_confined=sandbox_name() != "none")]
     for word in words[1:]:
         path = os.path.realpath(os.path.expanduser(word))  # noqa: PTH111 (any word must do)
         inside = os.path.relpath(path, turn.root)
@@ -64,14 +66,13 @@ def launch(words: list[str], turn: Turn) -> Launch:
         if not Path(extra).expanduser().exists():
             raise InputError(f'GATEWRIGHT_AGENT_READ: there is no "{extra}".')
         guard.allow(Path(extra).expanduser().resolve())
-    preset = PRESETS.get(Path(words[0]).name, Preset())
-    patterns = [*preset.variables, *_NETWORK, *re.findall(r"[\w*]+", os.environ.get("GATEWRIGHT_AGENT_ENV", ""))]
-    variables = {name: os.environ[name] for pattern in patterns for name in fnmatch.filter(os.environ, pattern)}
-    for certificates in (Path(variables[name]) for name in _NETWORK[2:] if name in variables):
-        if certificates.is_file():
-            guard.allow(certificates)
+    routed = routing(preset, words[1:], turn.root)
+    for place in routed.read:
+        guard.allow(place)
+    for copied in routed.project.values():
+        guard.check(copied)
     folders = dict.fromkeys([*(str(executable.parent) for executable in (*places, *toolchain())), *_SYSTEM_PATH])
-    return Launch(argv, guard.granted, {"PATH": os.pathsep.join(folders), **preset.fixed, **variables}, preset)
+    return Launch(argv, guard.granted, {"PATH": os.pathsep.join(folders), **preset.fixed, **routed.variables}, routed)
 
 
 def _interpreters(program: Path) -> list[Path]:
@@ -103,9 +104,12 @@ class _Guard:
             map(real.is_relative_to, self._closed)
         )
 
-    def allow(self, path: Path) -> Path:
+    def check(self, path: Path) -> None:
         if not self._is_safe(path):
             raise InputError(f"--command may not be given {path}: that would open private files, or their history.")
+
+    def allow(self, path: Path) -> Path:
+        self.check(path)
         self._granted.add(path)
         return path
 
@@ -132,26 +136,19 @@ def _installation(program: Path) -> Path | None:
 
 
 @contextmanager
-def logged_in(preset: Preset, home: Path) -> Iterator[list[str]]:
-    """Copy the program's login into a new home, and afterwards keep it if it was renewed. Gives the login's tokens."""
-    own = Path(os.environ.get(preset.folder_variable) or Path.home() / preset.folder)
-    names = [name for name in (preset.login, *preset.settings) if name and (own / name).is_file()]
-    given = {name: (own / name).read_bytes() for name in names}
-    (home / preset.folder).mkdir(parents=True, exist_ok=True)
-    for name, data in given.items():
-        (home / preset.folder / name).write_bytes(data)
-    tokens = _tokens(b"\n".join(given.values()))
+def logged_in(routed: Routing, home: Path) -> Iterator[list[str]]:
+    """Copy the program's settings and login into a new home, and keep the login if it is renewed. Gives the secrets."""
+    given = {name: read_bytes(path) for name, path in routed.home.items()}
+    stage(home, given)
+    secrets = list(routed.secrets)
     try:
-        yield tokens
+        yield secrets
     finally:
-        copy = home / preset.folder / preset.login
+        copy = home / routed.login
         # Through a link, the program could have any file copied to where its next run would find it.
-        if preset.login in given and copy.resolve() == copy and copy.is_file():
-            renewed = copy.read_bytes()
-            tokens += _tokens(renewed)
-            if _tokens(renewed) and renewed != given[preset.login] == (own / preset.login).read_bytes():
-                write_atomic((own / preset.login).resolve(), renewed)
-
-
-def _tokens(login: bytes) -> list[str]:
-    return re.findall(r'(?i)(?:key|token|secret)\w*"?\s*[:=]\s*"([^"\s]{8,})"', login.decode(errors="replace"))
+        if routed.login and copy.resolve() == copy and copy.is_file():
+            own, renewed = routed.home[routed.login], copy.read_bytes()
+            found = tokens(renewed.decode(errors="replace"))
+            secrets += found
+            if found and renewed != given[routed.login] == own.read_bytes():
+                write_atomic(own.resolve(), renewed)

@@ -1,137 +1,172 @@
-"""Command lines of the supported coding agents, and a parser for the messages and token usage in their JSON output."""
+"""How each supported coding agent is started and configured, as its vendor documents it."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct
 
-from ...models import Usage
+from ...tools import InputError
 
 
-class Preset(Struct, frozen=True):
-    """How to start one coding agent, as its vendor documents it. The prompt goes on standard input."""
+class Route(Struct, frozen=True):
+    """A way to a model other than the vendor's public service."""
 
-    arguments: tuple[str, ...] = ()
+    chosen_by: str
+    """A pattern that is found in the agent's variables (as `NAME=value`), settings, policies or arguments."""
+    withholds: tuple[str, ...] = ()
+    """The login file and the variables with which the agent could fall back to the public service."""
+    variables: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    """Patterns below the user's home."""
+
+
+class Preset(Struct, frozen=True, kw_only=True):
+    """The prompt goes on standard input."""
+
+    options: dict[str, str] = {}
+    """Each with its value, or "" if it takes none. The user cannot change them."""
+    shell: tuple[str, ...] = ()
+    """Arguments that let it run the EDA tools unasked. They are only given inside Gatewright's sandbox."""
+    unconfined: dict[str, str] = {}
+    """Options that differ when Gatewright has no sandbox."""
+    aliases: dict[str, str] = {}
+    refused: tuple[str, ...] = ()
+    """Options that would override the preset's under another name."""
     variables: tuple[str, ...] = ()
     """Patterns for the environment variables that it is given."""
+    fixed: dict[str, str] = {}
     folder: str = ""
     """Below the user's home. It also holds transcripts of other work, so only the files named here are given."""
     folder_variable: str = ""
     """The environment variable that overrides that folder."""
+    home_variable: str = ""
+    """The environment variable that overrides the folder's parent."""
     login: str = ""
     settings: tuple[str, ...] = ()
-    fixed: dict[str, str] = {}
+    global_settings: str = ""
+    """A JSON file in the home, of which only `env` is given."""
+    project_settings: tuple[str, ...] = ()
+    env_files: tuple[str, ...] = ()
+    """It loads the first of these that it finds, from the working folder up and then in the home."""
+    policies: tuple[str, ...] = ()
+    """The administrator's folders, from the root of the file system."""
+    routes: tuple[Route, ...] = ()
 
+    def extra_arguments(self, words: Sequence[str]) -> list[str]:
+        """The user's arguments, less those that repeat the preset's. Raises InputError if one would change them."""
+        extra, remaining = [], iter(words)
+        for word in remaining:
+            typed, has_value, value = word.partition("=")
+            if word[:2] in self.aliases and word.startswith("-") and len(typed) > 2:  # as in -sread-only
+                typed, has_value, value = word[:2], "=", word[2:]
+            name = self.aliases.get(typed, typed)
+            if name in self.refused:
+                raise InputError(f"--command: {typed} would override how Gatewright runs this agent. Leave it out.")
+            if name not in self.options:
+                extra.append(word)
+            elif self.options[name] and self.options[name] != (value if has_value else next(remaining, "")):
+                raise InputError(
+                    f"--command: Gatewright runs this agent with {name} {self.options[name]}. Leave out {typed}."
+                )
+        return extra
+
+    def arguments(self, is_confined: bool) -> list[str]:
+        options = self.options if is_confined else self.options | self.unconfined
+        words = [word for option in options.items() for word in option if word]
+        # The shell's option takes a list, so another must follow it, or it would swallow the user's first argument.
+        return [*words[:-2], *(self.shell if is_confined else ()), *words[-2:]]
+
+
+def _switched_on(name: str) -> str:
+    return rf'\b{name}"?\s*[:=]\s*"?(?i:1|true|yes|on)\b'
+
+
+_AWS = ("AWS_*",), (".aws/config", ".aws/credentials", ".aws/sso/cache/*.json")
+_GOOGLE_CLOUD = (
+    ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
+    (".config/gcloud/application_default_credentials.json",),
+)
+_CLAUDE_LOGIN = (".credentials.json", "CLAUDE_CODE_OAUTH_TOKEN")
+_CLAUDE_PUBLIC = (*_CLAUDE_LOGIN, "ANTHROPIC_API_KEY")
 
 PRESETS = {
     "claude": Preset(
-        ("-p", "--output-format", "json", "--permission-mode", "acceptEdits"),
-        ("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN"),
-        ".claude",
-        "CLAUDE_CONFIG_DIR",
-        ".credentials.json",
-        ("settings.json",),
+        options={"-p": "", "--output-format": "json", "--permission-mode": "acceptEdits"},
+        shell=("--allowedTools", "Bash"),
+        aliases={"--print": "-p"},
+        refused=("--dangerously-skip-permissions", "--input-format", "--setting-sources"),
+        variables=(
+            "ANTHROPIC_*",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+            "CLAUDE_CODE_USE_*",
+            "CLAUDE_CODE_SKIP_*_AUTH",
+            "CLAUDE_CODE_*_URL",
+            "CLAUDE_CODE_CLIENT_*",
+            "CLAUDE_CODE_CERT_STORE",
+            "CLAUDE_CODE_PROXY_*",
+            "CLAUDE_CODE_DISABLE_*",
+            "DISABLE_*",
+        ),
+        folder=".claude",
+        folder_variable="CLAUDE_CONFIG_DIR",
+        login=".credentials.json",
+        settings=("settings.json",),
+        global_settings=".claude.json",
+        project_settings=(".claude/settings.json", ".claude/settings.local.json"),
+        policies=("etc/claude-code", "Library/Application Support/ClaudeCode"),
+        routes=(
+            Route(_switched_on("CLAUDE_CODE_USE_(BEDROCK|MANTLE|ANTHROPIC_AWS)"), _CLAUDE_PUBLIC, *_AWS),
+            Route(_switched_on("CLAUDE_CODE_USE_VERTEX"), _CLAUDE_PUBLIC, *_GOOGLE_CLOUD),
+            Route(_switched_on("CLAUDE_CODE_USE_FOUNDRY"), _CLAUDE_PUBLIC, ("AZURE_*",)),
+            Route(r'"apiKeyHelper"\s*:\s*"[^"]', _CLAUDE_LOGIN),
+        ),
     ),
     "codex": Preset(
-        ("exec", "--json", "--sandbox", "workspace-write", "--skip-git-repo-check"),
-        ("CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
-        ".codex",
-        "CODEX_HOME",
-        "auth.json",
-        ("config.toml",),
+        # Its own sandbox cannot start inside another.
+        options={"exec": "", "--json": "", "--sandbox": "danger-full-access", "--skip-git-repo-check": ""},
+        unconfined={"--sandbox": "workspace-write"},
+        aliases={"e": "exec", "-s": "--sandbox", "--experimental-json": "--json", "-C": "--cd"},
+        refused=("--full-auto", "--yolo", "--dangerously-bypass-approvals-and-sandbox", "--cd", "--ignore-user-config"),
+        variables=("CODEX_API_KEY", "CODEX_CA_CERTIFICATE", "CODEX_OSS_*", "OPENAI_*"),
+        folder=".codex",
+        folder_variable="CODEX_HOME",
+        login="auth.json",
+        settings=("*.toml", ".env"),
+        policies=("etc/codex",),
+        routes=(Route(r"""model_provider\s*=\s*["']?amazon-bedrock""", (), *_AWS),),
     ),
     "gemini": Preset(
-        ("--output-format", "json", "--approval-mode", "auto_edit"),
-        ("GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_USE_VERTEXAI"),
-        ".gemini",
-        "",
-        "oauth_creds.json",
-        ("settings.json", "google_accounts.json"),
-        {"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        options={"--output-format": "json", "--approval-mode": "auto_edit"},
+        shell=("--allowed-tools", "run_shell_command"),
+        aliases={"-o": "--output-format"},
+        refused=("-y", "--yolo", "-s", "--sandbox", "-i", "--prompt-interactive"),
+        variables=(
+            "GEMINI_API_KEY*",
+            "GEMINI_MODEL",
+            "GEMINI_DEFAULT_AUTH_TYPE",
+            "GEMINI_CLI_SYSTEM_*",
+            "GEMINI_CLI_CUSTOM_HEADERS",
+            "GEMINI_TELEMETRY_*",
+            "GOOGLE_API_KEY",
+            "GOOGLE_CLOUD_*",
+            "GOOGLE_GENAI_*",
+            "GOOGLE_*_BASE_URL",
+            "CODE_ASSIST_*",
+        ),
+        fixed={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        folder=".gemini",
+        home_variable="GEMINI_CLI_HOME",
+        login="oauth_creds.json",
+        settings=("settings.json", "google_accounts.json"),
+        project_settings=(".gemini/settings.json",),
+        env_files=(".gemini/.env", ".env"),
+        policies=("etc/gemini-cli", "Library/Application Support/GeminiCli"),
+        routes=(
+            Route(
+                _switched_on("GOOGLE_GENAI_USE_VERTEXAI") + '|Type"\\s*:\\s*"vertex-ai"',
+                ("oauth_creds.json", "GEMINI_API_KEY"),
+                *_GOOGLE_CLOUD,
+            ),
+            Route(r"GOOGLE_\w+_BASE_URL=\S", ("oauth_creds.json",)),  # a Google login would ignore the URL
+        ),
     ),
 }
-
-
-class Report(Struct, frozen=True):
-    text: str
-    usage: Usage = Usage()
-    failed: bool = False
-
-
-class _Tokens(Struct):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_input_tokens: int = 0
-    cache_creation_input_tokens: int = 0
-    cached_input_tokens: int = 0
-
-
-class _GeminiTokens(Struct):
-    prompt: int = 0
-    cached: int = 0
-    candidates: int = 0
-    thoughts: int = 0
-    tool: int = 0
-
-
-class _GeminiModel(Struct):
-    tokens: _GeminiTokens
-
-
-class _Stats(Struct):
-    models: dict[str, _GeminiModel] = {}
-
-
-class _Item(Struct):
-    type: str = ""
-    text: str = ""
-
-
-class _Fault(Struct):
-    message: str = ""
-
-
-class _Event(Struct):
-    """The three formats use different keys, so one record reads any of them, behind a wrapper script too."""
-
-    result: str = ""
-    is_error: bool = False
-    total_cost_usd: float | None = None
-    usage: _Tokens | None = None
-    item: _Item | None = None
-    response: str = ""
-    stats: _Stats | None = None
-    error: _Fault | None = None
-
-
-def report(output: str) -> Report:
-    """The final message and token usage in a program's output. Output in no known format is all message."""
-    text, usage, failed = output, Usage(), False
-    for event in _events(output):
-        message = event.item.text if event.item and event.item.type == "agent_message" else ""
-        text = (event.error.message if event.error else "") or event.result or event.response or message or text
-        failed = failed or event.is_error or event.error is not None
-        if counts := event.usage:
-            # Anthropic counts cached tokens apart from the input, and OpenAI within it.
-            read = counts.input_tokens + counts.cache_read_input_tokens + counts.cache_creation_input_tokens
-            cached, cost = counts.cache_read_input_tokens + counts.cached_input_tokens, event.total_cost_usd
-            usage += Usage(read, cached, counts.output_tokens, 1, cost or 0, int(cost is None))
-        for tokens in (model.tokens for model in event.stats.models.values()) if event.stats else ():
-            usage += Usage(
-                tokens.prompt + tokens.tool, tokens.cached, tokens.candidates + tokens.thoughts, 1, unpriced=1
-            )
-    return Report(text.strip(), usage, failed)
-
-
-def _events(output: str) -> Iterator[_Event]:
-    """One JSON document, perhaps after some notices, or else a document on each line."""
-    try:
-        whole: Any = msgspec.json.decode(output[max(0, f"\n{output}".find("\n{")) :], type=_Event | list[_Event])
-        yield from whole if isinstance(whole, list) else [whole]
-    except msgspec.DecodeError:
-        for line in output.split("\n"):
-            try:
-                yield msgspec.json.decode(line, type=_Event)
-            except msgspec.DecodeError:
-                continue
