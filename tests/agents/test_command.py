@@ -40,7 +40,19 @@ def program(tmp_path, monkeypatch):
     monkeypatch.setattr("gatewright.agents.command.routing.SYSTEM_ROOT", tmp_path / "system")
     for name in list(os.environ):
         if name.upper().startswith(
-            ("ANTHROPIC", "CLAUDE", "CODEX", "OPENAI", "GEMINI", "GOOGLE", "AWS", "AZURE", "GCLOUD")
+            (
+                "ANTHROPIC",
+                "CLAUDE",
+                "CODEX",
+                "OPENAI",
+                "GEMINI",
+                "GOOGLE",
+                "AWS",
+                "AZURE",
+                "GCLOUD",
+                "SSL_CERT",
+                "NODE_EXTRA",
+            )
         ) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
 

@@ -1,8 +1,10 @@
 import asyncio
 import os
+import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 import gatewright
@@ -21,8 +23,10 @@ def session(script):
         )
         async with Client(server) as client:
 
-            async def call(tool, **arguments):
-                answer = await client.call_tool(tool, arguments)
+            async def call(tool, *, follow=True, progress=None, **arguments):
+                answer = await client.call_tool(tool, arguments, progress_callback=progress)
+                while follow and "job" in (answer.structured_content or {}):
+                    answer = await client.call_tool("wait", {"job": answer.structured_content["job"]})
                 return answer.content[0].text if answer.is_error else answer.structured_content
 
             await script(call)
@@ -96,3 +100,46 @@ def test_every_tool_that_drives_a_design_takes_its_clocks_and_resets(project):
             assert 'Did you mean "rst"?' in await call(tool, **arguments, resets=["!rstt"]), tool
 
     session(script)
+
+
+def test_a_long_call_reports_progress_outlasts_its_answer_and_can_be_cancelled(project, monkeypatch):
+    monkeypatch.setenv("GATEWRIGHT_MCP_SECONDS", "0.5")
+    marker = f"sleep 302.{os.getpid()}"
+    slow = f"---\nedit: [{PATH}]\nchecks:\n  - command: {marker}\nhidden: []\n---\nCount up.\n"
+    project(counter_project(COUNTER) | {"slow.md": slow})
+    reports = []
+
+    def is_running():
+        return subprocess.run(["pgrep", "-f", f"^{marker}"], capture_output=True).returncode == 0
+
+    async def until(condition):
+        async with asyncio.timeout(60):
+            while not condition():
+                await asyncio.sleep(0.1)
+
+    async def progress(done, total, message):
+        reports.append(done)
+
+    async def script(call):
+        async def started():
+            answer = await call("check", harness="slow.md", follow=False, progress=progress)
+            assert "verdict" not in answer
+            await until(is_running)
+            return answer["job"]
+
+        job = await started()
+        assert len(reports) >= 2 and reports == sorted(set(reports))
+        assert "was cancelled" in await call("cancel", job=job)
+        await until(lambda: not is_running())
+        assert "There is no job" in await call("wait", job=job)
+
+        job = await started()
+        with pytest.raises(TimeoutError):  # the client then sends the protocol's cancellation
+            await asyncio.wait_for(call("wait", job=job, follow=False), 0.2)
+        await until(lambda: not is_running())
+
+        assert (await call("check"))["verdict"] == "pass"
+        await started()
+
+    session(script)
+    asyncio.run(until(lambda: not is_running()))

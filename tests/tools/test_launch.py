@@ -50,6 +50,19 @@ def test_environment_is_clean(confined, monkeypatch):
     assert confined("echo [$OPENAI_API_KEY] [$GIVEN]", env={"GIVEN": "a b"}).out == "[] [a b]\n"
 
 
+@pytest.mark.parametrize("ending", ["exit 7", "wait"])
+def test_a_program_that_may_start_sessions_leaves_none_behind(confined, ending):
+    marker = f"sleep 301.{os.getpid()}"
+    script = f"setsid sh -c 'touch started; {marker}' & until test -e started; do sleep 0.02; done; echo up; {ending}"
+    outcome = confined(script, access=Access(sessions=True), limits=Limits(seconds=2 if ending == "wait" else 30))
+    assert outcome.out == "up\n"
+    assert outcome.stopped == Stop.TIME if ending == "wait" else outcome.status == 7
+    deadline = time.monotonic() + 10
+    while running(marker) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not running(marker)
+
+
 def test_time_limit_kills_every_descendant(confined):
     marker = f"sleep 300.{os.getpid()}"
     outcome = confined(f"setsid {marker} & {marker} & {marker}", limits=Limits(seconds=0.5))

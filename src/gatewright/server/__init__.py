@@ -1,25 +1,20 @@
 """The MCP server, through which an outside agent uses Gatewright. That agent reads the tools' docstrings."""
 
-import functools
-import inspect
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError as CallError
 
 from .. import __version__
 from ..api import harnesses, runs, steps
 from ..gate import Evidence
-from ..tools import GatewrightError
+from .calls import Calls
 
 __all__ = ["serve"]
 
 _Names = list[str] | None
-_LONG_FIELDS = ("counterexample", "waves")
 
 
 def serve(model: str = "", base_url: str = "", effort: str = "") -> None:
@@ -27,22 +22,15 @@ def serve(model: str = "", base_url: str = "", effort: str = "") -> None:
     instructions = Path(__file__).with_name("instructions.md").read_text().strip()
     server = MCPServer("gatewright", instructions=instructions, version=__version__, log_level="WARNING")
     tools = _Tools({"model": model, "base_url": base_url, "effort": effort})
+    calls = Calls()
     for name in (name for name in vars(_Tools) if not name.startswith("_")):
-        server.add_tool(_as_json(getattr(tools, name)))
-    server.run()
-
-
-def _as_json(tool: Callable[..., object]) -> Callable[..., dict[str, Any]]:
-    @functools.wraps(tool)
-    def call(**arguments: object) -> dict[str, Any]:
-        try:
-            fields = msgspec.to_builtins(tool(**arguments), enc_hook=str)
-        except (GatewrightError, OSError) as error:
-            raise CallError(str(error)) from error  # the text of any other exception is kept from the caller
-        return {name: value for name, value in fields.items() if name not in _LONG_FIELDS}
-
-    call.__signature__ = inspect.signature(tool).replace(return_annotation=dict[str, Any])  # type: ignore[attr-defined]
-    return call
+        server.add_tool(calls.served(getattr(tools, name)))
+    server.add_tool(calls.wait)
+    server.add_tool(calls.cancel)
+    try:
+        server.run()
+    finally:
+        calls.cancel_all()
 
 
 class _Tools:

@@ -1,6 +1,15 @@
 """Installing, sandboxing and launching programs. Nothing else in Gatewright starts a process."""
 
-from .deadlines import Deadline, OutOfTimeError, check_deadline, is_interrupted, seconds_left, stopping, time_limit, with_overrun
+from .deadlines import (
+    Deadline,
+    OutOfTimeError,
+    check_deadline,
+    is_interrupted,
+    seconds_left,
+    stopping,
+    time_limit,
+    with_overrun,
+)
 from .debug import DebugOptions, debug_options, debugging, step
 from .errors import GatewrightError, InputError, ToolError, nearest, suggest
 from .files import (
