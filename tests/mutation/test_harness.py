@@ -143,6 +143,13 @@ def test_a_test_that_looks_inside_the_design_is_run_on_mutants_that_change_no_ou
     assert blind.equivalent and peeking.killed > blind.killed
 
 
+def test_no_mutant_is_equivalent_by_a_proof_under_other_macros_than_the_flow_sets(project):
+    design = DESIGN.replace("n[0] & up;", "\n`ifdef FULL\n full\n`else\n n[0]\n`endif\n;")
+    design = design.replace("  assign", "  wire full = n == 15;\n  assign")
+    grade = gatewright.grade_harness(harness(project, ICARUS.replace("-o", "-DFULL -o"), {"tb.v": FATAL}, design))
+    assert not grade.mutants.equivalent and 2 in {survivor.line for survivor in grade.survivors}
+
+
 def test_assertions_are_scored_and_are_not_mutated(project):
     checks = "`ifdef FORMAL\n  always @* if (!up) assert (!odd);\n`endif\nendmodule"
     grade = gatewright.grade_harness(harness(project, "prove: {}", {}, DESIGN.replace("endmodule", checks)), limit=12)

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from ..hdl import Design, Refusal, Source
 from ..hdl.instrument import unfinished_wait, with_waits_logged_to
+from ..hdl.scope import ParameterSet
 from ..pack import Command
 from ..sim import Waves
 from ..sim.flow_probe import FlowProbe
@@ -19,6 +20,7 @@ from .control import RunCorrupted, each_built_alone
 from .findings import Finding, Verdict
 from .flow import FlowTest, Resealable
 from .flows import FlowRecord
+from .flows.placing import unsettled_macro
 from .flows.run import PORT_LOGS, prepared_flow
 from .flows.simulation_limit import SimulationLimit
 from .readers import still_waiting
@@ -95,6 +97,10 @@ class CommandTest(FlowTest):
 
     def record_for_replay(self, design: Design) -> None:
         """None, since the flow may compile the design under macros of its own, and write to more than its ports."""
+
+    def parameter_sets(self, reference: Design) -> Sequence[ParameterSet] | None:
+        """Not known if the flow sets a macro of its own, since a proof would then be about another design."""
+        return None if unsettled_macro(self.checkout, self.options.run) else super().parameter_sets(reference)
 
     @contextlib.contextmanager
     def kept_build(self, design: Design) -> Iterator[Callable[[float], Finding]]:

@@ -36,6 +36,7 @@ Rerun = Callable[[float], Finding]
 _CYCLE_PATIENCE, _LEAST_CYCLES = 50, 10_000
 _TEST_PATIENCE = 10
 """As a multiple of the simulated time that the same cocotb test took on the original."""
+_NETLIST_SHARE = 0.1
 _MOST_PER_BUILD = 500
 _RUNS_PER_CORE = 32
 """After so many, the mutants that passed are reported together."""
@@ -143,9 +144,9 @@ class FlowMutants:
         return Variants(design, variants.edits, hdl.expand)
 
     def _departures(self, variants: Variants, numbers: Sequence[int], deadline: float) -> dict[int, int | None]:
-        """It is given up once running every mutant would have been quicker."""
+        """It is given up after a small share of the time that running every mutant would take."""
         if self.stimulus and self.parameter_sets and any(variants.selects((number,)) for number in numbers):
-            seconds = min(10 + len(numbers) * self._seconds / cores(), deadline - time.monotonic())
+            seconds = min(10 + _NETLIST_SHARE * len(numbers) * self._seconds / cores(), deadline - time.monotonic())
             with suppress(OutOfTimeError), time_limit(seconds):
                 return departures(variants, self.stimulus, numbers)
             check_deadline()
