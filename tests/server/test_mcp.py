@@ -105,8 +105,8 @@ def test_every_tool_that_drives_a_design_takes_its_clocks_and_resets(project):
 def test_a_long_call_reports_progress_outlasts_its_answer_and_can_be_cancelled(project, monkeypatch):
     monkeypatch.setenv("GATEWRIGHT_MCP_SECONDS", "0.5")
     marker = f"sleep 302.{os.getpid()}"
-    slow = f"---\nedit: [{PATH}]\nchecks:\n  - command: {marker}\nhidden: []\n---\nCount up.\n"
-    project(counter_project(COUNTER) | {"slow.md": slow})
+    slow = f"---\nedit: [{PATH}]\nchecks:\n  - command: sh slow.sh\nhidden: []\n---\nCount up.\n"
+    project(counter_project(COUNTER) | {"slow.md": slow, "slow.sh": f"grep -q 'q + 1' {PATH} && {marker}"})
     reports = []
 
     def is_running():
@@ -138,6 +138,14 @@ def test_a_long_call_reports_progress_outlasts_its_answer_and_can_be_cancelled(p
             await asyncio.wait_for(call("wait", job=job, follow=False), 0.2)
         await until(lambda: not is_running())
 
+        Path(PATH).write_text(BROKEN)
+        run = (await call("start", harness="slow.md"))["run"]
+        job = (await call("submit", run=run, files={PATH: COUNTER}, follow=False))["job"]
+        await until(is_running)
+        assert "was cancelled" in await call("cancel", job=job)
+        assert "q - 1" in (await call("feedback", run=run))["feedback"]
+
+        Path(PATH).write_text(COUNTER)
         assert (await call("check"))["verdict"] == "pass"
         await started()
 

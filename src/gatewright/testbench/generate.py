@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 from msgspec import Struct, structs
 
@@ -58,7 +59,7 @@ def from_specification(
     clocks = ", ".join(clock.name for clock in interface.clocks)
     author.note("circuit type", f"sequential, on {clocks}" if clocks else "combinational")
     with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(Checker, author, interface)
+        pending = pool.submit(copy_context().run, Checker, author, interface)
         driver = Driver(author, interface)
         checker = pending.result()
     opening, *general = standard(interface)
