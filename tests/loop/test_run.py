@@ -64,7 +64,7 @@ def test_private_files_and_hidden_checks_never_reach_the_agent(project):
     commit_all()
     gatewright.run(harness, agent=(agent := Scripted()))
     turn = agent.turns[0]
-    assert turn.worktree.paths() == ["harness.md", "other.txt", "rtl/counter.sv", "weak.csv"]
+    assert turn.worktree.paths() == ["other.txt", "rtl/counter.sv", "weak.csv"]
     assert [turn.worktree.read(path) for path in ("secret.csv", "./notes.txt", "other.txt")] == [None, None, b"public"]
     assert (turn.pack.evaluator.hidden, turn.gate.names) == ((), ["vectors"])
     with pytest.raises(gatewright.InputError, match="outside the worktree"):

@@ -73,6 +73,18 @@ def test_the_checkout_can_be_submitted_and_hidden_failures_stay_hidden(project):
     session(script)
 
 
+def test_why_explains_a_run_or_the_checkout(project):
+    project(counter_project(BROKEN))
+
+    async def script(call):
+        run = (await call("start"))["run"]
+        answer = await call("why", signal="q", cycle=1, run=run)
+        assert answer["feedback"].startswith("q = 0 in cycle 1, loaded at rtl/counter.sv:3")
+        assert await call("why", signal="q", cycle=1) == answer
+
+    session(script)
+
+
 def test_equiv_testbench_and_grade(project):
     project({"good.sv": COUNTER, "bad.sv": BROKEN})
 
