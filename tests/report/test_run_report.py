@@ -34,7 +34,7 @@ def test_the_page_in_chromium(result):
         assert (page.title(), requests) == (f"Accepted: counter: run {result.run}", [url])
         assert page.locator("script, img").count() == 0
         assert page.locator(".note").first.text_content() == MARKUP
-        assert page.locator("svg.wave .expected").count() == 1
+        assert page.locator("svg.wave .expected").count() == 2  # the first failure, and what the change does
         assert page.locator("svg.wave .wrong").first.is_visible()
         assert [each.split()[0] for each in page.locator("figcaption").all_inner_texts()] == ["Convergence", "Tokens"]
         heights = [page.locator(f".series.{name} rect").last.bounding_box()["height"] for name in ("output", "cached")]
@@ -51,7 +51,7 @@ def test_markdown_keeps_text_as_text(result):
 
     shown = MarkdownIt().enable("table").render(gatewright.write_report(out="summary.md").read_text())
     assert not any(tag in shown for tag in ("<script", "<img", "<a "))
-    assert (shown.count("<pre>"), shown.count("<td>")) == (2, 6)
+    assert (shown.count("<pre>"), shown.count("<td>")) == (3, 6)
 
 
 def test_junit(project, cli):
