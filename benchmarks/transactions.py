@@ -4,8 +4,8 @@ For each block it writes a testbench, runs that under other parameter settings, 
 """
 
 import argparse
-import os
 import tempfile
+import time
 from pathlib import Path
 
 from msgspec import structs
@@ -28,28 +28,24 @@ def blocks(wb2axip, common_cells):
     }
 
 
-def cpu_seconds():
-    return sum(os.times()[:4])
-
-
 def measure(name, path, parameters, handshakes, settings, arguments):
     design = with_top(read_design(path, [], {}, []), path, name)
     others = [structs.replace(design, parameters=tuple((parameters | setting).items())) for setting in settings]
     if arguments.only != "proofs":
-        started = cpu_seconds()
+        started = time.monotonic()
         with tempfile.TemporaryDirectory() as out:
             options = {"compare": "transactions", "handshakes": handshakes, "seconds": arguments.timeout}
             written = gatewright.write_testbench(out=out, reference=path, top=name, parameters=parameters, **options)
             source = written.files[0].read_bytes()
-        spent = cpu_seconds() - started
+        spent = time.monotonic() - started
         failures = [why_it_fails(source, other) for other in others]
-        print(f"{name}: {len(source.splitlines())} lines, {written.mutants}, {spent:.1f} s of CPU", flush=True)
+        print(f"{name}: {len(source.splitlines())} lines, {written.mutants}, {spent:.1f} s", flush=True)
         print(f"  {failures.count('')} of {len(others)} other settings pass", *filter(None, failures), sep="\n  ")
         print(*(f"  {survivor}" for survivor in written.survivors), sep="\n", flush=True)
     for setting, other in zip(settings, others, strict=True) if arguments.only != "testbenches" else ():
-        started = cpu_seconds()
+        started = time.monotonic()
         found = compare_transactions(sealed(design), sealed(other), seconds=arguments.timeout, handshakes=handshakes)
-        print(f"{name} {setting}: {found.verdict}, {cpu_seconds() - started:.1f} s of CPU. {found.reason}", flush=True)
+        print(f"{name} {setting}: {found.verdict}, {time.monotonic() - started:.1f} s. {found.reason}", flush=True)
 
 
 def main():

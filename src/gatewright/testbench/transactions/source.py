@@ -205,11 +205,14 @@ class _Top:
         matched = [f"{self._unit(own)}.unmatched == 0 && !{self._unit(own)}.valid" for own in self._outbound]
         busy = [f"{self._unit(own)}.model_valid" for own in self._outbound]
         yield _wrapped(f"wire tb_idle = {' && '.join([*drained, *matched, *(f'!{own}' for own in busy)])};")
+        counts = [f"{self._unit(own)}.{'taken' if own.inbound else 'checked'}" for own in self._handshakes.channels]
+        yield _wrapped(f"wire [31:0] tb_progress = {' + '.join(counts)};")
         yield "\n// Waits until both sides have been idle for some cycles. A design that stalls for ever fails here."
-        yield "task automatic drain(input int cycles);\n  int quiet;\n  quiet = 0;"
+        yield "task automatic drain(input int cycles);\n  int quiet, progress;\n  quiet = 0;"
         yield "  for (int waited = 0; quiet < cycles; waited++) begin"
         yield "    @(negedge tb_clk) quiet = tb_idle ? quiet + 1 : 0;"
-        yield '    if (waited == 10000) fail("tb", "it has stalled, or has lost or added a transfer");\n  end'
+        yield "    if (progress != tb_progress) waited = 0;\n    progress = tb_progress;"
+        yield '    if (waited == 1000) fail("tb", "it has stalled, or has lost or added a transfer");\n  end'
         for name in self._handshakes.other_outputs:
             got, wanted = (self._wire(side, name) for side in _SIDES)
             yield f'  if (({got} ^ {wanted}) !== ({wanted} ^ {wanted})) fail("{name}", "it is wrong when idle");'

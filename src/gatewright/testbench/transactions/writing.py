@@ -24,7 +24,7 @@ from ..report import Report, Route, Testbench, Votes
 from .source import ROUNDS, Directed, Plan, testbench_source, unsupported
 
 _MOST_MUTANTS, _MOST_DIRECTED, _LONGEST_DIRECTED = 400, 6, 8
-_KILL_SHARE, _PROOF_SECONDS = 0.5, 10
+_KILL_SHARE, _PROOF_SECONDS, _QUICK_ROUNDS = 0.7, 10, 12
 
 
 class _TransactionMutants(GeneratedMutants):
@@ -112,8 +112,10 @@ def _passing_plan(reference: Design, named: Sequence[str]) -> Plan:
     )
 
 
-def _test(plan: Plan) -> VerilogTestbench:
-    return VerilogTestbench(bench=Design.of(testbench_source(plan), "tb", NAME), pass_="^PASS$")
+def _test(plan: Plan, rounds: int = ROUNDS) -> VerilogTestbench:
+    """With fewer rounds, it runs the start of the same stimulus."""
+    bench = Design.of(testbench_source(plan), "tb", NAME)
+    return VerilogTestbench(bench=bench, pass_="^PASS$", plusargs=(f"+rounds={rounds}",))
 
 
 def _scored(route: Route, plan: Plan, named: Sequence[str], deadline: float) -> Testbench:
@@ -123,7 +125,8 @@ def _scored(route: Route, plan: Plan, named: Sequence[str], deadline: float) -> 
     sealed = _sealed(plan.reference)
     edits = mutations(sealed)
     run = MutationRun(_TransactionMutants(sealed, edits[:_MOST_MUTANTS], named))
-    run.kill(_test(plan), time.monotonic() + share(_KILL_SHARE))
+    for rounds in (_QUICK_ROUNDS, ROUNDS):
+        run.kill(_test(plan, rounds), time.monotonic() + share(_KILL_SHARE))
     for number, waves in run.prove(share(0.8)).items():
         case = _directed(plan, waves, f"{edits[number].path}:{edits[number].line}")
         if case and number in run.alive and len(plan.directed) < _MOST_DIRECTED and time.monotonic() < deadline:
@@ -143,12 +146,12 @@ def _scored(route: Route, plan: Plan, named: Sequence[str], deadline: float) -> 
         trusted=counts.survived <= counts.killed,
         mutants=counts,
         survivors=survivors,
-        notes=_notes(plan, max(0, len(edits) - _MOST_MUTANTS)),
+        notes=_notes(plan, max(0, len(edits) - _MOST_MUTANTS), counts.unknown),
     )
     return Testbench(report, {NAME: testbench_source(plan)})
 
 
-def _notes(plan: Plan, untried: int) -> tuple[str, ...]:
+def _notes(plan: Plan, untried: int, undecided: int) -> tuple[str, ...]:
     found = plan.handshakes
     paired = structs.replace(found, other_inputs=(), other_outputs=()).described()
     notes = [f"{ROUNDS} random rounds and {len(plan.directed)} directed cases, by transaction: {', '.join(paired)}."]
@@ -160,6 +163,8 @@ def _notes(plan: Plan, untried: int) -> tuple[str, ...]:
         notes.append("There is no reset during traffic, since what the reference does after one depends on timing.")
     if not plan.overlaps_reads:
         notes.append("Reads do not run beside writes, since the reference's answers then depend on timing.")
+    if undecided:
+        notes.append(f"{undecided} mutants were not decided. Allow more time with --timeout.")
     if untried:
         notes.append(f"The mutants are a random sample. {untried} more were not tried.")
     return tuple(notes)
