@@ -28,3 +28,15 @@ def test_a_table_does_not_race_a_gate_with_its_data(tmp_path, design):
     (tmp_path / "a.sv").write_text(plain)
     written = gatewright.write_testbench(out=tmp_path / "tb", reference=tmp_path / "a.sv")
     assert why_it_fails(written.files[0].read_bytes(), Design.of(design.format("#1"), "m")) == ""
+
+
+def test_drafts_vote_and_a_rare_value_gets_a_directed_case(tmp_path):
+    def rare(text):
+        return text.replace("[7:0]", "[23:0]").replace("+ 8'd1", "== 24'h5a1234")
+
+    drafts = [tmp_path / name for name in ("a.sv", "b.sv")]
+    for path, text in zip(drafts, (ONE, TWO), strict=True):
+        path.write_text(rare(text))
+    written = gatewright.write_testbench(out=tmp_path / "tb", drafts=drafts, top="block", compare="transactions")
+    assert written.trusted and written.votes.passing == 2
+    assert "// Directed" in written.files[0].read_text() and not written.mutants.survived

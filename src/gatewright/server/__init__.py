@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError as CallError
@@ -83,11 +83,22 @@ class _Tools:
         seconds: float = 60,
         clocks: _Names = None,
         resets: _Names = None,
+        compare: Literal["cycles", "transactions"] = "cycles",
+        handshakes: _Names = None,
     ) -> object:
         """Prove two Verilog files or folders equivalent, or show how they differ."""
         from ..api.equivalence import equiv
 
-        return equiv(reference, candidate, top=top, seconds=seconds, clocks=clocks, resets=resets)
+        return equiv(
+            reference,
+            candidate,
+            top=top,
+            seconds=seconds,
+            clocks=clocks,
+            resets=resets,
+            compare=compare,
+            handshakes=handshakes or (),
+        )
 
     def diff(self, revision: str = "HEAD", folder: str = ".", seconds: float = 20) -> object:
         """Review the checkout against a git revision, or `A..B`. For each changed module: proved equivalent, or the
@@ -137,6 +148,8 @@ class _Tools:
         top: str = "",
         clocks: _Names = None,
         resets: _Names = None,
+        compare: Literal["cycles", "transactions"] = "cycles",
+        handshakes: _Names = None,
     ) -> object:
         """Write `out`/testbench.sv from a trusted `reference`, from several untrusted `drafts`, or from a
         `specification` if the server has a model. All are paths."""
@@ -150,5 +163,7 @@ class _Tools:
             top=top,
             clocks=clocks,
             resets=resets,
+            compare=compare,
+            handshakes=handshakes or (),
             **({} if reference or drafts else self._model_options),
         )
