@@ -138,10 +138,9 @@ def main():
         for name, chosen in (("rule costs", plain), ("fitted", weights)) if samples else ():
             score(f"{part}, {name}", chosen, samples)
     print(f"A unit of cost is {weights[0]:.2f} nats")
-    print(
-        "FITTED =",
-        {name: round(float(weight / weights[0]), 1) for name, weight in zip(names[1:], weights[1:], strict=True)},
-    )
+    # To the nearest half, since so few fixes support no more.
+    halves = {name: round(2 * weight / weights[0]) / 2 for name, weight in zip(names[1:], weights[1:], strict=True)}
+    print("FITTED =", {name: weight for name, weight in halves.items() if weight})
 
 
 if __name__ == "__main__":
