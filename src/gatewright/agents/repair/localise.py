@@ -17,7 +17,7 @@ from ...pack import Lint
 from ...sim import Waves, matches
 from ...sim.probing import slicer
 from ...testing.mismatches import cycles
-from ...tools import OutOfTimeError, ToolError, check_deadline, time_limit
+from ...tools import ToolError
 from .history import earlier_versions, new_lines
 from .oracle import Oracle
 from .rank import Outcome
@@ -106,12 +106,7 @@ class Localiser:
         clues = {line: list(own) for line, own in self._standing.items()}
         if failing is None or not self._oracle.can_simulate:
             return Suspicion(clues)
-        try:
-            with time_limit(max(5, self._oracle.left / 3)):
-                sliced, spectrum = self._slices(design, failing, passing)
-        except OutOfTimeError:
-            check_deadline()
-            return Suspicion(clues)
+        sliced, spectrum = self._slices(design, failing, passing)
         for line, share in spectrum.items():
             clues.setdefault(line, []).append(Clue(WEIGHTS.failing_spectrum * share, "more in failing cycles"))
         return Suspicion(clues, sliced)
@@ -149,6 +144,8 @@ class Localiser:
             return {}, {}
         first, port = wrong[0]
         sliced = _lines(run.slice(port, first, _MOST_LINKS))
+        if self._oracle.left < 0:
+            return sliced, {}
         bad = [
             _lines(run.slice(port, step, _SAMPLED_LINKS)) for step in _sample(s for s, name in wrong if name == port)
         ]
