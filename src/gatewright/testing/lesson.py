@@ -162,6 +162,14 @@ def learn(own: Observation, experiment: Experiment, stall_counts: bool) -> Lesso
     if unsaid := _got_further(own, complete):
         return failed(unsaid)
 
+    # The source shows a mismatch, and the test then withholds the success that it reported for this design.
+    withholds_success = any(
+        symptom.sounds_right and symptom.guard is Guard.MATCH and not run.amount(name)
+        for run in complete
+        if any(run.amount(failure) and known[failure].guard is Guard.MISMATCH for failure in failures)
+        for name, symptom in shown.items()
+    )
+
     def is_cleared(name: str, symptom: Symptom) -> bool:
         if symptom.is_check:
             return falls_in_whole_runs(name)
@@ -171,7 +179,7 @@ def learn(own: Observation, experiment: Experiment, stall_counts: bool) -> Lesso
             is_banner = symptom.guard is None and not changes(name) and not PLAIN_FAILURE.search(symptom.line)
             is_success = falls_in_whole_runs(name) if symptom.guard is None else falls(name)
             return is_explicit and (is_banner or (is_success and symptom.guard is not Guard.MISMATCH))
-        if is_explicit or symptom.guard is None:
+        if is_explicit or symptom.guard is None or (withholds_success and symptom.guard is Guard.OTHER):
             return not rises(name)
         return falls(name) or symptom.sounds_right or (symptom.guard is Guard.MATCH and changes(name))
 
