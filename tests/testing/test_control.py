@@ -88,7 +88,9 @@ def test_a_simulation_that_a_corruption_hangs_is_stopped_by_its_own_processor_ti
 
 def test_a_remark_is_harmless_where_a_mismatch_withholds_the_word_of_success(project):
     sample = 'if (y !== 2 * i) begin $display("Out of bounds"); $finish; end count = count + 1;'
-    remark = 'always @(posedge clk) if (count > 8) begin $display("Halted"); if (count == 9) $display("PASS"); $finish; end'
+    remark = (
+        'always @(posedge clk) if (count > 8) begin $display("Halted"); if (count == 9) $display("PASS"); $finish; end'
+    )
     bench = BENCH.replace("    $finish;\n", "").replace("integer i;", f"integer i, count = 0; {remark}")
     bench = bench.replace("      wait (!done);", "").replace(
         "wait (done);", "wait (done && y[0] !== 1'bx && y != 0 || !i);"
