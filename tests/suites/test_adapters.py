@@ -130,7 +130,7 @@ def test_mistakes_are_named(suite, tmp_path):
         load("rtllm", suite)
     with pytest.raises(InputError, match=r'no task matches "Prob001_an"\. Did you mean "Prob001_and"'):
         load("verilog-eval", suite, ["Prob001_an"])
-    with pytest.raises(InputError, match="is outside the project"):
+    with pytest.raises(InputError, match=r'"\.\./x" is outside .*task'):
         structs.replace(load("verilog-eval", suite)[0], files={"../x": b""}).write(tmp_path / "task")
 
 

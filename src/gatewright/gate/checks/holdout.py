@@ -48,7 +48,7 @@ def run(check: Holdout, trial: Trial) -> Finding:
                 return screened
             findings.append(screened)
             continue
-        if variation is Variation.NETLIST and not subjects:
+        if variation is Variation.NETLIST and is_automatic and not subjects:  # it confirms nothing
             findings.append(passed())
         for subject in subjects:
             findings.append(finding := _VARIATIONS[variation](subject, seed))
