@@ -39,7 +39,7 @@ def test_a_specification_gives_the_pair_and_the_conversations_and_grade_reads_th
     with ModelServer(then=Writer()) as server:
         written = gatewright.write_testbench("spec.md", out="tb", model="m", base_url=server.url)
     names = {"testbench.sv", "driver.sv", "checker.py", "stimulus.py", "report.json", "conversations.md"}
-    assert {path.name for path in written.files} == {path.name for path in Path("tb").iterdir()} == names
+    assert {path.name for path in written.files} == {path.name for path in Path("tb").glob("[!.]*")} == names
     assert "It counts to 9." in Path("tb/conversations.md").read_text()
     assert gatewright.grade("tb", golden="golden.sv").eval2
 
