@@ -5,6 +5,7 @@ import pytest
 from benchmarks.fuzz.__main__ import run_trial
 from gatewright.formal import Equivalence, compare
 from gatewright.hdl import Design, Source, seal
+from gatewright.hdl.modelling.stale_reads import stale_read
 from gatewright.netlist import Unmodelled, netlist
 
 PORTS = "input clk, rst, en, input [3:0] a, b, output logic [3:0] q"
@@ -144,3 +145,42 @@ def test_a_reset_does_not_wait_for_an_input_that_is_only_named_as_a_clock():
 def test_the_fuzzer_finds_no_fault(number):
     trial = run_trial("equivalence", 0, number, verilator=False)
     assert (trial.fault, trial.steps > 1000) == ("", True), trial.files
+
+
+STALE = {
+    "if (W == 1) q = t; else begin t = a; q = t; end": False,
+    "case (W) 1: q = t; default: begin t = a; q = t; end endcase t = b;": False,
+    "for (i = 0; i < 4; i++) begin if (i > 0) q[i] = t[i - 1]; else q[i] = en; t[i] = a[i]; end": False,
+    "for (i = 0; i < 4; i++) begin q[i] = i == 0 ? en : t[i - 1]; t[i] = i > 0 && t[i - 1]; end": False,
+    "t[0] = en; for (i = 1; i < 4; i++) begin if (a[i]) break; t[i] = t[i - 1]; end": False,
+    "foreach (t[k]) t[k] = a[k]; q = t; t = b;": False,
+    "s.x = a; q = s.x; s.y = q;": False,
+    "if (en) q = a; else q = q;": False,
+    "if (W == 4) q = t; t = a;": True,
+    "t[0] = en; q = t[1]; t[1] = rst;": True,
+    "if (en) t = a; q = t; if (!en) t = b;": True,
+    "for (i = 0; i < 3; i++) begin t[i] = a[i]; q[i] = t[i + 1]; end": True,
+    "foreach (t[k]) begin t[k] = a[k]; q[k] = t[0]; end": True,
+    "s.x = a; q = s.y; s.y = b;": True,
+    "q = plus_t(a); t = b;": True,
+}
+
+
+@pytest.mark.parametrize("body", STALE)
+def test_a_read_is_stale_only_if_the_same_run_may_set_those_bits_later(body):
+    declarations = (
+        "localparam W = 4; integer i; logic [3:0] t; struct { logic [3:0] x, y; } s; "
+        "function [3:0] plus_t(input [3:0] v); return v + t; endfunction"
+    )
+    found = stale_read(module(f"{declarations} always_comb begin {body} end"))
+    assert ("is read before its block sets it" in str(found)) == STALE[body], found
+
+
+@pytest.mark.parametrize(
+    "test", ["u < 0", "u >= 0", "0 > u", "u < 16", "u <= 4'hf", "{1'b1, u} > 3", "u + b < 0", "u >= i", "$signed(u) < 8"]
+)
+def test_an_order_test_that_a_constant_decides_is_still_x_of_x(test):
+    ports = "input [31:0] a, input [3:0] b, output logic q"
+    body = f"wire [3:0] u = a == 32'hcafe ? 'x : b; always @* for (int i = 0; i < 1; i++) q = ({test}) === 1'bx;"
+    found = compare(module("assign q = a == 32'hcafe;", ports), module(body, ports))
+    assert found.verdict == Equivalence.EQUIVALENT, found.reason

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pyslang import ast
 
 from ..design import Design
-from ..hierarchy import is_level_sensitive, targets
+from ..hierarchy import NAMES, is_level_sensitive, live_nodes
 from ..parsing import Diagnostic, Node, elaborate, nodes, parse
 from .blocking_races import racing_reads
 from .semantics import inputs_of, wire_name
+from .static_variables import read_before_written
 
 _Expression = ast.ExpressionKind
-_OF_TYPES = ("$bits", "$size", "$left", "$right", "$low", "$high")
 
 
 def stale_read(design: Design) -> Diagnostic | None:
@@ -25,12 +25,12 @@ def _stale_reads(body: Node) -> Iterator[tuple[Node, str]]:
         yield from _inside_functions(assign.assignment)
     for net in (net for net in nodes(body, ast.SymbolKind.Net) if net.initializer):
         yield from _inside_functions(net.initializer)
-    for block in nodes(body, ast.SymbolKind.ProceduralBlock):
+    for block in live_nodes(body, ast.SymbolKind.ProceduralBlock):
         if is_level_sensitive(block):
             yield from _inside_functions(block.body)
-            yield from _before_written(block.body.stmt)
+            yield from _before_written(block, block.body.stmt)
         elif block.procedureKind.name in ("AlwaysComb", "AlwaysLatch"):
-            yield from _before_written(block.body)
+            yield from _before_written(block, block.body)
     yield from racing_reads(body)
 
 
@@ -46,16 +46,6 @@ def _inside_functions(reader: Node) -> Iterator[tuple[Node, str]]:
                 yield read, "is read inside a function and is not passed to it, so a simulator does not follow it."
 
 
-def _before_written(statement: Node) -> Iterator[tuple[Node, str]]:
-    first: dict[str, int] = {}
-    for assignment in (node for node in nodes(statement, _Expression.Assignment) if not node.isNonBlocking):
-        for wire in (wire_name(target.symbol) for target in targets(assignment)):
-            first[wire] = min(first.get(wire, 1 << 62), assignment.sourceRange.start.offset)
-    for loop in nodes(statement, ast.StatementKind.ForLoop):
-        first |= dict.fromkeys(map(wire_name, loop.loopVars), 0)
-    sizes = (call for call in nodes(statement, _Expression.Call) if call.subroutineName in _OF_TYPES)
-    unread = {name.sourceRange.start for call in sizes for name in nodes(call, _Expression.NamedValue)}
-    for read in (name for name in nodes(statement, _Expression.NamedValue) if name.sourceRange.start not in unread):
-        is_local = statement.sourceRange.start.offset <= read.symbol.location.offset < read.sourceRange.start.offset
-        if not is_local and read.sourceRange.start.offset < first.get(wire_name(read.symbol), 0):
-            yield read, "is read before its block sets it, so a simulator uses its old value."
+def _before_written(block: Node, statement: Node) -> Iterator[tuple[Node, str]]:
+    if read := read_before_written(block, statement):
+        yield nodes(read, *NAMES)[0], "is read before its block sets it, so a simulator uses its old value."

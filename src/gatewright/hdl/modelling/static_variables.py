@@ -1,13 +1,15 @@
-"""Definite assignment in a function or task. A static variable that may be read first holds the last call's value."""
+"""Definite assignment, bit by bit. A static variable that may be read before it is set holds the last run's value."""
 
 import itertools
+import math
 from collections.abc import Iterable
 from typing import Any
 
-from pyslang import ast
+from pyslang import ConstantValue, ast
 
 from ..hierarchy import SELECTS
 from ..parsing import Node, nodes
+from .blocking_races import Access
 from .execution import SKIP, is_unknown
 
 _Expression, _Statement, _Symbol = ast.ExpressionKind, ast.StatementKind, ast.SymbolKind
@@ -16,32 +18,49 @@ _Assigned = dict[Node, int] | None
 _MOST_ITERATIONS = 4096
 _WIDEST_FULL_CASE = 10
 _ALL = -1
+_UNREAD = "unread"
+_SHORT_CIRCUITS = ("LogicalAnd", "LogicalOr")
 
 
 def retained_variable(routine: Node) -> Node | None:
     """A static variable of the routine whose value from an earlier call may be used."""
-    flow = _Flow(routine)
+    flow = _RoutineFlow(routine)
     if flow.statics:
         flow.leave(flow.run(routine.body, dict.fromkeys(flow.statics, 0)), has_result=False)
     return flow.retained
 
 
+def read_before_written(block: Node, statement: Node) -> Node | None:
+    """A read in a combinational block of bits that may not be set yet, and that the same run may go on to set."""
+    flow = _BlockFlow(block, statement)
+    if flow.statics:
+        flow.run(statement, {key: mask for name in flow.statics for key, mask in ((name, 0), ((name, _UNREAD), _ALL))})
+    return flow.early
+
+
 class _Flow:
-    def __init__(self, routine: Node) -> None:
-        self.retained: Node | None = None
-        self._routine, self._context = routine, ast.EvalContext(routine)
+    """Follows every path through a statement. Loops are unrolled, and constant conditions take one branch."""
+
+    def __init__(self, scope: Node, variables: Iterable[Node]) -> None:
+        self._context = ast.EvalContext(scope)
         self._context.pushEmptyFrame()
-        self._outputs = [argument for argument in routine.arguments if argument.direction.name == "Out"]
-        declared = [*nodes(routine, _Symbol.Variable), *self._outputs]
-        self.statics = [variable for variable in declared if variable.lifetime.name == "Static"]
+        self.statics = {variable for variable in variables if variable.lifetime.name == "Static"}
+        self._jumps: dict[Node, list[_Assigned]] = {_Statement.Break: [], _Statement.Continue: []}
+        """What is set at each `break` and `continue` of the innermost loop."""
 
     def leave(self, assigned: _Assigned, has_result: bool) -> None:
-        for variable in (*self._outputs, *(() if has_result else (self._routine.returnValVar,))):
-            self._require(variable, _ALL, assigned)
+        """Called at each `return`."""
+
+    def _use(self, read: Node, variable: Node, mask: int, assigned: _Assigned) -> None:
+        raise NotImplementedError
+
+    def _call(self, call: Node, assigned: _Assigned) -> None:
+        """Called for each call of a function or task."""
 
     def run(self, statement: Node, assigned: _Assigned) -> _Assigned:
         if statement is None or assigned is None:
             return assigned
+        assigned = dict(assigned)
         match statement.kind:
             case _Statement.List:
                 for part in statement.list:
@@ -53,14 +72,17 @@ class _Flow:
             case _Statement.Case:
                 for expression in (statement.expr, *(label for item in statement.items for label in item.expressions)):
                     self._read(expression, assigned)
-                arms = [item.stmt for item in statement.items]
-                arms += [statement.defaultCase] if statement.defaultCase or not self._is_full(statement) else []
-                return _common(self.run(arm, assigned) for arm in arms)
+                return _common(self.run(arm, assigned) for arm in self._arms(statement))
             case _Statement.ForLoop:
                 return self._for_loop(statement, assigned)
-            case _Statement.WhileLoop | _Statement.RepeatLoop | _Statement.ForeachLoop:
+            case _Statement.ForeachLoop:
+                return self._foreach_loop(statement, assigned)
+            case _Statement.WhileLoop | _Statement.RepeatLoop:
                 self._read(getattr(statement, "cond", None) or getattr(statement, "count", None), assigned)
-                self.run(statement.body, assigned)
+                return self._any_number_of_times(statement.body, (), assigned)
+            case _Statement.Break | _Statement.Continue:
+                self._jumps[statement.kind].append(assigned)
+                return None
             case _Statement.Return:
                 self._read(statement.expr, assigned)
                 self.leave(assigned, has_result=statement.expr is not None)
@@ -80,6 +102,46 @@ class _Flow:
         arms = [statement.ifTrue, statement.ifFalse]
         return _common(self.run(arm, assigned) for arm in (arms if known is None else [arms[known == 0]]))
 
+    def _arms(self, case: Node) -> list[Node | None]:
+        labels = [(self._number(label), item.stmt) for item in case.items for label in item.expressions]
+        if (subject := self._number(case.expr)) is not None and all(value is not None for value, _ in labels):
+            return [next((arm for value, arm in labels if value == subject), case.defaultCase)]
+        arms = [item.stmt for item in case.items]
+        return [*arms, case.defaultCase] if case.defaultCase or not self._is_full(case) else arms
+
+    def _iteration(self, body: Node, assigned: _Assigned, exits: list[_Assigned]) -> _Assigned:
+        """One run of a loop's body. What is set at each `break` is added to `exits`."""
+        outer, self._jumps = self._jumps, {_Statement.Break: exits, _Statement.Continue: []}
+        after = _common([self.run(body, assigned), *self._jumps[_Statement.Continue]])
+        self._jumps = outer
+        return after
+
+    def _any_number_of_times(self, body: Node, steps: Iterable[Node], assigned: _Assigned) -> _Assigned:
+        exits = [assigned]
+        for _ in range(2):  # the second may set what the first read
+            assigned = self._iteration(body, assigned, exits)
+            for step in steps:
+                assigned = self._execute(step, assigned)
+            exits.append(assigned and dict(assigned))
+        return _common(exits)
+
+    def _foreach_loop(self, loop: Node, assigned: _Assigned) -> _Assigned:
+        dimensions = [dimension for dimension in loop.loopDims if dimension.loopVar]
+        ranges = [dimension.range for dimension in dimensions]
+        if None in ranges or math.prod(bounds.width for bounds in ranges) > _MOST_ITERATIONS:
+            return self._any_number_of_times(loop.body, (), assigned)
+        orders = [
+            sorted(range(bounds.lower, bounds.upper + 1), reverse=bounds.left > bounds.right) for bounds in ranges
+        ]
+        exits: list[_Assigned] = []
+        for indices in itertools.product(*orders):
+            for dimension, index in zip(dimensions, indices, strict=True):
+                self._context.createLocal(dimension.loopVar, ConstantValue(index))
+            assigned = self._iteration(loop.body, assigned, exits)
+            for dimension in dimensions:
+                self._context.deleteLocal(dimension.loopVar)
+        return _common([assigned, *exits])
+
     def _for_loop(self, loop: Node, assigned: _Assigned) -> _Assigned:
         """Unrolled if its bounds are constant, so that it can set a vector bit by bit."""
         starts = [(variable, variable.initializer) for variable in loop.loopVars]
@@ -88,19 +150,20 @@ class _Flow:
             if start.kind == _Expression.Assignment and start.left.kind == _Expression.NamedValue:
                 starts.append((start.left.symbol, start.right))
         counters = [variable for variable, _ in starts]
-        is_counted = not nodes(loop.body, _Statement.Break, _Statement.Continue) and not any(
+        is_counted = not any(
             self._place(change.left if change.kind == _Expression.Assignment else change.operand)[0] in counters
             for change in nodes(loop.body, _Expression.Assignment, _Expression.UnaryOp)
             if change.kind == _Expression.Assignment or "crement" in change.op.name
         )
         values = [value and value.eval(self._context) for _, value in starts]
+        exits: list[_Assigned] = []
         if is_counted and loop.stopExpr and all(values):
             for variable, value in zip(counters, values, strict=True):
                 self._context.createLocal(variable, value)
             for _ in range(_MOST_ITERATIONS):
                 if not self._number(loop.stopExpr):
                     break
-                assigned = self.run(loop.body, assigned)
+                assigned = self._iteration(loop.body, assigned, exits)
                 if not all(step.eval(self._context) for step in loop.steps):
                     is_counted = False
                     break
@@ -108,15 +171,13 @@ class _Flow:
             for variable in counters:
                 self._context.deleteLocal(variable)
             if is_counted:
-                return assigned
+                return _common([assigned, *exits])
         self._read(loop.stopExpr, assigned)
-        inside = self.run(loop.body, assigned)
-        for step in loop.steps:
-            self._execute(step, inside)
-        return assigned
+        return _common([self._any_number_of_times(loop.body, loop.steps, assigned), *exits])
 
     def _execute(self, expression: Node, assigned: _Assigned) -> _Assigned:
         if assigned is not None and expression.kind == _Expression.Call and not expression.isSystemCall:
+            self._call(expression, assigned)
             for argument in sorted(expression.arguments, key=lambda given: given.kind == _Expression.Assignment):
                 assigned = self._execute(argument, assigned)
             return assigned
@@ -137,25 +198,33 @@ class _Flow:
             variable, mask = self._place(expression)
             if variable is None:
                 return None
-            self._require(variable, _ALL if mask is None else mask, assigned)
+            self._use(expression, variable, _ALL if mask is None else mask, assigned)
             self._read_indices(expression, assigned)
             return SKIP
 
-        def call(expression: Node) -> Node:  # `$bits(v)` does not read `v`
-            return SKIP if expression.isSystemCall and self._number(expression) is not None else None
+        def call(expression: Node) -> Node:
+            if not expression.isSystemCall:
+                return self._call(expression, assigned)
+            return None if self._number(expression) is None else SKIP  # `$bits(v)` does not read `v`
+
+        def choice(expression: Node) -> Node:
+            if (known := self._number(expression.conditions[0].expr)) is None:
+                return None
+            self._read(expression.left if known else expression.right, assigned)
+            return SKIP
+
+        def operation(expression: Node) -> Node:  # `i > 0 && v[i - 1]`
+            return SKIP if expression.op.name in _SHORT_CIRCUITS and self._number(expression) is not None else None
 
         if root is not None and assigned is not None:
-            root.visit(lookup_table={**dict.fromkeys((_Expression.NamedValue, *SELECTS), use), _Expression.Call: call})
+            table = {_Expression.Call: call, _Expression.ConditionalOp: choice, _Expression.BinaryOp: operation}
+            root.visit(lookup_table={**dict.fromkeys((_Expression.NamedValue, *SELECTS), use), **table})
 
     def _read_indices(self, expression: Node, assigned: _Assigned) -> None:
         while expression.kind in SELECTS:
             for field in ("selector", "left", "right"):
                 self._read(getattr(expression, field, None), assigned)
             expression = expression.value
-
-    def _require(self, variable: Node, mask: int, assigned: _Assigned) -> None:
-        if assigned and variable in assigned and mask & ~assigned[variable] & _ones(variable.type.bitstreamWidth):
-            self.retained = self.retained or variable
 
     def _place(self, expression: Node) -> tuple[Node | None, int | None]:
         """The variable that a name or a select is part of, and which of its bits, if that is known."""
@@ -173,7 +242,10 @@ class _Flow:
         """Of a select's lowest bit in what it selects from."""
         whole = select.value.type
         if select.kind == _Expression.MemberAccess:
-            return int(select.member.bitOffset) if whole.isIntegral else None
+            if whole.isIntegral:
+                return int(select.member.bitOffset)
+            fields = (field for field in whole.canonicalType if field.kind == _Symbol.Field)
+            return sum(field.type.bitstreamWidth for field in fields if field.fieldIndex < select.member.fieldIndex)
         if not whole.hasFixedRange:
             return None
         if select.kind == _Expression.ElementSelect:
@@ -210,6 +282,69 @@ class _Flow:
             return None
         value = self._value(expression)
         return int(value) if hasattr(value, "bitWidth") and not is_unknown(value) else None
+
+
+class _RoutineFlow(_Flow):
+    def __init__(self, routine: Node) -> None:
+        self.retained: Node | None = None
+        self._routine = routine
+        self._outputs = [argument for argument in routine.arguments if argument.direction.name == "Out"]
+        super().__init__(routine, [*nodes(routine, _Symbol.Variable), *self._outputs])
+
+    def leave(self, assigned: _Assigned, has_result: bool) -> None:
+        for variable in (*self._outputs, *(() if has_result else (self._routine.returnValVar,))):
+            self._use(None, variable, _ALL, assigned)
+
+    def _use(self, read: Node, variable: Node, mask: int, assigned: _Assigned) -> None:
+        if _unset(variable, mask, assigned):
+            self.retained = self.retained or variable
+
+
+class _BlockFlow(_Flow):
+    """Beside each variable, `(variable, _UNREAD)` has a mask of the bits whose old value has surely not been read."""
+
+    def __init__(self, block: Node, statement: Node) -> None:
+        self.early: Node | None = None
+        self._reads: dict[Node, dict[int, Node]] = {}
+        """For each variable, the reads of its old value, by mask."""
+        self._targets: list[tuple[Node, int]] = []
+        """Of the current assignment. To read these is to hold them, as in `q = enable ? d : q`, which is modelled."""
+        access = Access(statement)
+        names = (names[0] for key, names in access.blocking.items() if key in access.reads)
+        super().__init__(block, (name.symbol for name in names if name.symbol.kind == _Symbol.Variable))
+
+    def _use(self, read: Node, variable: Node, mask: int, assigned: _Assigned) -> None:
+        for target, held in self._targets:
+            if target == variable:
+                mask &= ~held
+        if assigned and (old := _unset(variable, mask, assigned)):
+            assigned[variable, _UNREAD] &= ~old
+            self._reads.setdefault(variable, {}).setdefault(old, read)
+
+    def _call(self, call: Node, assigned: _Assigned) -> None:
+        access = Access(call.subroutine.body)
+        for key in sorted(access.inputs):
+            self._use(access.reads[key][0], access.reads[key][0].symbol, _ALL, assigned)
+
+    def _execute(self, expression: Node, assigned: _Assigned) -> _Assigned:
+        if assigned is None or expression.kind != _Expression.Assignment or expression.isNonBlocking:
+            return super()._execute(expression, assigned)
+        left = expression.left
+        places = map(self._place, left.operands if left.kind == _Expression.Concatenation else [left])
+        self._targets = [(variable, _ALL if mask is None else mask) for variable, mask in places]
+        after = super()._execute(expression, assigned)
+        for variable, mask in self._targets:
+            if self.early is None and (stale := mask & ~assigned.get((variable, _UNREAD), _ALL)):
+                self.early = next(read for old, read in self._reads[variable].items() if old & stale)
+        self._targets = []
+        return after
+
+
+def _unset(variable: Node, mask: int, assigned: _Assigned) -> int:
+    """The bits of `mask` that may not be set yet."""
+    if not assigned or variable not in assigned:
+        return 0
+    return mask & ~assigned[variable] & _ones(variable.type.bitstreamWidth)
 
 
 def _ones(width: int) -> int:
