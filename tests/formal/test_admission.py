@@ -21,6 +21,7 @@ def function(body, declarations="reg [3:0] t; integer i;"):
 
 
 REFUSED = {
+    "assign q = a inside {[0:15]};": "a range that holds every value",
     "assign q = a + $time;": "`$time`",
     "wand [3:0] w; assign w = a; assign w = b; assign q = w;": "a `wand` net",
     "real r; always @* begin r = a; q = r; end": "`r`, which is not made of",
@@ -43,6 +44,7 @@ REFUSED = {
     "ip u(a, q); endmodule module ip(input [3:0] i, output [3:0] o); endmodule": "the black box `ip`",
 }
 ADMITTED = [
+    "always @* case (a) inside [0:3]: q = 1; [4:15]: q = 2; default: q = 0; endcase",
     function("for (i = 0; i < 4; i = i + 1) f[i] = v[3 - i];"),
     function("t[1:0] = v; t[3:2] = t[1:0]; if (v[0]) f = t; else f = ~t;"),
     function("casez (v[1:0]) 2'b1?: f = 1; 0: f = 2; 1: f = 3; endcase"),
@@ -177,10 +179,26 @@ def test_a_read_is_stale_only_if_the_same_run_may_set_those_bits_later(body):
 
 
 @pytest.mark.parametrize(
-    "test", ["u < 0", "u >= 0", "0 > u", "u < 16", "u <= 4'hf", "{1'b1, u} > 3", "u + b < 0", "u >= i", "$signed(u) < 8"]
+    "test",
+    [
+        "u < 0",
+        "u >= 0",
+        "0 > u",
+        "u < 16",
+        "u <= 4'hf",
+        "{1'b1, u} > 3",
+        "u + b < 0",
+        "u >= i",
+        "$signed(u) < 8",
+        "u < low",
+        "less(u, 0)",
+        "u < tied",
+    ],
 )
 def test_an_order_test_that_a_constant_decides_is_still_x_of_x(test):
     ports = "input [31:0] a, input [3:0] b, output logic q"
-    body = f"wire [3:0] u = a == 32'hcafe ? 'x : b; always @* for (int i = 0; i < 1; i++) q = ({test}) === 1'bx;"
+    body = "wire [3:0] u = a == 32'hcafe ? 'x : b; logic [3:0] low; wire [3:0] tied = 0; "
+    body += "function automatic less(input [3:0] v, w); return v < w; endfunction "
+    body += f"always @* for (int i = 0; i < 1; i++) begin low = 0; q = ({test}) === 1'bx; end"
     found = compare(module("assign q = a == 32'hcafe;", ports), module(body, ports))
     assert found.verdict == Equivalence.EQUIVALENT, found.reason

@@ -1,6 +1,5 @@
 """Where X must stop or spread. Yosys lets it into two-state types, and folds it out of some operations."""
 
-import operator
 from collections import defaultdict
 
 from pyslang import ast
@@ -12,28 +11,23 @@ from ..rewriter import Rewriter
 from ..sealing import RESERVED
 from .constructs import clearing_package, unmodelled
 from .execution import SKIP, evaluator, is_unknown, walk
+from .order_tests import unconverted, with_guarded_order_tests
 
 _PACKAGE = f"{RESERVED}two_state"
 _MODULAR = ("Add", "Subtract", "Multiply", "BinaryAnd", "BinaryOr", "BinaryXor")
-_ORDERS = {
-    "LessThan": operator.lt,
-    "LessThanEqual": operator.le,
-    "GreaterThan": operator.gt,
-    "GreaterThanEqual": operator.ge,
-}
 _Expression = ast.ExpressionKind
 _Span = tuple[str, int, int]
 
 
 def with_exact_unknowns(design: Design) -> Design:
     """A sealed design in which each such place is spelt out. Lines are kept."""
+    design = with_guarded_order_tests(design)
     sites = _Sites(design)
-    if not sites.wrappers and not sites.guards and not sites.opaque:
+    if not sites.wrappers and not sites.opaque:
         return design
     rewriter = sites.rewriter
     rewriter.put(design.sources[0].path, 0, 0, clearing_package(_PACKAGE, sites.widths))
     wrappers = [*sites.wrappers.items(), *((span, ("((", ") + 1'sb0)")) for span in sorted(sites.opaque))]
-    wrappers += sites.guards.items()
     wrappers.sort(key=lambda wrapper: (wrapper[0][1], -wrapper[0][2]))  # the outer ones first
     for (path, _, end), (_, after) in reversed(wrappers):
         rewriter.put(path, end, end, after)
@@ -48,8 +42,6 @@ class _Sites:
         self.widths: set[int] = set()
         self.wrappers: dict[_Span, tuple[str, str]] = {}
         """The text that goes before and after each expression."""
-        self.guards: dict[_Span, tuple[str, str]] = {}
-        """Likewise, to make an order test X if an operand is."""
         self.opaque: set[_Span] = set()
         """Each gets a zero added, which changes neither its width nor its signing. A sum is X throughout."""
         self._design, self._constant = design, evaluator(design)
@@ -100,13 +92,12 @@ class _Sites:
         operand = conversion.operand
         if (value := self._constant(operand)) is not None and not is_unknown(value):
             return
-        inner = _unconverted(operand)
+        inner = unconverted(operand)
         if not conversion.type.isIntegral or inner.kind in (_Expression.EmptyArgument, _Expression.Streaming):
             raise unmodelled(self._design, conversion.sourceRange.start, "this conversion to a two-state type")
         self._wrap(inner, conversion.type.bitWidth)
 
     def _loop(self, loop: Node) -> None:
-        self._settled[_Expression.BinaryOp].add(loop.stopExpr)  # Yosys must fold it, to unroll the loop
         self._counters.update(loop.loopVars)
         self._counters.update(name.symbol for start in loop.initializers for name in targets(start))
 
@@ -130,54 +121,21 @@ class _Sites:
         return all(name.symbol in self._counters or self._constant(name) is not None for name in names)
 
     def _operation(self, operation: Node) -> None:
+        operands = (operation.left, operation.right)
         if operation.op.name == "Multiply" and operation.type.isFourState and not self._is_static(operation):
             if operation.syntax is None or nodes(operation.left, _Expression.LValueReference):
                 raise unmodelled(
                     self._design, operation.sourceRange.start, "`*=` on a four-state target. Write `v = v * w`"
                 )
             self.opaque.add(self.rewriter.span(operation))
-        if operation.op.name in _ORDERS and operation.type.isFourState and operation.left.type.isIntegral:
-            self._order_test(operation)
+        if operation.op.name.startswith(("Less", "Greater")) and operation.type.isFourState:
+            left, right = ({name.symbol for name in nodes(operand, *NAMES)} for operand in operands)
+            if left & right and operation.left.type.isIntegral and not self._is_static(operation):
+                self.opaque.add(self.rewriter.span(operation.left))  # or Yosys takes `v < v` for 0, even of X
         if operation.op.name in ("Divide", "Mod") and operation.type.isIntegral and not operation.type.isFourState:
             names = nodes(operation.right, *NAMES, _Expression.Call)
             if any(self._constant(name) is None for name in names):
                 raise unmodelled(self._design, operation.sourceRange.start, "a two-state division, which may be by 0")
-
-    def _order_test(self, test: Node) -> None:
-        """Yosys folds one that is decided whatever the unknown bits are, such as `v < v`, `v < 0` or `{1, v} > 3`."""
-        operands = (test.left, test.right)
-        varying = [operand for operand in operands if not self._is_static(operand)]
-        if not varying:
-            return
-        left, right = ({name.symbol for name in nodes(operand, *NAMES)} for operand in operands)
-        if left & right:
-            self.opaque.add(self.rewriter.span(test.left))
-        if test in self._settled[test.kind]:
-            return
-        computed = [operand for operand in varying if _unconverted(operand).kind not in (*NAMES, *SELECTS)]
-        self.opaque.update(map(self.rewriter.span, computed))
-        if len(varying) == 2 or not self._may_be_decided(test):
-            return
-        parts = nodes(varying[0], _Expression.Assignment, _Expression.Conversion)
-        if any(part.kind == _Expression.Assignment or _loses_unknowns(part) for part in parts):
-            raise unmodelled(self._design, test.sourceRange.start, "this comparison, which a constant may decide")
-        texts = (" ".join(self.rewriter.text(operand).split()) for operand in (operands if computed else varying))
-        probe = " - ".join(f"({text} )" for text in texts)
-        self.guards[self.rewriter.span(test)] = f"((^({probe})) === 1'bx ? 1'bx : (", "))"
-
-    def _may_be_decided(self, test: Node) -> bool:
-        """Whether a test against a constant or a loop's counter may have one result for all values of the other side."""
-        extremes = []
-        for operand in (test.left, test.right):
-            if not self._is_static(operand):
-                inner = _unconverted(operand).type
-                count, is_signed = 1 << inner.bitWidth, inner.isSigned and operand.type.isSigned
-                extremes.append((-count // 2, count // 2 - 1) if is_signed else (0, count - 1))
-            elif (value := self._constant(operand)) is None or is_unknown(value):
-                return True
-            else:
-                extremes.append((int(value), int(value)))
-        return len({_ORDERS[test.op.name](left, right) for left in extremes[0] for right in extremes[1]}) == 1
 
     def _wrap(self, expression: Node, width: int, before: str = "", after: str = "") -> None:
         wrapper = f"{_PACKAGE}::ones{width}({before}", f"{after})"
@@ -185,12 +143,6 @@ class _Sites:
         if self.wrappers.setdefault(self.rewriter.span(expression), wrapper) != wrapper:
             construct = "a conversion to a two-state type whose width differs between instances"
             raise unmodelled(self._design, expression.sourceRange.start, construct)
-
-
-def _unconverted(expression: Node) -> Node:
-    while expression.kind == _Expression.Conversion and expression.isImplicit:
-        expression = expression.operand
-    return expression
 
 
 def _loses_unknowns(expression: Node) -> bool:
