@@ -162,3 +162,12 @@ def test_a_failure_of_liveness_is_a_loop():
 def test_the_fuzzer_finds_no_fault(number):
     trial = run_trial("properties", 0, number, verilator=False)
     assert (trial.fault, trial.outcome) == ("", "9 properties decided"), trial.files
+
+
+def test_an_always_star_check_is_seen_to_apply_at_power_up():
+    text = """module top(input clk); reg [1:0] n = 0; always @(posedge clk) if (n < 3) n <= n + 1;
+      always @* assert (n != 0);
+      always @(*) begin cover (n == 0); end
+    endmodule"""
+    found = prove(hdl.seal(Design.of(text, "top")))
+    assert [result.truth.name for result in found.results] == ["REFUTED", "COVERED"]

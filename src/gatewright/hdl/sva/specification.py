@@ -16,6 +16,7 @@ from pyslang.syntax import SyntaxKind as Kind
 from ..assertions import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS, empty_stand_in
 from ..design import Design
 from ..hierarchy import NAMES, event_list, is_clocked, live_nodes, signal_of
+from ..modelling.blocking_races import Access
 from ..parsing import Node, contains, elaborate, nodes
 from ..rewriter import Rewriter
 from ..sealing import RESERVED
@@ -79,6 +80,12 @@ class Statement(Struct):
 
 Writer = Callable[[int, str], str]
 """Gives the statement that checks a condition, for the immediate assertion of this number."""
+
+
+def _only_watches(block: Node) -> bool:
+    """Whether it is an `always @*` that sets nothing."""
+    is_implicit = block.body.kind == _Statement.Timed and block.body.timing.kind == ast.TimingControlKind.ImplicitEvent
+    return is_implicit and block.procedureKind.name == "Always" and not Access(block.body).writes
 
 
 class Specification:
@@ -149,6 +156,9 @@ class Specification:
                 raise unsupported(self.design, start, str(error)) from None
             if checks and block.procedureKind.name == "Initial" and any(map(self._is_procedural, checks)):
                 rewriter.replace(block.syntax.keyword, "always_comb")
+            elif checks and _only_watches(block):  # `always @*` would not run at power-up
+                rewriter.replace(block.syntax.keyword, "always_comb")
+                rewriter.replace(block.body.syntax.timingControl, "")
             if declarations := sampled.leave():
                 is_alone = block.syntax.sourceRange.start in self._lone_members()
                 rewriter.surround(
