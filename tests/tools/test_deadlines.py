@@ -1,6 +1,7 @@
 """The ambient deadline binds tools, threads and Python code that never polls."""
 
 import math
+import threading
 import time
 
 import pytest
@@ -58,3 +59,11 @@ def test_cleaning_up_is_not_interrupted():
             cleaned.append(True)
         spin()
     assert cleaned
+
+
+def test_work_that_keeps_starting_threads_is_interrupted_and_does_not_hang():
+    for _ in range(5):
+        with pytest.raises(OutOfTimeError), time_limit(0):
+            while True:
+                threading.Thread(target=int).start()
+                sum(range(2000))

@@ -1,8 +1,10 @@
 """The ambient deadline: one time limit that all the work inside a block obeys, in Python and in tools alike."""
 
 import math
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,6 +14,7 @@ from .errors import GatewrightError
 _GRACE_SECONDS = 0.2
 """How long a thread has to notice by itself that its time is up."""
 _CLEAN_UP_SECONDS = 1
+_RETRY_SECONDS = 0.02
 
 stopping = threading.Event()
 """Set once the process is on its way out."""
@@ -59,11 +62,11 @@ class Deadline:
             while not left_block.wait(pause):
                 import ctypes
 
+                raise_in_thread, pause = ctypes.pythonapi.PyThreadState_SetAsyncExc, _RETRY_SECONDS
                 with lock:
-                    if not left_block.is_set() and thread not in _cleaning_up:
-                        raise_in_thread = ctypes.pythonapi.PyThreadState_SetAsyncExc
+                    if not left_block.is_set() and _may_interrupt(thread):
                         raise_in_thread(ctypes.c_ulong(thread), ctypes.py_object(OutOfTimeError))
-                pause = _CLEAN_UP_SECONDS
+                        pause = _CLEAN_UP_SECONDS
 
         token = _current.set(self)
         try:
@@ -80,6 +83,14 @@ class Deadline:
 
 
 _current: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
+
+
+def _may_interrupt(thread: int) -> bool:
+    """A thread that is being started has its starter's identity. It would take the exception, and never start."""
+    frame = sys._current_frames().get(thread)
+    if frame is None or thread in _cleaning_up:
+        return False
+    return all(caller.f_code is not threading.Thread.start.__code__ for caller, _ in traceback.walk_stack(frame))
 
 
 @contextmanager
