@@ -66,4 +66,4 @@ def test_work_that_keeps_starting_threads_is_interrupted_and_does_not_hang():
         with pytest.raises(OutOfTimeError), time_limit(0):
             while True:
                 threading.Thread(target=int).start()
-                sum(range(2000))
+                time.sleep(0.001)
