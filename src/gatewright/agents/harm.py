@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ..gate import Finding, Trial
 from ..hdl import Design, errors
-from ..pack import Check, Equivalent, Pack, Prove, parameter_sets, with_parameters
+from ..pack import Check, Pack, parameter_sets, with_parameters
 from ..tools import Files
 
 _PROOF_SECONDS = 20
@@ -13,7 +13,7 @@ NO_TEST = "No check tests behaviour, and this change is not proved to preserve i
 
 def judge_behaviour(checks: Iterable[Check]) -> bool:
     """Whether any of them can tell a design that does the right thing from one that does not."""
-    return any(check.is_test or isinstance(check, Equivalent | Prove) for check in checks)
+    return any(check.is_test or check.is_formal for check in checks)
 
 
 def compiled_versions(pack: Pack, candidate: Files) -> tuple[Design, Design] | None:

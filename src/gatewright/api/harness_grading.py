@@ -9,7 +9,7 @@ from ..gate.scored_tests import scored_tests
 from ..mutation import Fate, MutationRun
 from ..mutation.harness_grade import HarnessGrade, graded, not_graded
 from ..mutation.harness_mutants import HarnessMutants, Progress
-from ..pack import Mutation, Pack, read_harness
+from ..pack import Pack, read_harness
 from ..testing import Finding
 from ..tools import InputError, ToolError, cache_dir, cores
 from .harnesses import StrPath, compile_harness
@@ -55,7 +55,7 @@ def grade_harness(
     if cluster:
         _run_on_cluster(mutants, pack, limit, cluster, jobs or cores(), progress)
     if minimum is None:
-        minimum = max((check.min or 0 for check in pack.evaluator.checks if isinstance(check, Mutation)), default=0)
+        minimum = max((check.least_mutation_score for check in pack.evaluator.checks), default=0)
     return graded(mutants, minimum, proof_seconds, left_out)
 
 

@@ -1,5 +1,6 @@
 """Compiles a harness into a pack with no model: resolves its files, names its checks and fills in defaults."""
 
+import functools
 import posixpath
 import re
 from collections import Counter
@@ -15,7 +16,6 @@ from ..pack import (
     Acceptance,
     AnyCheck,
     Artifacts,
-    Command,
     Evaluator,
     Harness,
     Lint,
@@ -107,11 +107,8 @@ def _named(harness: Harness, checks: Sequence[AnyCheck], taken: Sequence[str]) -
 
 
 def _with_links(project: Project, checks: tuple[AnyCheck, ...]) -> tuple[AnyCheck, ...]:
-    """A pack holds each file under one name, and a command may reach it through any of the project's links."""
-    if not any(isinstance(check, Command) for check in checks):
-        return checks
-    links = links_of(project)
-    return tuple(structs.replace(check, links=links) if isinstance(check, Command) else check for check in checks)
+    links = functools.cache(lambda: links_of(project))
+    return tuple(check.with_links(links) for check in checks)
 
 
 def _frozen(project: Project, layout: Layout) -> dict[str, bytes]:

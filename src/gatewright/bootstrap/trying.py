@@ -265,7 +265,7 @@ class Trier:
         includes = includes if b"`include" in text else ()
         sources = self._relative(path for path in parts.design if not hdl.is_header(path))
         own = CheckDesign(parts.top, sources, self._relative(includes), defines)
-        is_plain = isinstance(found.check, Simulate)
+        is_plain = bool(found.check and found.check.runs_testbench)
         renamed = {path: hdl.keywords_as_names(hdl.Source(path, project.read(path))) for path in parts.design}
         renamed |= {
             path: hdl.keywords_as_names(hdl.Source(path, project.read(path))) for path in parts.bench if is_plain

@@ -21,7 +21,7 @@ def automatic_checks(pack: Pack) -> tuple[AnyCheck, ...]:
         "random_powerup": (Variation.POWERUP, bool(tests)),
         "synthesised_netlist": (Variation.NETLIST, bool(tests or pack.evaluator.top)),
     }
-    asked = {variation for check in pack.all_checks if isinstance(check, Holdout) for variation in check.vary}
+    asked = {variation for check in pack.all_checks for variation in check.variations}
     taken = {key(check.name) for check in pack.all_checks}
     return tuple(
         Holdout(name=name, vary=(variation,), timeout=_SECONDS)

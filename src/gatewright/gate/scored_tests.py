@@ -10,7 +10,7 @@ from ..hdl import Design
 from ..hdl.scope import ParameterSet, describe_parameters
 from ..hdl.versions import as_instantiated
 from ..mutation.harness_mutants import ScoredTest
-from ..pack import Check, Mutation, Pack, Prove, Simulate, needed_by, parameter_sets, with_parameters
+from ..pack import Check, Pack, Prove, Role, needed_by, parameter_sets, with_parameters
 from ..testing import Cause, Finding, Test, Verdict, cache
 from ..testing.findings import failed, not_applicable, passed
 from ..tools import digest, step
@@ -24,8 +24,8 @@ from .trial import Trial
 def scored_tests(pack: Pack) -> tuple[list[ScoredTest], list[Finding]]:
     """Those that pass the design, the cheapest first. Also the finding of each that fails it or cannot be scored."""
     found: list[ScoredTest | Finding] = []
-    for check in sorted(map(_as_test, pack.evaluator.checks), key=lambda check: check.cost):
-        if not check.is_test and not isinstance(check, Prove):
+    for check in sorted((check.as_test() for check in pack.evaluator.checks), key=lambda check: check.cost):
+        if not (check.is_test or check.is_formal) or check.role is Role.REFERENCE:
             continue
         trial = Trial(pack, pack.start, explain=False).narrowed(check)
         sets = parameter_sets(trial.pack, check)
@@ -35,14 +35,6 @@ def scored_tests(pack: Pack) -> tuple[list[ScoredTest], list[Finding]]:
             with step(check.name):
                 found += (structs.replace(one, name=name) for one in _scored(check, with_flow_defaults(check, own)))
     return [one for one in found if isinstance(one, ScoredTest)], [one for one in found if isinstance(one, Finding)]
-
-
-def _as_test(check: Check) -> Check:
-    """A `mutation` check may hold the harness's only testbench."""
-    if not isinstance(check, Mutation) or not check.files:
-        return check
-    shared = ("name", "files", "design", "parameters", "pass_", "fail", "top", "simulator", "plusargs")
-    return Simulate(**{name: getattr(check, name) for name in shared})
 
 
 def _scored(check: Check, trial: Trial) -> Iterator[ScoredTest | Finding]:

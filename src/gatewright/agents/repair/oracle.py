@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from ...gate import Evidence, Verdict
 from ...hdl import Design, Refusal, seal, type_overrides
 from ...hdl.edits import Edit, apply
-from ...pack import Equivalent, Role, design_of, narrowed, with_parameters
+from ...pack import Role, design_of, narrowed, with_parameters
 from ...sim import Waves, replay
 from ...tools import Files
 from ..base import Turn
@@ -67,7 +67,7 @@ class Oracle:
         """The checks that are cocotb's tests, or the project's own command."""
         self.has_hidden_test = turn.has_hidden_test
         self.tests_behaviour = turn.has_hidden_test or judge_behaviour(checks)
-        self.has_reference = any(isinstance(check, Equivalent) and not check.design for check in checks)
+        self.has_reference = any(check.role is Role.REFERENCE and not check.design for check in checks)
         """Whether a visible check proves equivalence, so that all repairs which pass behave alike."""
         self.paths = frozenset(path for path in self._start if not turn.pack.is_testbench(path))
         self.tests: list[Waves] = []

@@ -1,7 +1,7 @@
 """The base class of checks: the options that all have, and what each kind declares about itself."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar, Protocol, Self
 
@@ -90,6 +90,8 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     role: ClassVar[Role] = Role.BENCH
     is_test: ClassVar[bool] = False
     """Whether it drives the design and judges its behaviour, so that it can be scored by mutants or varied."""
+    is_formal: ClassVar[bool] = False
+    """Whether it judges the design's behaviour by a proof."""
     runs_testbench: ClassVar[bool] = False
     """Whether its `files` are a self-checking Verilog testbench."""
     verifies_testbench: ClassVar[bool] = False
@@ -109,7 +111,7 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     @property
     def reruns_tests(self) -> bool:
         """Whether it has no test of its own, and runs the visible ones again."""
-        return self.kind == "holdout" or (self.verifies_testbench and not self.files)
+        return self.verifies_testbench and not self.files
 
     @property
     def outside_access(self) -> tuple[str, ...]:
@@ -125,6 +127,24 @@ class Check(Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     def command(self) -> str:
         """The shell command that it runs, if any."""
         return ""
+
+    @property
+    def least_mutation_score(self) -> float:
+        """The percentage that it asks of the tests."""
+        return 0
+
+    @property
+    def variations(self) -> tuple[str, ...]:
+        """The other conditions under which it runs the visible tests."""
+        return ()
+
+    def as_test(self) -> "Check":
+        """The check that runs its testbench, if it has one only to grade it."""
+        return self
+
+    def with_links(self, links: Callable[[], dict[str, str]]) -> Self:
+        """The check with the project's symbolic links, if it may reach files through them."""
+        return self
 
     def has_metric(self, metric: str) -> bool:
         return metric in self.metrics

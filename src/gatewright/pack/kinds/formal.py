@@ -21,6 +21,7 @@ class Equivalent(Check, frozen=True, kw_only=True):
 
     metrics: ClassVar[tuple[str, ...]] = ("depth",)
     cost: ClassVar[int] = 2
+    is_formal: ClassVar[bool] = True
     role: ClassVar[Role] = Role.REFERENCE
     from_prose: ClassVar[bool] = True
 
@@ -35,6 +36,7 @@ class Prove(Check, frozen=True, kw_only=True):
     needs_primary: ClassVar[bool] = False
     metrics: ClassVar[tuple[str, ...]] = ("assertions", "depth")
     cost: ClassVar[int] = 2
+    is_formal: ClassVar[bool] = True
 
 
 class Variation(enum.StrEnum):
@@ -53,3 +55,11 @@ class Holdout(Check, frozen=True, kw_only=True):
     primary: ClassVar[str] = "vary"
     needs_primary: ClassVar[bool] = False
     cost: ClassVar[int] = 3
+
+    @property
+    def reruns_tests(self) -> bool:
+        return True
+
+    @property
+    def variations(self) -> tuple[str, ...]:
+        return self.vary

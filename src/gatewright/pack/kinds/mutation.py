@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from ...sim import Simulator
 from .base import Check, Pattern, Seconds
+from .simulation import Simulate
 
 
 class Mutation(Check, frozen=True, kw_only=True):
@@ -32,6 +33,14 @@ class Mutation(Check, frozen=True, kw_only=True):
     cost: ClassVar[int] = 4
     runs_testbench: ClassVar[bool] = True
     verifies_testbench: ClassVar[bool] = True
+
+    @property
+    def least_mutation_score(self) -> float:
+        return self.min or 0
+
+    def as_test(self) -> Check:
+        shared = ("name", "files", "design", "parameters", "pass_", "fail", "top", "simulator", "plusargs")
+        return Simulate(**{name: getattr(self, name) for name in shared}) if self.files else self
 
     @property
     def has_bugs(self) -> bool:

@@ -1,5 +1,6 @@
 """The checks that lint, simulate or run a command."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -103,6 +104,10 @@ class Command(Check, frozen=True, kw_only=True):
     @property
     def command(self) -> str:
         return self.run
+
+    def with_links(self, links: Callable[[], dict[str, str]]) -> Self:
+        """A pack holds each file under one name, and a command may reach it through any link."""
+        return structs.replace(self, links=links())
 
     def has_metric(self, metric: str) -> bool:
         return metric in self.measure
