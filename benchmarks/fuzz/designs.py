@@ -206,7 +206,9 @@ class Generator:
             f"{self.clocked('o', self.statement('o', '<=', 1, [*local, 'o']))}\nendmodule"
         )
         values = f".W({either(5, 4)}), .K({self.constant()})"
-        return f"wire [4:0] {name}; {module} #({values}) {name}u(.i({self.expression(1)}), .o({name}), .*);"
+        # Icarus does not widen a connection's operands to the port, as the standard and Verilator do. The zero does it.
+        connection = f"5'sd0 | {self.expression(1)}"
+        return f"wire [4:0] {name}; {module} #({values}) {name}u(.i({connection}), .o({name}), .*);"
 
     def structure(self, name):
         package = f"{self.top}_{name}p"

@@ -6,7 +6,8 @@ from benchmarks.fuzz.__main__ import run_trial
 from gatewright.formal import Equivalence, compare
 from gatewright.hdl import Design, Source, seal
 from gatewright.hdl.modelling.stale_reads import stale_read
-from gatewright.netlist import Unmodelled, netlist
+from gatewright.netlist import Unmodelled, netlist, simulate
+from gatewright.sim import Waves
 
 PORTS = "input clk, rst, en, input [3:0] a, b, output logic [3:0] q"
 
@@ -75,6 +76,8 @@ def test_ordinary_rtl_is_admitted(body):
         "assign q = int'(u);",
         "function automatic [3:0] f(input bit [3:0] v); f = v; endfunction assign q = f(u);",
         "byte t; always @* begin t = u; q = t; t = 0; end",
+        "sub s(u, q); endmodule module sub(input bit [3:0] i, output [3:0] o); assign o = i; endmodule",
+        "sub s(u, q); endmodule module sub(input int i, output [3:0] o); assign o = i; endmodule",
     ],
 )
 def test_a_two_state_value_is_zero_and_not_dont_care(body):
@@ -82,6 +85,31 @@ def test_a_two_state_value_is_zero_and_not_dont_care(body):
     reference = module(unknown + body, ports)
     assert compare(reference, module("assign q = 1;", ports)).verdict == Equivalence.DIFFERENT
     assert compare(reference, module("assign q = a != 16'hcafe;", ports)).verdict == Equivalence.EQUIVALENT
+
+
+@pytest.mark.parametrize("gate", ["buf (w[0], t[0]);", "buf (w[1], w[0], t[0]);", "buf g[1:0] (w, t);"])
+def test_a_buffer_turns_z_into_x(gate):
+    ports = "input [15:0] a, output [1:0] q"
+    body = f"wire [1:0] w, t = a == 16'hcafe ? 'z : a[1:0]; {gate} assign q = {{w[0] === 1'bx, w[0] === 1'b1}};"
+    found = compare(module("assign q = {a == 16'hcafe, a[0]};", ports), module(body, ports))
+    assert found.verdict == Equivalence.EQUIVALENT, found.reason
+
+
+@pytest.mark.parametrize("port, copy", [("input w", "buf (c, r);"), ("input bit w", "assign c = r;")])
+def test_a_copy_of_a_register_that_has_not_changed_wakes_no_block(port, copy):
+    ports = "input clk, input [15:0] a, output q"
+    register = "reg r; always @(posedge clk) if (a == 16'hcafe) r <= 1;"
+    sub = f"module sub({port}, output reg woken); always @(w) woken = w === w; endmodule"
+    body = f"{register} wire c, woken; {copy} sub s(c, woken); assign q = woken === 1'b1; endmodule {sub}"
+    found = compare(module(f"{register} assign q = r === 1'b1;", ports), module(body, ports))
+    assert found.verdict == Equivalence.EQUIVALENT, found.reason
+
+
+def test_a_connection_is_evaluated_at_the_width_of_its_port():
+    ports = "input [3:0] a, b, output [4:0] q"
+    body = "sub s(a + b, q); endmodule module sub(input [4:0] i, output [4:0] o); assign o = i; endmodule"
+    waves = Waves({"a": ["1101"], "b": ["0110"]})
+    assert list(simulate(netlist(module(body, ports)), waves).outputs["q"]) == ["10011"]
 
 
 def test_a_product_of_x_is_x_in_its_top_bits_too():

@@ -167,15 +167,16 @@ class Lowering:
             bits = [(name, bit) for name in wakers for bit in self._module.wires.get(name, [ANY])]
             self._awake[wakers] = TRUE
             if all(self._is_flop(bit) for _, bit in bits):
-                starts = self._module.starts
-                asleep = [
-                    starts.get(bit, UNKNOWN) if name in self._reading.initialised else UNKNOWN for name, bit in bits
-                ]
+                asleep = [self._at_power_up(name, bit) for name, bit in bits]
                 same = map(self._words.same, self.word([bit for _, bit in bits]), self.word(asleep))
                 seen = self._awake_flag(wakers)
                 awake = self._awake[wakers] = self._logic.either(seen, self._logic.every(same) ^ 1)
                 self.storage[-seen] = Storage((seen, FALSE, FALSE), (awake, FALSE, FALSE))
         return self._awake[wakers]
+
+    def _at_power_up(self, name: str, bit: int) -> int:
+        default = ZERO if self._reading.variables.get(name) else UNKNOWN
+        return self._module.starts.get(bit, default) if name in self._reading.initialised else UNKNOWN
 
     def _awake_flag(self, wakers: tuple[str, ...]) -> int:
         return self._logic.variable()
@@ -184,6 +185,8 @@ class Lowering:
         match self._drivers.get(bit):
             case [int(source)] if depth < 100:
                 return self._is_flop(source, depth + 1)
+            case [(Cell(kind="$or") as cell, index)] if depth < 100 and set(cell.pins["B"]) == {ZERO}:  # a `buf` gate
+                return all(self._is_flop(source, depth + 1) for source in cell.pins["A"][index : index + 1])
             case [(Cell(kind="$dff"), _)]:
                 return True
         return False

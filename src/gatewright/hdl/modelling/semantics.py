@@ -109,8 +109,9 @@ class Variable(Struct, frozen=True):
 
 
 def variables(design: Design) -> list[Variable]:
-    """The variables of the top module and of everything below it."""
-    symbols = nodes(elaborate(design).tops[0].body, _Symbol.Variable)
+    """The variables in and below the top module. Two-state inputs count, though slang makes them nets."""
+    body = elaborate(design).tops[0].body
+    symbols = [*nodes(body, _Symbol.Variable), *(net for net in nodes(body, _Symbol.Net) if not net.type.isFourState)]
     return [Variable(wire_name(symbol), not symbol.type.isFourState, bool(symbol.initializer)) for symbol in symbols]
 
 

@@ -1,4 +1,4 @@
-"""Where X must stop or spread. Yosys lets it into two-state types, and folds it out of some operations."""
+"""Where X must stop or spread. Yosys lets it into two-state types, folds it out of operations, and buffers Z as Z."""
 
 from collections import defaultdict
 
@@ -50,6 +50,7 @@ class _Sites:
         self._counters: set[Node] = set()
         handlers = {
             ast.SymbolKind.Instance: self._instance,
+            ast.SymbolKind.PrimitiveInstance: self._gate,
             _Expression.Assignment: self._assignment,
             _Expression.Conversion: self._conversion,
             _Expression.BinaryOp: self._operation,
@@ -70,6 +71,12 @@ class _Sites:
             value = value.right if value is not None and value.kind == _Expression.Assignment else value
             if value is not None and value.kind == _Expression.Conversion and value.isImplicit:
                 self._settled[value.kind].add(value)
+
+    def _gate(self, gate: Node) -> None:
+        """A `buf` turns Z into X, as an OR does. Yosys makes it a plain connection."""
+        if gate.primitiveType.name == "buf":
+            terminal = gate.syntax.connections[len(gate.syntax.connections) - 1]
+            self.wrappers[self.rewriter.span(terminal)] = "((", " ) | 1'b0)"
 
     def _assignment(self, assignment: Node) -> None:
         left, right = assignment.left, assignment.right
