@@ -73,7 +73,8 @@ def test_what_is_too_large_is_refused_by_its_limit(source, reason):
 
 def test_a_check_ends_at_its_timeout_while_it_builds_a_netlist(project):
     harness = "---\nedit: m.v\nchecks:\n  - equivalent: golden.v\n    timeout: 100ms\n---\n"
-    files = {"m.v": MEMORY.format(msb=11, value="~(~d)"), "golden.v": MEMORY.format(msb=11, value="d")}
+    product = "module m(input [899:0] a, b, output [1799:0] y); assign y = {}; endmodule"
+    files = {"m.v": product.format("a * b"), "golden.v": product.format("(a - 1) * b + b")}
     (finding,) = gatewright.check(project({"harness.md": harness, **files})).checks
     assert (finding.verdict, finding.timed_out) == ("unknown", True)
 
