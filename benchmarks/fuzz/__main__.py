@@ -8,7 +8,6 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.cpu import cpu_seconds
 
 from . import equivalence, parts, properties
 from .trial import Trial
@@ -26,6 +25,9 @@ def run_trial(kind, seed, number, verilator):
 
 
 def main():
+    # Importing it makes this process adopt the sandboxes' orphans, which it must then collect. The tests do not.
+    from benchmarks.cpu import cpu_seconds
+
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fuzz", description=__doc__)
     parser.add_argument("--seconds", type=float, default=60, help="start no trial after this long")
     parser.add_argument("--seed", type=int, default=0)
@@ -48,6 +50,7 @@ def main():
                     (folder / name).write_text(text)
                 print(f"{folder}: {trial.fault}", flush=True)
         number += 1
+        cpu_seconds()
     for (kind, outcome), count in sorted(outcomes.items()):
         print(f"{kind}, {outcome}: {count:,}")
     print(
