@@ -8,7 +8,6 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-
 from . import equivalence, parts, properties
 from .trial import Trial
 

@@ -110,7 +110,10 @@ class Variants:
         )
         if direct and isinstance(circuit := self.circuit(waves.clocks), Circuit):
             settings = [{SELECT: sum(1 << number for number in choice)} for choice in direct]
-            found.update(zip(direct, in_lanes(circuit, waves, settings), strict=True))
+            if _fits(circuit, waves):
+                found.update(zip(direct, in_lanes(circuit, waves, settings), strict=True))
+            else:
+                found |= dict.fromkeys(direct, from_steps((1 << len(waves)) - 1))
         if indirect:
             numbers: dict[Edit, int] = {}
             renamed = [
@@ -154,6 +157,12 @@ class Variants:
     def _forget(self, numbers: Iterable[int]) -> None:
         for number in numbers:
             del self._guards[number]
+
+
+def _fits(circuit: Circuit, waves: Waves) -> bool:
+    """False if an earlier edit has changed the width of an input."""
+    columns = waves.inputs
+    return all(len(columns[name][0]) == len(word) for name, word in circuit.inputs.items() if columns.get(name))
 
 
 def _by_lane(circuit: Circuit, waves: Waves, settings: Sequence[Setting]) -> list[int]:
