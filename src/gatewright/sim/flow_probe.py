@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from msgspec import Struct, structs
 
 from .. import hdl
-from ..hdl import Design, Interface, Source, escaped
+from ..hdl import Design, Interface, Source, escaped, with_member
 from ..hdl.parameter_values import number_values
-from ..hdl.rewriter import with_member
 from .building import PROBE
 from .portlog import columns, print_ports
 from .races import first_difference, in_true_order
