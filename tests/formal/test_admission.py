@@ -22,7 +22,6 @@ def function(body, declarations="reg [3:0] t; integer i;"):
 
 
 REFUSED = {
-    "assign q = a inside {[0:15]};": "a range that holds every value",
     "assign q = a + $time;": "`$time`",
     "wand [3:0] w; assign w = a; assign w = b; assign q = w;": "a `wand` net",
     "real r; always @* begin r = a; q = r; end": "`r`, which is not made of",
@@ -103,6 +102,29 @@ def test_a_copy_of_a_register_that_has_not_changed_wakes_no_block(port, copy):
     body = f"{register} wire c, woken; {copy} sub s(c, woken); assign q = woken === 1'b1; endmodule {sub}"
     found = compare(module(f"{register} assign q = r === 1'b1;", ports), module(body, ports))
     assert found.verdict == Equivalence.EQUIVALENT, found.reason
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "assign q = u inside {[0:15]};",
+        "assign q = {1'b0, u} inside {[0:16]};",
+        "assign q = !(u inside {[16:20]});",
+        "logic [4:0] t; always_comb begin t = u; case (t) inside [0:15]: q = 1; default: q = 0; endcase end",
+    ],
+)
+def test_x_is_in_no_range(test):
+    ports = "input [15:0] a, output logic q"
+    candidate = module(f"wire [3:0] u = a == 16'hcafe ? 'x : a[3:0]; {test}", ports)
+    assert compare(module("assign q = 1;", ports), candidate).verdict == Equivalence.DIFFERENT
+    reference = module("assign q = a == 16'hcafe ? 1'bx : 1'b1;", ports)
+    assert compare(reference, candidate).verdict == Equivalence.EQUIVALENT
+
+
+def test_a_variable_that_keeps_its_first_value_wakes_no_block():
+    ports = "input [15:0] a, output q"
+    body = "reg w = 0, t; always @(w) t = w; assign q = a == 16'hcafe && t;"
+    assert compare(module("assign q = 0;", ports), module(body, ports)).verdict == Equivalence.DIFFERENT
 
 
 def test_a_connection_is_evaluated_at_the_width_of_its_port():

@@ -42,10 +42,22 @@ def test_each_failure_is_named_and_has_its_waveform(project):
         (UNGUARDED, "iff (rst)", "iff (rst || n > 5)", "removed or changed"),
         (UNGUARDED, "if (armed)", "if (armed && n < 6)", "removed or changed"),
         (UNGUARDED, "assert property (bounded);", "if (0) assert property (bounded);", "removed or changed"),
-        (WRAPS, "armed = warm", "armed = warm && n < 6", "depends on `FORMAL`"),
+        (UNGUARDED, "armed = warm", "armed = warm && n < 6", "`armed` feeds an assertion"),
+        (UNGUARDED, "warm <= 1", "warm <= 0", "`warm` feeds an assertion"),
+        (WRAPS, "endproperty", "endproperty wire spare;", "depends on `FORMAL`"),
         (WRAPS, "n == 6", "n == `ifdef FORMAL 5 `else 6 `endif", "depends on `FORMAL`"),
     ],
-    ids=["parameter", "property", "default", "guard", "generate", "helper", "another design"],
+    ids=[
+        "parameter",
+        "property",
+        "default",
+        "guard",
+        "generate",
+        "helper",
+        "its register",
+        "formal code",
+        "another design",
+    ],
 )
 def test_an_edit_does_not_escape_an_assertion(project, start, old, new, said):
     agent = Scripted({"wraps.sv": start.replace(old, new)}, {"wraps.sv": start.replace("n == 6", "n == 5")})

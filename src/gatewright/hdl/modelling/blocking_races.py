@@ -10,8 +10,8 @@ from ..parsing import Node, contains, nodes
 from .semantics import execution_order
 
 _Expression, _Symbol = ast.ExpressionKind, ast.SymbolKind
-_Key = tuple[str, int]
-_FanOut = dict[_Key, set[_Key]]
+Key = tuple[str, int]
+_FanOut = dict[Key, set[Key]]
 """For each signal, its combinational fan-out."""
 
 
@@ -21,7 +21,7 @@ def racing_reads(body: Node) -> Iterator[tuple[Node, str]]:
     clocked = [(Access(block.body), event_list(block)) for block in blocks if is_clocked(block)]
     if not any(access.blocking for access, _ in clocked):
         return
-    wires, sources = _wiring(body)
+    wires, sources = wiring(body)
     logic = combinational_flow(body)
     for writer, edges in clocked:
         for key, names in writer.blocking.items():
@@ -38,7 +38,7 @@ def racing_reads(body: Node) -> Iterator[tuple[Node, str]]:
 
 def combinational_flow(body: Node) -> _FanOut:
     """The flow through wires and through the blocks that have no clock."""
-    flow, _ = _wiring(body)
+    flow, _ = wiring(body)
     for block in live_nodes(body, _Symbol.ProceduralBlock):
         if block.procedureKind.name not in ("Initial", "Final") and not is_clocked(block):
             Access(block.body).add_to(flow)
@@ -50,10 +50,10 @@ class Access:
 
     def __init__(self, root: Node) -> None:
         self._root = root
-        self.reads: dict[_Key, list[Node]] = defaultdict(list)
-        self.blocking: dict[_Key, list[Node]] = defaultdict(list)
-        self.writes: set[_Key] = set()
-        self._temporaries: set[_Key] = set()
+        self.reads: dict[Key, list[Node]] = defaultdict(list)
+        self.blocking: dict[Key, list[Node]] = defaultdict(list)
+        self.writes: set[Key] = set()
+        self._temporaries: set[Key] = set()
         self._add(root)
         routines = _called(root)
         for routine in routines:  # the list grows
@@ -73,7 +73,7 @@ class Access:
         unread = set()
         for left, assignment in assignments:
             for name in outer(assigned_names(left, NAMES) or nodes(left, *NAMES)):
-                key = _key(signal_of(name))
+                key = signal_key(signal_of(name))
                 self.writes.add(key)
                 if not (assignment and assignment.isNonBlocking):
                     self.blocking[key].append(name)
@@ -83,7 +83,7 @@ class Access:
                     unread.add(name.sourceRange.start)
         for name in outer(nodes(root, *NAMES)):
             if name.sourceRange.start not in unread:
-                self.reads[_key(signal_of(name))].append(name)
+                self.reads[signal_key(signal_of(name))].append(name)
 
     def add_to(self, flow: _FanOut) -> None:
         for key in self.reads:
@@ -103,7 +103,7 @@ class Access:
         return any(may_precede(end or start.offset, at) for start, end in zip(starts, ends, strict=True))
 
 
-def _key(symbol: Node) -> _Key:
+def signal_key(symbol: Node) -> Key:
     return symbol.hierarchicalPath, symbol.location.offset
 
 
@@ -111,19 +111,19 @@ def _called(root: Node) -> list[Node]:
     return [*dict.fromkeys(call.subroutine for call in nodes(root, _Expression.Call) if not call.isSystemCall)]
 
 
-def _wiring(body: Node) -> tuple[_FanOut, dict[_Key, _Key]]:
+def wiring(body: Node) -> tuple[_FanOut, dict[Key, Key]]:
     """The flow through ports, gates and continuous assignments, and the signal that each input port is a name for."""
     flow: _FanOut = defaultdict(set)
     sources = {}
 
-    def join(reads: Iterable[_Key], writes: set[_Key]) -> None:
+    def join(reads: Iterable[Key], writes: set[Key]) -> None:
         for key in reads:
             flow[key] |= writes
 
     for assign in live_nodes(body, _Symbol.ContinuousAssign):
         Access(assign.assignment).add_to(flow)
     for net in (net for net in live_nodes(body, _Symbol.Net) if net.initializer):
-        join(Access(net.initializer).reads, {_key(net)})
+        join(Access(net.initializer).reads, {signal_key(net)})
     for gate in live_nodes(body, _Symbol.PrimitiveInstance):
         pins = [Access(pin) for pin in gate.portConnections]
         join((key for pin in pins for key in pin.reads), {key for pin in pins for key in pin.writes})
@@ -131,17 +131,17 @@ def _wiring(body: Node) -> tuple[_FanOut, dict[_Key, _Key]]:
         if link.expression is None or link.port.kind == _Symbol.InterfacePort:
             continue
         outside, ports = Access(link.expression), getattr(link.port, "ports", [link.port])
-        inside = {_key(port.internalSymbol) for port in ports if port.internalSymbol}
+        inside = {signal_key(port.internalSymbol) for port in ports if port.internalSymbol}
         inside |= {key for port in ports if port.internalExpr for key in Access(port.internalExpr).reads}
         join(inside, outside.writes)
         if link.port.direction.name != "Out":
             join([*outside.reads, *outside.writes], inside)
         if link.expression.kind in NAMES and len(inside) == 1:
-            sources[min(inside)] = _key(signal_of(link.expression))
+            sources[min(inside)] = signal_key(signal_of(link.expression))
     return flow, sources
 
 
-def reached(flow: Mapping[_Key, set[_Key]], *starts: _Key) -> set[_Key]:
+def reached(flow: Mapping[Key, set[Key]], *starts: Key) -> set[Key]:
     found, pending = set(starts), list(starts)
     while pending:
         new = flow.get(pending.pop(), set()) - found
@@ -150,15 +150,15 @@ def reached(flow: Mapping[_Key, set[_Key]], *starts: _Key) -> set[_Key]:
     return found
 
 
-def _are_opposite(first: list[Node], second: list[Node], sources: Mapping[_Key, _Key]) -> bool:
+def _are_opposite(first: list[Node], second: list[Node], sources: Mapping[Key, Key]) -> bool:
     """Whether two event lists are the two edges of one signal. Any other two can fire in the same step."""
 
-    def origin(key: _Key) -> _Key:
+    def origin(key: Key) -> Key:
         return origin(sources[key]) if key in sources else key
 
     events = [*first, *second]
     return (
         sorted(event.edge.name for event in events) == ["NegEdge", "PosEdge"]
         and all(event.expr.kind in NAMES for event in events)
-        and len({origin(_key(signal_of(event.expr))) for event in events}) == 1
+        and len({origin(signal_key(signal_of(event.expr))) for event in events}) == 1
     )

@@ -24,7 +24,8 @@ _ORDERS = {
 def with_guarded_order_tests(design: Design) -> Design:
     """A sealed design in which each test that Yosys may fold first asks whether an operand is X. Lines are kept."""
     rewriter, guards = Rewriter(design), {}
-    for test in _OrderTests(design).foldable():
+    tests = _OrderTests(design)
+    for test in tests.foldable():
         if Access(test).writes:
             raise unmodelled(design, test.sourceRange.start, "a side effect in this comparison")
         operands = (test.left, test.right)
@@ -32,6 +33,10 @@ def with_guarded_order_tests(design: Design) -> Design:
         # A difference gives computed operands the width that they have in the test.
         probe = f"{{{left}, {right}}}" if all(map(_is_sized_name, operands)) else f"({left} - {right})"
         guards[rewriter.span(test)] = f"((^{probe}) === 1'bx ? 1'bx : ("
+    for subject, bound in tests.bounds:  # a bound that is X with its subject is no constant, so nothing is folded
+        if Access(subject).writes:
+            raise unmodelled(design, subject.sourceRange.start, "a side effect in this comparison")
+        guards[rewriter.span(bound)] = f"((^({' '.join(rewriter.text(subject).split())} )) === 1'bx ? 1'sbx : ("
     for path, _, end in guards:
         rewriter.put(path, end, end, "))")
     for (path, start, _), guard in guards.items():  # the outer ones come first
@@ -41,7 +46,9 @@ def with_guarded_order_tests(design: Design) -> Design:
 
 class _OrderTests:
     def __init__(self, design: Design) -> None:
-        self._design, self._constant = design, evaluator(design)
+        self._constant = evaluator(design)
+        self.bounds: list[tuple[Node, Node]] = []
+        """The subject and the bound of each half of an `inside` range that Yosys may fold."""
         self._tests: list[tuple[Node, set[Node]]] = []
         self._temporaries: set[Node] = set()
         """What the current block sets with `=`. Yosys follows constants through these."""
@@ -58,7 +65,7 @@ class _OrderTests:
         walk(design, handlers)
 
     def foldable(self) -> list[Node]:
-        return [test for test, temporaries in self._tests if self._may_be_folded(test, temporaries)]
+        return [test for test, own in self._tests if self._may_be_folded(test.op.name, (test.left, test.right), own)]
 
     def _process(self, block: Node) -> None:
         assignments = (node for node in nodes(block.body, _Expression.Assignment) if not node.isNonBlocking)
@@ -69,19 +76,23 @@ class _OrderTests:
         return SKIP if is_evaluated or (call.isSystemCall and call.type.isVoid) else None
 
     def _operation(self, test: Node) -> None:
-        if test.op.name in _ORDERS and test.left.type.isIntegral and test not in self._loop_ends:
-            self._tests.append((test, self._temporaries))
+        if test.op.name in _ORDERS and test.left.type.isIntegral:
+            signals = (name for name in self._variables(test) if not _is_temporary(name.symbol, self._temporaries))
+            if test not in self._loop_ends or any(signals):
+                self._tests.append((test, self._temporaries))
 
-    def _may_be_folded(self, test: Node, temporaries: set[Node]) -> bool:
-        operands = (test.left, test.right)
-        names = [name for name in nodes(test, *NAMES) if self._constant(name) is None]
+    def _variables(self, *expressions: Node) -> list[Node]:
+        return [name for part in expressions for name in nodes(part, *NAMES) if self._constant(name) is None]
+
+    def _may_be_folded(self, order: str, operands: tuple[Node, Node], temporaries: set[Node]) -> bool:
+        names = self._variables(*operands)
         if not any(name.type.isFourState for name in names):
             return False
-        if any(name.symbol in temporaries or _is_local(name.symbol) for name in names):
+        if any(_is_temporary(name.symbol, temporaries) for name in names):
             return True
         if any(self._constant(operand) is None and not _is_sized_name(operand) for operand in operands):
             return True  # some of its bits may be constant
-        return len(self._results(test.op.name, *operands)) == 1
+        return len(self._results(order, *operands)) == 1
 
     def _results(self, order: str, left: Node, right: Node) -> set[bool]:
         return {_ORDERS[order](first, second) for first in self._extremes(left) for second in self._extremes(right)}
@@ -95,21 +106,17 @@ class _OrderTests:
         return (-count // 2, count // 2 - 1) if inner.isSigned and operand.type.isSigned else (0, count - 1)
 
     def _ranges(self, subject: Node, items: list[Node]) -> None:
-        """A range is two order tests. While one is open and the other is not false, an X gets through."""
-        if not unconverted(subject).type.isFourState or self._constant(subject) is not None:
-            return
+        """A range is two order tests."""
         for item in (item for item in items if item.kind == _Expression.ValueRange):
-            low, high = (
-                self._results(order, subject, bound) if bound.type.isIntegral else {True}
-                for order, bound in (("GreaterThanEqual", item.left), ("LessThanEqual", item.right))
-            )
-            if {False} in (low, high) or low == high == {True}:
-                raise unmodelled(self._design, item.sourceRange.start, "a range that holds every value, or none")
+            for order, bound in (("GreaterThanEqual", item.left), ("LessThanEqual", item.right)):
+                if bound.type.isIntegral and self._may_be_folded(order, (subject, bound), self._temporaries):
+                    self.bounds.append((subject, bound))
 
 
-def _is_local(symbol: Node) -> bool:
-    """Whether it is declared in a routine or a block."""
-    return bool(symbol.kind in (_Symbol.FormalArgument, _Symbol.Iterator) or symbol.parentScope.isProceduralContext)
+def _is_temporary(symbol: Node, temporaries: set[Node]) -> bool:
+    """Whether the current block sets it with `=`, or it is declared in a routine or a block."""
+    is_local = symbol.kind in (_Symbol.FormalArgument, _Symbol.Iterator) or symbol.parentScope.isProceduralContext
+    return bool(is_local or symbol in temporaries)
 
 
 def _is_sized_name(operand: Node) -> bool:

@@ -10,7 +10,7 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ..assertions import ASSERTIONS, has_side_effects
 from ..design import Design
-from ..hierarchy import is_level_sensitive, targets
+from ..hierarchy import NAMES, is_level_sensitive, signal_of, targets
 from ..parsing import Node, elaborate, nodes, parse
 from ..rewriter import Replacement, Rewriter, replaced
 from ..sealing import RESERVED
@@ -120,13 +120,24 @@ def sensitivity_lists(design: Design, constants: Collection[str]) -> dict[str, t
 
     A simulator does not run the block until one of them changes.
     """
-    found = defaultdict(list)
-    for block in nodes(elaborate(design).tops[0].body, _Symbol.ProceduralBlock):
+    found, body = defaultdict(list), elaborate(design).tops[0].body
+    fixed = _never_assigned(body)
+    for block in nodes(body, _Symbol.ProceduralBlock):
         if is_level_sensitive(block):
-            triggers = inputs_of(block.body, constants)
+            triggers = tuple(wire for wire in inputs_of(block.body, constants) if wire not in fixed)
             for wire in _set_by(block.body):
                 found[wire].append(triggers)
     return {wire: triggers[0] for wire, triggers in found.items() if len(triggers) == 1}
+
+
+def _never_assigned(body: Node) -> set[str]:
+    """The variables that keep the value of their declarations, and so wake no block."""
+    declared = {wire_name(variable) for variable in nodes(body, _Symbol.Variable) if variable.initializer}
+    if not declared:
+        return declared
+    written = [assignment.left for assignment in nodes(body, _Expression.Assignment)]
+    written += [unary.operand for unary in nodes(body, _Expression.UnaryOp) if "crement" in unary.op.name]
+    return declared - {wire_name(signal_of(name)) for left in written for name in nodes(left, *NAMES)}
 
 
 def _span(node: Node) -> _Span:

@@ -15,14 +15,15 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from ..assertions import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS, empty_stand_in
 from ..design import Design
-from ..hierarchy import NAMES, event_list, is_clocked, live_nodes, signal_of
+from ..hierarchy import NAMES, is_clocked, live_nodes, signal_of
 from ..modelling.blocking_races import Access
-from ..parsing import Node, contains, elaborate, nodes
+from ..parsing import Node, elaborate, nodes
 from ..rewriter import Rewriter
 from ..sealing import RESERVED
 from . import terms
 from .assertion_inventory import refuse_misplaced, uninstantiated
 from .concurrent import concurrent
+from .contexts import context, leading_to, text_of
 from .idioms import DEFAULT_DISABLE, with_idioms_declared
 from .refusals import UnsupportedError, unsupported
 from .sampled_values import SampledValues, set_in
@@ -31,7 +32,6 @@ from .undriven import FreeSignal, free_signals
 
 _Statement = ast.StatementKind
 _CHECKS = (_Statement.ConcurrentAssertion, _Statement.ImmediateAssertion)
-_CHOICES = (_Statement.Conditional, _Statement.Case)
 _PLACEHOLDER = re.compile(rb"\0(\d+)\0")
 """Stands for the check of the immediate assertion with this number."""
 _CHECKERS = (Kind.CheckerDeclaration, Kind.CheckerInstantiation)
@@ -187,7 +187,7 @@ class Specification:
         return {branch.sourceRange.start for branch in branches}
 
     def _text(self, node: Node) -> str:
-        return " ".join(self._source.text(node).split())
+        return text_of(self._source, node)
 
     def _visit(self, block: Node, statement: Node) -> None:
         syntax, kind = statement.syntax, statement.assertionKind.name
@@ -213,29 +213,12 @@ class Specification:
         read: list[terms.Term] = [*entry.instances[-1:]]
         if entry.timing:
             unstable = set_in(block)
-            names = (name for node in _leading_to(block, statement) for name in nodes(node, *NAMES))
+            names = (name for node in leading_to(block, statement) for name in nodes(node, *NAMES))
             symbols = (signal_of(name) for name in names if name.symbol not in unstable)
             read = [reader.values.signal(symbol) for symbol in symbols if _is_vector(symbol)]
         entry.signals |= {part: None for part in terms.parts(*read) if isinstance(part, terms.Signal)}
-        meaning = (block.hierarchicalPath, assertion.text, *self._context(block, statement))
+        meaning = (block.hierarchicalPath, assertion.text, *context(self._source, block, statement))
         entry.meanings.add((*meaning, *reader.values.dependencies, *_ranges(entry.instances[-1:])))
-
-    def _context(self, block: Node, statement: Node) -> Iterator[str]:
-        """The events and conditions that lead to a statement, and the parameters, functions and `let`s in them."""
-        yield block.procedureKind.name.replace("FF", "")
-        yield from (f"{event.edge.name} {self._text(event.expr)}" for event in event_list(block))
-        start = statement.syntax.sourceRange.start
-        for outer in nodes(block.syntax, Kind.ElseClause):
-            yield from ["else"] if contains(outer, start) else []
-        for expression in _leading_to(block, statement):
-            yield self._text(expression)
-            for node in nodes(expression, *NAMES, ast.ExpressionKind.Call, ast.ExpressionKind.AssertionInstance):
-                if node.kind == ast.ExpressionKind.AssertionInstance:
-                    yield self._text(node.symbol.syntax)
-                elif node.kind == ast.ExpressionKind.Call:
-                    yield "" if node.isSystemCall else self._text(node.subroutine.syntax)
-                elif node.symbol.kind == ast.SymbolKind.Parameter:
-                    yield f"{node.symbol.name} = {node.symbol.value}"
 
 
 @functools.lru_cache(maxsize=8)
@@ -244,26 +227,6 @@ def specification_of(design: Design) -> Specification:
 
 
 atexit.register(specification_of.cache_clear)
-
-
-def _leading_to(block: Node, statement: Node) -> list[Node]:
-    """A statement, and the conditions of the statements around it."""
-    start, found = statement.syntax.sourceRange.start, [statement]
-    for outer in nodes(block.body, *_CHOICES, _Statement.ForLoop):
-        if outer.syntax and contains(outer.syntax, start):
-            if outer.kind == _Statement.ForLoop:
-                found += [
-                    *outer.initializers,
-                    *(own.initializer for own in outer.loopVars),
-                    outer.stopExpr,
-                    *outer.steps,
-                ]
-            elif outer.kind == _Statement.Conditional:
-                found += [condition.expr for condition in outer.conditions]
-            else:
-                items = [item for item in outer.items if item.stmt.sourceRange.start.offset <= start.offset]
-                found += [outer.expr, *(test for item in items for test in item.expressions)]
-    return [node for node in found if node]
 
 
 def _is_vector(symbol: Node) -> bool:

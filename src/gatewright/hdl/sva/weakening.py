@@ -7,6 +7,7 @@ from ..assertions import ASSERTIONS, without_assertions
 from ..design import Design
 from ..expansion import expand
 from ..parsing import nodes, parse, syntax_errors
+from .helper_logic import changed_helper
 from .specification import Role, Specification, Statement
 
 
@@ -18,7 +19,8 @@ def weakening(
 ) -> str:
     """What was weakened, or nothing. `start` is a design with FORMAL defined, if its assertions could not be read.
 
-    An assertion keeps its text, and in each instance its clock, conditions, declarations and parameter values.
+    An assertion keeps its text, and in each instance its clock, conditions, declarations and parameter values. So does
+    the helper logic of one that stands in the design.
     """
     if isinstance(start, Design):
         written, kept = _written(start), {_dense(own.assertion.text) for own in now.statements}
@@ -40,6 +42,11 @@ def weakening(
     if lost:
         what = "or its instance, clock, condition, declarations or parameters were"
         return f"This assertion was removed or changed, {what}. Put it back.\n    {lost[0][:300]}"
+    if isinstance(start, Specification):
+        inline = [own for own in start.statements if is_editable(path := own.assertion.path) and not is_agents(path)]
+        asserted = {signal.path for own in inline for signal in own.signals}
+        if helper := asserted and changed_helper(start.design, now.design, asserted):
+            return f"`{helper}` feeds an assertion and no output, so it is part of that assertion. Put it back."
     return ""
 
 
