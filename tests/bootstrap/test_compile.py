@@ -167,11 +167,13 @@ def test_the_pack_is_hashed_and_round_trips(project):
         ("edit: rtl/counter.sv\nchecks: [simulate: tb/model.sv]", "the testbench does not instantiate `counter`"),
         ("edit: harness.md", "cannot be edited"),
         ("sources: bad.f", 'bad.f:2: there is no file "rtl/nope.sv"'),
+        ("sources: empty.f", 'harness.md:2: "empty.f" lists no file.'),
         ("top: model\nprivate: tb/tb.sv", "the harness has no checks"),
     ],
 )
 def test_a_mistake_is_named_before_anything_runs(project, keys, message):
-    harness = project(counter_project() | {"harness.md": f"---\n{keys}\n---\n", "bad.f": "\nrtl/nope.sv\n"})
+    lists = {"bad.f": "\nrtl/nope.sv\n", "empty.f": ""}
+    harness = project(counter_project() | lists | {"harness.md": f"---\n{keys}\n---\n"})
     with pytest.raises(gatewright.InputError) as raised:
         gatewright.run(harness)
     assert message in str(raised.value)

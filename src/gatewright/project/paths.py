@@ -153,9 +153,11 @@ class Project:
         return found
 
     def missing(self, name: str) -> InputError:
-        """The error for a name that matches no file."""
+        """The error for a name that stands for no file."""
         if is_glob(self.pattern(name)):
             return self.error(name, f'no file matches "{name}". Paths are relative to the harness.')
+        if self.exists(self.pattern(name)):
+            return self.error(name, f'"{name}" lists no file.')
         return self.error(name, f'there is no file "{name}".{self.hint(name)}')
 
     def hint(self, name: str) -> str:
