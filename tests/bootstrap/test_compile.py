@@ -167,7 +167,7 @@ def test_the_pack_is_hashed_and_round_trips(project):
         ("edit: rtl/counter.sv\nchecks: [simulate: tb/model.sv]", "the testbench does not instantiate `counter`"),
         ("edit: harness.md", "cannot be edited"),
         ("sources: bad.f", 'bad.f:2: there is no file "rtl/nope.sv"'),
-        ("sources: empty.f", 'harness.md:2: "empty.f" lists no file.'),
+        ("edit: empty.f", 'harness.md:2: "empty.f" lists no file.'),
         ("top: model\nprivate: tb/tb.sv", "the harness has no checks"),
     ],
 )

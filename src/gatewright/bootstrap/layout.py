@@ -126,6 +126,8 @@ class Layout:
             raise self._harness.error(name, f'"{name}" cannot be edited: it is the harness, or outside the project.')
         found = self._collector.expand(name, required=False)
         if not found and not is_glob(pattern):
+            if self._project.exists(pattern):
+                raise self._project.missing(name)
             for path in self._project.paths:
                 if path.lower() == pattern.lower():
                     raise self._harness.error(
