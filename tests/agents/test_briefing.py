@@ -44,3 +44,16 @@ def test_handshakes_are_explained_only_where_there_is_a_ready(project, goal, app
     files = counter_project()
     pack = gatewright.compile_harness(project(files | {"harness.md": files["harness.md"] + goal}))
     assert ("handshakes" in [skill.name for skill in relevant(pack)]) == applies
+
+
+@pytest.mark.parametrize("goal", ["", "Give `wired` a port from `spare3`."])
+def test_a_large_project_is_mapped_from_its_top_whose_wiring_is_shown_only_if_named(project, goal):
+    files = {f"rtl/spare{number}.sv": f"module spare{number};\n{'// unused' * 300}\nendmodule" for number in range(12)}
+    files["rtl/wired.sv"] = "module wired(input clk, rst, en, output [3:0] q); counter inner(.*); endmodule"
+    files |= {"rtl/logic.sv": BROKEN, "t.csv": "rst,en,q\n1,0,x\n0,0,1"}
+    files["harness.md"] = f"---\ntop: wired\nedit: rtl/*.sv\nchecks: [vectors: t.csv]\n---\nMend it. {goal}"
+    with ModelServer(Say(calls=[("conflict", {"reason": "Enough."})])) as server:
+        gatewright.run(project(files), agent="model", model="m", base_url=server.url)
+    told = said(server.requests[0])
+    assert f"and {11 if goal else 12} that `wired` does not use." in told and "spare4" not in told
+    assert "module counter" in told and ("module spare3" in told) == ("module wired" in told) == bool(goal)

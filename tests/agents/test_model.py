@@ -212,7 +212,7 @@ def test_a_large_repository_gets_a_map(project):
     padding = "// a long comment that takes up room in the file\n" * 2000
     with ModelServer(call("edit", path="rtl/step.sv", old="+ 2", new="+ 1")) as server:
         assert accepted(run(project(several(padding + WRONG_STEP, HOLD)), server))
-    assert "rtl/step.sv (2003 lines) step" in said(server.requests[0]) and len(said(server.requests[0])) < 3000
+    assert "rtl/step.sv (2003 lines)\n" in said(server.requests[0]) and len(said(server.requests[0])) < 3000
 
 
 def test_it_compacts_before_the_context_fills_and_when_the_server_says_so(project, monkeypatch):

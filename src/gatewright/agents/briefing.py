@@ -16,12 +16,12 @@ from ..project import glob_pattern, is_glob
 from ..trace import Attempt, Decision
 from .base import Turn
 from .folding import folded, is_long_testbench
+from .outline import Outline
 from .skills import relevant
 
 NO_CHANGE = "No change"
 """The summary of an attempt that made none."""
 
-_MAPPED_FILES = 100
 _RECALLED_ATTEMPTS = 6
 _FEW_ATTEMPTS = 3
 _FILE_NAME = re.compile(r"(?<![\w./:-])[\w./-]*\w\.(?:s?vh?|md|rst|txt|pdf|docx|csv|hex|mem|json|ya?ml)(?![\w(]|\.\w)")
@@ -55,7 +55,9 @@ def briefing(turn: Turn, room: int, *, folds: bool = False) -> str:
         }
 
     shown = _fitting(abridged(context), room // 2)
-    subject = f"{pack.policy.goal} {pack.evaluator.top}"
+    outline, top = Outline(everything), pack.evaluator.top
+    is_aside = not pack.edits_testbench and _only_joins(top, everything, outline, room)
+    subject = f"{pack.policy.goal} {'' if is_aside else top}"
     shown |= _chosen(abridged(sources), subject, room // (2 if pack.edits_testbench else 4))
     written = _chosen(abridged(editable), f"{subject} {feedback}", room - _size(shown))
     # Where the starting design leaves a value open, a better one may choose it, so it is needed beside the best.
@@ -66,6 +68,7 @@ def briefing(turn: Turn, room: int, *, folds: bool = False) -> str:
         attempt for attempt in turn.history if attempt.decision == Decision.REJECTED and attempt.summary != NO_CHANGE
     )
     failures = dict.fromkeys(map(_one_line, rejected))
+    left_out = [path for path in everything if path not in shown and path not in written]
     return render(
         Path(__file__).with_name("briefing.md"),
         pack=pack,
@@ -77,7 +80,7 @@ def briefing(turn: Turn, room: int, *, folds: bool = False) -> str:
         written={path: text_of(data) for path, data in sorted(written.items()) if data.strip()},
         edit=[pattern for pattern in edit if is_glob(pattern) or not any(glob.fullmatch(pattern) for glob in globs)],
         benches=[path for path in benches if path not in shown][:8],
-        outline=_outline(everything, [path for path in everything if path not in shown and path not in written]),
+        outline=outline.lines(left_out, top, re.findall(r"\w+", pack.policy.goal)),
         failures=list(failures)[-_RECALLED_ATTEMPTS:],
         feedback=feedback if turn.history or any(data.strip() for data in editable.values()) else "",
     )
@@ -119,6 +122,15 @@ def _unused_testbenches(pack: Pack, files: dict[str, bytes]) -> set[str]:
     }
 
 
+def _only_joins(top: str, files: dict[str, bytes], outline: Outline, room: int) -> bool:
+    """Whether the top is built of other files' modules, and is either wiring alone or long. Few faults lie there."""
+    return any(
+        outline.uses(path) and (not re.search(rb"\balways", code(data)) or _size({path: data}) > room // 3)
+        for path, data in files.items()
+        if is_verilog(path) and top in units(data)
+    )
+
+
 def _read_only(pack: Pack, paths: Sequence[str]) -> dict[str, bytes]:
     return {path: pack.files[path] for path in paths if path in pack.files and not pack.may_edit(path)}
 
@@ -142,21 +154,6 @@ def _fitting(files: dict[str, bytes], room: int) -> dict[str, bytes]:
         if b"\0" not in data and (size := _size({path: data}) + estimate(path)) <= room:
             chosen[path], room = data, room - size
     return chosen
-
-
-def _outline(files: dict[str, bytes], paths: list[str]) -> list[str]:
-    """A line for each path: its length, its modules, and those of the other files that it uses."""
-    defined = {path: units(data) for path, data in files.items() if paths and is_verilog(path)}
-    known = {name for names in defined.values() for name in names}
-    lines = []
-    for path in sorted(paths[:_MAPPED_FILES]):
-        own = list(defined.get(path, ()))
-        used = sorted(set(re.findall(r"\w+", text_of(code(files[path])))) & known - set(own)) if own else []
-        parts = [f"{path} ({len(files[path].splitlines())} lines)", *own[:12]]
-        if used:
-            parts += ["->", *used[:20]]
-        lines.append(" ".join(parts))
-    return lines + ([f"... and {len(paths) - _MAPPED_FILES} more."] if len(paths) > _MAPPED_FILES else [])
 
 
 def _one_line(attempt: Attempt) -> str:
