@@ -138,3 +138,31 @@ def test_the_why_command(project, cli):
         gatewright.why("count", 1)
     with pytest.raises(gatewright.InputError, match="The cycles are 0 to"):
         gatewright.why("q", 1000)
+
+
+def test_a_design_with_many_ports_that_hangs_is_shown_where_it_last_moved(project):
+    idle = [f"idle{number}" for number in range(9)]
+    design = f"""module d(input clk, output {", ".join(idle)}, output reg [3:0] left = 5);
+  assign {{{", ".join(idle)}}} = 0;
+  always @(posedge clk) if (left > 2) left <= left - 1;
+endmodule"""
+    bench = """module tb; reg clk = 0; wire [3:0] left; d dut(.clk(clk), .left(left)); always #5 clk = ~clk;
+  initial begin #1000 if (left != 0) $error("stuck at %0t", $time); $finish; end
+endmodule"""
+    text = "---\nedit: d.sv\nchecks: [simulate: tb.sv]\n---\n"
+    told = gatewright.check(project({"harness.md": text, "d.sv": design, "tb.sv": bench})).feedback
+    assert [(row[0], row[8]) for row in rows(told)[-6:-2]] == [("0", "5"), ("1", "4"), ("2", "3"), ("3", "2")]
+    assert told.endswith("No output changes after cycle 3.")
+
+
+def test_the_first_failures_are_quoted_in_the_order_of_the_log(project):
+    bench = """module tb; wire [3:0] y; reg [3:0] a; d dut(a, y); integer errors = 0;
+  task check(input [39:0] name, input [3:0] value);
+    begin a = value; #1 if (y !== a) begin errors++; $display("FAIL: %s is wrong", name); end end
+  endtask
+  initial begin check("north", 1); check("south", 2); if (errors) $fatal(1, "summary"); $finish; end
+endmodule"""
+    design = "module d(input [3:0] a, output [3:0] y); assign y = ~a; endmodule"
+    text = "---\nedit: d.sv\nchecks: [simulate: tb.sv]\n---\n"
+    told = gatewright.check(project({"harness.md": text, "d.sv": design, "tb.sv": bench})).checks[0].feedback
+    assert told.startswith("FAIL: north is wrong\nFAIL: south is wrong\nFATAL")

@@ -54,6 +54,14 @@ def test_a_provided_module_may_be_repeated_or_left_out_but_cannot_change_the_ref
     assert verdicts(out) == ["pass", "pass", "fail"]
 
 
+def test_a_block_with_no_sensitivities_is_judged_by_its_simulation(tmp_path, out):
+    write_task(tmp_path / "set", "P", gate("& 0 &", "RefModule"))
+    given = [f"module TopModule(input a, b, output logic y); always_comb y = {bit}; endmodule" for bit in "01"]
+    path = answers(tmp_path / "a.jsonl", *(("P", each) for each in given))
+    bench("verilog-eval", tmp_path / "set", out, answers=path)
+    assert verdicts(out) == ["pass", "fail"]
+
+
 def test_hdlbits_goes_on_past_a_damaged_line(tmp_path, out):
     testbench = gate("&", "RefModule") + TESTBENCH.replace("CYCLES", "8").replace("TopModule", "top_module")
     problem = {"task_id": "and", "description": "And.", "header": "", "module_code": gate("&", "top_module")}

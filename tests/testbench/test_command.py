@@ -73,6 +73,7 @@ def test_a_specification_alone_becomes_a_gate_and_then_accepted_rtl(project):
     assert "The gate is model-written" in notes and "mutants killed" in notes and "Ambiguous, and not checked" in notes
     designer = writer.asked["other"][-1]
     assert "module counter(input clk" in designer and "on `q`" in designer
+    assert "Left open by the specification:\n\nEither reading passes." in designer
     assert not any(secret in designer for secret in ("class Model", "a draft", "tb_rows", "def wraps"))
 
 

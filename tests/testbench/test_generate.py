@@ -134,6 +134,16 @@ def test_an_unused_clock_does_not_make_a_circuit_sequential():
     assert (verdict(text, design), verdict(text, design.replace("&", "|"))[:4]) == ("PASS", "FAIL")
 
 
+def test_the_prompts_say_how_two_clocks_step():
+    header = HEADER.replace("input clk", "input clk, input clk2")
+    draft = RIGHT.replace(HEADER, f"{header}\n  reg late;\n  always @(posedge clk2) late <= en;")
+    writer = Writer(draft=[code(draft)], checker=["No code."], debug=["No code."])
+    with pytest.raises(NoTestbench):
+        written(writer, SPECIFICATION.replace(HEADER, header))
+    assert "Clocks may tick alone or together" in writer.asked["checker"][0]
+    assert "All the clocks tick together" in writer.asked["driver"][0]
+
+
 def test_a_split_vote_is_a_question_and_fails_neither_reading():
     made = written(Writer(draft=[code(each) for each in (RIGHT, ASYNCHRONOUS, ASYNCHRONOUS, RIGHT)]))
     (ambiguity,) = made.testbench.report.ambiguities

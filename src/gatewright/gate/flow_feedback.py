@@ -17,14 +17,12 @@ from ..sim.flow_probe import active_edges
 from ..sim.recording import MAX_RECORDED_STEPS
 from ..testing import Cause, Finding, Test
 from ..testing.flow import FlowTest
-from ..testing.mismatches import PICOSECONDS, around, cycles, step_of_report, table
+from ..testing.mismatches import PICOSECONDS, around, last_cycles, step_of_report
 from ..tools import Files
 from .trial import Trial
 
 _MOST_SECONDS = 120
 """A test that took longer is not run again for its ports."""
-_CYCLES = 4
-_OUTPUTS = 6
 _TEST_CODE = (".py", ".c", ".cc", ".cpp", ".h", ".hpp", ".v", ".vh", ".sv", ".svh")
 _FRAME = re.compile(r"Raised at \S.*:\d+")
 _PLACE = re.compile(r"([\w./-]+\.\w+)[:(](\d+)")
@@ -117,11 +115,9 @@ def _failing_step(first: Finding, again: Finding, seen: Waves, bench: Design) ->
 
 
 def _ports(seen: Waves, step: int | None, interface: Interface, report: str) -> str:
-    """The cycles up to a step, or the last ones. The outputs that the report names come first."""
+    """The cycles up to a step, or the last ones. The outputs that the report names are among them."""
     last = len(seen) - 1 if step is None else step
-    rows = [*enumerate([*(sample for sample in cycles(seen, interface) if sample < last), last])][-_CYCLES:]
-    words = set(re.findall(r"\w+", report))
-    outputs = sorted(seen.outputs, key=lambda name: name not in words)[:_OUTPUTS]
+    shown, rows = last_cycles(seen, last, interface, set(re.findall(r"\w+", report)))
     edges = active_edges(seen, interface)
     lead = (
         "The ports at the end of its last simulation"
@@ -130,7 +126,6 @@ def _ports(seen: Waves, step: int | None, interface: Interface, report: str) -> 
     )
     if step in edges:
         lead += f", where it failed at the edge after cycle {rows[-1][0] - 1}"
-    shown = table(seen, rows, outputs, label="cycle" if seen.clocks else "sample")
     return "\n".join([f"{lead}:", shown, *_races(seen, edges, rows)])
 
 

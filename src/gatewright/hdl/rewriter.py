@@ -100,6 +100,11 @@ def replaced(design: Design, replacements: Iterable[Replacement]) -> Design:
     return rewriter.applied()
 
 
+def simulated_only(text: str) -> str:
+    """Source that a synthesiser skips, and that a simulator reads even in a project that defines SYNTHESIS for it."""
+    return f"`ifndef SYNTHESIS {text} `elsif __ICARUS__ {text} `elsif VERILATOR {text} `endif"
+
+
 def with_member(design: Design, text: str) -> Design:
     """The expanded design with one more item, such as an instance, at the end of its top module."""
     rewriter = Rewriter(design)

@@ -2,7 +2,7 @@
 
 import bisect
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import structs
 
@@ -11,7 +11,9 @@ from ..hdl import Design, Interface
 from ..sim import Waves, matches, show
 from .findings import Cause, Finding, Verdict, nearness, passed
 
-_MAX_INPUTS = 8
+_MOST_PORTS = 8
+_CYCLES = 4
+_HUNG_CYCLES = 32
 _MAX_CELL = 24
 PICOSECONDS = {"fs": 0.001, "ps": 1, "ns": 1e3, "us": 1e6, "ms": 1e9, "s": 1e12}
 _TIME = re.compile(r"(?i)(?:\btime\W{0,3}|\bt ?[=:]|\bat|@|^\[) *(\d+(?:\.\d+)?) ?([fpnum]s\b)?")
@@ -68,14 +70,24 @@ def cycles(waves: Waves, interface: Interface | None = None) -> list[int]:
     ]
 
 
+def _last_change(column: Sequence[str], step: int) -> int:
+    return next((earlier for earlier in range(step, 0, -1) if column[earlier] != column[earlier - 1]), 0)
+
+
+def _latest(columns: Mapping[str, Sequence[str]], step: int, named: Collection[str] = ()) -> list[str]:
+    """As many ports as a table has room for, in their order: the `named` ones, and those that changed last."""
+    if len(columns) <= _MOST_PORTS:
+        return list(columns)
+    ranked = sorted(columns, key=lambda name: (name not in named, -_last_change(columns[name], step)))
+    return [name for name in columns if name in ranked[:_MOST_PORTS]]
+
+
 def table(
     waves: Waves, rows: Sequence[tuple[int, int]], outputs: Sequence[str], marked: int = -1, label: str = "cycle"
 ) -> str:
     """Inputs and outputs at each (cycle, step), with an arrow at the step `marked`."""
     inputs = [name for name in waves.inputs if name not in waves.clocks]
-    if len(inputs) > _MAX_INPUTS:  # those that change nearby say the most
-        busy = sorted(inputs, key=lambda name: len({waves.inputs[name][step] for _, step in rows}) == 1)
-        inputs = [name for name in inputs if name in busy[:_MAX_INPUTS]]
+    inputs = _latest({name: waves.inputs[name] for name in inputs}, max((step for _, step in rows), default=0))
     if len({cycle for cycle, _ in rows}) < len(rows):  # a mismatch between edges needs the clock to be understood
         inputs = [*waves.clocks, *inputs]
     columns = [(name, waves.inputs[name]) for name in inputs if name in waves.inputs]
@@ -136,10 +148,22 @@ def _changes_on_both_edges(waves: Waves, step: int) -> bool:
 
 def ports_before(waves: Waves, step: int, design: Design) -> str:
     """The ports in the cycles up to a step, for when no expected values are known."""
-    sampled = [sample for sample in cycles(waves, hdl.interface(design)) if sample < step]
-    rows = [*enumerate([*sampled, step])][-4:]
-    label = "cycle" if waves.clocks else "sample"
-    return f"The ports up to then:\n{table(waves, rows, list(waves.outputs)[:_MAX_INPUTS], step, label)}"
+    return f"The ports up to then:\n{last_cycles(waves, step, hdl.interface(design), marked=step)[0]}"
+
+
+def last_cycles(
+    waves: Waves, step: int, interface: Interface | None, named: Collection[str] = (), marked: int = -1
+) -> tuple[str, list[tuple[int, int]]]:
+    """A table of the cycles up to a step, and the last of its rows. Where a design hung, it also shows when."""
+    every = [*enumerate([*(sample for sample in cycles(waves, interface) if sample < step), step])]
+    rows, label = every[-_CYCLES:], "cycle" if waves.clocks else "sample"
+    outputs = _latest(waves.outputs, step, named)
+    changed = max((_last_change(column, step) for column in waves.outputs.values()), default=step)
+    still = sum(sample < changed for _, sample in every)
+    if not changed or len(every) - still < _HUNG_CYCLES:
+        return table(waves, rows, outputs, marked, label), rows
+    shown = table(waves, [*every[max(0, still + 1 - _CYCLES) : still + 1], rows[-1]], outputs, marked, label)
+    return f"{shown}\nNo output changes after {label} {still}.", rows[-1:]
 
 
 def step_of_report(report: str, seen: Waves, bench: Design) -> int | None:

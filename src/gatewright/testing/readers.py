@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Protocol
 
 from msgspec import Struct, structs
@@ -27,6 +28,7 @@ _SIMULATOR_REMARK = re.compile(
 _FINISHED = re.compile(r"^(?:- )?(.+?):(\d+): (?:\$(finish|stop) called at (\d+)|Verilog \$(finish))")
 _ERROR_PLACE = re.compile(r"(?:ERROR|FATAL|%Error|%Fatal): (\S+?):(\d+):")
 _UNREAD = re.compile(r"\$readmem.*Unable to open|\$readmem file not found")
+_REPEATS = 4
 _STALLED = "the test was still waiting for the design."
 
 
@@ -105,7 +107,8 @@ class LogReader(Struct, frozen=True):
         ]
         ratio = last_ratio(lines)
         samples = samples_in([*successes, *counts, *(ratio[:1] if ratio and ratio[1] < ratio[2] else ())])
-        found = [] if self.fail else list(symptoms(lines, said).values())
+        named = {} if self.fail else symptoms(lines, said)
+        found = list(named.values())
         errors = [line for line in lines if SIMULATOR_ERROR.search(line) or (self.fail and re.search(self.fail, line))]
         errors += [] if self.fail else [*tap_failures(lines), *uvm_failures(lines)]
         errors += [symptom.line for symptom in found if symptom.is_failure]
@@ -114,7 +117,8 @@ class LogReader(Struct, frozen=True):
         hints = list(dict.fromkeys(symptom.line for symptom in found if symptom.amount and symptom.sounds_wrong))
         problem = ""
         if errors:
-            problem = excerpt(list(dict.fromkeys([*errors, *list(counts)[-1:]])))
+            failing = [message for message in said if message.text in named and named[message.text].is_failure]
+            problem = excerpt(list(dict.fromkeys([*_in_order(errors, failing, lines), *list(counts)[-1:]])))
         elif not outcome.ok:
             problem = excerpt(hints) or f"It exited with status {outcome.status}.\n{excerpt(lines, 2, 8)}"
         elif endings and all(ending[4] == "0" for ending in endings):
@@ -157,6 +161,14 @@ class LogReader(Struct, frozen=True):
             if place and (stall := _unfinished(structs.replace(analysis, endings=own), place, said_so)):
                 return stall
         return ""
+
+
+def _in_order(errors: Sequence[str], failing: Sequence[Message], lines: Sequence[str]) -> list[str]:
+    """The errors as the log has them, with the first few lines of each message that reports a failure."""
+    places = {line: number for number, line in enumerate(dict.fromkeys(lines))}
+    first = [line for message in failing for line in islice(filter(message.pattern.search, places), _REPEATS)]
+    shown = sorted(dict.fromkeys([*errors, *first]), key=lambda line: places.get(line, len(places)))
+    return [line for line in shown if not line.endswith(": Verilog $stop")] or shown
 
 
 def _can_fail(analysis: BenchAnalysis, said: Sequence[Message]) -> bool:
