@@ -1,5 +1,6 @@
 """Drafts a harness for `gatewright init`, from the tests that a survey of the project finds."""
 
+import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ import yaml
 from msgspec import UNSET, Struct, structs
 
 from ..hdl import is_header
-from ..pack import CheckDesign, Harness, Lint, Settings, key
+from ..pack import CheckDesign, Command, Harness, Lint, Settings, key
 from ..project import Discovery, Finder, Project, likely_tops
 from ..project.command_lines import VHDL_SUFFIXES
 from ..project.design_split import is_vendored
@@ -20,6 +21,8 @@ from .trying import Candidate, Outcome
 
 _MOST_BLOCKED, _MOST_LEFT_OUT = 3, 10
 _SLOW_TIMEOUT = "30m"
+_PATIENCE = 20
+"""A command's `timeout`, as a multiple of the time that it took."""
 _VHDL = "VHDL is not supported, so {} passed over."
 _PROSE = """\
 # Goal
@@ -196,10 +199,15 @@ def _check(found: Candidate, name: str, is_shared: bool) -> Iterator[str]:
         lines = _listed(f"- {check.kind}:", check.files)
     lines += [f"  name: {name}"] if name else []
     is_slow = found.outcome in (Outcome.UNFINISHED, Outcome.UNTRIED)
-    lines += [f"  timeout: {_SLOW_TIMEOUT}"] if is_slow else []
+    if is_slow:
+        lines.append(f"  timeout: {_SLOW_TIMEOUT}")
+    elif found.outcome is Outcome.PASS and isinstance(check, Command):  # so that a design which hangs it soon fails
+        lines.append(f"  timeout: {math.ceil(found.seconds * _PATIENCE / 60) or 1}m")
+    if isinstance(check, Command) and check.prints:
+        lines += ["  prints: |", *textwrap.indent(check.prints, "    ").splitlines()]
     if check.design is not UNSET and not is_shared:
         lines += ["  design:", f"    top: {check.design.top}", *(f"    {line}" for line in _design_keys(check.design))]
-    if found.outcome is Outcome.ERROR:
+    if found.outcome is Outcome.ERROR or (found.outcome is Outcome.PASS and found.note):
         lines.insert(0, f"# {found.note}")
     return (f"  {line}" for line in lines)
 

@@ -15,6 +15,7 @@ from .. import hdl
 from ..gate import Gate, Verdict
 from ..hdl.scanning import code, units
 from ..hdl.simulation_only import with_macros
+from ..hdl.testbench_analysis import analyse_testbench
 from ..pack import AnyCheck, CheckDesign, Command, Harness, Prove, Settings, Simulate
 from ..project import Compilation, Discovery, Finder, Project, arrange, is_external, stem
 from ..project.cross_compilers import prefix_override
@@ -23,15 +24,17 @@ from ..project.own_commands import Origin, OwnCommand
 from ..sim import Simulator
 from ..sim.building import ADAPTERS
 from ..testing import Cause, Finding
+from ..testing.expected_log import worth_expecting
 from ..testing.flow import Checkout
 from ..testing.flows import FlowRecord, record_flow
 from ..testing.flows.placing import options
-from ..tools import InputError, OutOfTimeError, time_limit
+from ..tools import InputError, OutOfTimeError, git, time_limit
 from .compile import compile_pack
 from .sby_jobs import top_of_job, with_job
 from .whole_project import links_of, whole_project
 
 CHECKS_NOTHING = "It still passes with the design's outputs corrupted, so it checks nothing."
+_NO_VERDICT = "It has no verdict of its own, so it must print what it does now. Read its `prints`."
 _ENDS = re.compile(rb"\$(finish|stop|exit)")
 _ENDINGS = ("$finish", "$stop", "$exit")
 _PRINTS = re.compile(r"\$(f?(display|write|strobe|monitor)[bho]?|fopen|fclose|fflush|writemem[bh])")
@@ -68,6 +71,8 @@ class Candidate(Struct, frozen=True):
     """What may be edited, where the test has no module for a design."""
     unused: tuple[str, ...] = ()
     """Sources that it compiles, and that its top does not reach."""
+    runs_program: bool = False
+    """Whether the design loads a program and ends the simulation itself, under a testbench that checks nothing."""
 
 
 class Trier:
@@ -142,11 +147,31 @@ class Trier:
             return structs.replace(found, outcome=Outcome.ERROR, note=_reason(finding))
         if finding.verdict != Verdict.PASS:
             return structs.replace(found, outcome=Outcome.FAIL, note=_reason(finding))
-        checked = self.checked(found, _with_slack(record.seconds))
+        if found.runs_program and (expecting := self._expecting(found, record)):
+            return expecting
+        if found.may_grant:
+            checked = self.checked(found, _with_slack(record.seconds))
+        else:  # it is known to end, so one run serves for both the sealing and the control
+            checked = self._gated(found, 2 * _with_slack(record.seconds), control=True)
         if checked.outcome is Outcome.FAIL:
             return structs.replace(checked, outcome=Outcome.ERROR, note=f"It passes only unsealed. {checked.note}")
         outcome = Outcome.PASS if checked.outcome is Outcome.UNFINISHED else checked.outcome
         return structs.replace(checked, outcome=outcome, seconds=record.seconds)
+
+    def _expecting(self, found: Candidate, record: FlowRecord) -> Candidate | None:
+        """A program's run that has no verdict, as a check that it goes on printing what the committed design does."""
+        lines, project = worth_expecting(record.printed.splitlines()), self._project
+        sources = [project.locate(path) for path in found.check.design.sources] if found.check.design else []
+        if not lines or not project.tracked.issuperset(sources):
+            return None
+        if git(project.root, "diff", "--name-only", "HEAD", "--", *sources, may_fail=True):
+            return None
+        check = structs.replace(found.check, prints="".join(f"{line}\n" for line in lines))
+        granted = structs.replace(found, check=check, grants=found.grants | found.may_grant, may_grant={})
+        tried = self._gated(granted, 2 * _with_slack(record.seconds), control=True)
+        return (
+            structs.replace(tried, seconds=record.seconds, note=_NO_VERDICT) if tried.outcome is Outcome.PASS else None
+        )
 
     def _job(self, command: OwnCommand) -> Candidate:
         """A SymbiYosys job, as a `prove` check of the design among its files."""
@@ -292,6 +317,8 @@ class Trier:
         bench_ends = has_driver or any(_ENDS.search(code(project.read(path))) for path in parts.bench)
         if not bench_ends and optional.keys() & _ENDINGS:
             grants, optional = grants | optional, {}
+        if not bench_ends and grants.keys() & _ENDINGS and b"$readmem" in text:
+            found = structs.replace(found, runs_program=not analyse_testbench(compiled(parts.bench)).can_fail)
         check = structs.replace(found.check, design=own)
         return structs.replace(found, check=check, grants=grants, may_grant=optional, bench=parts.bench)
 

@@ -1,5 +1,6 @@
 """Running a pack's checks on a candidate, cheapest first, and deciding by the predicate."""
 
+import copy
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, partial
@@ -10,6 +11,7 @@ from ..pack import AnyCheck, Check, Pack, key, needed_by, parameter_sets, predic
 from ..sim import Waves
 from ..testing import Test
 from ..testing.findings import NOT_RUN, Cause, Finding, Verdict
+from ..testing.screening import screening
 from ..tools import Files, digest
 from .evidence import Evidence
 from .jobs import Job, run_jobs
@@ -78,6 +80,19 @@ class Gate:
         ):
             verdict = Verdict.ERROR
         return Evidence(verdict, tuple(findings), self._feedback(findings, holds))
+
+    def screen(self, candidate: Files, failing: Collection[str]) -> Evidence:
+        """As `evaluate` with no explanation, for a search. A pass is as good, and a failure may come sooner.
+
+        Of the slow checks, those named in `failing` go first. A flow stops at its first failure, and soon if it hangs.
+        """
+        gate = copy.copy(self)
+        gate._checks = sorted(
+            self._checks,
+            key=lambda check: (check.runs is not None, check.cost, bool(check.cost) and check.name not in failing),
+        )
+        with screening():
+            return gate.evaluate(candidate, explain=False)
 
     def confirm(self, candidate: Files, *, explain: bool = True) -> Evidence | None:
         """The hidden checks, up to the first that fails. None if there are none. Its text is not for agents."""

@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 from ..hdl.scope import ParameterSet
 from ..testing import cache
 from ..testing.findings import Finding, Verdict, faulty
+from ..testing.screening import is_screening
 from ..tools import InputError, ToolError, cores, in_parallel, step
 from .trial import Trial
 
@@ -53,7 +54,8 @@ class Job(Struct, frozen=True):
         _log.info("check %s: %s in %.2f s", self.name, finding.verdict, finding.seconds)
         if finding.counterexample and len(finding.counterexample) > _MAX_COUNTEREXAMPLE:
             finding = structs.replace(finding, counterexample=None)
-        if self.key and finding.verdict in (Verdict.PASS, Verdict.FAIL) and not finding.timed_out:
+        is_lasting = finding.verdict == Verdict.PASS or (finding.verdict == Verdict.FAIL and not is_screening())
+        if self.key and is_lasting and not finding.timed_out:
             cache.save(f"{self.key} {self.trial.explain or finding.verdict == Verdict.PASS}", finding)
         return self._labelled(finding)
 

@@ -7,10 +7,13 @@ ports stay as they are, so any flow can compile the result, and a test can still
 import enum
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from pyslang import ast
 
 from .design import Design
 from .naming import escaped
+from .parsing import elaborate
 from .ports import Direction, Port, interface
 from .rewriter import with_member
 from .sealing import RESERVED
@@ -37,10 +40,33 @@ class Corruption(enum.IntEnum):
     """Only their top bits are, so this and `LATE` cannot both give an output of several bits its right value."""
 
 
+class _ModportOutput(Port, frozen=True):
+    """Its name is a path, such as `bus.valid`, as source must spell it."""
+
+
 def corruptible(design: Design, arrays: bool = True) -> list[Port]:
-    """The outputs and inouts that are made of bits. Not every simulator can force an element of an array."""
-    found = interface(design)
-    return [port for port in (found.outputs if found else ()) if port.width and (arrays or not port.unpacked)]
+    """The outputs and inouts that are made of bits, and the outputs of modports.
+
+    Without `arrays`, only plain ones: not every simulator can force an element of an array or of an interface.
+    """
+    if (found := interface(design)) is None:
+        return []
+    plain = [port for port in found.outputs if port.width and (arrays or not port.unpacked)]
+    return [*plain, *_modport_outputs(design)] if arrays else plain
+
+
+def _modport_outputs(design: Design) -> Iterator[Port]:
+    """Of an array of interfaces only the first is taken, since a test may make the array shorter."""
+    for port in elaborate(design).tops[0].body.portList:
+        if port.kind != ast.SymbolKind.InterfacePort or not port.modport:
+            continue
+        instance = port.connection[0]
+        while instance and instance.kind == ast.SymbolKind.InstanceArray:
+            instance = next(iter(instance.elements), None)
+        path = escaped(port.name) + "".join(f"[{span.lower}]" for span in port.declaredRange or ())
+        for member in (instance and instance.body.find(port.modport)) or ():
+            if member.kind == ast.SymbolKind.ModportPort and member.direction.name == "Out" and member.type.isIntegral:
+                yield _ModportOutput(f"{path}.{escaped(member.name)}", Direction.OUTPUT, member.type.bitWidth)
 
 
 def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True, delay: int = 0) -> Design:
@@ -91,8 +117,9 @@ def _signals(ports: Sequence[Port]) -> list[str]:
     names = []
     for port in ports:
         ranges = (range(min(bounds), max(bounds) + 1) for bounds in port.unpacked)
+        name = port.name if isinstance(port, _ModportOutput) else escaped(port.name)
         for indices in itertools.islice(itertools.product(*ranges), _MAX_ELEMENTS):
-            names.append(escaped(port.name) + "".join(f"[{index}]" for index in indices))
+            names.append(name + "".join(f"[{index}]" for index in indices))
     return names
 
 

@@ -3,29 +3,38 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Self
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from ..hdl import Design, Refusal, Source
 from ..hdl.instrument import unfinished_wait, with_waits_logged_to
+from ..hdl.monitors import FAILED
 from ..hdl.scope import ParameterSet
+from ..hdl.versions import without_behaviour
 from ..pack import Command
 from ..sim import Waves
 from ..sim.flow_probe import FlowProbe
-from ..tools import Files
-from .control import RunCorrupted, each_built_alone
-from .findings import Finding, Verdict
+from ..tools import Files, digest
+from . import cache
+from .control import RunCorrupted, each_built_alone, settled
+from .exchange import TIME_LIMITS, exchange
+from .expected_log import first_missing
+from .findings import Cause, Control, Finding, Verdict, failed, faulty, passed
 from .flow import FlowTest, Resealable
 from .flows import FlowRecord
 from .flows.placing import unsettled_macro
 from .flows.run import PORT_LOGS, prepared_flow
 from .flows.simulation_limit import SimulationLimit
+from .flows.unused_files import unused_modules
 from .readers import still_waiting
+from .screening import is_screening
 
 _THIS_PROCESS = uuid.uuid4().hex
+_PRINTS_ANYWAY = "The lines under `prints` were not seen to depend on the design: with its logic removed, {}."
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +46,10 @@ class CommandTest(FlowTest):
     """Files whose absence is the candidate's fault, and not the environment's."""
     plusargs: tuple[str, ...] = ()
     simulation_limit: SimulationLimit | None = None
+    stops_at_failure: bool = False
+    """Whether cocotb ends at the first test that fails."""
+    compiled: set[str] = dataclasses.field(default_factory=set)
+    """The sources that simulators have been given in this test's runs."""
 
     hides_build_failures: ClassVar[bool] = True
 
@@ -53,12 +66,44 @@ class CommandTest(FlowTest):
         return dataclasses.replace(self, plusargs=(*self.plusargs, *plusargs))
 
     def run_flow(self, design: Design) -> Finding:
-        finding = _provisional(self._watch(design))
-        # A timer may have ended the simulation, so a second run shows whether the test was still waiting.
+        if is_screening() and not (self.exchange or self.simulation_limit):
+            return self._screened(design)
+        if self.stops_at_failure and not self.exchange:
+            with exchange() as shared:
+                shared.fill({TIME_LIMITS: ""})
+                finding = self.talking_through(shared.folder).run_flow(design)
+                has_failed = shared.read(FAILED) is not None
+            return structs.replace(failed("A test failed."), tool=finding.tool) if has_failed else finding
+        # A timer may have ended the simulation, so a run that logs the waits shows whether the test was still waiting.
+        record = None
+        if self._noted("logs waits") and self._waits_logged:
+            record = self._watch(design, instrumented=self._waits_logged)
+        finding = _provisional(record if record and record.simulated else self._watch(design))
         if finding.verdict == Verdict.PASS and finding.log and not finding.log.reached_end and self._waits_logged:
-            place = unfinished_wait(self._watch(design, instrumented=self._waits_logged).port_log)
-            return structs.replace(still_waiting(place), tool=finding.tool) if place else finding
+            record = record or self._watch(design, instrumented=self._waits_logged)
+            if place := unfinished_wait(record.port_log):
+                return structs.replace(still_waiting(place), tool=finding.tool)
+            if _provisional(record).verdict == Verdict.PASS:
+                self._note("logs waits", 1)
         return finding
+
+    def _screened(self, design: Design) -> Finding:
+        """A simulation is stopped at the limit that the negative control found, if the test has ever passed."""
+        limit = SimulationLimit()
+        limit.seconds = int(self._noted("simulation limit"))
+        hasty = dataclasses.replace(self, simulation_limit=limit, stops_at_failure=True)
+        return hasty.run_flow(design)
+
+    def _note(self, name: str, value: float) -> None:
+        """Keep what a run showed about how best to run this command. No verdict rests on it."""
+        cache.save(self._note_key(name), passed(value=value))
+
+    def _noted(self, name: str) -> float:
+        found = cache.load(self._note_key(name))
+        return found.metrics["value"] if found else 0
+
+    def _note_key(self, name: str) -> str:
+        return digest(name, self.options.run, self.checkout.folder, self.checkout.start.top)
 
     @functools.cached_property
     def _waits_logged(self) -> Files:
@@ -67,8 +112,31 @@ class CommandTest(FlowTest):
 
     @property
     def identity(self) -> object:
+        """The same for a check that `init` tries alone, and for that check among others in the harness."""
+        options = structs.replace(self.options, name="", timeout=1, design=UNSET)
+        ignored = {*self.checkout.design_paths, *unused_modules(self.checkout, self.compiled)}
+        files = {path: data for path, data in self.checkout.files.items() if path not in ignored}
         # What lies outside the sandbox may have changed by the next time that Gatewright starts.
-        return super().identity, self.options, self.plusargs, "" if self.options.is_repeatable else _THIS_PROCESS
+        process = "" if self.options.is_repeatable else _THIS_PROCESS
+        return options, files, self.checkout.folder, self.checkout.start.top, self.plusargs, process
+
+    def concluded(self, design: Design, finding: Finding, seconds: float) -> Finding:
+        """Gatewright itself compares the lines under `prints`, so their control is only that they need the design."""
+        if not self.options.prints or not self.control:
+            # Where the log has nothing to explain, the first failure tells the control all that it needs.
+            test = dataclasses.replace(self, stops_at_failure=not (finding.log and finding.log.lines))
+            return FlowTest.concluded(test, design, finding, seconds)
+        finding = settled(finding, self.bench, None)
+        if finding.verdict != Verdict.PASS:
+            return finding
+        if not cache.load(key := digest("expected log", self.identity)):
+            dead = self.limited(1 + 2 * seconds)._watch(without_behaviour(design))
+            if not dead.simulated or not first_missing(self.options.prints, dead.printed):
+                why = "they are still printed" if dead.simulated else "the simulation did not start"
+                return faulty(_PRINTS_ANYWAY.format(why), Cause.NEVER_FAILS)
+            cache.save(key, passed())
+            self._note("simulation limit", math.ceil(1 + 3 * seconds))
+        return structs.replace(finding, control=Control.RUN)
 
     def corruptions(self, design: Design, seconds: float) -> contextlib.AbstractContextManager[RunCorrupted | None]:
         """The run with the corruption switched off comes first, and shows how long a simulation should take."""
@@ -79,6 +147,7 @@ class CommandTest(FlowTest):
             finding = test.observe(corrupted)
             if finding.verdict == Verdict.PASS:
                 limit.enforce()
+                self._note("simulation limit", limit.seconds)
             return finding
 
         return each_built_alone(design, run, self.hides_build_failures)
@@ -109,7 +178,10 @@ class CommandTest(FlowTest):
 
     def _watch(self, design: Design, probe: Source | None = None, instrumented: Files | None = None) -> FlowRecord:
         with self._prepared(design, probe, instrumented) as start:
-            return start(self.seconds)
+            record = start(self.seconds)
+        if not probe:
+            self.compiled.update(path for build in record.compilations for path in (*build.sources, *build.libraries))
+        return record
 
     def _prepared(
         self, design: Design, probe: Source | None = None, instrumented: Files | None = None, keeps_build: bool = False

@@ -70,6 +70,8 @@ class Command(Check, frozen=True, kw_only=True):
     run: str = ""
     pass_: Pattern = field(default="", name="pass")
     fail: Pattern = ""
+    prints: str = ""
+    """Lines that its standard output must hold, in this order."""
     mounts: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     """`NAME=value`, or `NAME` to pass on the user's own value, which is then never stored."""

@@ -12,6 +12,7 @@ from msgspec import structs
 from ... import hdl
 from ...hdl import Design, Refusal, Source, with_member
 from ...hdl.scanning import code, included
+from ...hdl.versions import without_behaviour
 from ...project import Compilation
 from ..flow import Checkout, Origin, Resealable
 from ..test import with_inputs_undriven
@@ -194,6 +195,8 @@ def _with_same_changes(changed: Design, first: Design, sealed: Design) -> Design
     """`sealed`, changed as `first` was to give `changed`. Sealing keeps line numbers, so lines can be matched."""
     if added := _added_member(changed, first):  # the top module may stand on other lines under these macros
         return with_member(sealed, added)
+    if _length(changed) < _length(first) and changed.files == without_behaviour(first).files:
+        return without_behaviour(sealed)
     before, again = first.files, sealed.files
     merged = {
         source.path: _merged(before[source.path], source.data, again[source.path])
@@ -201,6 +204,10 @@ def _with_same_changes(changed: Design, first: Design, sealed: Design) -> Design
         if source.path in before and source.path in again
     }
     return changed.with_files(merged)
+
+
+def _length(design: Design) -> int:
+    return sum(len(source.data) for source in design.sources)
 
 
 def _added_member(changed: Design, first: Design) -> str:

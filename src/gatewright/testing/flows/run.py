@@ -17,7 +17,8 @@ from ...tools.excerpt import excerpt
 from ..cocotb.results import CocotbReader, has_failed_assertion
 from ..control import settled
 from ..exchange import VARIABLE
-from ..findings import Cause, Finding, Verdict, failed, faulty, not_applicable, timed_out, unbuilt
+from ..expected_log import first_missing, plain_lines
+from ..findings import Cause, Finding, Verdict, failed, faulty, nearness, not_applicable, timed_out, unbuilt
 from ..flow import Checkout
 from ..readers import LogReader
 from ..reports import junit_results
@@ -45,6 +46,8 @@ class FlowRecord(Struct, frozen=True):
     port_log: str = ""
     provisional: Finding | None = None
     """What the explicit readers found, with the log, for the negative control. `finding` goes by the log's wording."""
+    printed: str = ""
+    """Its standard output."""
 
     @property
     def simulated(self) -> bool:
@@ -162,13 +165,13 @@ def prepared_flow(
                 finding = _verdict(
                     structs.replace(check, timeout=seconds), outcome, watcher, space, editable, checkout, bench
                 )
-                finding = _with_measures(finding, check, outcome)
+                finding = _with_measures(_with_expected_log(finding, check, outcome), check, outcome)
             written = sorted(path.name for path in logs.iterdir()) if probe or instrumented else []
             port_log = space.find(space.temporary / logs.name / written[0]) if written else None
             finding = structs.replace(finding, tool=" ".join(watcher.simulators))
             ports = (port_log or b"").decode(errors="replace")
             by_wording = settled(finding, bench if watcher.simulators else _NO_DESIGN, None)
-            return FlowRecord(by_wording, tuple(watcher.compilations), outcome.seconds, ports, finding)
+            return FlowRecord(by_wording, tuple(watcher.compilations), outcome.seconds, ports, finding, outcome.out)
 
         yield start
 
@@ -228,6 +231,18 @@ def _verdict(
         said = excerpt([line for line in log.splitlines() if _COMPLAINT.search(line)] or log.splitlines(), 8, 0)
         return unbuilt(f"{watcher.failed_compilations[0].tool} refuses this.\n{said}", Cause.COMPILE_ERROR)
     return finding
+
+
+def _with_expected_log(finding: Finding, check: Command, outcome: Outcome) -> Finding:
+    if not check.prints or not (finding.verdict == Verdict.PASS or finding.timed_out):
+        return finding
+    wanted = len(plain_lines(check.prints))
+    if not (missing := first_missing(check.prints, outcome.out)):
+        said = f"It printed the {wanted} lines under `prints`."
+        return finding if finding.timed_out else structs.replace(finding, feedback=said)
+    if finding.timed_out:
+        return structs.replace(finding, feedback=f"{finding.feedback} {missing[1]}")
+    return structs.replace(failed(missing[1]), score=nearness(wanted - missing[0], wanted))
 
 
 def _with_measures(finding: Finding, check: Command, outcome: Outcome) -> Finding:
