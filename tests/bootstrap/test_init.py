@@ -1,9 +1,12 @@
+import re
 from pathlib import Path
 
 import pytest
 
 import gatewright
 from gatewright.project import cross_compilers
+from gatewright.testing import control
+from gatewright.testing.expected_log import worth_expecting
 from tests.support import commit_all
 
 
@@ -152,6 +155,57 @@ def test_a_command_that_is_slow_to_reach_its_compile_keeps_its_design(project):
     found = gatewright.draft_harness(seconds=1)
     assert (found.tests[0].test, found.tests[0].outcome) == ("make test", "unfinished")
     assert "sources: [rtl/adder.v]" in found.text
+
+
+COMPUTER = """module computer(input clk, output reg [1:0] pc = 0);
+  reg [7:0] rom [0:3];
+  initial $readmemh("program.hex", rom);
+  always @(posedge clk) begin
+    $display("sum %0d", rom[pc] + 8'd1);
+    pc <= pc + 1;
+    if (pc == 3) $finish;
+  end
+endmodule
+"""
+PROGRAM_RUN = {
+    "computer.v": COMPUTER,
+    "program.hex": "1 2 3 4\n",
+    "tb.v": 'module tb; reg clk = 0; always #1 clk = !clk; initial $display("start"); computer c(clk, ); endmodule\n',
+    "Makefile": "sim:\n\tiverilog -g2012 tb.v computer.v && vvp -n a.out\n",
+}
+
+
+def test_a_program_with_no_verdict_must_go_on_printing_what_it_does(project):
+    project(PROGRAM_RUN)
+    commit_all()
+    assert drafted()[0] == {"make sim": "pass"}
+    assert gatewright.check("harness.md").verdict == "pass"
+    project({"computer.v": COMPUTER.replace("pc + 1", "pc + 3")})
+    assert "did not print `sum 3`, which is line 3" in gatewright.check("harness.md").feedback
+    # What an uncommitted design prints may be the very bug.
+    assert gatewright.check(gatewright.init("second.md")).verdict == "error"
+    harness = Path("harness.md").read_text()
+    project({"computer.v": COMPUTER, "harness.md": re.sub(r" +sum \d\n", "", harness)})
+    assert "they are still printed" in gatewright.check("harness.md").feedback
+
+
+def test_a_log_that_sounds_wrong_is_not_expected():
+    assert worth_expecting(["cc -c main.cpp", "  booting\r", "", "42"]) == ["booting", "42"]
+    assert worth_expecting(["booting", "invalid instruction at 40"]) == []
+
+
+def test_a_command_that_was_not_seen_to_simulate_must_do_so(project):
+    project(TWO | {"Makefile": f"test:\n\t{ONE}\n\tsleep 1.2\n"})
+    assert gatewright.draft_harness(seconds=1).tests[0].outcome == "unfinished"
+    assert "ran no simulation" in gatewright.check("harness.md").feedback
+
+
+def test_check_does_not_repeat_the_control_that_init_ran(project, monkeypatch):
+    project(TWO | {"Makefile": MAKEFILE})
+    drafted()
+    monkeypatch.setattr(control, "_experiment", None)
+    project({"rtl/mixer.v": "// edited\n" + TWO["rtl/mixer.v"]})
+    assert verdicts() == {"sim_adder": "pass", "sim_mixer": "pass"}
 
 
 def test_a_makefile_is_given_the_cross_compiler_that_is_installed(tmp_path, monkeypatch):

@@ -7,10 +7,14 @@ import pytest
 import gatewright
 from gatewright.gate import Gate, Trial
 from gatewright.gate.tests import visible_tests
+from gatewright.hdl import Design
+from gatewright.hdl.corruption import corruptible
 from gatewright.pack import Command
 from gatewright.testing.flow import Checkout
 from gatewright.testing.flows import record_flow
+from gatewright.testing.flows.unused_files import unused_modules
 from tests.flows.support import BENCH, RIGHT, WRONG, harness, verdicts
+from tests.support import commit_all
 
 FILES = {"tb/tb.sv": BENCH}
 SIMULATE = "iverilog -g2012 {} rtl/invert.sv tb/tb.sv && vvp -n a.out"
@@ -103,6 +107,29 @@ def test_waves_are_recorded(project):
     assert test.record(sealed) == waves
 
 
+def test_a_search_soon_gives_up_on_a_design_that_hangs_the_test(project):
+    bench = BENCH.replace("#1 if", "#1 while (y === 4'bz) #1;\n if")
+    files = {"tb/tb.sv": bench, "harness.md": harness(SIMULATE.format("")), "rtl/invert.sv": RIGHT}
+    gate = Gate(gatewright.compile_harness(project(files)))
+    assert gate.evaluate({"rtl/invert.sv": RIGHT.encode()}).verdict == "pass"
+    (finding,) = gate.screen({"rtl/invert.sv": RIGHT.replace("~a", "4'bz").encode()}, ["command"]).checks
+    assert (finding.verdict, "far longer" in finding.feedback) == ("fail", True)
+
+
+def test_a_control_holds_only_for_the_modules_that_were_compiled_or_named():
+    files = {f"{name}.v": f"module {name}; {body} endmodule".encode() for name, body in
+             {"tb": '`include "check.v"', "check": "model m();", "model": "", "other": "model m();"}.items()}  # fmt: skip
+    assert unused_modules(Checkout(files), {"tb.v"}) == {"other.v"}
+    assert unused_modules(Checkout(files), {"tb.v", "build/generated.v"}) == set()
+
+
+def test_the_outputs_of_a_modport_are_corrupted():
+    source = """interface bus; logic [7:0] data; logic ready; modport source(output data, input ready); endinterface
+    module top(bus.source one, bus.source many[2], output done); endmodule"""
+    found = {port.name: port.width for port in corruptible(Design.of(source, "top"))}
+    assert found == {"done": 1, "one.data": 8, "many[0].data": 8}
+
+
 def test_a_design_that_is_reached_through_a_link(project):
     project(FILES | {"rtl/invert.sv": RIGHT})
     Path("tb/lib").symlink_to("../rtl")
@@ -136,6 +163,7 @@ def test_a_committed_binary_is_built_again(project):
         ("python3 -c 'import absent_package'", "Python module `absent_package`"),
         ("echo '#include <absent.h>' | g++ -x c++ -c -", "C header `absent.h`"),
         ("echo 'module m; initial $call; endmodule' >m.v; iverilog m.v && vvp -m absent a.out", "VPI module `absent`"),
+        ("tools/kit/list-files", "git submodule update --init tools/kit"),
         ("iverilog -f absent.f", "absent.f: there is no such file"),
         ("verilator --lint-only $UVM_HOME/uvm_pkg.sv", "UVM"),
     ],
@@ -143,6 +171,8 @@ def test_a_committed_binary_is_built_again(project):
 def test_what_is_missing_is_named(project, monkeypatch, command, named):
     monkeypatch.delenv("UVM_HOME", raising=False)
     files = FILES | {"Makefile": "firmware:\n\triscv99-gcc main.c\n", "rtl/invert.sv": RIGHT}
+    project({".gitmodules": '[submodule "kit"]\n\tpath = tools/kit\n'})
+    commit_all()
     evidence = gatewright.check(project(files | {"harness.md": harness(command)}))
     assert evidence.verdict == "error"
     assert named in evidence.feedback

@@ -203,6 +203,8 @@ def _check(found: Candidate, name: str, is_shared: bool) -> Iterator[str]:
         lines.append(f"  timeout: {_SLOW_TIMEOUT}")
     elif found.outcome is Outcome.PASS and isinstance(check, Command):  # so that a design which hangs it soon fails
         lines.append(f"  timeout: {math.ceil(found.seconds * _PATIENCE / 60) or 1}m")
+    if isinstance(check, Command) and found.outcome not in (Outcome.PASS, Outcome.FAIL):  # it may only compile
+        lines.append("  simulates: true")
     if isinstance(check, Command) and check.prints:
         lines += ["  prints: |", *textwrap.indent(check.prints, "    ").splitlines()]
     if check.design is not UNSET and not is_shared:

@@ -103,7 +103,9 @@ class Survey:
             known = {build for _, found in tried if not _is_blocked(found) for build in found.simulations}
             if command.origin is Origin.FUSESOC and started.simulations[0] in known:  # a target has one build
                 continue
-            if found := self._trier.finish(command, started, self._share(), known):
+            # What a program prints may have to go into the draft, so it must be seen to end.
+            seconds = self._seconds if started.runs_program and not command.needs else self._share()
+            if found := self._trier.finish(command, started, seconds, known):
                 tried.append((command, found))
                 self._report(found)
                 if found.note == CHECKS_NOTHING or (found.seconds > _QUICK_SECONDS and not _is_blocked(found)):

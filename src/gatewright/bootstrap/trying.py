@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import posixpath
 import re
 import shlex
 import textwrap
@@ -13,6 +14,7 @@ from msgspec import Struct, structs
 
 from .. import hdl
 from ..gate import Gate, Verdict
+from ..hdl.log_patterns import says_pass
 from ..hdl.scanning import code, units
 from ..hdl.simulation_only import with_macros
 from ..hdl.testbench_analysis import analyse_testbench
@@ -72,7 +74,9 @@ class Candidate(Struct, frozen=True):
     unused: tuple[str, ...] = ()
     """Sources that it compiles, and that its top does not reach."""
     runs_program: bool = False
-    """Whether the design loads a program and ends the simulation itself, under a testbench that checks nothing."""
+    """Whether a program is loaded into the design, which can end the simulation itself."""
+    may_check: bool = True
+    """False if nothing but the design can end the simulation or report a failure."""
 
 
 class Trier:
@@ -147,7 +151,7 @@ class Trier:
             return structs.replace(found, outcome=Outcome.ERROR, note=_reason(finding))
         if finding.verdict != Verdict.PASS:
             return structs.replace(found, outcome=Outcome.FAIL, note=_reason(finding))
-        if found.runs_program and (expecting := self._expecting(found, record)):
+        if _lacks_verdict(found, record) and (expecting := self._expecting(found, record)):
             return expecting
         if found.may_grant:
             checked = self.checked(found, _with_slack(record.seconds))
@@ -183,7 +187,10 @@ class Trier:
         parts = split(self._finder, frozen.files, [top_of_job(frozen)])
         if not parts.top:
             return Candidate(check, Outcome.ERROR, note="Its [files] hold no design.")
-        sources = self._relative(path for path in parts.design if not hdl.is_header(path))
+        # Where a job's files all lie in one folder, its properties must not be taken for the design.
+        homes = [path for path in parts.design if parts.top in self._finder.defined([path])]
+        reached = {*homes, *self._finder.needed(homes, among=parts.design)}
+        sources = self._relative(path for path in parts.design if path in reached and not hdl.is_header(path))
         check = structs.replace(check, design=CheckDesign(parts.top, sources))
         return Candidate(check, simulations=((command.path,),))
 
@@ -214,8 +221,8 @@ class Trier:
         has_driver = command.origin in (Origin.COCOTB, Origin.PYTEST) or bool(build.native)
         # Without these options, Verilator builds only a library.
         has_bench = build.tool != "verilator" or bool({"binary", "main", "exe"} & options(build))
-        has_cpp = any(path.endswith((".cpp", ".cc")) for path in self._beside(command))
-        found = structs.replace(found, may_simulate=has_bench or has_driver or has_cpp)
+        may_drive = any(path.endswith((".cpp", ".cc", ".py")) for path in self._beside(command))
+        found = structs.replace(found, may_simulate=(has_bench and bool(bench)) or has_driver or may_drive)
         reached = {path for build, parts in zip(builds, splits, strict=True) for path in self._reached(build, parts)}
         unused = [path for path in design if path not in reached]
         found = structs.replace(found, unused=self._relative(unused))
@@ -317,8 +324,9 @@ class Trier:
         bench_ends = has_driver or any(_ENDS.search(code(project.read(path))) for path in parts.bench)
         if not bench_ends and optional.keys() & _ENDINGS:
             grants, optional = grants | optional, {}
-        if not bench_ends and grants.keys() & _ENDINGS and b"$readmem" in text:
-            found = structs.replace(found, runs_program=not analyse_testbench(compiled(parts.bench)).can_fail)
+        if b"$readmem" in text and (grants | optional).keys() & _ENDINGS:
+            may_check = bench_ends or analyse_testbench(compiled(parts.bench)).can_fail
+            found = structs.replace(found, runs_program=True, may_check=may_check)
         check = structs.replace(found.check, design=own)
         return structs.replace(found, check=check, grants=grants, may_grant=optional, bench=parts.bench)
 
@@ -353,12 +361,22 @@ class Trier:
         except InputError as error:
             return structs.replace(found, outcome=Outcome.ERROR, note=str(error).partition(": ")[2])
         outcome = Outcome.PASS if finding.verdict == Verdict.PASS else Outcome.FAIL
-        if finding.timed_out or finding.verdict == Verdict.UNKNOWN:
+        if finding.timed_out:
             outcome = Outcome.UNFINISHED
-        elif finding.verdict == Verdict.ERROR or finding.unbuilt:
+        elif finding.verdict in (Verdict.ERROR, Verdict.UNKNOWN) or finding.unbuilt:
             outcome = Outcome.ERROR
         note = _reason(finding) if outcome in (Outcome.FAIL, Outcome.ERROR) else ""
         return structs.replace(found, outcome=outcome, seconds=time.monotonic() - started, note=note)
+
+
+def _lacks_verdict(found: Candidate, record: FlowRecord) -> bool:
+    """Whether a program ran until the design ended it, and nothing outside the design was seen to judge that."""
+    if not found.runs_program or not found.may_check:
+        return found.runs_program
+    lines, sources = record.printed.splitlines(), found.check.design.sources if found.check.design else ()
+    endings = [line for line in lines if "$finish" in line]
+    is_own_ending = any(f"{posixpath.basename(path)}:" in line for line in endings for path in sources)
+    return is_own_ending and not any(map(says_pass, lines))
 
 
 def _with_slack(seconds: float) -> float:

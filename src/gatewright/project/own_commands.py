@@ -29,6 +29,7 @@ _RULE = re.compile(r"(?m)^([\w./ -]+?) *::?(?![=:])(?!.*=)")
 _COCOTB_MAKEFILE = re.compile(r"cocotb-config|Makefile\.sim")
 _SETS_UP = re.compile(r"\b(sudo|apt(-get)?|brew|pacman|conda|pip3?|wget|curl|docker|git +clone)\b|\$\{\{|GITHUB_")
 _FUSESOC_SIMULATORS = ("icarus", "verilator", "vcs", "xcelium", "modelsim", "questa", "xsim")
+_MEMORY_IMAGES = (".hex", ".mem", ".vmem")
 
 
 class Origin(enum.IntEnum):
@@ -148,10 +149,13 @@ def _fusesoc_targets(project: Project, path: str) -> Iterator[OwnCommand]:
     if not re.search("|".join(_FUSESOC_SIMULATORS), _text(project, path)):
         return
     core = load_core(project, path)
-    for name, target in core.get_data({}).targets.items():
-        flags = flags_of(core, name) | {"is_toplevel": True}
-        if flags.get("tool") not in _FUSESOC_SIMULATORS:
-            continue
+    targets = core.get_data({}).targets
+    all_flags = {name: flags_of(core, name) | {"is_toplevel": True} for name in targets}
+    simulated = {name: flags for name, flags in all_flags.items() if flags.get("tool") in _FUSESOC_SIMULATORS}
+    files = (file for flags in simulated.values() for file in core.get_files(flags))
+    images = [file["name"] for file in files if file["name"].endswith(_MEMORY_IMAGES)]
+    for name, flags in simulated.items():
+        target = targets[name]
         only_lints = core.get_flow(flags) == "lint" or core.get_tool_options(flags).get("mode") == "lint-only"
         if not only_lints and not _NO_TEST_WORD.search(name):
             declared = core.get_data(flags).parameters
@@ -159,6 +163,9 @@ def _fusesoc_targets(project: Project, path: str) -> Iterator[OwnCommand]:
             needs = next((f"--{key}" for key in unset if declared[key].datatype == "file"), "")
             run = f"fusesoc --cores-root=. run {shlex.quote(f'--target={name}')} {shlex.quote(core.name.vln_str())}"
             title = name if core.name.name in name else f"{core.name.name}_{name}"
+            if needs and images:  # the program that the core's simulations come with
+                image = posixpath.normpath(posixpath.join(posixpath.dirname(path), images[0]))
+                run, needs = f"{run} {shlex.quote(f'{needs}={image}')}", ""
             yield OwnCommand(Origin.FUSESOC, path, run, "", title, needs=needs)
 
 

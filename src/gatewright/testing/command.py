@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import math
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Self
@@ -37,6 +36,15 @@ _THIS_PROCESS = uuid.uuid4().hex
 _PRINTS_ANYWAY = "The lines under `prints` were not seen to depend on the design: with its logic removed, {}."
 
 
+@dataclasses.dataclass
+class _Seen:
+    """What the runs of a test, and of its copies, have shown of the command."""
+
+    sources: set[str] = dataclasses.field(default_factory=set)
+    simulations: SimulationLimit = dataclasses.field(default_factory=SimulationLimit)
+    uses_cocotb: bool = False
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class CommandTest(FlowTest):
     """Its findings name, as their `tool`, the simulators that the command ran. That is empty if it ran none."""
@@ -48,8 +56,7 @@ class CommandTest(FlowTest):
     simulation_limit: SimulationLimit | None = None
     stops_at_failure: bool = False
     """Whether cocotb ends at the first test that fails."""
-    compiled: set[str] = dataclasses.field(default_factory=set)
-    """The sources that simulators have been given in this test's runs."""
+    seen: _Seen = dataclasses.field(default_factory=_Seen)
 
     hides_build_failures: ClassVar[bool] = True
 
@@ -89,8 +96,7 @@ class CommandTest(FlowTest):
 
     def _screened(self, design: Design) -> Finding:
         """A simulation is stopped at the limit that the negative control found, if the test has ever passed."""
-        limit = SimulationLimit()
-        limit.seconds = int(self._noted("simulation limit"))
+        limit = SimulationLimit(int(self._noted("simulation limit")))
         hasty = dataclasses.replace(self, simulation_limit=limit, stops_at_failure=True)
         return hasty.run_flow(design)
 
@@ -114,7 +120,7 @@ class CommandTest(FlowTest):
     def identity(self) -> object:
         """The same for a check that `init` tries alone, and for that check among others in the harness."""
         options = structs.replace(self.options, name="", timeout=1, design=UNSET)
-        ignored = {*self.checkout.design_paths, *unused_modules(self.checkout, self.compiled)}
+        ignored = {*self.checkout.design_paths, *unused_modules(self.checkout, self.seen.sources)}
         files = {path: data for path, data in self.checkout.files.items() if path not in ignored}
         # What lies outside the sandbox may have changed by the next time that Gatewright starts.
         process = "" if self.options.is_repeatable else _THIS_PROCESS
@@ -130,27 +136,22 @@ class CommandTest(FlowTest):
         if finding.verdict != Verdict.PASS:
             return finding
         if not cache.load(key := digest("expected log", self.identity)):
-            dead = self.limited(1 + 2 * seconds)._watch(without_behaviour(design))
+            dead = self._impatient(seconds)._watch(without_behaviour(design))
             if not dead.simulated or not first_missing(self.options.prints, dead.printed):
                 why = "they are still printed" if dead.simulated else "the simulation did not start"
                 return faulty(_PRINTS_ANYWAY.format(why), Cause.NEVER_FAILS)
             cache.save(key, passed())
-            self._note("simulation limit", math.ceil(1 + 3 * seconds))
         return structs.replace(finding, control=Control.RUN)
 
     def corruptions(self, design: Design, seconds: float) -> contextlib.AbstractContextManager[RunCorrupted | None]:
-        """The run with the corruption switched off comes first, and shows how long a simulation should take."""
-        limit = SimulationLimit()
-        test = dataclasses.replace(self.limited(10 + 5 * seconds), simulation_limit=limit)
+        """cocotb's results tell a failed test from a failed build, so it needs no run with the corruption off."""
+        return each_built_alone(design, self._impatient(seconds).observe, needs_sham=not self.seen.uses_cocotb)
 
-        def run(corrupted: Design) -> Finding:
-            finding = test.observe(corrupted)
-            if finding.verdict == Verdict.PASS:
-                limit.enforce()
-                self._note("simulation limit", limit.seconds)
-            return finding
-
-        return each_built_alone(design, run, self.hides_build_failures)
+    def _impatient(self, seconds: float) -> Self:
+        """For a broken design, after a pass that took `seconds` and showed how long a simulation should take."""
+        limit = self.seen.simulations.far_longer
+        self._note("simulation limit", limit)
+        return dataclasses.replace(self.limited(10 + 5 * seconds), simulation_limit=SimulationLimit(limit))
 
     def has_simulated(self, finding: Finding) -> bool:
         return bool(finding.tool)
@@ -180,7 +181,10 @@ class CommandTest(FlowTest):
         with self._prepared(design, probe, instrumented) as start:
             record = start(self.seconds)
         if not probe:
-            self.compiled.update(path for build in record.compilations for path in (*build.sources, *build.libraries))
+            self.seen.sources.update(
+                path for build in record.compilations for path in (*build.sources, *build.libraries)
+            )
+            self.seen.uses_cocotb |= record.uses_cocotb
         return record
 
     def _prepared(
@@ -197,7 +201,7 @@ class CommandTest(FlowTest):
             instrumented=instrumented,
             exchange=self.exchange,
             keeps_build=keeps_build,
-            limit=self.simulation_limit,
+            limit=self.simulation_limit or self.seen.simulations,
         )
 
 

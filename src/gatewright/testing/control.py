@@ -88,9 +88,9 @@ def each_built_alone(design: Design, run: Run, needs_sham: bool) -> Iterator[Run
 
     Where a failed build looks like a failed test, the added source must first pass while it is switched off.
     """
-    arrays = True
-    if needs_sham or corruptible(design) != corruptible(design, arrays=False):
-        for arrays in (True, False)[: 1 + (corruptible(design) != corruptible(design, arrays=False))]:
+    arrays, has_arrays = True, corruptible(design) != corruptible(design, arrays=False)
+    if needs_sham:
+        for arrays in (True, False)[: 1 + has_arrays]:
             if run(corrupted(design, Corruption.NONE, arrays)).verdict == Verdict.PASS:
                 break
         else:
@@ -98,7 +98,11 @@ def each_built_alone(design: Design, run: Run, needs_sham: bool) -> Iterator[Run
             return
 
     def run_corrupted(corruption: Corruption, delay: int) -> Finding:
+        nonlocal arrays
         finding = run(corrupted(design, corruption, arrays, delay))
+        if arrays and has_arrays and not needs_sham and (finding.unbuilt or finding.verdict == Verdict.ERROR):
+            arrays = False
+            finding = run(corrupted(design, corruption, arrays, delay))
         # The late sample adds source that the sham did not have, so only its log is evidence.
         is_unproven = needs_sham and corruption >= Corruption.LATE and finding.verdict == Verdict.FAIL
         return structs.replace(finding, verdict=Verdict.PASS) if is_unproven else finding

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Sequence
 from ..hdl.log_patterns import ANY_FAILURE, PLAIN_FAILURE, without_colour
 
 _MOST_LINES = 200
-_NAMES_A_FILE = re.compile(r"\w\.(s?vh?|[oad]|so|mk|cpp|cc|h|vvp|vcd|fst)\b")
+_OF_A_TOOL = re.compile(
+    r"\w\.(s?vh?|[oad]|so|mk|cpp|cc|h|vvp|vcd|fst)\b|^- (Verilator: |\w \w \w )|(Entering|Leaving) directory"
+)
+"""A line that names a source or a product of the build, one of Verilator's reports, or one of make's."""
 _WENT_WRONG = re.compile(r"(?i)\b(invalid|illegal|unexpected|exception|trap|panic|abort|breakpoint|fault)")
 
 
@@ -29,7 +32,7 @@ def first_missing(expected: str, log: str) -> tuple[int, str] | None:
 
 def worth_expecting(log: Sequence[str]) -> list[str]:
     """The last lines of a log, without the build's own. Nothing if any of them may report a failure."""
-    lines = [line for line in plain_lines("\n".join(log)) if not _NAMES_A_FILE.search(line)]
+    lines = [line for line in plain_lines("\n".join(log)) if not _OF_A_TOOL.search(line)]
     return [] if _sounds_wrong(lines) else lines[-_MOST_LINES:]
 
 

@@ -72,6 +72,8 @@ class Command(Check, frozen=True, kw_only=True):
     fail: Pattern = ""
     prints: str = ""
     """Lines that its standard output must hold, in this order."""
+    simulates: bool = False
+    """Whether it is an error for the command to end without running a simulation."""
     mounts: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     """`NAME=value`, or `NAME` to pass on the user's own value, which is then never stored."""

@@ -1,10 +1,12 @@
 """Naming what a flow lacked, from what shells, compilers, Python and simulators say when it is absent."""
 
+import posixpath
 import re
 import shutil
 from collections.abc import Iterable
 
 from ...hdl.log_patterns import without_colour
+from ...tools import Files
 from ...tools.excerpt import excerpt
 
 _PROGRAM = re.compile(
@@ -12,6 +14,7 @@ _PROGRAM = re.compile(
     r"|env: .([\w.+-]+).: No such file|Command '(\S+)' not found|(\w+) executable not found"
     r"|Unable to locate command >(\S+)<|^(?:\S*/)?bash: (?:line \d+: )?(\S*/bin/\S+): No such file or directory$"
 )
+_ABSENT = re.compile(r"No such file|not found|No rule to make")
 _UNSEEN = "It sees only its `files` and `mounts`"
 _SIGNS = {
     r"No module named '?([\w.]+)": "the Python module `{}`. List its package under `requires`",
@@ -29,6 +32,7 @@ _SIGNS = {
         "UVM. Set UVM_HOME to a copy of it"
     ),
     r"requires '(.+?)', but this core was not found": "the FuseSoC core `{}`",
+    r"^Requirements: .*<- '(\S+) [^']*'$": "the FuseSoC core `{}`",
     r"No rule to make target [`'](.+?)'": f"the file or target `{{}}`. {_UNSEEN}",
     r"no makefile found|Error 12[67]$|^bash: .*No such file": f"a program or file. {_UNSEEN}",
 }
@@ -38,10 +42,15 @@ _SOURCE_SIGNS = {
 }
 
 
-def what_is_missing(log: str, editable: Iterable[str], *, simulated: bool) -> str:
+def what_is_missing(log: str, editable: Iterable[str], files: Files, *, simulated: bool) -> str:
     """A message for a flow that failed, or nothing. An `editable` file's absence is the candidate's fault."""
     own = tuple(editable)
     lines = [line for line in without_colour(log).splitlines() if not any(path in line for path in own)]
+    for folder in _absent_submodules(files):
+        inside = re.compile(rf"(?<![\w.-]){re.escape(posixpath.basename(folder))}[/:']")
+        if line := next((line for line in lines if inside.search(line) and _ABSENT.search(line)), ""):
+            fix = f"Run `git submodule update --init {folder}`."
+            return f"The command could not run: it needs the submodule `{folder}`. {fix}\n{excerpt([line])}"
     for line in lines:
         if match := _PROGRAM.search(line):
             name = match[match.lastindex or 0]
@@ -53,3 +62,8 @@ def what_is_missing(log: str, editable: Iterable[str], *, simulated: bool) -> st
             needed = thing.format(match[match.lastindex or 0])
             return f"The command could not run: it needs {needed}.\n{excerpt([match.string])}"
     return ""
+
+
+def _absent_submodules(files: Files) -> list[str]:
+    listed = re.findall(r"(?m)^\s*path\s*=\s*(\S+)", files.get(".gitmodules", b"").decode(errors="replace"))
+    return [folder for folder in listed if not any(path.startswith(f"{folder}/") for path in files)]

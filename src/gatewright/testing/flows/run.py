@@ -48,6 +48,7 @@ class FlowRecord(Struct, frozen=True):
     """What the explicit readers found, with the log, for the negative control. `finding` goes by the log's wording."""
     printed: str = ""
     """Its standard output."""
+    uses_cocotb: bool = False
 
     @property
     def simulated(self) -> bool:
@@ -171,7 +172,10 @@ def prepared_flow(
             finding = structs.replace(finding, tool=" ".join(watcher.simulators))
             ports = (port_log or b"").decode(errors="replace")
             by_wording = settled(finding, bench if watcher.simulators else _NO_DESIGN, None)
-            return FlowRecord(by_wording, tuple(watcher.compilations), outcome.seconds, ports, finding, outcome.out)
+            compilations = tuple(watcher.compilations)
+            return FlowRecord(
+                by_wording, compilations, outcome.seconds, ports, finding, outcome.out, watcher.uses_cocotb
+            )
 
         yield start
 
@@ -222,10 +226,12 @@ def _verdict(
         tests, failures = junit_results(space.writable, stale=set(checkout.files.values()))
         if failures:
             finding = failed(f"{failures} of {tests} tests fail.", tests=tests, failures=failures)
+    if finding.verdict == Verdict.PASS and check.simulates and not watcher.simulators:
+        return faulty("The command ran no simulation, so it is no test. Take it out of the harness.")
     if finding.verdict == Verdict.PASS or finding.metrics.get("failures"):
         return finding
     is_broken = not outcome.ok or finding.verdict == Verdict.ERROR
-    if is_broken and (missing := what_is_missing(log, editable, simulated=bool(watcher.simulators))):
+    if is_broken and (missing := what_is_missing(log, editable, checkout.files, simulated=bool(watcher.simulators))):
         return faulty(missing)
     if watcher.failed_compilations and not watcher.simulators:
         said = excerpt([line for line in log.splitlines() if _COMPLAINT.search(line)] or log.splitlines(), 8, 0)

@@ -19,6 +19,9 @@ from .requirements import requirements
 
 _WRITES = re.compile(rb'\$(system|c\d*)\b|\$(fopen|writemem[bh]|dumpfile)\s*\((?!\s*"[^"]*"\s*[,)]|[^;]*"rb?"\s*\))')
 """Runs a program, or writes to a file whose name is computed."""
+_LEAVES_VERILOG = re.compile(
+    rb'\$(system|c\d*|fopen|writemem[bh]|dump\w+)\b|"DPI|`systemc_|\$\w*`|``|`"|`verilator_config'
+)
 
 
 class Setting(Struct, frozen=True):
@@ -51,7 +54,7 @@ def setting_for(check: Command, checkout: Checkout, seed: int, design: Design | 
     # All that can write to this cache is in its key. A sealed design cannot, unless it has a grant to,
     # and that matters only once an agent has changed it.
     others = {path: data for path, data in checkout.files.items() if path not in checkout.start.files}
-    code = {path: data for path, data in others.items() if hdl.is_verilog(path) or not path.endswith(".md")}
+    code = {path: data for path, data in others.items() if _may_write(path, data)}
     written = design.origin.written.files if isinstance(design, Resealable) else {}
     if written != checkout.start.files and any(map(_WRITES.search, written.values())):
         code |= written
@@ -68,6 +71,11 @@ def setting_for(check: Command, checkout: Checkout, seed: int, design: Design | 
         given["PATH"] += os.pathsep + env["PATH"]
     passed_on = tuple(os.environ[name] for name in check.env if len(os.environ.get(name, "")) > 5)
     return Setting(env | given, tuple(dict.fromkeys(readable)), cache, passed_on)
+
+
+def _may_write(path: str, data: bytes) -> bool:
+    """Prose cannot, nor Verilog that opens no file and calls no other language, even by a name that a macro joins."""
+    return bool(_LEAVES_VERILOG.search(data)) if hdl.is_verilog(path) else not path.endswith(".md")
 
 
 def _expanded(name: str) -> Path:

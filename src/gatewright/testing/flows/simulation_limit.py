@@ -21,14 +21,16 @@ exit "$status"
 
 
 class SimulationLimit:
-    """It first measures the simulations of a run that passes. After `enforce`, it stops any that takes far longer."""
+    """Measures simulations, and stops any that takes more than `seconds`, unless that is 0."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: int = 0) -> None:
         self._longest = 0.0
-        self.seconds = 0
+        self.seconds = seconds
 
-    def enforce(self) -> None:
-        self.seconds = self.seconds or math.ceil(_SPARE_SECONDS + _FACTOR * self._longest)
+    @property
+    def far_longer(self) -> int:
+        """The seconds after which a simulation is taken to hang, by those that have been measured."""
+        return math.ceil(_SPARE_SECONDS + _FACTOR * self._longest)
 
     def applied(self, reply: Reply) -> Reply:
         limit = f"ulimit -t {self.seconds}; " if self.seconds else ""
