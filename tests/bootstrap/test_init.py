@@ -182,11 +182,16 @@ def test_a_program_with_no_verdict_must_go_on_printing_what_it_does(project):
     assert gatewright.check("harness.md").verdict == "pass"
     project({"computer.v": COMPUTER.replace("pc + 1", "pc + 3")})
     assert "did not print `sum 3`, which is line 3" in gatewright.check("harness.md").feedback
-    # What an uncommitted design prints may be the very bug.
-    assert gatewright.check(gatewright.init("second.md")).verdict == "error"
     harness = Path("harness.md").read_text()
     project({"computer.v": COMPUTER, "harness.md": re.sub(r" +sum \d\n", "", harness)})
     assert "they are still printed" in gatewright.check("harness.md").feedback
+
+
+def test_what_an_uncommitted_design_prints_is_not_expected(project):
+    project(PROGRAM_RUN | {"tb.v": PROGRAM_RUN["tb.v"].replace("endmodule", "initial #99 $finish; endmodule")})
+    commit_all()
+    project({"computer.v": COMPUTER.replace("pc + 1", "pc + 3")})
+    assert drafted()[0] == {"make sim": "error"}
 
 
 def test_a_log_that_sounds_wrong_is_not_expected():
@@ -195,7 +200,7 @@ def test_a_log_that_sounds_wrong_is_not_expected():
 
 
 def test_a_command_that_was_not_seen_to_simulate_must_do_so(project):
-    project(TWO | {"Makefile": f"test:\n\t{ONE}\n\tsleep 1.2\n"})
+    project(TWO | {"Makefile": f"test:\n\t{ONE}\n\tsleep 2.2\n"})
     assert gatewright.draft_harness(seconds=1).tests[0].outcome == "unfinished"
     assert "ran no simulation" in gatewright.check("harness.md").feedback
 

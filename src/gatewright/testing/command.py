@@ -22,7 +22,7 @@ from . import cache
 from .control import RunCorrupted, each_built_alone, settled
 from .exchange import TIME_LIMITS, exchange
 from .expected_log import first_missing
-from .findings import Cause, Control, Finding, Verdict, failed, faulty, passed
+from .findings import Cause, Control, Finding, Log, Verdict, failed, faulty, passed
 from .flow import FlowTest, Resealable
 from .flows import FlowRecord
 from .flows.placing import unsettled_macro
@@ -129,9 +129,12 @@ class CommandTest(FlowTest):
     def concluded(self, design: Design, finding: Finding, seconds: float) -> Finding:
         """Gatewright itself compares the lines under `prints`, so their control is only that they need the design."""
         if not self.options.prints or not self.control:
-            # Where the log has nothing to explain, the first failure tells the control all that it needs.
-            test = dataclasses.replace(self, stops_at_failure=not (finding.log and finding.log.lines))
-            return FlowTest.concluded(test, design, finding, seconds)
+            # Where cocotb's log has nothing to explain, the first failure tells the control all that it needs.
+            is_quiet = self.seen.uses_cocotb and finding.log == Log()
+            test = dataclasses.replace(self, stops_at_failure=is_quiet)
+            return FlowTest.concluded(
+                test, design, structs.replace(finding, log=None) if is_quiet else finding, seconds
+            )
         finding = settled(finding, self.bench, None)
         if finding.verdict != Verdict.PASS:
             return finding

@@ -130,7 +130,7 @@ def _experiment(test: Subject, design: Design, own: Observation, seconds: float)
 
             pairs = [(Corruption.LOW, Corruption.HIGH), (Corruption.DATA_LOW, Corruption.DATA_HIGH)]
             # Where no log is read, any one failure settles it, and wrong data is the least likely to hang the test.
-            has_log = bool(own.finding.log and own.finding.log.lines)
+            has_log = own.finding.log is not None
             for low, high in pairs[: len(widths)][:: 1 if has_log else -1]:
                 first = observe(low)
                 if first.has_failed and not has_log:

@@ -134,13 +134,14 @@ def prepared_flow(
         )
         env = dict.fromkeys(("HOME", "TMPDIR"), str(space.temporary)) | setting.env
         env |= {VARIABLE: str(exchange)} if exchange else {}
+        unbuffered = ["stdbuf", "-oL"] if check.prints else []  # a run that is stopped must show how far it got
 
         def start(seconds: float) -> FlowRecord:
             if isinstance(watcher, KeepingWatcher) and watcher.compilations:
                 watcher.rewind()
             with stand_ins.serving():
                 outcome = run(
-                    ["bash", "-o", "pipefail", "-ec", check.run],
+                    [*unbuffered, "bash", "-o", "pipefail", "-ec", check.run],
                     space.project / folder,
                     access=access,
                     limits=Limits(seconds=seconds, memory=64 << 30, file=64 << 30, allows_for_load=True),
