@@ -48,3 +48,38 @@ def wishbone(stall):
   end
 endmodule
 """
+
+
+def manager(protocol, pause=0):
+    """Each transfer in becomes a request to its address, and the data that is read goes out."""
+    ports, logic = _MANAGERS[protocol]
+    return f"""module block({PORTS.replace("[7:0]", "[1:0]")}, {ports});
+  localparam IDLE = 0, PAUSE = 1, ASK = 2, WAIT = 3, GIVE = 4;
+  reg [2:0] state; reg [1:0] held; wire taken, answered; wire [1:0] answer;
+  assign in_ready = state == IDLE, out_valid = state == GIVE, out_data = held;
+  {logic}
+  always @(posedge clk)
+    if (rst) state <= IDLE;
+    else if (in_valid && in_ready) begin held <= in_data; state <= {"PAUSE" if pause else "ASK"}; end
+    else if (answered) begin held <= answer; state <= GIVE; end
+    else if (state == PAUSE || state == ASK && taken) state <= state + 1;
+    else if (out_valid && out_ready) state <= IDLE;
+endmodule
+"""
+
+
+_WISHBONE = "output wb_cyc_o, output wb_stb_o, output [1:0] wb_adr_o, input wb_ack_i, input [1:0] wb_dat_i"
+_IN_CYCLE = "assign wb_cyc_o = state == ASK || state == WAIT, wb_adr_o = held, answered = wb_ack_i, answer = wb_dat_i"
+_MANAGERS = {
+    "apb": (
+        "output psel, output penable, output [1:0] paddr, input pready, input [1:0] prdata",
+        "assign psel = state == ASK || penable, penable = state == WAIT, paddr = held;"
+        " assign taken = 1, answered = penable && pready, answer = prdata;",
+    ),
+    "wishbone": (_WISHBONE, f"{_IN_CYCLE}, wb_stb_o = wb_cyc_o, taken = 1;"),
+    "pipelined": (f"{_WISHBONE}, input wb_stall_i", f"{_IN_CYCLE}, wb_stb_o = state == ASK, taken = !wb_stall_i;"),
+    "axi": (
+        "output arvalid, input arready, output [1:0] araddr, input rvalid, output rready, input [1:0] rdata",
+        "assign arvalid = state == ASK, araddr = held, rready = 1, taken = arready, answered = rvalid, answer = rdata;",
+    ),
+}

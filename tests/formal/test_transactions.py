@@ -1,8 +1,10 @@
+import re
+
 import pytest
 
 import gatewright
 from gatewright.tools import InputError
-from tests.streams import ONE, TWO, apb, wishbone
+from tests.streams import ONE, TWO, apb, manager, wishbone
 
 
 @pytest.fixture
@@ -17,8 +19,13 @@ def equiv(tmp_path):
 
 @pytest.mark.parametrize(
     ("reference", "candidate"),
-    [(ONE, TWO), (apb("1"), apb("waited")), (wishbone("wb_ack_o"), wishbone("0"))],
-    ids=["stream", "apb", "wishbone"],
+    [
+        (ONE, TWO),
+        (apb("1"), apb("waited")),
+        (wishbone("wb_ack_o"), wishbone("0")),
+        (manager("apb"), manager("apb").replace("paddr = held", "paddr = psel ? held : 0")),
+    ],
+    ids=["stream", "apb", "wishbone", "manager"],
 )
 def test_latency_is_free(equiv, reference, candidate):
     found = equiv(reference, candidate)
@@ -40,6 +47,21 @@ def test_a_wrong_transfer_or_a_broken_protocol_differs(equiv, old, new, said):
     found = equiv(ONE, TWO.replace(old, new))
     assert found.verdict == "different", found.feedback
     assert said in found.feedback.splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "old", "new", "said"),
+    [
+        ("apb", "penable && pready", "penable", "is not held until its answer"),
+        ("apb", "answered = penable && pready", "answered = psel && pready", "out_valid|is not held"),
+        ("wishbone", "answered = wb_ack_i", "answered = wb_ack_i && state == WAIT", "never makes|stalls"),
+        ("pipelined", "wb_adr_o = held", "wb_adr_o = ~held", "wrong `wb_adr_o`"),
+    ],
+    ids=["no wait states", "ready in setup", "an answer at once", "address"],
+)
+def test_a_manager_that_breaks_its_bus_differs(equiv, protocol, old, new, said):
+    found = equiv(manager(protocol), manager(protocol).replace(old, new))
+    assert found.verdict == "different" and re.search(said, found.feedback.splitlines()[0]), found.feedback
 
 
 def test_an_output_in_no_handshake_is_compared_in_each_cycle(equiv):

@@ -1,9 +1,13 @@
 import pytest
 
 import gatewright
-from gatewright.hdl import Design
+from gatewright.hdl import Design, seal
 from gatewright.testbench.emit import why_it_fails
-from tests.streams import ONE, TWO
+from gatewright.testbench.transactions import systemverilog
+from gatewright.testbench.transactions.cocotb import cocotb_test, why_cocotb_fails
+from gatewright.testbench.transactions.writing import _passing_plan, _test
+from gatewright.tools import InputError
+from tests.streams import ONE, TWO, manager
 
 
 def test_it_passes_another_latency_and_fails_a_wrong_transfer(tmp_path):
@@ -15,6 +19,42 @@ def test_it_passes_another_latency_and_fails_a_wrong_transfer(tmp_path):
     assert why_it_fails(source, Design.of(TWO, "block")) == ""
     assert "expected" in why_it_fails(source, Design.of(TWO.replace("8'd1", "8'd2"), "block"))
     assert "stalled" in why_it_fails(source, Design.of(TWO.replace("!full || out_ready", "0"), "block"))
+
+
+def test_the_cocotb_form_gives_the_same_stimulus_and_catches_a_wrong_transfer(tmp_path):
+    (tmp_path / "a.sv").write_text(ONE)
+    written = gatewright.write_testbench(
+        out=tmp_path / "tb", reference=tmp_path / "a.sv", compare="transactions", language="cocotb"
+    )
+    files = {path.name: path.read_bytes() for path in written.files}
+    assert written.trusted and {"test_transactions.py", "testbench.sv", "Makefile"} < files.keys()
+    assert "expected" in why_cocotb_fails(files, Design.of(TWO.replace("8'd1", "8'd2"), "block"))
+    design, plan = seal(Design.of(TWO, "block")), _passing_plan(Design.of(ONE, "block"), ())
+    ours, theirs = cocotb_test(files, design).run_and_record(design)[1], _test(plan).record(design)
+
+    def offers(waves):
+        steps = range(1, len(waves))
+        edges = [step for step in steps if list(waves.inputs["clk"][step - 1 : step + 1]) == ["0", "1"]]
+        return [{name: column[step] for name, column in waves.inputs.items()} for step in edges]
+
+    assert len(offers(ours)) > 2000 and offers(ours) == offers(theirs)
+    with pytest.raises(InputError, match="Add --compare transactions"):
+        gatewright.write_testbench(out=tmp_path / "tb", reference=tmp_path / "a.sv", language="cocotb")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "old", "new", "said"),
+    [
+        ("apb", "penable && pready", "penable", "changed before its answer"),
+        ("wishbone", "answer = wb_dat_i", "answer = wb_dat_i | 1", "expected"),
+        ("pipelined", "taken = !wb_stall_i", "taken = 1", "valid fell"),
+        ("axi", "taken = arready", "taken = 1", "valid fell"),
+    ],
+)
+def test_a_manager_is_answered(protocol, old, new, said):
+    source = systemverilog.testbench_source(_passing_plan(Design.of(manager(protocol), "block"), ()))
+    assert why_it_fails(source, Design.of(manager(protocol, pause=1), "block")) == ""
+    assert said in why_it_fails(source, Design.of(manager(protocol).replace(old, new), "block"))
 
 
 LATCH = "module m(input g, d, output reg q); wire late; assign {} late = g; always @* if (late) q = d; endmodule"

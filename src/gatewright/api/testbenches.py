@@ -12,7 +12,8 @@ from ..hdl.handshakes import Compare, comparison_mode
 from ..models import Client, Limit, MemoryJournal, fence
 from ..pack import read_harness
 from ..testbench import NAME, SECONDS, Report, Testbench, find_header, from_drafts, from_reference
-from ..testbench.transactions import writing
+from ..testbench.transactions import cocotb, writing
+from ..testbench.transactions.plan import Language
 from ..tools import InputError, check_outputs, suggest, time_limit, with_overrun, write_outputs
 from .sources import read_design, with_top
 
@@ -83,6 +84,7 @@ def write_testbench(
     resets: Sequence[str] | None = None,
     compare: Compare | str = Compare.CYCLES,
     handshakes: Sequence[str] = (),
+    language: Language | str = Language.SYSTEMVERILOG,
     seconds: float = SECONDS,
     tokens: int = TOKENS,
 ) -> Written:
@@ -90,10 +92,15 @@ def write_testbench(
 
     Without a model, a specification only names the module and its ports. With one, `drafts` join those that it writes.
     `sources` are compiled with the reference and with each draft. `seconds` limits all of the work, or, with
-    a model, the strengthening.
+    a model, the strengthening. By transaction, `language` may be "cocotb".
     """
     _check(specification, reference, drafts, model, base_url, direct, seconds)
     by_transaction = comparison_mode(compare, handshakes) is Compare.TRANSACTIONS
+    if language not in tuple(Language):
+        raise InputError(f'A testbench is written in "systemverilog" or for "cocotb", not "{language}".')
+    language = Language(language)
+    if language is Language.COCOTB and not by_transaction:
+        raise InputError("Only a testbench that compares by transaction has a cocotb form. Add --compare transactions.")
     if direct and by_transaction:
         raise InputError("With --direct the model writes the whole testbench, so --compare has no use.")
     if direct and (clocks or resets):
@@ -119,20 +126,22 @@ def write_testbench(
     inputs = {Path(path).resolve() for path in (specification, reference, *drafts, *sources) if path}
     if (out / NAME).resolve() in inputs:
         raise InputError(f"{out / NAME} is an input, and would be overwritten. Choose another folder for --out.")
-    check_outputs(out, [NAME, _REPORT, *(_WITH_MODEL if model else ())])
+    check_outputs(
+        out, [*(cocotb.FILES if language is Language.COCOTB else [NAME]), _REPORT, *(_WITH_MODEL if model else ())]
+    )
     out.mkdir(parents=True, exist_ok=True)  # so that a folder that cannot be written is found before anything is paid
     if reference:
         with time_limit(with_overrun(seconds)):
             golden = reader.reference(Path(reference), named)
             made = (
-                writing.from_reference(golden, seconds, handshakes)
+                writing.from_reference(golden, seconds, handshakes, language)
                 if by_transaction
                 else from_reference(golden, seconds)
             )
     elif not model:
         with time_limit(with_overrun(seconds)):
             if by_transaction:
-                made = writing.from_drafts(designs, seconds, handshakes)
+                made = writing.from_drafts(designs, seconds, handshakes, language)
             else:
                 made = from_drafts(designs, seconds, header.interface if header else None)
     else:
@@ -145,7 +154,7 @@ def write_testbench(
             if direct:
                 made = by_direct_prompt(brief, client)
             elif by_transaction:
-                made = drafting.from_specification(brief, client, seconds, designs, handshakes)
+                made = drafting.from_specification(brief, client, seconds, designs, handshakes, language)
             else:
                 made = from_specification(brief, client, seconds, designs).testbench
         finally:

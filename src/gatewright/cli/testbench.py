@@ -8,6 +8,7 @@ from pathlib import Path
 from ..api import testbenches as api
 from ..mutation.text import summary
 from ..testbench import SECONDS
+from ..testbench.transactions.plan import Language
 from ..tools import with_overrun
 from .designs import comparison_arguments, design_arguments, design_options, pairs, repeated
 from .model_options import model_arguments
@@ -37,6 +38,12 @@ def testbench_arguments(parser: ArgumentParser) -> None:
     repeated(parser, "--parameter", "NAME=VALUE", "a parameter of the top module")
     comparison_arguments(parser)
     parser.add_argument(
+        "--language",
+        choices=[language.value for language in Language],
+        default=Language.SYSTEMVERILOG.value,
+        help="with --compare transactions; default: %(default)s",
+    )
+    parser.add_argument(
         "--timeout",
         type=float,
         default=SECONDS,
@@ -63,6 +70,7 @@ def testbench(arguments: Namespace) -> Exit:
             parameters=pairs(arguments.parameter),
             compare=arguments.compare,
             handshakes=arguments.handshake or (),
+            language=arguments.language,
             seconds=arguments.timeout,
             tokens=arguments.tokens,
         )

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from ..tools import InputError, suggest
 from .clocking import Reset
@@ -58,13 +58,17 @@ class Channel(Struct, frozen=True):
 
 
 class Bus(Struct, frozen=True):
-    """An APB or Wishbone port on which the design answers each request with one response."""
+    """An APB or Wishbone port, on which each request gets one response."""
 
     protocol: Protocol
     pins: Mapping[str, str]
     """By role, as the protocol's standard names it, without APB's `p`."""
     request: Channel
     response: Channel
+
+    @property
+    def is_subordinate(self) -> bool:
+        return self.request.inbound
 
 
 class AxiLite(Struct, frozen=True):
@@ -98,6 +102,12 @@ class Handshakes(Struct, frozen=True):
     @property
     def channels(self) -> tuple[Channel, ...]:
         return (*self.streams, *(channel for bus in self.buses for channel in (bus.request, bus.response)))
+
+    @property
+    def replies(self) -> list[Channel]:
+        """The inbound channels that answer a design which is a manager."""
+        responses = [response for port in self.axi for response, _ in port.answers]
+        return [channel for channel in (*responses, *(bus.response for bus in self.buses)) if channel.inbound]
 
     @property
     def racing(self) -> list[AxiLite]:
@@ -250,27 +260,36 @@ def _bus(protocol: Protocol, pins: dict[str, str], controls: Sequence[str], left
         return
     ports = [left.pop(name) for name in pins.values()]
     carried = [port for port in ports if port.name not in map(pins.get, controls)]
-    strobe = pins[controls[0]]
-    request = Channel(strobe, True, strobe, payload=tuple(p.name for p in carried if p.direction == Direction.INPUT))
-    answer = pins.get(controls[1], "")
-    payload = tuple(port.name for port in carried if port.direction == Direction.OUTPUT)
-    response = structs.replace(request, name=answer or f"{strobe}_response", inbound=False, valid=answer)
-    yield Bus(protocol, pins, request, structs.replace(response, payload=payload))
+    strobe, answer = pins[controls[0]], pins.get(controls[1], "")
+    forward = next(port.direction for port in ports if port.name == strobe)
+    asked, given = (tuple(own.name for own in carried if (own.direction == forward) == way) for way in (True, False))
+    inbound = forward == Direction.INPUT
+    stall = "" if inbound else pins.get("stall", "")
+    request = Channel(strobe, inbound, strobe, stall, asked, (stall,) if stall else ())
+    yield Bus(protocol, pins, request, Channel(answer or f"{strobe}_response", not inbound, answer, payload=given))
+
+
+def _both_ways(pattern: re.Pattern[str], left: Mapping[str, Port]) -> Iterator[tuple[dict[str, str], dict[str, str]]]:
+    """Each group's roles from a manager and to it: with the design as the subordinate, and then as the manager."""
+    for group in _grouped(pattern, left):
+        for ways in ((Direction.INPUT, Direction.OUTPUT), (Direction.OUTPUT, Direction.INPUT)):
+            if all(port.name in left for _, port in group):
+                yield _roles(group, ways[0]), _roles(group, ways[1])
 
 
 def _apb(left: dict[str, Port]) -> Iterator[Bus]:
-    for group in _grouped(_APB, left):
-        inputs, outputs = _roles(group, Direction.INPUT), _roles(group, Direction.OUTPUT)
-        if {"sel", "enable"} <= inputs.keys() and outputs.keys() <= {"ready", "rdata", "slverr"}:
-            pins = {"error" if role == "slverr" else role: name for role, name in (inputs | outputs).items()}
+    for asked, given in _both_ways(_APB, left):
+        if {"sel", "enable"} <= asked.keys() and given.keys() <= {"ready", "rdata", "slverr"}:
+            if left[asked["sel"]].direction == Direction.OUTPUT and "ready" not in given:
+                continue  # such a manager cannot be kept waiting for the other design
+            pins = {"error" if role == "slverr" else role: name for role, name in (asked | given).items()}
             yield from _bus(Protocol.APB, pins, ("sel", "ready", "enable"), left)
 
 
 def _wishbone(left: dict[str, Port]) -> Iterator[Bus]:
     renamed = {"we": "write", "err": "error"}
-    for group in _grouped(_WISHBONE, left):
-        inputs, outputs = _roles(group, Direction.INPUT), _roles(group, Direction.OUTPUT)
-        if {"cyc", "stb"} <= inputs.keys() and "ack" in outputs and "rty" not in outputs:
-            pins = {renamed.get(role, role): name for role, name in inputs.items()}
-            pins |= {"rdata" if "dat" in role else renamed.get(role, role): name for role, name in outputs.items()}
+    for asked, given in _both_ways(_WISHBONE, left):
+        if {"cyc", "stb"} <= asked.keys() and "ack" in given and "rty" not in given:
+            pins = {"wdata" if "dat" in role else renamed.get(role, role): name for role, name in asked.items()}
+            pins |= {"rdata" if "dat" in role else renamed.get(role, role): name for role, name in given.items()}
             yield from _bus(Protocol.WISHBONE, pins, ("stb", "ack", "cyc", "stall"), left)

@@ -150,6 +150,7 @@ class _Tools:
         resets: _Names = None,
         compare: Literal["cycles", "transactions"] = "cycles",
         handshakes: _Names = None,
+        language: Literal["systemverilog", "cocotb"] = "systemverilog",
     ) -> object:
         """Write `out`/testbench.sv from a trusted `reference`, from several untrusted `drafts`, or from a
         `specification` if the server has a model. All are paths."""
@@ -165,5 +166,6 @@ class _Tools:
             resets=resets,
             compare=compare,
             handshakes=handshakes or (),
+            language=language,
             **({} if reference or drafts else self._model_options),
         )

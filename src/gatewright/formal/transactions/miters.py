@@ -23,7 +23,7 @@ from .queues import Queue
 from .sides import Offer, Side
 
 # No port has such a name.
-_LOOP, _PICK, _WORD = " loop", " pick ", " word "
+_LOOP, _PICK, _WORD, _NEXT = " loop", " pick ", " word ", " next "
 
 
 class Kind(enum.Enum):
@@ -70,6 +70,9 @@ class Miter:
         choices = {_LOOP: 1} | {_PICK + channel.name: 1 for channel in self._outbound}
         for port in self._handshakes.racing:
             choices[_WORD + port.channels["r"].name] = self._widths[address_of(port.channels["ar"])]
+        # Between the responses to a bus manager its inputs are free, so the next response has choices of its own.
+        for response in (bus.response for bus in self._handshakes.buses if not bus.is_subordinate):
+            choices |= {_NEXT + name: self._widths[name] for name in (response.valid, *response.payload)}
         ports = [port for port in interface.inputs if port.name not in interface.clocking.clock_names]
         ports += [Port(name, Direction.INPUT, width) for name, width in choices.items()]
         self.system = TransitionSystem(Interface(interface.top, tuple(ports), Clocking((), interface.resets)), False)
@@ -97,13 +100,16 @@ class Miter:
         self.system.registers |= zip(held, values, strict=True)
         return values
 
+    def _choice(self, pin: str) -> Sequence[int]:
+        return self.system.free.get(_NEXT + pin) or self.system.free[pin]
+
     def _drawn(self, channel: Channel) -> list[int]:
-        return [bit for name in channel.payload for bit in self.system.free[name]]
+        return [bit for name in channel.payload for bit in self._choice(name)]
 
     def _wants(self, channel: Channel) -> int:
         """Whether the environment chooses to make a new offer, which the candidate sees in its next cycle."""
         is_free = [self._offered[channel.name].any ^ 1, self.candidate.moves[channel.name], self.clear]
-        return self._logic.both(self.system.free[channel.valid][0], self._logic.some(is_free))
+        return self._logic.both(self._choice(channel.valid)[0], self._logic.some(is_free))
 
     def _advance(self, side: Side, goes: int) -> None:
         side.advance(goes if self._setup.interface.resets else self._logic.both(goes, self._first ^ 1), self.clear)
@@ -146,7 +152,8 @@ class Lockstep(Miter):
         for channel in self._outbound:
             wrong = logic.some(violates(theirs.outputs[name], ours.counts[name]) for name in channel.payload)
             apart.append(logic.both(ours.valid[channel.name], wrong))
-        self._never(Kind.TIMING, logic.some([*apart, *theirs.unknown.values(), *theirs.unasked.values()]))
+        violations = [literal for literal, _ in theirs.violations.values()]
+        self._never(Kind.TIMING, logic.some([*apart, *theirs.unknown.values(), *violations]))
         for name in self._handshakes.other_outputs:
             wrong = logic.every([self.lawful, self._first ^ 1, violates(theirs.outputs[name], ours.outputs[name])])
             message = f"`{name}` is in no handshake, so it is compared in each cycle, and it differs."
@@ -210,9 +217,9 @@ class Elastic(Miter):
         return self._logic.both(self._goes, self.candidate.moves[channel.name])
 
     def _responses_due(self) -> dict[str, int]:
-        """Where the design is an AXI4-Lite manager, whether each response has a request to answer."""
+        """Where the design is a manager, whether each response may be offered. On a bus it waits for its request."""
         logic, moves = self._logic, self.candidate.moves
-        return {
+        return {bus.response.name: TRUE for bus in self._handshakes.buses if not bus.is_subordinate} | {
             response.name: logic.every(
                 [self.clear ^ 1, *(logic.either(self._open[own.name].any, moves[own.name]) for own in requests)]
             )
@@ -268,8 +275,8 @@ class Elastic(Miter):
         stalled = self._held(logic.every([self.clear ^ 1, valid, theirs.moves[channel.name] ^ 1]))
         message = f"`{channel.valid}` is withdrawn before `{channel.ready}` takes the transfer."
         self._never(Kind.WRONG, logic.both(stalled, valid ^ 1), message, _asserted(channel, channel.valid, True))
-        if channel.name in theirs.unasked:
-            self._never(Kind.WRONG, theirs.unasked[channel.name], f"`{channel.valid}` answers no request, or twice.")
+        if channel.name in theirs.violations:
+            self._never(Kind.WRONG, *theirs.violations[channel.name])
         for name in channel.payload if needs_history else ():
             last = [(self._held(one), self._held(zero), FALSE) for one, zero, _ in theirs.outputs[name]]
             changed = logic.both(stalled, self.system.words.violates(theirs.outputs[name], last))

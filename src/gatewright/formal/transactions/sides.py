@@ -37,15 +37,19 @@ class Side:
         """For each channel, whether a transfer completes in this cycle."""
         self.counts: dict[str, Word] = {}
         """The payload ports that come out, with X where the protocol gives them no meaning."""
-        self.unasked: dict[str, int] = {}
-        """For the response channel of each bus, whether it answers no request."""
+        self.violations: dict[str, tuple[int, str]] = {}
+        """For the outbound channel of a bus, whether it breaks the bus's protocol, and how."""
+        self._opening: dict[str, tuple[int, Sequence[int]]] = {}
+        """For the request channel of a bus, whether a request begins, and what to remember of it."""
         self.overflow, self.steps = FALSE, TRUE
-        self._open = [(bus, Queue(system, outstanding if "stall" in bus.pins else 1, 1)) for bus in handshakes.buses]
-        for channel in handshakes.channels:
+        self._open = [(bus, self._open_requests(bus, outstanding)) for bus in handshakes.buses]
+        for channel in (*handshakes.streams, *(bus.request for bus in handshakes.buses)):
             if channel.inbound:
                 self._offer(channel, offers[channel.name])
         for bus, waiting in self._open:
-            self._drive(bus, waiting)
+            if bus.is_subordinate:
+                self._drive(bus, waiting)
+        unanswered = self._respond([own for own in self._open if not own[0].is_subordinate], offers)
 
         low = self._half_cycle(self._state, LOW)
         self.outputs = {name: [(low(a), low(b), low(c)) for a, b, c in word] for name, word in circuit.outputs.items()}
@@ -57,7 +61,10 @@ class Side:
         for stream in handshakes.streams:
             self._watch_stream(stream)
         for bus, waiting in self._open:
-            self._watch_bus(bus, waiting)
+            if bus.is_subordinate:
+                self._watch_bus(bus, waiting)
+            else:
+                self._watch_manager(bus, waiting, unanswered)
 
     def advance(self, steps: int, clear: int) -> None:
         """The design gets a clock edge only where `steps` is set. It cannot tell that it has been held."""
@@ -65,15 +72,21 @@ class Side:
         for register, held in self._state.items():
             self._system.registers[held] = logic.mux(steps, self._next[register], held)
         for bus, waiting in self._open:
-            begins = self.moves[bus.request.name] if "stall" in bus.pins else self.valid[bus.request.name]
-            begins = logic.both(begins, TRUE if "stall" in bus.pins else waiting.any ^ 1)
+            begins, remembered = self._opening[bus.request.name]
             ends = logic.both(steps, self.moves[bus.response.name])
-            lost = waiting.pass_through(logic.both(steps, begins), ends, clear, [self._is_write(bus)])
+            lost = waiting.pass_through(logic.both(steps, begins), ends, clear, remembered)
             self.overflow = logic.either(self.overflow, lost)
 
     def level(self, channel: Channel, pin: str) -> int:
         """Whether a `valid` or a `ready` is asserted. One that does not exist always is."""
-        return (self.outputs.get(pin) or self.pins[pin])[0][pin in channel.active_low] if pin else TRUE
+        return (self.pins.get(pin) or self.outputs[pin])[0][pin in channel.active_low] if pin else TRUE
+
+    def _open_requests(self, bus: Bus, outstanding: int) -> Queue:
+        """Of a subordinate's it keeps whether each is a write, and of a manager's both rails of what must be held."""
+        if "stall" in bus.pins:
+            return Queue(self._system, outstanding, int(bus.is_subordinate))
+        width = 1 if bus.is_subordinate else 2 * sum(len(self._circuit.outputs[name]) for name in bus.request.payload)
+        return Queue(self._system, 1, width)
 
     def _half_cycle(self, state: Mapping[int, int], clock: Bit) -> Copy:
         values = dict(state)
@@ -127,10 +140,67 @@ class Side:
             answers = logic.both(in_cycle, logic.either(acknowledges, fails))
             taken = logic.both(asks, self._read(pins.get("stall"), asks, answers ^ 1) ^ 1)
             unasked = logic.both(answers, logic.either(waiting.any, taken) ^ 1)
-            self.unasked[bus.response.name] = logic.either(unasked, logic.every([in_cycle, acknowledges, fails]))
+            fault = logic.either(unasked, logic.every([in_cycle, acknowledges, fails]))
+            self.violations[bus.response.name] = fault, f"`{bus.response.valid}` answers no request, or twice."
         self.moves[bus.request.name] = taken
+        begins = taken if "stall" in pins else logic.both(asks, waiting.any ^ 1)
+        self._opening[bus.request.name] = begins, [self._is_write(bus)]
         self.valid[bus.response.name] = self.moves[bus.response.name] = answers
         self.counts |= {name: self.outputs[name] for name in bus.response.payload}
         if data := pins.get("rdata"):
             no_data = logic.either(fails, logic.mux(waiting.any, waiting.head[0], self._is_write(bus)))
             self.counts[data] = [self._system.words.pick(no_data, X, bit) for bit in self.outputs[data]]
+
+    def _respond(self, buses: Sequence[tuple[Bus, Queue]], offers: Mapping[str, Offer]) -> dict[str, int]:
+        """Drives the inputs of a manager's ports. Outside a response, they are as free as the protocol allows.
+
+        Wishbone may answer in the request's own cycle. This returns its `cyc` and `stb` as they are with no answer.
+        """
+        logic, wishbone = self._logic, [bus.pins for bus, _ in buses if bus.protocol is Protocol.WISHBONE]
+        self.pins |= {pins[role]: [LOW] for pins in wishbone for role in ("ack", "error") if role in pins}
+        low = self._half_cycle(self._state, LOW)
+        before = {pins[own]: low(self._circuit.outputs[pins[own]][0][0]) for pins in wishbone for own in ("cyc", "stb")}
+        for bus, waiting in buses:
+            pins, offer, is_due = bus.pins, offers[bus.response.name], waiting.any
+            if bus.protocol is Protocol.WISHBONE:
+                is_taken = logic.both(before[pins["stb"]], self.level(bus.request, bus.request.ready))
+                is_due = logic.both(before[pins["cyc"]], logic.either(is_due, is_taken))
+            self.moves[bus.response.name] = answers = logic.both(is_due, offer.valid)
+            bits = iter(offer.payload)
+            for name in bus.response.payload:
+                self.pins[name] = [binary(logic.mux(answers, next(bits), idle[0])) for idle in self.pins[name]]
+            if bus.protocol is Protocol.APB:
+                self.pins[pins["ready"]] = [binary(logic.mux(is_due, answers, self.pins[pins["ready"]][0][0]))]
+            else:
+                fails = self.pins[pins["error"]][0][0] if "error" in pins else FALSE
+                self.pins[pins["ack"]] = [binary(logic.both(answers, fails ^ 1))]
+        return before
+
+    def _watch_manager(self, bus: Bus, waiting: Queue, unanswered: Mapping[str, int]) -> None:
+        """Without `stall`, a request is a transfer in its first cycle, and must then be held until it is answered."""
+        logic, pins, request = self._logic, bus.pins, bus.request
+        if bus.protocol is Protocol.APB:
+            asks = self._read(pins["sel"], TRUE, FALSE)
+            faults = [logic.both(asks, logic.differ(self._read(pins["enable"], asks, FALSE), waiting.any))]
+        else:
+            in_cycle = self._read(pins["cyc"], TRUE, FALSE)
+            asks = logic.both(in_cycle, self._read(pins["stb"], in_cycle, FALSE))
+            faults = [logic.differ(self.outputs[pins[own]][0][0], unanswered[pins[own]]) for own in ("cyc", "stb")]
+            faults.append(logic.both(waiting.any, in_cycle ^ 1))
+        self.counts |= {name: self.outputs[name] for name in request.payload}
+        if "wdata" in pins and "write" in pins:
+            is_read = self.outputs[pins["write"]][0][1]
+            self.counts[pins["wdata"]] = [
+                self._system.words.pick(is_read, X, bit) for bit in self.outputs[pins["wdata"]]
+            ]
+        if "stall" in pins:
+            begins, rails = logic.both(asks, self.level(request, request.ready)), []
+        else:
+            begins = logic.both(asks, waiting.any ^ 1)
+            rails = [rail for name in request.payload for bit in self.counts[name] for rail in bit[:2]]
+            changed = logic.some(logic.differ(*pair) for pair in zip(rails, waiting.head, strict=True))
+            faults.append(logic.both(waiting.any, logic.either(asks ^ 1, changed)))
+        self.valid[request.name], self.moves[request.name] = asks if "stall" in pins else begins, begins
+        self._opening[request.name] = begins, rails
+        message = f"The request on `{request.valid}` is not held until its answer, as {bus.protocol} requires."
+        self.violations[request.name] = logic.some(faults), message

@@ -18,10 +18,12 @@ from ...mutation.results import Fate
 from ...mutation.run import MutationRun
 from ...sim import Waves
 from ...testing.verilog import VerilogTestbench
-from ...tools import InputError, OutOfTimeError, time_limit
+from ...tools import InputError, OutOfTimeError, ToolError, time_limit
 from ..emit import NAME, why_it_fails
 from ..report import Report, Route, Testbench, Votes
-from .source import ROUNDS, Directed, Plan, testbench_source, unsupported
+from .cocotb import cocotb_files, why_cocotb_fails
+from .plan import ROUNDS, Directed, Language, Plan, sources_of_traffic, unsupported
+from .systemverilog import testbench_source
 
 _MOST_MUTANTS, _MOST_DIRECTED, _LONGEST_DIRECTED = 400, 6, 8
 _KILL_SHARE, _PROOF_SECONDS, _QUICK_ROUNDS = 0.7, 10, 12
@@ -46,14 +48,18 @@ class _TransactionMutants(GeneratedMutants):
         return found
 
 
-def from_reference(reference: Design, seconds: float, named: Sequence[str] = ()) -> Testbench:
+def from_reference(reference: Design, seconds: float, named: Sequence[str], language: Language) -> Testbench:
     """A testbench that passes whatever makes the transfers that `reference` does. `named` are the user's handshakes."""
     deadline = time.monotonic() + seconds
-    return _scored(Route.REFERENCE, _passing_plan(reference, named), named, deadline)
+    return _scored(Route.REFERENCE, _passing_plan(reference, named), named, language, deadline)
 
 
 def from_drafts(
-    designs: Mapping[str, Design | str], seconds: float, named: Sequence[str] = (), route: Route = Route.DRAFTS
+    designs: Mapping[str, Design | str],
+    seconds: float,
+    named: Sequence[str],
+    language: Language,
+    route: Route = Route.DRAFTS,
 ) -> Testbench:
     """The model is the draft whose testbench most of the drafts pass. It is trusted if they are a majority."""
     deadline = time.monotonic() + seconds
@@ -74,7 +80,7 @@ def from_drafts(
     if not readings:
         raise InputError("\n".join(["None of the drafts can be the reference model.", *notes[:5]]))
     plan, passing = max(readings, key=lambda reading: len(reading[1]))
-    written = _scored(route, plan, named, deadline)
+    written = _scored(route, plan, named, language, deadline)
     votes = Votes(len(designs), len(designs) - len(faults), len(readings), len(passing))
     is_agreed = len(passing) > max(1, votes.usable / 2)
     notes += [] if is_agreed else ["No majority of the drafts make the same transfers, so nothing confirms the model."]
@@ -101,8 +107,11 @@ def _passing_plan(reference: Design, named: Sequence[str]) -> Plan:
         raise InputError(f"{reason} Compare by cycles.")
     levels, overlaps = (0, 1) if handshakes.other_inputs else (0,), (True, False) if handshakes.racing else (True,)
     failures = []
-    for tied, resets, overlap in itertools.product(levels, (True, False), overlaps):
-        plan = Plan(reference, interface, handshakes, resets, overlap, tied)
+    takes_errors = any("error" in bus.pins and not bus.is_subordinate for bus in handshakes.buses)
+    for tied, resets, overlap, errors in itertools.product(levels, (True, False), overlaps, (True, False)):
+        if not errors and not takes_errors:
+            continue
+        plan = Plan(reference, interface, handshakes, resets, overlap, tied, errors)
         failures.append(why_it_fails(testbench_source(plan), reference))
         if not failures[-1]:
             return plan
@@ -118,10 +127,12 @@ def _test(plan: Plan, rounds: int = ROUNDS) -> VerilogTestbench:
     return VerilogTestbench(bench=bench, pass_="^PASS$", plusargs=(f"+rounds={rounds}",))
 
 
-def _scored(route: Route, plan: Plan, named: Sequence[str], deadline: float) -> Testbench:
+def _scored(route: Route, plan: Plan, named: Sequence[str], language: Language, deadline: float) -> Testbench:
     def share(part: float) -> float:
         return max(0.0, part * (deadline - time.monotonic()))
 
+    if language is Language.COCOTB and (fault := why_cocotb_fails(cocotb_files(plan), plan.reference)):
+        raise ToolError(f"The reference passes the testbench in SystemVerilog, but not under cocotb.\n{fault}")
     sealed = _sealed(plan.reference)
     edits = mutations(sealed)
     run = MutationRun(_TransactionMutants(sealed, edits[:_MOST_MUTANTS], named))
@@ -148,7 +159,7 @@ def _scored(route: Route, plan: Plan, named: Sequence[str], deadline: float) -> 
         survivors=survivors,
         notes=_notes(plan, max(0, len(edits) - _MOST_MUTANTS), counts.unknown),
     )
-    return Testbench(report, {NAME: testbench_source(plan)})
+    return Testbench(report, cocotb_files(plan) if language is Language.COCOTB else {NAME: testbench_source(plan)})
 
 
 def _notes(plan: Plan, untried: int, undecided: int) -> tuple[str, ...]:
@@ -163,6 +174,8 @@ def _notes(plan: Plan, untried: int, undecided: int) -> tuple[str, ...]:
         notes.append("There is no reset during traffic, since what the reference does after one depends on timing.")
     if not plan.overlaps_reads:
         notes.append("Reads do not run beside writes, since the reference's answers then depend on timing.")
+    if not plan.bus_errors:
+        notes.append("The bus never answers with an error, since what the reference then does depends on timing.")
     if undecided:
         notes.append(f"{undecided} mutants were not decided. Allow more time with --timeout.")
     if untried:
@@ -178,7 +191,7 @@ def _directed(plan: Plan, waves: Waves, place: str) -> Directed | None:
         (step for step in cycles for own in resets if waves.inputs[own.name][step] == str(own.active)), default=0
     )
     transfers = {}
-    for stream in (own for own in plan.handshakes.streams if own.inbound):
+    for stream in (own for own in sources_of_traffic(plan.handshakes) if own in plan.handshakes.streams):
         values, is_new = [], True
         for step in cycles[start // 2 :]:
             offers = waves.inputs[stream.valid][step] == str(int(stream.valid not in stream.active_low))
