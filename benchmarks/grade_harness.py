@@ -17,7 +17,7 @@ import gatewright
 from benchmarks.stopwatch import Stopwatch
 from gatewright.gate.scored_tests import scored_tests
 from gatewright.hdl.edits import apply
-from gatewright.mutation import Fate, MutationRun
+from gatewright.mutation import Fate, MutationRun, text
 from gatewright.mutation.harness_mutants import HarnessMutants
 from gatewright.testing import Verdict
 from gatewright.testing.control import settled
@@ -46,11 +46,15 @@ def main(arguments):
         tests, others = scored_tests(pack)
         assert tests, others
         mutants = HarnessMutants(tests, arguments.sample)
+        mutants.tries_stuck_outputs = True
         run = MutationRun(mutants, [scored.test for scored in tests])
     print(f"{run.counts.killed} of {run.counts.total} mutants killed, from {mutants.generated}: {watch}", flush=True)
     with Stopwatch() as proofs:
         run.classify(arguments.proof_time)
     print(f"{run.counts}: {proofs}", flush=True)
+    for mutant in run.results().values():
+        if mutant.fate == Fate.UNKNOWN:
+            print(f"  undecided: {text.name(mutant)}")
     if numbers := sorted(run.fates)[: arguments.baseline]:
         killed, slow = baseline(mutants, numbers, arguments.patience)
         slow.scale(run.counts.total / len(numbers))

@@ -76,7 +76,7 @@ KINDS = {
     "printed": (ICARUS, {"tb.v": BENCH.replace("FAIL", '$display("got %d", n)')}),
     "cocotb": ("cocotb: check_count.py\n    parameters: {STEP: 3}", {"check_count.py": COCOTB}),
     "c++": (
-        "command: verilator --cc --exe --build -GSTEP=3 -Wno-WIDTH count.v main.cpp && obj_dir/Vcount",
+        "command: verilator --cc --exe --build -MAKEFLAGS 'OPT_GLOBAL=-O0 OPT_FAST=-O0' -GSTEP=3 -Wno-WIDTH count.v main.cpp && obj_dir/Vcount",
         {"main.cpp": CPP},
     ),
 }
@@ -100,8 +100,8 @@ def test_each_kind_of_test_is_scored_and_told_what_it_lacks(project, kind, monke
     assert {survivor.line for survivor in grade.survivors} - ({4} if kind == "c++" else set()) == {2, 6}
     assert all(own.fate == Fate.SURVIVED and any(own.exposure.mismatches()) for own in grade.survivors)
     assert grade.mutants.killed >= 5 and grade.verdict == "pass"
-    # Beside `odd` stuck low and high, Icarus runs only what the stimulus exposes, and Verilator shares one build.
-    assert len(alone) - 2 == {"simulate": -2, "c++": 0}.get(kind, grade.mutants.total - 3)
+    # Icarus shares a build only where that is quicker. It never runs the three that the stimulus cannot expose.
+    assert len(alone) <= (grade.mutants.total - 3 + 4 if "iverilog" in KINDS[kind][0] else 0)
 
 
 def test_a_stopped_grade_resumes_and_an_edit_redoes_only_its_own_test(project, monkeypatch):

@@ -5,7 +5,7 @@ stands on lines that exist, and all but the selector is Verilog-2001.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pyslang import ast
@@ -26,6 +26,14 @@ INSTANCES, CYCLES, PORTS, OUTPUTS, CHOICE, FAILED = "instances", "cycles", "port
 """The names of the files."""
 MOST_SAMPLES = 50_000
 _WAIVED = "".join(f"/* verilator lint_off {name} */ " for name in ("WIDTH", "BLKSEQ", "UNUSED", "SYNCASYNCNET"))
+
+
+class StuckOutput(Edit, frozen=True, kw_only=True):
+    """It has no site, but `with_selector` can switch it."""
+
+    module: str
+    port: str
+    level: int
 
 
 def with_monitors(design: Design, *monitors: str) -> Design:
@@ -112,14 +120,17 @@ def output_monitor(interface: Interface, folder: Path) -> str:
     if not names or not events:
         return ""
     return (
-        f'integer {file} = $fopen("{folder / OUTPUTS}", "w"); integer {count} = 0; '
+        f'integer {file}; integer {count} = 0; initial {file} = $fopen("{folder / OUTPUTS}", "w"); '
         f"always @({' or '.join(events)}) if ({count} < {MOST_SAMPLES}) begin {count} = {count} + 1; "
         f'$fdisplay({file}, "{" ".join(["%h"] * len(names))}", {", ".join(names)}); end'
     )
 
 
-def with_selector(design: Design, edits: Mapping[int, Edit], folder: Path) -> Design:
-    """The design with all the edits, by their bits. The file CHOICE holds the bit of the active one, or -1."""
+def with_selector(design: Design, edits: Mapping[int, Edit], folder: Path, is_late: bool = False) -> Design:
+    """The design with all the edits, by their bits. The file CHOICE holds the bit of the active one, or -1.
+
+    Icarus initialises variables before it starts cocotb. A selector that `is_late` is read again at time zero.
+    """
     guarded = Guarded(design, edits, sealer=None).design
     width, file, bit = max(edits) + 1, f"{RESERVED}file", f"{RESERVED}bit"
     declaration = (
@@ -127,26 +138,51 @@ def with_selector(design: Design, edits: Mapping[int, Edit], folder: Path) -> De
         f'{file} = $fopen("{folder / CHOICE}", "r"); if ($fscanf({file}, "%d", {bit}) != 1) $stop; $fclose({file}); '
         f"return {bit} < 0 ? {width}'d0 : {width}'d1 << {bit}; endfunction "
         f"bit [{width - 1}:0] {SELECT} = {RESERVED}chosen(); "
-    )
+    ) + f"initial {SELECT} = {RESERVED}chosen(); " * is_late
     rewriter, declared = Rewriter(guarded), modules(guarded)
-    for name in {edit.site.module for edit in edits.values() if edit.site} & declared.keys():
+    stuck = {number: edit for number, edit in edits.items() if isinstance(edit, StuckOutput)}
+    for number, edit in stuck.items():
+        text = _forcing(edit.port, edit.level, f"{RESERVED}stuck{number}", f"if (({RESERVED}chosen() >> {number}) & 1)")
+        rewriter.insert_before(declared[edit.module].endmodule, text)
+    homes = {edit.site.module for edit in edits.values() if edit.site} | {edit.module for edit in stuck.values()}
+    for name in homes & declared.keys():
         units = [member for member in declared[name].members if member.kind == SyntaxKind.TimeUnitsDeclaration]
         rewriter.insert_after(units[-1] if units else declared[name].header.semi, declaration)
     return rewriter.applied()
 
 
-def stuck_output(design: Design, output: str, bit: int) -> Edit | None:
+def may_precede_late_selector(design: Design) -> Callable[[Edit], bool]:
+    """Whether an edit is in code that may run only once, at time zero, before a late selector has been set."""
+    rewriter = Rewriter(design)
+    kinds = (
+        "InitialBlock",
+        "DataDeclaration",
+        "FunctionDeclaration",
+        "TaskDeclaration",
+        "AnsiPortList",
+        "PortDeclaration",
+    )
+    found = nodes(rewriter.parsed.root, *(getattr(SyntaxKind, kind) for kind in kinds))
+    spans = [rewriter.span(node) for node in found if rewriter.can_edit(node)]
+    return lambda edit: any(path == edit.path and start <= edit.changes[0][0] < end for path, start, end in spans)
+
+
+def _forcing(port: str, level: int, spare: str, condition: str = "") -> str:
+    name = escaped(port)
+    # A concatenation needs no cast to an enum.
+    return f"reg {spare}; initial {condition} force {{{spare}, {name}}} = {{$bits({name})+1{{1'b{level}}}}}; "
+
+
+def stuck_output(design: Design, output: str, bit: int) -> StuckOutput | None:
     """The edit that holds `module.port` at all zeros or all ones. None if the design has no such module."""
     module, _, port = output.partition(".")
     found = modules(design).get(module)
     if found is None:
         return None
     path, offset, _ = Rewriter(design).span(found.endmodule)
-    name, spare = escaped(port), f"{RESERVED}stuck"
-    # A concatenation needs no cast to an enum.
-    text = f"reg {spare}; initial force {{{spare}, {name}}} = {{$bits({name})+1{{1'b{bit}}}}}; "
+    changes = ((offset, offset, _forcing(port, bit, f"{RESERVED}stuck").encode()),)
     line = design.files[path].count(b"\n", 0, offset) + 1
-    return Edit(Kind.STATEMENT, path, line, ((offset, offset, text.encode()),), cost=0)
+    return StuckOutput(Kind.STATEMENT, path, line, changes, cost=0, module=module, port=port, level=bit)
 
 
 def checks_itself(design: Design) -> bool:

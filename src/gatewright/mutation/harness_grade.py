@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ..hdl import Source
-from ..hdl.monitors import stuck_output
 from ..testing import Finding, Verdict
 from . import text
 from .harness_mutants import HarnessMutants
@@ -50,11 +49,12 @@ def not_graded(problems: Sequence[Finding]) -> HarnessGrade:
 
 
 def graded(mutants: HarnessMutants, minimum: float, proof_seconds: float, left_out: dict[str, str]) -> HarnessGrade:
+    mutants.tries_stuck_outputs = True
     run = MutationRun(mutants, [scored.test for scored in mutants.tests], math.inf)
     run.classify(proof_seconds)
     survivors = tuple(mutant for mutant in run.results().values() if mutant.fate in (Fate.SURVIVED, Fate.UNKNOWN))
     suspects = dict.fromkeys(output for survivor in survivors for output in survivor.outputs)
-    unchecked, counts = _unchecked(mutants, list(suspects)), run.counts
+    unchecked, counts = mutants.unchecked_outputs(suspects), run.counts
     lines = []
     if unchecked:
         lines += ["No test checks these outputs. Every test passes with each stuck at 0, and stuck at 1:"]
@@ -79,17 +79,6 @@ def graded(mutants: HarnessMutants, minimum: float, proof_seconds: float, left_o
         feedback="\n".join([*lines, f"Mutation score: {text.summary(counts)}{sample}{needs}"]),
         sources={path: Source(path, data).text for path, data in files.items()},
     )
-
-
-def _unchecked(mutants: HarnessMutants, outputs: list[str]) -> list[str]:
-    """Those with which every test passes, when they are forced low and when they are forced high."""
-    for bit in (0, 1):
-        for scored in mutants.tests:
-            stuck = {output: stuck_output(scored.design, output, bit) for output in outputs}
-            edits = {output: edit for output, edit in stuck.items() if edit}
-            findings = dict(zip(edits, mutants.run_edits(scored, list(edits.values())), strict=True))
-            outputs = [output for output in outputs if output not in edits or findings[output].verdict == Verdict.PASS]
-    return outputs
 
 
 def _group(survivors: Sequence[Mutant], mutants: HarnessMutants) -> list[str]:

@@ -12,6 +12,7 @@ from .. import hdl
 from ..formal import Comparison, Equivalence
 from ..hdl import Design
 from ..hdl.edits import Edit, mutants
+from ..hdl.monitors import sampled_outputs, stuck_output
 from ..hdl.scanning import code
 from ..hdl.scope import ParameterSet
 from ..netlist.variants import Variants
@@ -29,7 +30,7 @@ _Name = tuple[str, int, bytes, bytes]
 _UNDECIDED, _EQUIVALENT = Comparison(Equivalence.UNKNOWN), Comparison(Equivalence.EQUIVALENT)
 _SHORT_STIMULUS = 2000
 """In steps. For a mutant that a test takes longer to expose, a shorter input is looked for first."""
-_MOST_LISTED_SETS = 16
+_MOST_LISTED_SETS, _MOST_STUCK_OUTPUTS = 16, 32
 
 
 class ScoredTest(Struct, frozen=True):
@@ -106,6 +107,9 @@ class HarnessMutants(Mutants):
         self.verdicts: dict[str, Finding] = {}
         """The same, by a key that holds in any process."""
         self._witnessed: dict[int, tuple[GeneratedMutants, int]] = {}
+        self.tries_stuck_outputs = False
+        """Whether `unchecked_outputs` will be asked for."""
+        self._checked: set[str] = set()
 
     @property
     def numbers(self) -> list[int]:
@@ -114,9 +118,33 @@ class HarnessMutants(Mutants):
     def run(self, test: Test, numbers: Sequence[int], deadline: float) -> dict[int, Finding]:
         place = next(place for place, scored in enumerate(self.tests) if scored.test is test)
         edits = {number: edit for number in numbers if (edit := self._edits[place].get(self._names[number]))}
-        found = dict(zip(edits, self.run_edits(self.tests[place], list(edits.values())), strict=True))
+        scored, stuck = self.tests[place], {}
+        if self.tries_stuck_outputs and scored.test.compiles_design:  # its build is too slow to make again for them
+            stuck = self._stuck_edits(scored, self._flow_outputs)
+        found = dict(zip(edits, self.run_edits(scored, [*edits.values(), *stuck.values()]), strict=False))
+        self._run_stuck(scored, stuck)
         self.findings[place] |= found
         return dict.fromkeys(numbers, passed()) | found
+
+    def unchecked_outputs(self, suspects: Collection[str]) -> list[str]:
+        """Those, as `module.port`, with which every test passes when they are forced low and when forced high."""
+        outputs = list(dict.fromkeys([*suspects, *self._flow_outputs]))
+        for scored in self.tests:
+            self._run_stuck(scored, self._stuck_edits(scored, outputs))
+        return [output for output in outputs if output not in self._checked]
+
+    @functools.cached_property
+    def _flow_outputs(self) -> list[str]:
+        interfaces = filter(None, (hdl.interface(own.design) for own in self.tests if own.test.compiles_design))
+        return [f"{own.top}.{name}" for own in interfaces for name in sampled_outputs(own)][:_MOST_STUCK_OUTPUTS]
+
+    def _stuck_edits(self, scored: ScoredTest, outputs: Collection[str]) -> dict[tuple[str, int], Edit]:
+        waiting = ((output, level) for level in (0, 1) for output in outputs if output not in self._checked)
+        return {key: edit for key in waiting if (edit := stuck_output(scored.design, *key))}
+
+    def _run_stuck(self, scored: ScoredTest, edits: Mapping[tuple[str, int], Edit]) -> None:
+        findings = zip(edits, self.run_edits(scored, list(edits.values())), strict=True)
+        self._checked |= {output for (output, _), finding in findings if finding.verdict != Verdict.PASS}
 
     def run_edits(self, scored: ScoredTest, edits: Sequence[Edit]) -> list[Finding]:
         """The test's finding on each edit of its design."""

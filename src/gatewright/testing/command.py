@@ -156,6 +156,10 @@ class CommandTest(FlowTest):
         self._note("simulation limit", limit)
         return dataclasses.replace(self.limited(10 + 5 * seconds), simulation_limit=SimulationLimit(limit))
 
+    @property
+    def has_patterns(self) -> bool:
+        return bool(self.options.pass_ or self.options.fail)
+
     def has_simulated(self, finding: Finding) -> bool:
         return bool(finding.tool)
 

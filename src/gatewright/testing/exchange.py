@@ -1,6 +1,7 @@
 """The folder through which Gatewright talks to the monitors in a design, and to the hook in cocotb."""
 
 import contextlib
+import os
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
@@ -18,16 +19,29 @@ class Exchange:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._pipes: set[Path] = set()
 
     def fill(self, files: Mapping[str, str]) -> None:
-        """With these files and no others."""
-        for path in self.folder.iterdir():
+        """With these files and no others, but for the pipes."""
+        for path in set(self.folder.iterdir()) - self._pipes:
             if stat.S_ISDIR(path.lstat().st_mode):
                 shutil.rmtree(path)
             else:
                 path.unlink()
         for name, text in files.items():
-            (self.folder / name).write_text(text)
+            with (self.folder / name).open("x") as file:
+                file.write(text)
+
+    @contextlib.contextmanager
+    def pipe(self, name: str) -> Iterator[int]:
+        """A named pipe, open both ways. Make it before the flow starts."""
+        os.mkfifo(self.folder / name)
+        self._pipes.add(self.folder / name)
+        descriptor = os.open(self.folder / name, os.O_RDWR)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
 
     def read(self, name: str) -> str | None:
         with contextlib.suppress(FileNotFoundError):

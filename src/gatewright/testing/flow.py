@@ -120,6 +120,15 @@ class FlowTest(Test):
     def project_files(self) -> Files:
         return self.checkout.files
 
+    @property
+    def has_patterns(self) -> bool:
+        """Whether the user has said how to read its log."""
+        return False
+
+    def allowed(self, seconds: float) -> Self:
+        """The same test, with this time for a run, even if that is longer than its own."""
+        return dataclasses.replace(self, seconds=seconds)
+
     def talking_through(self, folder: Path) -> Self:
         return dataclasses.replace(self, exchange=folder)
 

@@ -1,4 +1,4 @@
-"""Running a command again in the workspace in which Verilator has already built its simulation."""
+"""Running a command again in the workspace in which Verilator or Icarus has already built its simulation."""
 
 import os
 import shutil
@@ -27,12 +27,12 @@ class KeepingWatcher(Watcher):
 
     def answer(self, call: Call) -> Reply:
         name, build = call.argv[0], (call.argv, call.folder)
-        if name == SIMULATION and self._built_files is None:
+        if name in (SIMULATION, "vvp") and self._built_files is None:
             self._built_files = _files(self._space.writable)
         if build in self._builds and not self._is_first_run and not self._ran and self._is_intact():
             return Reply("exit 0")
         reply = super().answer(call)
-        is_build = bool(reply.on_end) if name == "verilator" else bool(linked_simulation(call.argv))
+        is_build = bool(reply.on_end) if name in ("verilator", "iverilog") else bool(linked_simulation(call.argv))
         if is_build and self._built_files is None:
             self._builds += (build,)
         if name == "verilator" and reply.on_end:  # the selectors are not the user's style
