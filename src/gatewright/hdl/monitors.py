@@ -17,7 +17,7 @@ from .edits.selectors import SELECT, Guarded
 from .naming import escaped, modules
 from .parsing import elaborate, nodes
 from .ports import Direction, Interface, Port
-from .rewriter import Rewriter, with_member
+from .rewriter import Rewriter, simulated_only, with_member
 from .scanning import code
 from .scope import ParameterSet
 from .sealing import RESERVED
@@ -38,7 +38,7 @@ class StuckOutput(Edit, frozen=True, kw_only=True):
 
 def with_monitors(design: Design, *monitors: str) -> Design:
     body = f"/* verilator lint_save */ {_WAIVED}{' '.join(monitors)} /* verilator lint_restore */"
-    return with_member(design, f"`ifndef SYNTHESIS {body} `endif")
+    return with_member(design, simulated_only(body))
 
 
 def _numbers(design: Design) -> list[str] | None:
