@@ -96,3 +96,10 @@ def test_a_remark_is_harmless_where_a_mismatch_withholds_the_word_of_success(pro
         "wait (done);", "wait (done && y[0] !== 1'bx && y != 0 || !i);"
     )
     assert verdicts(project, SIMULATE, "$finish;", sample, RIGHT, WRONG, bench=bench) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    "check", [f"{SIMULATE}\ndefines: [SYNTHESIS]", COMMAND.replace("-o", "-DSYNTHESIS -o")], ids=["simulate", "command"]
+)
+def test_the_control_works_in_a_project_that_defines_synthesis(project, check):
+    assert verdicts(project, check, "$fatal;", "if (y !== 2 * i) $error;", RIGHT) == ["pass"]

@@ -15,7 +15,7 @@ from .design import Design
 from .naming import escaped
 from .parsing import elaborate
 from .ports import Direction, Port, interface
-from .rewriter import with_member
+from .rewriter import simulated_only, with_member
 from .sealing import RESERVED
 
 MODE, LATE_STEP, STEPS = f"{RESERVED}corruption", f"{RESERVED}late", f"{RESERVED}steps"
@@ -101,7 +101,7 @@ def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True
         lines += _late_sample(design, data or ports, prints=corruption is None)
     waived = "".join(f"/* verilator lint_off {name} */ " for name in ("WIDTH", "MULTIDRIVEN", "BLKSEQ", "UNUSED"))
     body = f"/* verilator lint_save */ {waived}{' '.join(lines)} /* verilator lint_restore */"
-    return with_member(design, f"\n`ifndef SYNTHESIS\n{body}\n`endif\n")
+    return with_member(design, f"\n{simulated_only(body)}\n")
 
 
 def late_step(printed: Sequence[str]) -> int:
