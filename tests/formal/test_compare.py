@@ -62,6 +62,10 @@ SAME = {
     "don't care": ("assign q = en ? a : 'x;", "assign q = a;"),
     "a unit delay": (flop("posedge clk", "q <= a;"), flop("posedge clk", "q <= #1 a;")),
     "a named unit delay": (flop("posedge clk", "q <= a;"), "parameter TP = 1;" + flop("posedge clk", "q <= #TP a;")),
+    "a delay before an assertion": (
+        "assign q = a;",
+        "assign q = a; always @(posedge clk) begin #10; if (!rst) same: assert (q == a) else $error; end",
+    ),
     "a supply net": ("assign q = a;", "supply1 [3:0] high; assign q = a & high;"),
     "a guarded edge": (flop("posedge clk", "if (en) q <= a;"), flop("posedge clk iff en", "q <= a;")),
     "a chain through one vector": ("assign q = {^a, ^a[2:0], ^a[1:0], a[0]};", "assign q = a ^ {q[2:0], 1'b0};"),
@@ -113,6 +117,8 @@ def test_a_difference_comes_with_a_shortest_trace_that_replays(name):
     ("body", "reason"),
     [
         ("always @(posedge clk) q <= #20 a;", "design.sv:2: a netlist cannot model this delay"),
+        ("always @(posedge clk) q <= a; reg t; always @(posedge clk) #20 if (en) begin end else t <= 1;", "this delay"),
+        ("always @(posedge clk) q <= a; reg t; always @(posedge clk) #20 if (t++) begin end", "this delay"),
         ("always @(posedge clk) q <= a; always @(posedge clk) if (a == 3 && b == 5) q <= a;", "more than one block"),
         (
             "always @(posedge clk) begin q <= a; if (a == 3 && b == 5 && en && rst && q == 1) $finish; end",

@@ -10,7 +10,7 @@ from ..hdl import Design, Diagnostic, errors
 from ..hdl.modelling.admission import admit
 from ..hdl.modelling.arrays import array_ranges, refuse_inexact_memories
 from ..hdl.modelling.constructs import UnmodelledError
-from ..hdl.modelling.delays import late_signals, without_delays
+from ..hdl.modelling.delays import late_signals, without_delays, without_idle_waits
 from ..hdl.modelling.primitives import with_primitives_as_modules
 from ..hdl.modelling.semantics import sensitivity_lists, sources_for_netlist, variables
 from ..hdl.modelling.size_limits import refuse_large_variables
@@ -51,7 +51,7 @@ def read(
     """
     if faults := errors(design):
         raise UnmodelledError(faults[0])
-    design = with_primitives_as_modules(design)
+    design = with_primitives_as_modules(without_idle_waits(design))
     if faults := errors(design):
         raise UnmodelledError(faults[0])
     refuse_large_variables(design, None if memories else ())

@@ -8,9 +8,16 @@ from pyslang.syntax import SyntaxKind as Kind
 from ..design import Design
 from ..hierarchy import design_nodes, event_list, is_clocked, live_nodes
 from ..parsing import Diagnostic, Node, elaborate, nodes, parse
-from ..rewriter import Replacement
+from ..rewriter import Replacement, replaced
 from .blocking_races import Access, combinational_flow, reached
 from .constructs import unmodelled
+
+# What a condition could change something by. Parentheses admit an assignment, and a call can hold any.
+_EFFECTS = [
+    kind
+    for name, kind in Kind.__members__.items()
+    if name.endswith(("AssignmentExpression", "crementExpression", "InvocationExpression"))
+]
 
 
 def without_delays(design: Design) -> Iterator[Replacement]:
@@ -27,6 +34,33 @@ def without_delays(design: Design) -> Iterator[Replacement]:
             yield delay, ""
     if delays:
         raise unmodelled(design, min(delays, key=lambda location: location.offset), "this delay")
+
+
+def without_idle_waits(design: Design) -> Design:
+    """Without the blocks that hold a delay and change nothing."""
+    if not any(b"#" in source.data for source in design.sources):
+        return design
+    blocks = (block for block in nodes(parse(design).root, Kind.AlwaysBlock) if _only_waits(block))
+    idle = [(block, "initial begin end") for block in blocks if nodes(block, Kind.DelayControl)]
+    return replaced(design, idle) if idle else design
+
+
+def _only_waits(block: Node) -> bool:
+    """Whether a block waits for an edge and changes nothing, as one does whose assertions have been taken out."""
+    first = block.statement
+    is_on_event = first.kind == Kind.TimingControlStatement and first.timingControl.kind != Kind.DelayControl
+    return is_on_event and _is_idle(first) and not nodes(first, *_EFFECTS)
+
+
+def _is_idle(statement: Node) -> bool:
+    match statement.kind:
+        case Kind.SequentialBlockStatement:
+            return all(map(_is_idle, statement.items))
+        case Kind.TimingControlStatement:
+            return _is_idle(statement.statement)
+        case Kind.ConditionalStatement:
+            return _is_idle(statement.statement) and (not statement.elseClause or _is_idle(statement.elseClause.clause))
+    return bool(statement.kind == Kind.EmptyStatement)
 
 
 def late_signals(design: Design) -> dict[str, Diagnostic]:
