@@ -57,3 +57,17 @@ def test_a_large_project_is_mapped_from_its_top_whose_wiring_is_shown_only_if_na
     told = said(server.requests[0])
     assert f"and {11 if goal else 12} that `wired` does not use." in told and "spare4" not in told
     assert "module counter" in told and ("module spare3" in told) == ("module wired" in told) == bool(goal)
+
+
+def test_a_module_that_only_the_test_has_is_marked(project):
+    with ModelServer(code(COUNTER)) as server:
+        harness = project(counter_project(BROKEN, "hidden: []\nread: [tb/tb.sv]"))
+        gatewright.run(harness, agent="model", model="m", base_url=server.url)
+    assert "Read-only tb/tb.sv (part of the test, so the design cannot use" in said(server.requests[0])
+
+
+def test_a_writer_of_tests_is_told_the_target_and_what_counts_as_a_failure(project):
+    text = "---\nedit: tb.sv\nsources: counter.sv\nchecks:\n  - coverage: tb.sv\n    toggle: 95\n---\nTest the reset."
+    with ModelServer(Say(calls=[("conflict", {"reason": "Enough."})])) as server:
+        gatewright.run(project({"harness.md": text, "counter.sv": COUNTER}), model="m", base_url=server.url)
+    assert "Coverage to reach: toggle 95%." in said(server.requests[0]) and "`$error`" in said(server.requests[0])

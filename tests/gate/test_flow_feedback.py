@@ -151,7 +151,8 @@ endmodule"""
 endmodule"""
     text = "---\nedit: d.sv\nchecks: [simulate: tb.sv]\n---\n"
     told = gatewright.check(project({"harness.md": text, "d.sv": design, "tb.sv": bench})).feedback
-    assert [(row[0], row[8]) for row in rows(told)[-6:-2]] == [("0", "5"), ("1", "4"), ("2", "3"), ("3", "2")]
+    assert rows(told)[-8:-3] == [["cycle", "left"], ["0", "5"], ["1", "4"], ["2", "3"], ["3", "2"]]
+    assert "In all these rows: idle0 = 0, idle1 = 0," in told
     assert told.endswith("No output changes after cycle 3.")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..hdl import is_verilog
 from ..hdl.scanning import code, units
 from ..models import estimate, render
-from ..pack import Pack
+from ..pack import Coverage, Pack
 from ..project import glob_pattern, is_glob
 from ..trace import Attempt, Decision
 from .base import Turn
@@ -74,6 +74,8 @@ def briefing(turn: Turn, room: int, *, folds: bool = False) -> str:
         pack=pack,
         skills=relevant(pack),
         absent=_absent(turn),
+        apart=[] if pack.edits_testbench else [path for path in benches if is_verilog(path) and path not in sources],
+        targets=_coverage_targets(pack),
         shown={path: text_of(data) for path, data in shown.items()},
         original={path: text_of(data) for path, data in original.items() if data.strip()},
         attempts=attempts_left(turn),
@@ -90,6 +92,18 @@ def attempts_left(turn: Turn) -> int | None:
     """The attempts that remain, if knowing that could change what an agent does."""
     left = turn.allowance.attempts
     return left if left and (turn.pack.acceptance.objectives or left <= _FEW_ATTEMPTS) else None
+
+
+def _coverage_targets(pack: Pack) -> list[str]:
+    """Said at the start, since a testbench that is not written yet has no feedback to say them."""
+    meanings = {"assertions": " (each must hold, and be triggered by the stimulus)"}
+    return [
+        f"{name} {least:g}%{meanings.get(name, '')}"
+        for check in pack.evaluator.checks
+        if isinstance(check, Coverage)
+        for name in check.metrics
+        if (least := getattr(check, name)) is not None
+    ]
 
 
 def _absent(turn: Turn) -> list[str]:

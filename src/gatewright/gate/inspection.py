@@ -96,9 +96,13 @@ class Inspection:
                 raise InputError(f"These signals could not be simulated. {watched.message[:300]}")
             waves = structs.replace(waves, outputs={**watched, **waves.outputs})
             notes = self._doubts(sampled[end - 1])
-        asked = {name: column for name, column in waves.inputs.items() if name in names}
-        waves = structs.replace(waves, inputs=asked | dict(waves.inputs))
-        rows = table(waves, [*enumerate(sampled)][first:end], wanted, label="cycle" if waves.clocks else "sample")
+        # Whoever names some inputs does not want the others.
+        if asked := {
+            name: column for name, column in waves.inputs.items() if name in names and name not in waves.clocks
+        }:
+            waves = structs.replace(waves, inputs=asked)
+        label = "cycle" if waves.clocks else "sample"
+        rows = table(waves, [*enumerate(sampled)][first:end], wanted, label=label, brief=True)
         if end <= min(last or 0, len(sampled) - 1):
             notes.append(f"[cut at {_MOST_CYCLES} rows]")
         return "\n".join([rows, *notes])

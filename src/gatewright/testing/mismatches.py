@@ -12,11 +12,12 @@ from ..sim import Waves, matches, show
 from .findings import Cause, Finding, Verdict, nearness, passed
 
 _MOST_PORTS = 8
+_FEW_COLUMNS = 5
 _CYCLES = 4
 _HUNG_CYCLES = 32
 _MAX_CELL = 24
 PICOSECONDS = {"fs": 0.001, "ps": 1, "ns": 1e3, "us": 1e6, "ms": 1e9, "s": 1e12}
-_TIME = re.compile(r"(?i)(?:\btime\W{0,3}|\bt ?[=:]|\bat|@|^\[) *(\d+(?:\.\d+)?) ?([fpnum]s\b)?")
+_TIME = re.compile(r"(?i)(?:\btime\W{0,3}|\bt ?[=:]|\bat|@|^\[) *(\d+(?:\.\d+)?) ?([fpnum]s)?\b")
 
 
 def compared(waves: Waves, design: Design, explain: bool = True) -> Finding:
@@ -83,9 +84,18 @@ def _latest(columns: Mapping[str, Sequence[str]], step: int, named: Collection[s
 
 
 def table(
-    waves: Waves, rows: Sequence[tuple[int, int]], outputs: Sequence[str], marked: int = -1, label: str = "cycle"
+    waves: Waves,
+    rows: Sequence[tuple[int, int]],
+    outputs: Sequence[str],
+    marked: int = -1,
+    label: str = "cycle",
+    *,
+    brief: bool = False,
 ) -> str:
-    """Inputs and outputs at each (cycle, step), with an arrow at the step `marked`."""
+    """Inputs and outputs at each (cycle, step), with an arrow at the step `marked`.
+
+    If it is to be `brief` and has many columns, those that never change are given once, below it.
+    """
     inputs = [name for name in waves.inputs if name not in waves.clocks]
     inputs = _latest({name: waves.inputs[name] for name in inputs}, max((step for _, step in rows), default=0))
     if len({cycle for cycle, _ in rows}) < len(rows):  # a mismatch between edges needs the clock to be understood
@@ -95,12 +105,19 @@ def table(
         columns.append((name, waves.outputs[name]))
         if name in waves.expected:
             columns.append((f"{name}.expected" if len(outputs) > 1 else "expected", waves.expected[name]))
+    steady = [(name, column) for name, column in columns if len({column[step] for _, step in rows}) == 1]
+    if not brief or len(columns) <= _FEW_COLUMNS or len(rows) < _CYCLES:
+        steady = []
+    columns = [(name, column) for name, column in columns if name not in dict(steady)]
     cells = [[label, *(name for name, _ in columns)]]
     cells += [[str(cycle), *(_short(show(column[step])) for _, column in columns)] for cycle, step in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in cells]
     arrows = ["", *("   <" if step == marked else "" for _, step in rows)]
-    return "\n".join(line + arrow for line, arrow in zip(lines, arrows, strict=True))
+    values = ", ".join(f"{name} = {_short(show(column[rows[0][1]]))}" for name, column in steady)
+    below = [f"In all these rows: {values}."] if steady else []
+    below += [f"The cycles are those of `{waves.clocks[0]}`."] if brief and waves.clocks[1:] else []
+    return "\n".join([*(line + arrow for line, arrow in zip(lines, arrows, strict=True)), *below])
 
 
 def describe(waves: Waves, design: Design) -> str:
@@ -161,8 +178,9 @@ def last_cycles(
     changed = max((_last_change(column, step) for column in waves.outputs.values()), default=step)
     still = sum(sample < changed for _, sample in every)
     if not changed or len(every) - still < _HUNG_CYCLES:
-        return table(waves, rows, outputs, marked, label), rows
-    shown = table(waves, [*every[max(0, still + 1 - _CYCLES) : still + 1], rows[-1]], outputs, marked, label)
+        return table(waves, rows, outputs, marked, label, brief=True), rows
+    moving = every[max(0, still + 1 - _CYCLES) : still + 1]
+    shown = table(waves, [*moving, rows[-1]], outputs, marked, label, brief=True)
     return f"{shown}\nNo output changes after {label} {still}.", rows[-1:]
 
 

@@ -101,8 +101,10 @@ class Toolbox:
             raise InputError(f"{path} is not text.")
         lines, first = text_of(data).splitlines(keepends=True), max(1, call.first or 1)
         text = "".join(lines[first - 1 : call.last or None])
-        if len(text) > _MOST_CHARACTERS:
-            text = text[: text.rfind("\n", 0, _MOST_CHARACTERS) + 1 or _MOST_CHARACTERS]
+        # Another request costs the whole conversation again, so a range that was asked for is seldom cut.
+        most = _MOST_CHARACTERS * (2 if call.last else 1)
+        if len(text) > most:
+            text = text[: text.rfind("\n", 0, most) + 1 or most]
         return f"[lines {first}-{first + len(text.splitlines()) - 1} of {len(lines)}]\n{text}"
 
     def _listing(self, folder: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...hdl import is_verilog
 from ...hdl.scanning import code
 from ...models import estimate
-from ...pack import Pack, Skill
+from ...pack import Coverage, Pack, Skill
 
 _MOST_PACKAGED = 2
 _OWN_TOKENS = 3000
@@ -31,7 +31,8 @@ def relevant(pack: Pack) -> list[Skill]:
         if path.stem not in own and (hits := {match[0].lower() for match in re.finditer(pattern, goal, re.IGNORECASE)}):
             scored.append((len(hits), Skill(path.stem, text.strip())))
     packaged = [skill for _, skill in sorted(scored, key=lambda pair: -pair[0])[:_MOST_PACKAGED]]
-    is_design = not pack.edits_testbench and not pack.acceptance.objectives
+    adds_assertions = any(isinstance(check, Coverage) and check.assertions for check in pack.evaluator.checks)
+    is_design = not (pack.edits_testbench or adds_assertions or pack.acceptance.objectives)
     return [*(packaged if is_design else []), *_fitting(pack.skills, goal)]
 
 

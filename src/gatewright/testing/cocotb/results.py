@@ -5,6 +5,7 @@ cocotb can exit 0 with failing tests, or with none, so its results files are wha
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -37,7 +38,7 @@ _ECHOES = ("CalledProcessError", "RuntimeError: ERROR", "RuntimeError: Command",
 _LOGGED_ERROR = re.compile(r"^\s*[-\d.]+\w?s +(?:ERROR|CRITICAL) ")
 _RECORD = re.compile(r"\s*[-\d.]+\w?s +[A-Z]+ +(?P<logger>\S+) +(?P<message>.*)")
 _FRAME = re.compile(r'^(?:E )?\s*File "(.+)", line (\d+), in ')
-_COMPARISON = re.compile(r"^(?:E )?\s*(assert .*)")
+_ELABORATION = re.compile(r"\s*(?:[-+?*] |\*\*|assert (?:False|0)$)")
 _PYTEST_FAULTS = (2, 3, 4, 5)
 
 
@@ -117,14 +118,17 @@ def _complaints(printed: str) -> Iterator[str]:
 
 
 def _first_traceback(lines: list[str]) -> str:
-    """The values that pytest adds to the first exception, and the tests' own frames, the innermost first."""
+    """The rest of the first exception, the errors logged before it, and the tests' own frames, the innermost first."""
     start = next((number for number, line in enumerate(lines) if _FRAME.match(line)), len(lines))
     end = next((number for number in range(start, len(lines)) if _EXCEPTION.match(lines[number])), start)
     frames = [match for line in lines[start:end] if (match := _FRAME.match(line)) and "/lib/python" not in match[1]]
-    values = [match[1][:200] for line in lines[end + 1 : end + 2] if (match := _COMPARISON.match(line))]
-    return "".join(
-        f"\n{line}" for line in [*values, *(f"Raised at {frame[1]}:{frame[2]}" for frame in frames[::-1][:3])]
-    )
+    # cocotb indents the further lines of a record. pytest adds the values to them.
+    further = takewhile(lambda line: not line.strip() or line.startswith(" " * 20), lines[end + 1 :])
+    rest = [line.strip() for line in further if line.strip() and not _ELABORATION.match(line)]
+    records = (_RECORD.match(line) for line in lines[:start] if _LOGGED_ERROR.match(line))
+    logged = dict.fromkeys(f"Logged: {record['message']}" for record in records if record)
+    places = (f"Raised at {frame[1]}:{frame[2]}" for frame in frames[::-1][:3])
+    return "".join(f"\n{line[:200]}" for line in [*rest[:4], *list(logged)[:3], *places])
 
 
 def _once(lines: list[str]) -> str:

@@ -1,6 +1,7 @@
 # mypy: ignore-errors
 """Python loads this in every process of a cocotb check, the simulator included."""
 
+import contextlib
 import os
 import random
 import time
@@ -51,6 +52,27 @@ def _restore_prerelease():
     LogicObject._type = LogicArrayObject._type = property(kind)
 
 
+def _first_difference(operator, left, right):
+    """pytest cuts long sequences short, so that two which differ further on look the same."""
+    if operator != "==" or type(left) not in (list, tuple, bytes, bytearray) or type(right) is not type(left):
+        return None
+    place = next((index for index, (ours, theirs) in enumerate(zip(left, right)) if ours != theirs), None)  # noqa: B905
+    if place is None or max(len(left), len(right)) <= 6:
+        return None
+    text = f"{len(left)} items == {len(right)} items. At index {place}: {left[place]!r:.80} != {right[place]!r:.80}"
+    return text.replace("%", "%%")
+
+
+def _explain_comparisons():
+    from _pytest.assertion import util
+
+    def explain(operator, left, right):
+        with contextlib.suppress(Exception):  # items that cannot be compared must not hide the failure
+            return _first_difference(operator, left, right)
+
+    util._reprcompare = explain
+
+
 _fix_seeds(int(os.environ.get("GATEWRIGHT_SEED", 0)))
 if os.environ.get("GATEWRIGHT_PRERELEASE"):
     if os.environ.get("COCOTB_TOPLEVEL"):
@@ -62,3 +84,6 @@ if os.environ.get("GATEWRIGHT_PRERELEASE"):
         runner._as_sv_literal = lambda value, literal=runner._as_sv_literal: literal(1 if value is None else value)
 if os.environ.get("GATEWRIGHT_EXCHANGE"):
     import gatewright_mutants  # noqa: F401
+if os.environ.get("COCOTB_RESULTS_FILE"):
+    with contextlib.suppress(ImportError):  # a user's own environment may have no pytest
+        _explain_comparisons()
