@@ -52,14 +52,17 @@ def test_a_wrong_design_gets_the_assertion_and_its_line(checked):
     assert lines[4].startswith("tests/test_counter.py:18: assert int(dut.q.value) == count")
 
 
-def test_a_failure_keeps_its_further_lines_and_the_errors_logged_before_it(checked):
-    ending = """\
+@pytest.mark.parametrize(
+    ("last", "told"), [("0", "40 items. At index 39: 39 != 0"), ("", "39 items. One begins with the other")]
+)
+def test_a_failure_keeps_its_further_lines_and_the_errors_logged_before_it(checked, last, told):
+    ending = f"""\
     dut._log.error("sample 3 is late")
-    assert list(range(40)) == [*range(39), 0], "See the log:\\nthe last word is wrong"
+    assert list(range(40)) == [*range(39), {last}], "See the log:\\nthe last word is wrong"
 """
     lines = checked(tests=TESTS + ending).feedback.splitlines()
     assert lines[2:4] == ["AssertionError: See the log:", "the last word is wrong"]
-    assert lines[4:6] == ["assert 40 items == 40 items. At index 39: 39 != 0", "Logged: sample 3 is late"]
+    assert lines[4:6] == [f"assert 40 items == {told}", "Logged: sample 3 is late"]
 
 
 @pytest.mark.parametrize(

@@ -57,10 +57,12 @@ def _first_difference(operator, left, right):
     if operator != "==" or type(left) not in (list, tuple, bytes, bytearray) or type(right) is not type(left):
         return None
     place = next((index for index, (ours, theirs) in enumerate(zip(left, right)) if ours != theirs), None)  # noqa: B905
-    if place is None or max(len(left), len(right)) <= 6:
+    if left == right or max(len(left), len(right)) <= 6:
         return None
-    text = f"{len(left)} items == {len(right)} items. At index {place}: {left[place]!r:.80} != {right[place]!r:.80}"
-    return text.replace("%", "%%")
+    where = "One begins with the other"
+    if place is not None:
+        where = f"At index {place}: {left[place]!r:.80} != {right[place]!r:.80}"
+    return f"{len(left)} items == {len(right)} items. {where}".replace("%", "%%")
 
 
 def _explain_comparisons():
