@@ -1,11 +1,13 @@
 """Mines small fixes from repositories' histories, for `benchmarks.real_fixes`. It simulates nothing.
 
 A fix is a commit whose message speaks of one, and which changes up to three lines of code in a design file, such that
-the module compiles before and after with the files that it needs.
+the module compiles before and after with the files that it needs. Of a larger fix, each hunk of up to three lines that
+compiles by itself is kept as a `part`.
 """
 
 import argparse
 import difflib
+import itertools
 import json
 import posixpath
 import re
@@ -17,6 +19,7 @@ from gatewright.trace import Repository
 FIX = r"fix|bug|correct|wrong|missing|typo|issue|error|broken|prevent|avoid|forgot|should|ensure"
 NOT_DESIGN = re.compile(r"(?i)(^|[/_])(tb|tests?|testbench|bench|formal|dv|sim|vendor|examples?|scripts|boards)[/_.]")
 MOST_LINES, MOST_FILES, MOST_BYTES, EARLIER_VERSIONS = 3, 12, 250_000, 6
+MOST_PARTS = 3
 
 
 def code_lines(text):
@@ -74,9 +77,27 @@ def small_changes(repository):
         changed = [
             row.split("\t") for row in rows if re.search(r"\.s?v$", row) and not NOT_DESIGN.search(row.split("\t")[-1])
         ]
-        for added, removed, path in changed[:1] if len(changed) <= 3 else ():
-            if added != "-" and max(int(added), int(removed)) <= 4 * MOST_LINES:
+        for added, removed, path in changed[:1]:  # the others mostly repeat it
+            if added != "-" and max(int(added), int(removed)) <= 10 * MOST_LINES:
                 yield commit, path
+
+
+def fixed_versions(before, after):
+    """The fixed text if the change is small, or else the text with each small hunk alone. Each has a suffix to name it."""
+
+    def is_small(text):
+        return 0 < sum(max(len(old), len(new)) for _, _, old, new in hunks(before, text)) <= MOST_LINES
+
+    if is_small(after):
+        return [("", after)]
+    old, new = before.split("\n"), after.split("\n")
+    changes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    parts = (
+        (f".{a + 1}", "\n".join(old[:a] + new[c:d] + old[b:]))
+        for tag, a, b, c, d in changes
+        if tag != "equal" and not re.search(r"\b(input|output|parameter|localparam|reg|wire|logic)\b", " ".join(new[c:d]))
+    )
+    return list(itertools.islice((part for part in parts if is_small(part[1])), MOST_PARTS))
 
 
 def mined(folder):
@@ -86,20 +107,20 @@ def mined(folder):
         if not all(versions):
             continue
         before, after = (data.decode("latin-1") for data in versions)
-        changes = hunks(before, after)
-        if not 0 < sum(max(len(old), len(new)) for _, _, old, new in changes) <= MOST_LINES:
+        if not (fixed := fixed_versions(before, after)):
             continue
-        tops = re.findall(r"(?m)^module\s+(\w+)", "\n".join(code_lines(before)[: changes[0][1]]))
         others, headers = needed(repository, f"{commit}^", path, before)
-        if not tops or len(others) > MOST_FILES or len(before) + sum(map(len, others.values())) > MOST_BYTES:
+        if len(others) > MOST_FILES or len(before) + sum(map(len, others.values())) > MOST_BYTES:
             continue
-        fix = {"name": f"{folder.name}/{commit[:8]}", "path": path, "top": tops[-1], "before": before, "after": after}
-        fix |= {"others": others, "headers": headers}
-        wrong, right = design_of(fix), design_of(fix, "after")
-        if not errors(wrong) and not errors(right) and not is_same_code(wrong, right):
-            earlier = repository.git("rev-list", f"-{EARLIER_VERSIONS}", f"{commit}^", "--", path).decode().split()
-            history = repository.read(f"{one}:{path}" for one in earlier)
-            yield fix | {"history": [(data or b"").decode("latin-1") for data in history]}
+        earlier = repository.git("rev-list", f"-{EARLIER_VERSIONS}", f"{commit}^", "--", path).decode().split()
+        history = [(data or b"").decode("latin-1") for data in repository.read(f"{one}:{path}" for one in earlier)]
+        for suffix, text in fixed:
+            tops = re.findall(r"(?m)^module\s+(\w+)", "\n".join(code_lines(before)[: hunks(before, text)[0][1]]))
+            fix = {"name": f"{folder.name}/{commit[:8]}{suffix}", "part": bool(suffix), "path": path, "top": "".join(tops[-1:])}
+            fix |= {"before": before, "after": text, "others": others, "headers": headers, "history": history}
+            wrong, right = design_of(fix), design_of(fix, "after")
+            if tops and not errors(wrong) and not errors(right) and not is_same_code(wrong, right):
+                yield fix
 
 
 def main():

@@ -1,4 +1,4 @@
-"""The `repair` agent, with no reference and no git history, on the bugs that `benchmarks.mining` found.
+"""The `repair` agent, with no reference, on the bugs that `benchmarks.mining` found. Git has the file's last commits.
 
 Each bug gets a table of the fixed module's outputs under 300 random cycles. If those do not show the bug, the shortest
 input that does comes first. A repair is right if it is proved equivalent to the real fix, at the default parameters.
@@ -7,7 +7,9 @@ input that does comes first. A repair is right if it is proved equivalent to the
 import argparse
 import json
 import os
+import contextlib
 import random
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -16,16 +18,16 @@ from benchmarks.cpu import cpu_seconds
 from benchmarks.mining import design_of
 from benchmarks.repair import Limited, only_repair_and_proof, rows
 from gatewright import Status
-from gatewright.formal import Equivalence, compare
+from gatewright.formal import Comparison, Equivalence, compare
 from gatewright.hdl import Design, interface, seal
 from gatewright.netlist import random_stimulus
 from gatewright.sim import Simulator, Waves, replay
 from gatewright.testing.mismatches import cycles
-from gatewright.tools import InputError
+from gatewright.tools import InputError, OutOfTimeError, time_limit
 from gatewright.trace import Trace
 
 CYCLES = 300
-PROOF_SECONDS = 20
+PROOF_SECONDS = 10
 
 
 def table_under(columns, clocks, right, wrong):
@@ -46,6 +48,12 @@ def table_under(columns, clocks, right, wrong):
     return "\n".join(map(",".join, [columns | wanted, *zip(*cells, strict=True)]))
 
 
+def comparison(right, other):
+    with contextlib.suppress(OutOfTimeError), time_limit(2 * PROOF_SECONDS):
+        return compare(right, other, seconds=PROOF_SECONDS)
+    return Comparison(Equivalence.UNKNOWN)
+
+
 def failing_table(fix):
     """None if the module has several clocks or does not run in Icarus, or if no input is found that shows the bug."""
     right, wrong = seal(design_of(fix, "after")), seal(design_of(fix))
@@ -58,11 +66,21 @@ def failing_table(fix):
     drawn = random_stimulus(ports, 2 * CYCLES).waves().inputs
     columns = {name: list(column[::2]) for name, column in drawn.items() if name not in clocks}
     table = table_under(columns, clocks, right, wrong)
-    if table == "" and (witness := compare(right, wrong, seconds=PROOF_SECONDS).counterexample):
+    if table == "" and (witness := comparison(right, wrong).counterexample):
         steps = [*cycles(witness, ports), len(witness) - 1]
         columns = {name: [witness.inputs[name][step] for step in steps] + column for name, column in columns.items()}
         table = table_under(columns, clocks, right, wrong)
     return table or None
+
+
+def commit_history(folder, fix):
+    """The file's versions up to the bug's, the oldest first. Nothing of the fix is among them."""
+    git = ["git", "-C", folder, "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    for text in filter(None, [*reversed(fix["history"][1:]), fix["before"]]):
+        Path(folder, fix["path"]).write_bytes(text.encode("latin-1"))
+        subprocess.run([*git, "add", "-A"], check=True)
+        subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "A version"], check=True)
 
 
 def measure(fix, table, seconds):
@@ -79,22 +97,23 @@ def measure(fix, table, seconds):
         for path, text in files.items():
             Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, path).write_bytes(text.encode("latin-1"))
+        commit_history(folder, fix)
         began, agent = cpu_seconds(), Limited(seconds)
         result = gatewright.run(Path(folder, "harness.md"), agent=lambda: agent)
         cpu, trace = cpu_seconds() - began, Trace.open(Path(folder))
         shown = result.candidates or ((result.attempt,) if result.status == Status.ACCEPTED else ())
         repairs = [seal(design_of(fix).with_files(trace.candidate(trace.attempt(number)))) for number in shown]
-    proved = [compare(right, repair, seconds=PROOF_SECONDS).verdict == Equivalence.EQUIVALENT for repair in repairs]
+    verdicts = [comparison(right, repair).verdict for repair in repairs]
     diff = [line for line in result.diff.splitlines() if line[:1] in "+-" and line[:3] not in ("+++", "---")]
-    return {"status": result.status, "proved": proved, "cpu": round(cpu, 1), "reason": result.reason, "diff": diff}
+    return {"status": result.status, "verdicts": verdicts, "cpu": round(cpu, 1), "reason": result.reason, "diff": diff}
 
 
 def report(results, seconds):
     accepted = [row for row in results if row["status"] == Status.ACCEPTED]
-    first, shown = (sum(any(row["proved"][:count]) for row in results) for count in (1, None))
+    first, shown = (sum(Equivalence.EQUIVALENT in row["verdicts"][:count] for row in results) for count in (1, None))
     print(
         f"{len(results)} bugs, {seconds:g} s of CPU each. {len(accepted)} accepted, of which "
-        f"{sum(row['proved'][0] for row in accepted)} are right. "
+        f"{sum(row['verdicts'][0] == Equivalence.EQUIVALENT for row in accepted)} are right. "
         f"{sum(row['status'] == Status.UNCONFIRMED for row in results)} unconfirmed. The real fix came first for "
         f"{first}, and was shown for {shown}."
     )
@@ -115,14 +134,14 @@ def main():
     results = []
     for fix in fixes[: options.sample]:
         table = options.work / f"{fix['name'].replace('/', '-')}.csv"
-        row = table.with_suffix(f".{options.seconds:g}.json")
+        row = table.with_name(f"{table.stem}.{options.seconds:g}.json")
         if not table.exists():
             table.write_text(failing_table(fix) or "")
         if options.seconds and table.read_text() and not row.exists():
             try:
                 row.write_text(json.dumps(measure(fix, table.read_text(), options.seconds)))
             except InputError as error:
-                row.write_text(json.dumps({"status": Status.ERROR, "proved": [], "reason": str(error)}))
+                row.write_text(json.dumps({"status": Status.ERROR, "verdicts": [], "reason": str(error)}))
         results += [json.loads(row.read_text())] if row.exists() else []
     report(results, options.seconds)
 

@@ -205,7 +205,8 @@ def report(name, results, seconds):
 
 
 def only_repair_and_proof():
-    """Leave out what a run does besides: the automatic hidden checks, and the closing mutation score."""
+    """Leave out what a run does besides: the automatic hidden checks, the closing mutation score and account."""
+    mock.patch("gatewright.loop.result._change", return_value=None).start()
     mock.patch("gatewright.bootstrap.compile.automatic_checks", return_value=()).start()
     mock.patch("gatewright.gate.mutation_score.gate_score", return_value=None).start()
 
