@@ -83,7 +83,7 @@ def small_changes(repository):
 
 
 def fixed_versions(before, after):
-    """The fixed text if the change is small, or else the text with each small hunk alone. Each has a suffix to name it."""
+    """The fixed text if the change is small, or else the text with each small hunk alone, and a name's suffix."""
 
     def is_small(text):
         return 0 < sum(max(len(old), len(new)) for _, _, old, new in hunks(before, text)) <= MOST_LINES
@@ -95,7 +95,8 @@ def fixed_versions(before, after):
     parts = (
         (f".{a + 1}", "\n".join(old[:a] + new[c:d] + old[b:]))
         for tag, a, b, c, d in changes
-        if tag != "equal" and not re.search(r"\b(input|output|parameter|localparam|reg|wire|logic)\b", " ".join(new[c:d]))
+        if tag != "equal"
+        and not re.search(r"\b(input|output|parameter|localparam|reg|wire|logic)\b", " ".join(new[c:d]))
     )
     return list(itertools.islice((part for part in parts if is_small(part[1])), MOST_PARTS))
 
@@ -116,7 +117,12 @@ def mined(folder):
         history = [(data or b"").decode("latin-1") for data in repository.read(f"{one}:{path}" for one in earlier)]
         for suffix, text in fixed:
             tops = re.findall(r"(?m)^module\s+(\w+)", "\n".join(code_lines(before)[: hunks(before, text)[0][1]]))
-            fix = {"name": f"{folder.name}/{commit[:8]}{suffix}", "part": bool(suffix), "path": path, "top": "".join(tops[-1:])}
+            fix = {
+                "name": f"{folder.name}/{commit[:8]}{suffix}",
+                "part": bool(suffix),
+                "path": path,
+                "top": "".join(tops[-1:]),
+            }
             fix |= {"before": before, "after": text, "others": others, "headers": headers, "history": history}
             wrong, right = design_of(fix), design_of(fix, "after")
             if tops and not errors(wrong) and not errors(right) and not is_same_code(wrong, right):

@@ -5,9 +5,9 @@ input that does comes first. A repair is right if it is proved equivalent to the
 """
 
 import argparse
+import contextlib
 import json
 import os
-import contextlib
 import random
 import subprocess
 import tempfile
@@ -104,6 +104,8 @@ def measure(fix, table, seconds):
         shown = result.candidates or ((result.attempt,) if result.status == Status.ACCEPTED else ())
         repairs = [seal(design_of(fix).with_files(trace.candidate(trace.attempt(number)))) for number in shown]
     verdicts = [comparison(right, repair).verdict for repair in repairs]
+    if result.status == Status.ACCEPTED and not result.diff:
+        return None  # the table's check allows for the bug, as it does for an output that is too wide
     diff = [line for line in result.diff.splitlines() if line[:1] in "+-" and line[:3] not in ("+++", "---")]
     return {"status": result.status, "verdicts": verdicts, "cpu": round(cpu, 1), "reason": result.reason, "diff": diff}
 
@@ -142,7 +144,7 @@ def main():
                 row.write_text(json.dumps(measure(fix, table.read_text(), options.seconds)))
             except InputError as error:
                 row.write_text(json.dumps({"status": Status.ERROR, "verdicts": [], "reason": str(error)}))
-        results += [json.loads(row.read_text())] if row.exists() else []
+        results += filter(None, [json.loads(row.read_text())] if row.exists() else [])
     report(results, options.seconds)
 
 

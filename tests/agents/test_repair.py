@@ -1,5 +1,6 @@
 import itertools
 import random
+import subprocess
 from unittest import mock
 
 import pytest
@@ -9,7 +10,10 @@ from gatewright import Status
 from gatewright.agents import Proposal
 from gatewright.agents.repair import attempt
 from gatewright.agents.repair.history import new_lines
-from gatewright.tools import InputError
+from gatewright.agents.repair.reported_values import reported_values
+from gatewright.gate import Gate
+from gatewright.sim import Waves
+from gatewright.tools import InputError, cores
 from tests.support import BENCH, COUNTER, counter_project
 
 HARNESS = """\
@@ -290,3 +294,73 @@ def test_a_port_that_is_too_narrow_for_a_check_is_widened(repair, check):
     )
     assert result.status == Status.ACCEPTED
     assert read() == right
+
+
+def test_a_small_uncommitted_change_is_undone_when_no_edit_would_find_it(project):
+    right = "module top(input [7:0] a, b, output [7:0] y);\n  assign y = {a[2:0], b[7:3]} - (b ^ a);\nendmodule\n"
+    pairs = [divmod(random.Random(seed).getrandbits(16), 256) for seed in range(40)]
+    harness = project(with_table(right, "a,b,y", [(a, b, ((a << 5 | b >> 3) - (a ^ b)) % 256) for a, b in pairs]))
+    for command in ("init -q", "add .", "-c user.name=me -c user.email=me@example.invalid commit -qm Start"):
+        subprocess.run(["git", *command.split()], check=True)
+    (harness.parent / "top.sv").write_text("// New.\n" + right.replace("{a[2:0], b[7:3]} - (b ^ a)", "a * b"))
+    assert gatewright.run(harness, agent=Patient).status == Status.ACCEPTED
+    gatewright.apply()
+    assert (harness.parent / "top.sv").read_text() == "// New.\n" + right
+
+
+def test_dropping_a_term_is_a_loss_even_if_its_signal_is_read_elsewhere(repair):
+    design = "module top(input s, a, b, input [15:0] wide, output reg y);\n  always @(*)\n"
+    design += "    if (s) y = a && b;\n    else y = b;\nendmodule\n"
+    rows = [(s, a, b, 0, a if s else b) for s, a, b in itertools.product((0, 1), repeat=3)]
+    result, _ = repair(with_table(design, "s,a,b,wide,y", rows))
+    assert result.status == Status.UNCONFIRMED and "top.sv:3 no longer has `b`" in result.reason
+
+
+MIXER = """\
+module top(input clk, input [7:0] a, b, c, output reg [7:0] y);
+  wire [7:0] low = (a & b) | (c >> 1), high = (a << 2) + (b | c);
+  always @(posedge clk) y <= (low ^ high) + b;
+endmodule
+"""
+MIXER_TEST = """\
+import cocotb
+from cocotb.clock import Clock
+from cocotb.triggers import FallingEdge
+
+@cocotb.test()
+async def mixes(dut):
+    cocotb.start_soon(Clock(dut.clk, 10, unit="ns").start())
+    await FallingEdge(dut.clk)
+    for step in range(1, 40):
+        dut.a.value, dut.b.value, dut.c.value = a, b, c = step * 77 % 256, step * 151 % 256, step * 213 % 256
+        await FallingEdge(dut.clk)
+        assert int(dut.y.value) == (((a & b | c >> 1) ^ ((a << 2) + (b | c))) + b) % 256
+"""
+
+
+def test_under_cocotb_the_value_in_the_assertion_finds_the_repair_in_a_few_runs(repair):
+    harness = "---\nedit: [top.sv]\nchecks:\n  - cocotb: [test_top.py]\nhidden:\n  - equivalent: golden.sv\n---\nMix."
+    files = {"harness.md": harness, "top.sv": MIXER.replace("+ b;", "- b;"), "golden.sv": MIXER}
+    with mock.patch.object(Gate, "screen", autospec=True, side_effect=Gate.screen) as screen:
+        result, read = repair(files | {"test_top.py": MIXER_TEST})
+    assert result.status == Status.ACCEPTED and read() == MIXER
+    assert screen.call_count <= 2 * cores() + 1
+
+
+@pytest.mark.parametrize(
+    ("message", "wanted"),
+    [
+        ("AssertionError: assert 18 == 52", 52),
+        ("assert 52 == 18", 52),
+        ("assert LogicArray('00010010', Range(7, 'downto', 0)) == 52", 52),
+        ("ERROR: vector 7: got 12, expected 34", 0x34),
+        ("Expected: 0x34\nGot:      0x12", 0x34),
+        ("y=8'h12 exp=8'h34", 0x34),
+        ("got 99, expected 34", None),
+        ("3 errors", None),
+    ],
+)
+def test_a_failure_message_gives_the_expected_value(message, wanted):
+    seen = Waves({}, outputs={"y": [f"{value:08b}" for value in (1, 0x12, 3)], "done": ["0"] * 3})
+    found = reported_values(message, seen, 2)
+    assert (found and found.expected) == (wanted and {"y": ["x" * 8, f"{wanted:08b}", "x" * 8]})

@@ -1,6 +1,6 @@
 """The agent interface: the `Turn` that the loop gives an agent, and the `Proposal` that it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -50,6 +50,8 @@ class Visible(Protocol):
     def names(self) -> list[str]: ...
 
     def evaluate(self, candidate: Files, *, explain: bool = True) -> Evidence: ...
+
+    def screen(self, candidate: Files, failing: Collection[str]) -> Evidence: ...
 
     def waves(self, name: str, candidate: Files) -> Waves | None: ...
 

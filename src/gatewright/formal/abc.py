@@ -13,6 +13,9 @@ from .engine import Answer, Engine, Method
 from .transition_system import TransitionSystem
 
 _MERGE_EQUAL_SIGNALS = "scleanup; lcorr; scorr; dc2; addflop"
+_ONE_OF_EACH_SYMMETRIC_OUTPUT = "&get; &iso; &put; orpos"
+"""The bits of a data path often have isomorphic cones, and a proof of one is a proof of all. The inputs stay."""
+_MOST_DISJUNCTS, _MOST_GATES_FOR_SYMMETRY = 600, 60_000
 
 
 class _AbcEngine(Engine):
@@ -26,12 +29,17 @@ class _AbcEngine(Engine):
     @abstractmethod
     def _commands(self, seconds: float) -> str: ...
 
+    def _outputs(self) -> list[int]:
+        """Literals whose OR is `bad`."""
+        return [self.system.bad]
+
     def _solve(self, deadline: float) -> Answer:
-        system, seconds = self.system, deadline - time.monotonic()
-        script = f"read_aiger system.aig; {self._commands(seconds)}; print_status; "
+        system, seconds, outputs = self.system, deadline - time.monotonic(), self._outputs()
+        script = "read_aiger system.aig; " + (f"{_ONE_OF_EACH_SYMMETRIC_OUTPUT}; " if outputs[1:] else "")
+        script += f"{self._commands(seconds)}; print_status; "
         # PDR gives no verdict on an output that induction has made constant, so a last look at the logic settles that.
         script += "write_cex -a witness.txt; comb; cone -O 0; sat -C 1; print_status"
-        with scratch({"system.aig": aiger(system, [system.bad])}) as folder:
+        with scratch({"system.aig": aiger(system, outputs)}) as folder:
             limits = Limits(seconds=seconds + self._grace)
             outcome = run([program("yosys-abc"), "-s", "-q", script], folder, limits=limits, cancel=self._cancel)
             statuses = re.findall(r"(?m)^Status = (-?\d).*?(?:Frame = *(\d+).*)?$", outcome.out)
@@ -58,6 +66,17 @@ class Pdr(_AbcEngine):
     """Signal correspondence by induction, and then property-directed reachability on what is left."""
 
     method = Method.PDR
+
+    def _outputs(self) -> list[int]:
+        gates, found, pending, opened = self.system.logic.gates, [], [self.system.bad], set()
+        while pending and len(gates) < _MOST_GATES_FOR_SYMMETRY:
+            if (literal := pending.pop()) not in opened:
+                opened.add(literal)
+                if literal & 1 and (gate := gates[literal >> 1]) and gate[2] == FALSE:
+                    pending += (gate[0] ^ 1, gate[1] ^ 1)
+                else:
+                    found.append(literal)
+        return found if 1 < len(found) <= _MOST_DISJUNCTS else super()._outputs()
 
     def _commands(self, seconds: float) -> str:
         return f"{_MERGE_EQUAL_SIGNALS}; pdr -y -T {max(1, round(seconds))}"

@@ -1,6 +1,6 @@
 """Building the gate for one point in a run, with the hidden failures that had been disclosed by then."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import structs
 
@@ -34,6 +34,9 @@ class VisibleGate:
 
     def evaluate(self, candidate: Files, *, explain: bool = True) -> Evidence:
         return self._gate.evaluate(candidate, explain=explain)
+
+    def screen(self, candidate: Files, failing: Collection[str]) -> Evidence:
+        return self._gate.screen(candidate, failing)
 
     def waves(self, name: str, candidate: Files) -> Waves | None:
         return self._gate.waves(name, candidate)

@@ -19,14 +19,17 @@ from .weights import MOST_EDITS
 __all__ = ["SECONDS", "Repair", "attempt", "create"]
 
 SECONDS = 30.0
-"""The longest search, unless the harness has a time budget."""
+"""The longest search, unless the harness has a time budget or slow tests."""
+_RUNS_OF_SLOW_TESTS, _MOST_SECONDS = 25, 600
 
 
 class Repair:
     name = "repair"
 
     def propose(self, turn: Turn) -> Proposal | GaveUp | None:
-        search = _search_from(turn, SECONDS if turn.allowance.seconds is None else turn.allowance.seconds)
+        failing = sum(finding.seconds for finding in turn.evidence.checks if finding.verdict == Verdict.FAIL)
+        usual = max(SECONDS, min(_MOST_SECONDS, _RUNS_OF_SLOW_TESTS * failing))
+        search = _search_from(turn, usual if turn.allowance.seconds is None else turn.allowance.seconds)
         if search is None:
             return None
         choice = search.run()
@@ -58,6 +61,8 @@ def _search_from(turn: Turn, seconds: float, clock: Callable[[], float] = time.m
         places = _changed_places(turn.pack.start, files)
         start = Draft(start.design, cost=2 * places, edits=min(places, MOST_EDITS - 1))
         search.schedule(0, partial(search.judge, Draft(oracle.design(turn.pack.start)), 0))
+    if not evidence.unbuilt:
+        search.try_reverts(start)
     search.schedule(0, partial(search.judge, start, start.cost / 2, evidence))
     return search
 

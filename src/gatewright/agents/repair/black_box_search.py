@@ -15,12 +15,13 @@ from ...gate import Evidence, Verdict
 from ...hdl import interface
 from ...hdl.edits import Edit, Kind, repairs
 from ...netlist import random_stimulus
-from ...netlist.variants import Variants
+from ...netlist.variants import Choice, Variants
 from ...sim import Waves
 from ...tools import cores, in_parallel
 from .oracle import POWER_UP, Draft, passes, shortened
 from .propose import CROWDED, Proposer, affordable
 from .rank import cost_of, gain
+from .reported_values import reported_values
 from .scheduler import Scheduler
 from .weights import SCHEDULE, WEIGHTS
 
@@ -40,7 +41,7 @@ class BlackBoxSearch:
         self._hangs = any(check.timed_out for check in failed)
         self._listed: set[Edit] = set()
         self._scores: set[float] = set()
-        self._asked, self._priority = 0, 0.0
+        self._asked, self._followed, self._priority = 0, 0, 0.0
         finding = next((check for check in failed if check.name in watched), None)
         self._seen = watched[finding.name] if finding else None
         self._wrong = {port for _, port in shortened(self._seen).mismatches()} if self._seen else set()
@@ -52,6 +53,11 @@ class BlackBoxSearch:
             self._failure_step = bisect.bisect_left(self._seen.times, finding.waves.times[-1])
         elif finding and self._seen and finding.name in self._oracle.flows:  # those stop at their first failure
             self._failure_step = len(self._seen)
+        self._reported: Waves | None = None
+        """What the failure's message says that an output should have been."""
+        self._give_reported: set[Edit] = set()
+        if finding and self._seen and not self._wrong:
+            self._reported = reported_values(finding.feedback, self._seen.window(0, _MOST_STEPS), self._failure_step)
 
     @property
     def until_failure(self) -> Waves | None:
@@ -79,7 +85,7 @@ class BlackBoxSearch:
 
     @cached_property
     def _proposer(self) -> Proposer:
-        suspicion = self._search.localiser.suspicion(self._draft.design, self._seen if self._wrong else None)
+        suspicion = self._search.localiser.suspicion(self._draft.design, self._seen if self._wrong else self._reported)
         return Proposer(self._draft.design, self._oracle.paths, self._wrong, suspicion)
 
     def _fit_ports(self) -> None:
@@ -105,7 +111,7 @@ class BlackBoxSearch:
         self._queue(sorted(self._ranked(edits), key=lambda pair: pair[0]))
 
     def _queue(self, ranked: Sequence[tuple[float, Edit]]) -> None:
-        for start in range(0, len(ranked), size := 2 * cores()):
+        for start in range(0, len(ranked), size := cores() if self._oracle.is_slow else 2 * cores()):
             batch = ranked[start : start + size]
             priority = self._priority + batch[0][0] + self._asked * SCHEDULE.per_check_run
             self._asked += len(batch)
@@ -124,6 +130,7 @@ class BlackBoxSearch:
         variants = Variants(self._draft.design, edits, self._oracle.seal)
         choices = [choice for choice in ((), *zip(range(len(edits)))) if variants.in_lanes(choice, seen.clocks)]
         wrong = dict(zip(choices, variants.mismatches(seen, choices), strict=True))
+        hints = self._by_reported_value(variants, choices)
         has_x_outputs = any("x" in value for column in seen.expected.values() for value in column[4:])
         ranked, alike = [], Counter[int]()
         for number, edit in enumerate(edits):
@@ -132,10 +139,21 @@ class BlackBoxSearch:
             elif steps != wrong[()]:
                 alike[steps] += 1
                 repeats = WEIGHTS.same_effect_as_another * min(3, alike[steps] - 1)
-                ranked.append((edit.cost + repeats + self._cost_adjustment(wrong[()], steps), edit))
+                adjustment = self._cost_adjustment(wrong[()], steps) + hints.get((number,), 0)
+                ranked.append((edit.cost + repeats + adjustment, edit))
             elif has_x_outputs or not self._is_exact:  # giving a value to what was X shows as no change
                 ranked.append((edit.cost + (1 if has_x_outputs else WEIGHTS.no_effect_seen), edit))
         return ranked
+
+    def _by_reported_value(self, variants: Variants, choices: Sequence[Choice]) -> dict[Choice, float]:
+        """Only a hint: the message may have been misread, and the test's stimulus may follow the design's outputs."""
+        if not self._reported or not choices:
+            return {}
+        before, *masks = variants.mismatches(self._reported, choices)
+        gives = {choice: bool(before & ~mask) for choice, mask in zip(choices[1:], masks, strict=True)}
+        self._give_reported.update(variants.edits[choice[0]] for choice in gives if gives[choice])
+        weights = {True: WEIGHTS.gives_reported_value, False: WEIGHTS.misses_reported_value}
+        return {choice: weights[is_given] for choice, is_given in gives.items()}
 
     def _cost_adjustment(self, before: int, after: int) -> float:
         if self._wrong:  # expected values that do not replay exactly are still a hint
@@ -168,6 +186,10 @@ class BlackBoxSearch:
                 self._search.schedule(onward + 1, partial(self._search.judge, draft, onward))
                 if not twins:
                     self._search.schedule(onward, partial(self._ask, self._proposer.with_twins(edit)))
+            elif evidence and edit in self._give_reported and not twins:  # a test that stops at once has no count
+                self._followed += 1
+                onward = self._priority + 0.5 + edit.cost / 2 + self._followed
+                self._search.schedule(onward, partial(self._search.judge, draft, onward, evidence))
 
     def _evaluate(self, draft: Draft) -> Evidence | None:
         """The gate would wait a long time for a draft that hangs, so a short run comes first where one could."""

@@ -32,7 +32,7 @@ class ExpectedValueSearch:
         self._twinned: set[tuple[Edit, ...]] = set()
         self._is_localised = False
         cells = sum(len(test) * (len(test.inputs) + len(test.expected)) for test in self._oracle.tests)
-        self._effort = max(1, cells / 6000)
+        self._effort = max(1, cells / 6000, sum(map(len, draft.design.files.values())) / 5000)
         """The relative cost of one simulator run on these tests."""
         self._delay = min(1.5, (self._effort - 1) / 5)
         self._before, offset = 0, 0
@@ -109,7 +109,8 @@ class ExpectedValueSearch:
         self._listed.update(fresh)
         for start in range(0, len(fresh), size := 2 * cores()):
             batch = fresh[start : start + size]
-            priority = self._priority + batch[0].cost + self._delay
+            # One run in lanes tries hundreds, so the first of those always goes ahead.
+            priority = self._priority + max(batch[0].cost, SCHEDULE.rounds[0].priority + 0.01) + self._delay
             self._delay += len(batch) * SCHEDULE.per_simulation * self._effort
             self._search.schedule(priority, partial(self._simulated, batch))
 

@@ -18,7 +18,7 @@ from ...sim import Waves, matches
 from ...sim.probing import slicer
 from ...testing.mismatches import cycles
 from ...tools import ToolError
-from .history import earlier_versions, new_lines
+from .history import earlier_versions, new_lines, reverts
 from .oracle import Oracle
 from .rank import Outcome
 from .weights import FITTED, WEIGHTS
@@ -111,13 +111,26 @@ class Localiser:
             clues.setdefault(line, []).append(Clue(WEIGHTS.failing_spectrum * share, "more in failing cycles"))
         return Suspicion(clues, sliced)
 
+    def reverts(self) -> list[Edit]:
+        """Edits of the starting design that undo a small uncommitted change, or one of a file's latest commit."""
+        costs, found = (WEIGHTS.revert_uncommitted, WEIGHTS.revert_latest_commit), dict[object, Edit]()
+        for path, versions in self._versions.items():
+            for version, cost in zip(versions, costs, strict=False):
+                for edit in reverts(path, self._files[path], version, cost):
+                    found.setdefault((path, edit.changes), edit)
+        return sorted(found.values(), key=lambda edit: edit.cost)
+
+    @functools.cached_property
+    def _versions(self) -> dict[str, list[bytes]]:
+        root = self._oracle.root
+        return {path: earlier_versions(root, path) for path in list(self._files)[:_MOST_FILES]} if root else {}
+
     @functools.cached_property
     def _standing(self) -> dict[Line, list[Clue]]:
         """From git and lint, on the files as the search found them."""
         marks: dict[str, set[Line]] = {"lint warns": self._linted()}
-        for path, data in list(self._files.items())[:_MOST_FILES]:
-            versions = earlier_versions(self._oracle.root, path) if self._oracle.root else []
-            for age, numbers in new_lines(data, versions).items():
+        for path, versions in self._versions.items():
+            for age, numbers in new_lines(self._files[path], versions).items():
                 marks.setdefault(age, set()).update((path, number) for number in numbers)
         weights = FITTED | {"lint warns": WEIGHTS.lint_warning, "uncommitted": WEIGHTS.uncommitted_line}
         total, clues = sum(data.count(b"\n") for data in self._files.values()), dict[Line, list[Clue]]()

@@ -15,6 +15,7 @@ from ..base import Turn
 from ..harm import judge_behaviour
 
 _LEAST_STEPS = 600
+_SLOW_SECONDS = 1.5
 POWER_UP = 4
 """The steps in which a replay may differ because a testbench's signals start as X."""
 
@@ -46,7 +47,9 @@ class Oracle:
         self._clock, self._deadline = clock, clock() + seconds
         self._gate, self._start = turn.gate, turn.worktree.candidate
         failures = [finding for finding in turn.evidence.checks if finding.verdict == Verdict.FAIL]
-        failed = {finding.name for finding in failures}
+        failed = self._failed = {finding.name for finding in failures}
+        self.is_slow = any(finding.seconds > _SLOW_SECONDS for finding in failures)
+        """Whether a run of a failing check costs more than most of the search's own steps."""
         # Where checks have designs of their own, the smallest that fails has the fewest places to search.
         own = [narrowed(turn.pack, check) for check in turn.pack.evaluator.checks if check.name in failed]
         pack = min(own, key=lambda option: len(option.evaluator.sources), default=turn.pack)
@@ -99,7 +102,11 @@ class Oracle:
         return seal(design, trusted=frozenset(design.files) - self.paths)
 
     def evaluate(self, design: Design) -> Evidence:
-        return self._gate.evaluate(self.files(design), explain=False)
+        return self._gate.screen(self.files(design), self._failed)
+
+    def explained(self, design: Design) -> Evidence:
+        """As `evaluate`, with when and how each test failed. That may take a second run."""
+        return self._gate.evaluate(self.files(design))
 
     def replay(self, design: Design, waves: Waves, *, has_run: bool = False) -> Waves | None:
         """None if the design does not run. `has_run` says that the gate has seen it run, so it may take its time."""

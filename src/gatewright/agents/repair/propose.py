@@ -12,7 +12,7 @@ from .rank import ranked
 
 CROWDED = 8000
 """A round that lists more edits than this is the last, since the next would list ten times as many."""
-_PROBE_COST = 2.3
+_PROBE_COST, _PROBE_BYTES, _ALL_PROBES_BYTES = 2.3, 200, 50_000
 
 
 class Proposer:
@@ -35,16 +35,19 @@ class Proposer:
 def affordable(edits: Sequence[Edit], most: int) -> list[Edit]:
     """The likeliest edits whose copies of the source come to at most so many bytes, which is what compiling costs.
 
-    The very likeliest are always among them: they are also the probes that locate the fault.
+    The very likeliest small ones get more room: they are also the probes that locate the fault.
     """
 
     def size(edit: Edit) -> int:
         start, end = edit.inner or ((edit.site.start, edit.site.end) if edit.site else (0, 0))
         return 10 + end - start
 
+    def room(edit: Edit) -> int:
+        return max(most, _ALL_PROBES_BYTES) if edit.cost <= _PROBE_COST and size(edit) <= _PROBE_BYTES else most
+
     by_worth = sorted(edits, key=lambda edit: edit.cost + math.log2(1 + size(edit) / 100))
     totals = itertools.accumulate(map(size, by_worth))
     return sorted(
-        (edit for edit, total in zip(by_worth, totals, strict=True) if total <= most or edit.cost <= _PROBE_COST),
+        (edit for edit, total in zip(by_worth, totals, strict=True) if total <= room(edit)),
         key=lambda edit: edit.cost,
     )

@@ -24,11 +24,15 @@ from .weights import MOST_EDITS, SCHEDULE, WEIGHTS
 
 _MOST_OFFERS, _MOST_FOLLOWED, _MOST_GAIN = 12, 4, 4.5
 _MOST_COMPILE_FIXES = 12
+_MOST_REVERTS = 4
 _PATIENCE = 1.5
 """Seconds to keep looking for a likelier repair, or a quarter of the search so far if that is more."""
 _WORK_FOR_RIVALS = 1
 _WORK_AFTER_HARM = 3
 """Seconds of this process's CPU, or as much again, to look for a rival, and for a repair that loses nothing."""
+
+_LEAST_WAIT_FOR_RIVALS = 15
+"""Slow tests use little of this process's CPU, so that search also ends after this long, or twice as long again."""
 
 _Work = tuple[float, int, Callable[[], object]]
 
@@ -56,6 +60,7 @@ class Search:
         self._has_harmless = False
         self._began, self._horizon, self._stop_at = time.process_time(), math.inf, math.inf
         """The search ends at this priority, or at this time of the CPU, which a busy machine does not bring nearer."""
+        self._least_left = 0.0
 
     @property
     def is_cut_short(self) -> bool:
@@ -63,6 +68,11 @@ class Search:
 
     def schedule(self, priority: float, work: Callable[[], object]) -> None:
         heapq.heappush(self._queue, (priority, next(self._order), work))
+
+    def try_reverts(self, start: Draft) -> None:
+        """Undoing a recent change needs no diagnosis, and also mends a hang."""
+        for edit in self.localiser.reverts()[:_MOST_REVERTS]:
+            self.schedule(edit.cost, partial(self._ask, start.then([edit], edit.cost, 1)))
 
     def run(self) -> Choice | None:
         """The best of the drafts that pass the gate, or None if time or ideas ran out before any did."""
@@ -74,7 +84,7 @@ class Search:
     def _next(self) -> list[_Work]:
         """The queue whose first work is due. A draft that meets the tests waits only so long for a likelier one."""
         left = self.oracle.left
-        if self._confirmed and (left <= 0 or time.process_time() > self._stop_at):
+        if self._confirmed and (left <= self._least_left or time.process_time() > self._stop_at):
             return []
         if self._has_harmless or not self._offers:
             self._wait_until = left - max(_PATIENCE, (self._allowed - left) / 4)
@@ -88,6 +98,8 @@ class Search:
         self._confirmed.append(draft)
         candidate, now = self._selector.assess(draft), time.process_time()
         spent = now - self._began
+        if is_first and oracle.is_slow:
+            self._least_left = max(0, oracle.left - max(_LEAST_WAIT_FOR_RIVALS, 2 * (self._allowed - oracle.left)))
         if candidate.harm and is_first:
             patience = _WORK_FOR_RIVALS if oracle.has_hidden_test else max(_WORK_AFTER_HARM, spent)
             self._stop_at = now + patience
@@ -126,6 +138,8 @@ class Search:
         self._fix_compile_errors(draft, compile_fixes(draft.design, self.oracle.paths), priority)
 
     def _diagnose(self, draft: Draft, evidence: Evidence, priority: float) -> None:
+        if draft.trail and self.oracle.flows:  # a screened run does not say when it failed
+            evidence = self.oracle.explained(draft.design)
         watched = dict(self.oracle.watch(draft.design, evidence))
         seen = [learnt for waves in watched.values() if (learnt := self.oracle.learn(draft.design, waves))]
         if draft.edits >= MOST_EDITS:

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from ...formal import Equivalence, compare
-from ...formal.losses import losses
+from ...formal import Comparison, Equivalence, compare
+from ...formal.losses import Losses, losses
 from ...hdl import Design, interface
 from ...netlist.structure import Structure, structure
 from ...sim import Waves, show
 from ...testing.mismatches import cycles, table
+from ...tools import OutOfTimeError, check_deadline, time_limit
 from ..harm import NO_TEST
 from .oracle import Draft, Oracle, passes
 from .weights import WEIGHTS
@@ -21,6 +22,8 @@ from .weights import WEIGHTS
 _MOST_ASSESSED = 8
 _MOST_SHOWN = 3
 _PROOF_SECONDS = 3
+_MOST_SECONDS = 15
+"""For one comparison or account of losses, with its netlists."""
 _OVERTIME = 10
 """Seconds past the search's limit in which the choice may still be examined."""
 
@@ -61,12 +64,11 @@ class Selector:
         if not isinstance(before, Design) or not isinstance(after, Design):
             return Candidate(draft, draft.cost)
         if not oracle.tests_behaviour:
-            is_same = compare(before, after, seconds=_PROOF_SECONDS).verdict == Equivalence.EQUIVALENT
+            is_same = _compared(before, after).verdict == Equivalence.EQUIVALENT
             return Candidate(draft, draft.cost, "" if is_same else NO_TEST)
-        account = losses(before, after) if oracle.can_simulate else None
+        account = _account(before, after) if oracle.can_simulate else None
         lost = [loss.message for loss in account.found] if account else []
-        if not lost and (account is None or account.unknown):
-            lost = _names_dropped(draft)
+        lost = lost or _names_dropped(draft, unless_replaced=bool(account and not account.unknown))
         score = draft.cost + WEIGHTS.loss * bool(lost)
         score += WEIGHTS.revived_register * bool(account and _revives_register(before, after))
         return Candidate(draft, score, "\n  ".join(["It loses something:", *lost]) if lost else "")
@@ -118,10 +120,28 @@ class Selector:
         first, second = self._oracle.seal(chosen.design), self._oracle.seal(other.design)
         if not (self._oracle.can_simulate and isinstance(first, Design) and isinstance(second, Design)):
             return "It could not be compared with the first."
-        found = compare(first, second, seconds=_PROOF_SECONDS)
+        found = _compared(first, second)
         if found.counterexample:
             return _difference(found.counterexample, first)
         return "" if found.verdict == Equivalence.EQUIVALENT else f"It is not proved equal to the first. {found.reason}"
+
+
+def _compared(first: Design, second: Design) -> Comparison:
+    try:
+        with time_limit(_MOST_SECONDS):
+            return compare(first, second, seconds=_PROOF_SECONDS)
+    except OutOfTimeError:
+        check_deadline()
+        return Comparison(Equivalence.UNKNOWN, reason="Time ran out.")
+
+
+def _account(before: Design, after: Design) -> Losses | None:
+    try:
+        with time_limit(_MOST_SECONDS):
+            return losses(before, after)
+    except OutOfTimeError:
+        check_deadline()
+        return None
 
 
 def _preference(candidate: Candidate) -> tuple[bool, float]:
@@ -135,12 +155,16 @@ def _revives_register(before: Design, after: Design) -> bool:
     return bool(new.registers.keys() & (old.declared - old.used))
 
 
-def _names_dropped(draft: Draft) -> list[str]:
-    """The account where there is no netlist: any name or keyword that the edited lines no longer have."""
+def _names_dropped(draft: Draft, unless_replaced: bool) -> list[str]:
+    """The names and keywords that the edited lines no longer have.
+
+    A netlist misses the loss of a term whose signal is also read elsewhere. With no netlist, this is the whole account.
+    """
     lost = []
     for edit, design in draft.trail:
         before, after = (set(re.findall(r"(?<![\w'])[A-Za-z_]\w*", text)) for text in edit.diff(design))
-        lost += [f"{edit.path}:{edit.line} no longer has `{name}`." for name in sorted(before - after)]
+        if not (unless_replaced and after - before):
+            lost += [f"{edit.path}:{edit.line} no longer has `{name}`." for name in sorted(before - after)]
     return lost
 
 

@@ -44,6 +44,9 @@ class Weights(Struct, frozen=True, kw_only=True):
     """The line had no part in the first wrong value."""
     failing_spectrum: float = -1
     """Times the share by which a line is in the slices of wrong values more often than in those of right ones."""
+    revert_uncommitted: float = -0.5
+    revert_latest_commit: float = 3
+    """The whole cost of undoing a small change."""
 
     # How a probe, a likely edit of a site, shows that the site is at fault. Higher is more suspect.
     changes_wrong_steps: float = 1
@@ -67,6 +70,8 @@ class Weights(Struct, frozen=True, kw_only=True):
     changes_just_before_failure: float = -1
     changes_long_before_failure: float = 1
     no_effect_seen: float = 3
+    gives_reported_value: float = -2
+    misses_reported_value: float = 2
     off_marked_line: float = 3
 
     # Among the repairs that pass.

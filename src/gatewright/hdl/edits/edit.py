@@ -31,6 +31,7 @@ class Kind(enum.StrEnum):
     LOGIC = "logic"
     SYNTAX = "syntax"
     DECLARATION = "declaration"
+    REVERT = "revert"
 
 
 class Form(enum.StrEnum):

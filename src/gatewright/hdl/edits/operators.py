@@ -57,6 +57,8 @@ def other_operator(here: ExpressionContext) -> Iterator[Proposal]:
     for op, cost in (_REDUCTIONS if expr.shape == Shape.UNARY else _BINARY).get(expr.op, {}).items():
         if expr.shape == Shape.UNARY:
             same = cost <= 3
+            if expr.op == "!" and here.use == Use.VALUE and min(expr.parts[0].width, here.wanted) > 1:
+                cost = 2.1  # one bit stands where a vector is wanted
         else:
             alike = (op in COMPARISONS, op in ("&&", "||")) == (expr.op in COMPARISONS, expr.op in ("&&", "||"))
             level = PRECEDENCE[op]
