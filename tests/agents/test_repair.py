@@ -352,6 +352,8 @@ def test_under_cocotb_the_value_in_the_assertion_finds_the_repair_in_a_few_runs(
     [
         ("AssertionError: assert 18 == 52", 52),
         ("assert 52 == 18", 52),
+        ("assert 18 == ((300 + (1 << 3)) % 256)", 52),
+        ("assert 18 == len('a')", None),
         ("assert LogicArray('00010010', Range(7, 'downto', 0)) == 52", 52),
         ("ERROR: vector 7: got 12, expected 34", 0x34),
         ("Expected: 0x34\nGot:      0x12", 0x34),

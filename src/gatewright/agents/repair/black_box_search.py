@@ -135,7 +135,9 @@ class BlackBoxSearch:
         ranked, alike = [], Counter[int]()
         for number, edit in enumerate(edits):
             if (steps := wrong.get((number,))) is None:
-                ranked.append((edit.cost + (-1 if self._wrong else 0.5), edit))
+                is_idle = edit.kind == Kind.INITIAL and not has_x_outputs and not self._wrong
+                unseen = WEIGHTS.no_effect_seen if is_idle else WEIGHTS.misses_reported_value if hints else 0.5
+                ranked.append((edit.cost + (-1 if self._wrong else unseen), edit))
             elif steps != wrong[()]:
                 alike[steps] += 1
                 repeats = WEIGHTS.same_effect_as_another * min(3, alike[steps] - 1)
@@ -161,7 +163,7 @@ class BlackBoxSearch:
         if self._failure_step is None:
             return 0
         # An edit must change the failing run by the time of the reported failure, and best only just before it.
-        lead = self._failure_step - (after & -after).bit_length()
+        lead = self._failure_step - ((after & -after).bit_length() - 1)
         if lead < 0:
             return WEIGHTS.changes_only_after_failure
         return WEIGHTS.changes_just_before_failure if lead < _JUST_BEFORE else WEIGHTS.changes_long_before_failure
@@ -192,10 +194,15 @@ class BlackBoxSearch:
                 self._search.schedule(onward, partial(self._search.judge, draft, onward, evidence))
 
     def _evaluate(self, draft: Draft) -> Evidence | None:
-        """The gate would wait a long time for a draft that hangs, so a short run comes first where one could."""
+        """The gate would wait a long time for a draft that hangs, so a replay comes first where one could.
+
+        That also rules out an edit that changes nothing in the failing run.
+        """
         edit = draft.trail[-1][0]
-        if (self._hangs or edit.site is None) and self._seen and self._oracle.replay(draft.design, self._seen) is None:
-            return None
+        if (self._hangs or edit.site is None) and self._seen:
+            again = self._oracle.replay(draft.design, self._seen)
+            if again is None or (self._is_exact and again.outputs == self._seen.outputs):
+                return None
         return self._oracle.evaluate(draft.design)
 
 

@@ -1,8 +1,11 @@
 """The expected value that a test's failure message gives, placed on the recording of the design's ports."""
 
+import ast
+import contextlib
 import itertools
+import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import structs
 
@@ -11,7 +14,20 @@ from ...sim import Waves
 _NUMBER = r"(?:0[xXbB]|\d*'[hHdDbB])?[0-9a-fA-F][0-9a-fA-F_]*\b"
 _LABEL = r"(?i)(?<![a-z])(?:%s)(?![a-z])[^\w\n]{1,12}(?:[a-z_]\w* *[:=] *)?(" + _NUMBER + ")"
 _EXPECTED = re.compile(_LABEL % "expected|expecting|expect|exp|want|wanted|should be|required|golden")
-_COMPARISON = re.compile(rf"(?:assert|Error:) ({_NUMBER}) [=!]= ({_NUMBER})")
+_COMPARISON = re.compile(r"(?:assert|Error:(?! assert)) ([^=\n]{1,400}) [=!]= ([^=\n]{1,400})")
+_OPERATORS: dict[type[ast.operator], Callable[[int, int], int]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.RShift: operator.rshift,
+    ast.LShift: lambda value, places: value << min(places, 4096),
+    ast.Pow: lambda base, exponent: 1 << min(exponent, 4096) if base == 2 else -1,
+}
 _COCOTB_VALUE = re.compile(r"Logic(?:Array)?\('([01]+)'(?:, Range\([^)]*\))?\)")
 _RADICES = {"0x": 16, "'h": 16, "0b": 2, "'b": 2, "'d": 10}
 _NEAR = 4
@@ -43,9 +59,11 @@ def reported_values(message: str, seen: Waves, failure_step: int | None) -> Wave
 
 def _pairs(message: str) -> Iterator[tuple[int, int]]:
     """Each reading of the first complaint, as the value that the test got and the one that it wanted."""
-    message, texts = _COCOTB_VALUE.sub(r"0b\1", message), list[tuple[str, ...]]()
+    message, texts = _COCOTB_VALUE.sub(r"0b\1", message), list[tuple[str, str]]()
     if comparison := _COMPARISON.search(message):
-        texts += itertools.permutations(comparison.groups())
+        with contextlib.suppress(SyntaxError, ValueError, ZeroDivisionError):
+            left, right = (_evaluated(ast.parse(side.strip(), mode="eval").body) for side in comparison.groups())
+            yield from ((left, right), (right, left)) if left != right and min(left, right) >= 0 else ()
     if expected := _EXPECTED.search(message):
         others = (found for found in re.finditer(rf"(?<![\w'.]){_NUMBER}", message) if found.end() != expected.end())
         nearest = sorted(others, key=lambda found: max(found.start() - expected.end(), expected.start() - found.end()))
@@ -54,6 +72,15 @@ def _pairs(message: str) -> Iterator[tuple[int, int]]:
         first, second = _value(got, radix), _value(wanted, radix)
         if first is not None and second is not None and first != second:
             yield first, second
+
+
+def _evaluated(node: ast.expr) -> int:
+    """pytest shows a side of an assertion as it was written, with values in place of names."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, int):
+        return int(node.value)
+    if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+        return _OPERATORS[type(node.op)](_evaluated(node.left), _evaluated(node.right))
+    raise ValueError("It is not arithmetic on integers.")
 
 
 def _value(text: str, radix: int) -> int | None:
