@@ -2,13 +2,16 @@
 
     python -m benchmarks.projects REPOSITORY --at tb/fifo --own 'make -C tb/fifo' --bug rtl/fifo.v 'a + 1' 'a - 1'
 
-It works in a clone. The own command runs with your PATH, so put the simulators and the project's packages there. It
+With `--repair`, `run` then gets the bug, which is uncommitted, or with `--hide` is part of the only commit.
+
+It works in a copy. The own command runs with your PATH, so put the simulators and the project's packages there. It
 runs in one folder throughout, so it keeps what it built, as it would for you.
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -39,6 +42,22 @@ def own(folder, command, label):
     return watch
 
 
+def repair(folder, clone, bug, hide):
+    if hide:
+        commit = "git -c user.name=benchmark -c user.email=benchmark@example.invalid commit -qam start"
+        subprocess.run(f"git checkout -q --orphan hidden && {commit}", shell=True, cwd=clone, check=True)
+    with Stopwatch() as watch:
+        done = gatewright(folder, "run", "--json")
+    result = json.loads(done.stdout or "{}")
+    print(f"run: {result.get('status')} in {watch}", flush=True)
+    if result.get("status") == "accepted":
+        gatewright(folder, "apply")
+        path, old, new = bug
+        text = (clone / path).read_text()
+        print(f"    the planted edit is {'gone' if old in text and new not in text else 'not simply undone'}")
+    print(gatewright(folder, "log").stdout[-600:], done.stderr[-600:])
+
+
 def replace(clones, path, old, new):
     for clone in clones:
         data = (clone / path).read_bytes()
@@ -55,24 +74,30 @@ def main():
     change = {"nargs": 3, "metavar": ("FILE", "OLD", "NEW")}
     parser.add_argument("--edit", **change, help="a one-line edit that keeps the behaviour")
     parser.add_argument("--bug", **change, help="one that the tests should notice")
+    parser.add_argument("--time", default="30", help="as for `init`")
+    parser.add_argument("--repair", action="store_true")
+    parser.add_argument("--hide", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["GATEWRIGHT_EVIDENCE"] = f"{scratch}/evidence"
         ours, theirs = clones = [Path(scratch, name) for name in ("gatewright", "own")]
         for clone in clones:
-            subprocess.run(["git", "clone", "-q", "--shared", options.repository, clone], check=True)
+            shutil.copytree(options.repository, clone, symlinks=True)
         with Stopwatch() as watch:
-            drafted = gatewright(ours, "init", *filter(None, [options.at]))
+            drafted = gatewright(ours, "init", "--time", options.time, *filter(None, [options.at]))
         print(f"init: status {drafted.returncode} in {watch}\n{drafted.stdout}{drafted.stderr[-1000:]}", flush=True)
         if drafted.returncode:
             return
+        folder = next(ours.rglob("harness.md")).parent
         for label, change in (("first", None), ("after the edit", options.edit), ("with the bug", options.bug)):
             if change:
                 replace(clones, *change)
             if change or label == "first":
-                watch = check(next(ours.rglob("harness.md")).parent, label)
-                if options.own:
+                watch = check(folder, label)
+                if options.own and label != "with the bug":  # which may hang it
                     print(watch.against(own(theirs, options.own, label)))
+        if options.repair and options.bug:
+            repair(folder, ours, options.bug, options.hide)
 
 
 if __name__ == "__main__":

@@ -72,8 +72,8 @@ class Survey:
         tried = [pair for pairs in in_parallel(self._finish, list(enumerate(groups))) for pair in pairs]
         untried = Outcome.UNTRIED
         tried = [(own, self._trier.as_now(own, found) if found.outcome is untried else found) for own, found in tried]
-        covered = self._choose(tried)
         blocked = [found for command, found in started if not found.simulations and command.is_named_test]
+        covered = self._choose(tried, some_cannot_run=any(map(_is_blocked, blocked)))
         self._try_testbenches(covered, has_flow=bool(tried or blocked))
         names = {found.check.name for found, _ in self.found}
         for found in blocked if not self._top and not self._only_of_scope else ():
@@ -112,11 +112,12 @@ class Survey:
                     break
         return tried
 
-    def _choose(self, tried: Sequence[_Started]) -> set[str]:
+    def _choose(self, tried: Sequence[_Started], some_cannot_run: bool) -> set[str]:
         """Keep each command that adds a simulation, those that run the fewest first. Gives their testbenches."""
         seen: set[tuple[str, ...]] = set()
         kept: dict[OwnCommand, tuple[Candidate, bool]] = {}
         lacks = {command.path: found.note for command, found in tried if "it needs" in found.note}
+        ran = {_family(command) for command, found in tried if found.outcome not in (Outcome.ERROR, Outcome.UNTRIED)}
         for command, found in sorted(tried, key=lambda pair: (_is_blocked(pair[1]), len(pair[1].simulations))):
             is_open = found.outcome in (Outcome.UNFINISHED, Outcome.UNTRIED)
             # Where a run was cut short, its options are not all known.
@@ -134,8 +135,13 @@ class Survey:
                 note = f"It did not end in time, and its makefile has tests that cannot run. {lack}"
                 found = structs.replace(found, outcome=Outcome.ERROR, note=note)
             if command.is_named_test or not (is_open or _is_blocked(found)):
-                # Where tests lack a tool, one that was never run may well lack it too.
-                is_doubtful = bool(lacks) and found.outcome is Outcome.UNTRIED and command.origin not in _OWN_FOLDER
+                # Where tests cannot run, one that was never tried may well be like them, unless those beside it ran.
+                is_unlike = some_cannot_run and bool(ran) and _family(command) not in ran
+                is_doubtful = (
+                    (bool(lacks) or is_unlike)
+                    and found.outcome is Outcome.UNTRIED
+                    and command.origin not in _OWN_FOLDER
+                )
                 kept[command] = (found, not _is_blocked(found) and not is_doubtful)
                 seen |= {*own, *(build[:1] for build in own)}
         self.found += [kept[command] for command, _ in tried if command in kept]
@@ -160,6 +166,12 @@ class Survey:
         has_test = any(is_drafted for _, is_drafted in self.found) or any(found.outcome in wanted for found in results)
         wanted |= set() if has_flow and has_test else {Outcome.UNFINISHED}
         self.found += [(found, found.outcome in wanted) for found in results]
+
+
+def _family(command: OwnCommand) -> tuple[str, ...]:
+    """The same for the commands of one file, and of the files in folders side by side."""
+    *folders, _ = command.path.split("/")
+    return (*folders[:-1], "*") if folders else ()
 
 
 def _is_blocked(found: Candidate) -> bool:

@@ -14,14 +14,17 @@ def as_simulated(design: Design, start: Callable[[], Design], tests: Sequence[Te
     """The design with the macros of the simulator that will run it. Only the user's own code may depend on them."""
     if not tests or not any(mentions(design, adapter.MACROS) for adapter in ADAPTERS.values()):
         return design
-    for simulator, adapter in ADAPTERS.items():
-        allowed = Counter(line.message for line in lines_that_depend_on(start(), adapter.MACROS))
+    first = start()
+    for simulator, adapter in ADAPTERS.items() if design.files != first.files else ():
+        allowed = Counter(line.message for line in lines_that_depend_on(first, adapter.MACROS))
         for line in lines_that_depend_on(design, adapter.MACROS):
             allowed[line.message] -= 1
             if allowed[line.message] < 0:
                 why = f"this depends on a macro that {simulator.title()} defines, so the hardware would differ from it."
                 return Refusal((Diagnostic(line.path, line.line, why),))
     test = tests[0]
+    if test.sets_own_macros:
+        return design
     sealed = test.seal(with_macros(design, ADAPTERS[Simulator.ICARUS].MACROS))
     chosen = test.simulator_for(sealed) if isinstance(sealed, Design) else test.simulator or Simulator.ICARUS
     return with_macros(design, ADAPTERS[chosen].MACROS) if chosen else design

@@ -11,6 +11,7 @@ from .naming import modules, names
 from .parsing import Elaborated, nodes, parse
 from .ports import interface
 from .rewriter import Rewriter, replaced
+from .scanning import units
 from .wiring import together
 
 _BEHAVIOUR = (
@@ -56,8 +57,11 @@ def with_variant(design: Design, variant: Source) -> Design:
 
 
 def without_behaviour(design: Design) -> Design:
-    """A sealed design with its declarations and none of its behaviour."""
-    return replaced(design, ((node, "initial begin end") for node in nodes(parse(design).root, *_BEHAVIOUR)))
+    """A sealed design with its declarations and none of its behaviour. Paths into its own modules still lead there."""
+    own = {name for data in design.files.values() for name in units(data)}
+    found = nodes(parse(design).root, *_BEHAVIOUR)
+    removed = (node for node in found if node.kind != Kind.HierarchyInstantiation or node.type.valueText not in own)
+    return replaced(design, ((node, "initial begin end") for node in removed))
 
 
 def with_member(design: Design, member: str) -> Design:

@@ -43,6 +43,8 @@ class _Seen:
     sources: set[str] = dataclasses.field(default_factory=set)
     simulations: SimulationLimit = dataclasses.field(default_factory=SimulationLimit)
     uses_cocotb: bool = False
+    was_built: bool = False
+    """Whether every compile of the latest run succeeded."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,7 +60,7 @@ class CommandTest(FlowTest):
     """Whether cocotb ends at the first test that fails."""
     seen: _Seen = dataclasses.field(default_factory=_Seen)
 
-    hides_build_failures: ClassVar[bool] = True
+    sets_own_macros: ClassVar[bool] = True
 
     def seal(
         self, design: Design, *, trusted: frozenset[str] = frozenset(), messages: bool = False
@@ -147,8 +149,18 @@ class CommandTest(FlowTest):
         return structs.replace(finding, control=Control.RUN)
 
     def corruptions(self, design: Design, seconds: float) -> contextlib.AbstractContextManager[RunCorrupted | None]:
-        """cocotb's results tell a failed test from a failed build, so it needs no run with the corruption off."""
-        return each_built_alone(design, self._impatient(seconds).observe, needs_sham=not self.seen.uses_cocotb)
+        """A failure is the test's own if cocotb reports it, or if a simulator does by a status that is otherwise 0."""
+        has_failed = False
+
+        def run(corrupted: Design) -> Finding:
+            nonlocal has_failed
+            test = self._impatient(seconds)
+            finding = test.observe(corrupted)
+            has_failed = bool(test.simulation_limit and test.simulation_limit.failures) and self.seen.was_built
+            return finding
+
+        is_usually_zero = not self.seen.simulations.failures
+        return each_built_alone(design, run, lambda: self.seen.uses_cocotb or (has_failed and is_usually_zero))
 
     def _impatient(self, seconds: float) -> Self:
         """For a broken design, after a pass that took `seconds` and showed how long a simulation should take."""
@@ -192,6 +204,7 @@ class CommandTest(FlowTest):
                 path for build in record.compilations for path in (*build.sources, *build.libraries)
             )
             self.seen.uses_cocotb |= record.uses_cocotb
+            self.seen.was_built = record.was_built
         return record
 
     def _prepared(

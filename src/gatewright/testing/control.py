@@ -75,37 +75,48 @@ def controlled(test: Subject, design: Design, finding: Finding, seconds: float) 
     lesson: Lesson | Finding
     if (known := cache.load(key)) and "lesson" in known.artifacts:
         lesson = json.decode(known.artifacts["lesson"], type=Lesson)
-    elif isinstance(lesson := _experiment(test, design, observed(finding, test.bench), seconds), Lesson):
-        cache.save(key, Finding(verdict=Verdict.PASS, artifacts={"lesson": json.encode(lesson).decode()}))
+    else:
+        try:
+            lesson = _experiment(test, design, observed(finding, test.bench), seconds)
+        except _NotBuiltError:
+            lesson = faulty(_NOT_BUILT, Cause.NEVER_FAILS)
+        if isinstance(lesson, Lesson):
+            cache.save(key, Finding(verdict=Verdict.PASS, artifacts={"lesson": json.encode(lesson).decode()}))
     if isinstance(lesson, Finding):
         return structs.replace(lesson, log=None, tool=finding.tool, seeds=finding.seeds, control=Control.RUN), None
     return structs.replace(finding, log=None, control=Control.RUN), lesson
 
 
+class _NotBuiltError(Exception):
+    """The test objects to the source that corrupts a design, even while that is switched off."""
+
+
 @contextlib.contextmanager
-def each_built_alone(design: Design, run: Run, needs_sham: bool) -> Iterator[RunCorrupted | None]:
+def each_built_alone(design: Design, run: Run, is_own_failure: Callable[[], bool]) -> Iterator[RunCorrupted | None]:
     """The corruptions of a test whose own flow compiles the design.
 
-    Where a failed build looks like a failed test, the added source must first pass while it is switched off.
+    `is_own_failure` says whether the last run surely failed in simulation, and not in a build or a lint. If not, the
+    added source must be seen to pass while it is switched off.
     """
-    arrays, has_arrays = True, corruptible(design) != corruptible(design, arrays=False)
-    if needs_sham:
-        for arrays in (True, False)[: 1 + has_arrays]:
-            if run(corrupted(design, Corruption.NONE, arrays)).verdict == Verdict.PASS:
-                break
-        else:
-            yield None
-            return
+    arrays, is_harmless = True, False
+
+    def passes_switched_off() -> bool:
+        return run(corrupted(design, Corruption.NONE, arrays)).verdict == Verdict.PASS
 
     def run_corrupted(corruption: Corruption, delay: int) -> Finding:
-        nonlocal arrays
+        nonlocal arrays, is_harmless
         finding = run(corrupted(design, corruption, arrays, delay))
-        if arrays and has_arrays and not needs_sham and (finding.unbuilt or finding.verdict == Verdict.ERROR):
-            arrays = False
-            finding = run(corrupted(design, corruption, arrays, delay))
-        # The late sample adds source that the sham did not have, so only its log is evidence.
-        is_unproven = needs_sham and corruption >= Corruption.LATE and finding.verdict == Verdict.FAIL
-        return structs.replace(finding, verdict=Verdict.PASS) if is_unproven else finding
+        is_broken = finding.unbuilt or finding.verdict == Verdict.ERROR
+        if finding.verdict == Verdict.PASS or (is_own_failure() and not is_broken):
+            return finding
+        if corruption >= Corruption.LATE:  # it adds more source than can be switched off, so only its log is evidence
+            return finding if is_broken else structs.replace(finding, verdict=Verdict.PASS)
+        if is_harmless := is_harmless or passes_switched_off():
+            return finding
+        if not arrays or corruptible(design) == corruptible(design, arrays=False):
+            raise _NotBuiltError
+        arrays = False
+        return run_corrupted(corruption, delay)
 
     yield run_corrupted
 
@@ -122,7 +133,7 @@ def _experiment(test: Subject, design: Design, own: Observation, seconds: float)
     )
     with test.corruptions(design, seconds) if widths else contextlib.nullcontext() as run_corrupted:
         if widths and run_corrupted is None:
-            return faulty(_NOT_BUILT, Cause.NEVER_FAILS)
+            raise _NotBuiltError
         if run_corrupted:
 
             def observe(corruption: Corruption, delay: int = 0) -> Observation:

@@ -51,10 +51,10 @@ class Test(abc.ABC):
     control: bool = False
     """Whether a pass needs the negative control. A test whose comparisons Gatewright wrote does not."""
 
-    hides_build_failures: ClassVar[bool] = False
-    """Whether a design that does not build may look like one that fails the test."""
     compiles_design: ClassVar[bool] = False
     """Whether a flow of its own compiles the design. It may need the comments, and may not notice an exit status."""
+    sets_own_macros: ClassVar[bool] = False
+    """Whether it seals the design again under the macros of whichever simulator its flow starts."""
     may_miss_unknowns: ClassVar[bool] = True
     """Whether an X or a Z on an output could get past its comparisons."""
     __test__: ClassVar[bool] = False  # for pytest, which collects classes by name
@@ -76,7 +76,7 @@ class Test(abc.ABC):
         """A way to run each corruption of a design that took `seconds`. It gives None if they cannot be built."""
         from .control import each_built_alone
 
-        return each_built_alone(design, self.limited(10 + 5 * seconds).observe, self.hides_build_failures)
+        return each_built_alone(design, self.limited(10 + 5 * seconds).observe, lambda: True)
 
     def concluded(self, design: Design, finding: Finding, seconds: float) -> Finding:
         """The verdict on an observed run that took `seconds`, after the negative control if the test needs one."""

@@ -195,7 +195,7 @@ def _with_same_changes(changed: Design, first: Design, sealed: Design) -> Design
     """`sealed`, changed as `first` was to give `changed`. Sealing keeps line numbers, so lines can be matched."""
     if added := _added_member(changed, first):  # the top module may stand on other lines under these macros
         return with_member(sealed, added)
-    if _length(changed) < _length(first) and changed.files == without_behaviour(first).files:
+    if _empty_blocks(changed) > _empty_blocks(first) and changed.files == without_behaviour(first).files:
         return without_behaviour(sealed)
     before, again = first.files, sealed.files
     merged = {
@@ -206,8 +206,8 @@ def _with_same_changes(changed: Design, first: Design, sealed: Design) -> Design
     return changed.with_files(merged)
 
 
-def _length(design: Design) -> int:
-    return sum(len(source.data) for source in design.sources)
+def _empty_blocks(design: Design) -> int:
+    return sum(source.data.count(b"initial begin end") for source in design.sources)
 
 
 def _added_member(changed: Design, first: Design) -> str:

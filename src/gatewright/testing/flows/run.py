@@ -12,7 +12,7 @@ from ...hdl import ENDED, Design, Source
 from ...pack import Command
 from ...project import Compilation
 from ...sim.faults import flow_fault
-from ...tools import Access, Files, GatewrightError, Limits, Outcome, Stop, run
+from ...tools import Access, Files, GatewrightError, Limits, Outcome, Stop, check_deadline, run
 from ...tools.excerpt import excerpt
 from ..cocotb.results import CocotbReader, has_failed_assertion
 from ..control import settled
@@ -49,6 +49,8 @@ class FlowRecord(Struct, frozen=True):
     printed: str = ""
     """Its standard output."""
     uses_cocotb: bool = False
+    was_built: bool = False
+    """Whether every compile succeeded."""
 
     @property
     def simulated(self) -> bool:
@@ -107,6 +109,7 @@ def prepared_flow(
     try:
         setting = setting_for(check, checkout, seed, design)
     except GatewrightError as error:
+        check_deadline()
         unable = FlowRecord(faulty(str(error)))
         yield lambda _: unable
         return
@@ -175,8 +178,9 @@ def prepared_flow(
             by_wording = settled(finding, bench if watcher.simulators else _NO_DESIGN, None)
             compilations = tuple(watcher.compilations)
             return FlowRecord(
-                by_wording, compilations, outcome.seconds, ports, finding, outcome.out, watcher.uses_cocotb
-            )
+                by_wording, compilations, outcome.seconds, ports, finding, outcome.out,
+                uses_cocotb=watcher.uses_cocotb, was_built=not watcher.failed_compilations,
+            )  # fmt: skip
 
         yield start
 

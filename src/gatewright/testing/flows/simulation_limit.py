@@ -26,6 +26,8 @@ class SimulationLimit:
     def __init__(self, seconds: int = 0) -> None:
         self._longest = 0.0
         self.seconds = seconds
+        self.failures = 0
+        """How many simulations ended with a status other than 0, or were stopped."""
 
     @property
     def far_longer(self) -> int:
@@ -41,4 +43,5 @@ class SimulationLimit:
         parts = re.findall(r"(\d+)m(\d+)[.,](\d+)s", ending.argv[-1])
         used = sum(60 * int(minutes) + float(f"{whole}.{fraction}") for minutes, whole, fraction in parts)
         self._longest = max(self._longest, used)
+        self.failures += ending.argv[1:2] != ("0",)
         return bool(self.seconds) and ending.argv[1:2] == (_KILLED,) and used > self.seconds / 2
