@@ -6,6 +6,9 @@ and the library is compiled against a header that ends after them. Its objects t
 
 A library file that needs more than that header is compiled with the design. If the build fails, it is done again as
 Verilator wrote it.
+
+Optimising the library takes minutes, and saves little. So unless the command sets OPT_FAST, it is not optimised, and
+nor is a design that is small beside it.
 """
 
 import os
@@ -16,9 +19,11 @@ from pathlib import Path
 
 _ROOT_MEMBERS = ("vlNamep", "__VdlySched", "__VdynSched", "__VnbaEvent", "__VnbaEventTrigger")
 _GROUPS = 2
+_SMALL_DESIGN = 300_000
+"""Bytes of C++ for modules and interfaces."""
 
 
-def rearranged(folder: Path, prefix: str) -> dict[str, str]:
+def rearranged(folder: Path, prefix: str, optimises: bool) -> dict[str, str]:
     """New content for the files of a build, by name."""
 
     def read(name: str) -> str:
@@ -59,8 +64,10 @@ def rearranged(folder: Path, prefix: str) -> dict[str, str]:
         "gatewright_uvm.h": f"#define {guard}\n{includes}{front}}};\n{short_head}{shared}{tail}",
     }
 
+    library_names = f"{prefix}_uvm_pkg", f"{prefix}_std"
+
     def stands_alone(name: str) -> bool:
-        if not name.startswith((f"{prefix}_uvm_pkg", f"{prefix}_std")):
+        if not name.startswith(library_names):
             return False
         text = read(f"{name}.cpp")
         return (
@@ -82,7 +89,11 @@ def rearranged(folder: Path, prefix: str) -> dict[str, str]:
         for group, parts in groups.items():
             first = "" if group == "design" else '#include "gatewright_uvm.h"\n'
             files[f"gatewright_{group}.cpp"] = first + "".join(f'#include "{part}.cpp"\n' for part in parts)
-            rules += [f"VM_GLOBAL_FAST += gatewright_{group}", f"gatewright_{group}.o: OPT_GLOBAL = $(OPT_{speed})"]
+            level = f"$(OPT_{speed})" if optimises else "-O0"
+            rules += [f"VM_GLOBAL_FAST += gatewright_{group}", f"gatewright_{group}.o: OPT_GLOBAL = {level}"]
+    modules = (name for name in units["FAST"] if "__Vclpkg" not in name and not name.startswith(library_names))
+    if not optimises and sum(len(read(f"{name}.cpp")) for name in modules) < _SMALL_DESIGN:
+        rules.append("override OPT_FAST = -O0")
     return files | {f"{prefix}_classes.mk": "\n".join([makefile, *rules, ""])}
 
 
@@ -100,7 +111,7 @@ def main(arguments: list[str]) -> int:
     folder, prefix = Path(arguments[arguments.index("-C") + 1]), Path(arguments[arguments.index("-f") + 1]).stem
     os.environ.pop("MAKE", None)
     try:
-        files = rearranged(folder, prefix)
+        files = rearranged(folder, prefix, any(word.startswith("OPT_FAST") for word in arguments))
     except (OSError, ValueError):  # another release of Verilator, or no UVM after all
         files = {}
     before = {name: (folder / name).read_bytes() for name in files if (folder / name).exists()}
