@@ -18,7 +18,8 @@ from ..netlist.stimulus import random_stimulus
 from ..netlist.variants import Variants
 from ..sim import Waves
 from ..tools import OutOfTimeError, cores, in_parallel, time_limit, with_overrun
-from .abc import Sat, prover
+from .abc import prover
+from .dead_state import DeadState, LocalSat
 from .engine import Answer, Method
 from .equivalence import Comparison, Equivalence, compare, observe
 from .portfolio import search
@@ -29,6 +30,9 @@ from .variant_search import VariantSimulation
 _Solver = Callable[[TransitionSystem, float], Answer]
 _MOST_FOR_ONE = 0.1
 """Of the time for all. A variant that is not decided in this time seldom is in the rest."""
+_LARGE = 10_000
+"""In gates. PDR proves nothing about so many in its first second."""
+_FEW_MODE_REGISTERS, _MORE_MODE_REGISTERS = 5, 9
 _OPEN = Comparison(Equivalence.UNKNOWN, reason="Neither a proof nor a difference was found in the time allowed.")
 _UNTRUSTED = Comparison(Equivalence.UNKNOWN, reason="The netlist and a simulator disagree. Look for a race.")
 
@@ -102,11 +106,14 @@ class _Batch:
         self._expose(16, 32)
         if time.monotonic() < deadline:
             self._expose(128, 96)
-        self._prove_together(min(deadline, time.monotonic() + 1))
+        if len(self._circuit.logic.gates) < _LARGE:
+            self._prove_together(min(deadline, time.monotonic() + 1))
+        self._prove_by_dead_state(_FEW_MODE_REGISTERS, (time.monotonic() + 3 * deadline) / 4)
         self._decide_each(self._prove_in_any_state, (3 * time.monotonic() + deadline) / 4)
         halfway = (time.monotonic() + deadline) / 2
         while time.monotonic() < halfway and self._expose(16, 1200) > 1:
             pass
+        self._prove_by_dead_state(_MORE_MODE_REGISTERS, (2 * time.monotonic() + deadline) / 3)
         self._prove_together((time.monotonic() + deadline) / 2)
         self._decide_each(
             partial(self._decide, lambda system, until: prover(system).run(until)), (time.monotonic() + deadline) / 2
@@ -159,6 +166,18 @@ class _Batch:
             elif len(group) > 2:
                 groups += [group[: len(group) // 2], group[len(group) // 2 :]]
 
+    def _prove_by_dead_state(self, mode_registers: int, deadline: float) -> None:
+        if not (numbers := self._narrow()) or not self._circuit.registers or time.monotonic() > deadline:
+            return
+        miter = Miter(self._circuit, self._face, self._reset)
+        selectors = [miter.system.logic.variable() for _ in numbers]
+        miter.system.bad, _ = miter.beside(selectors)
+        induction = DeadState(miter.system, miter.twins, selectors)
+        if induction.split_by(mode_registers, (time.monotonic() + deadline) / 2):
+            for bit, number in enumerate(numbers):
+                if time.monotonic() < deadline and induction.proves(bit, min(deadline, time.monotonic() + self._most)):
+                    self._found[number] = Comparison(Equivalence.EQUIVALENT, Method.INDUCTION)
+
     def _decide_each(self, attempt: Callable[[int, float], None], deadline: float) -> None:
         """A system of its own for each variant, on all cores."""
         waiting = self._narrow()
@@ -174,7 +193,7 @@ class _Batch:
         if number not in self._diverging:
             system = any_in_step(self._only([number]), self._face, self._reset)
             system.free[" state"], system.registers = list(system.registers), {}
-            if system.bad == FALSE or Sat(system).run(time.monotonic() + seconds).proved:
+            if system.bad == FALSE or LocalSat(system).run(time.monotonic() + seconds).proved:
                 self._found[number] = Comparison(Equivalence.EQUIVALENT, Method.INDUCTION)
 
     def _decide(self, solve: _Solver, number: int, seconds: float) -> None:

@@ -34,10 +34,14 @@ class Miter:
         )
         self._wanted, self._restless = self._add(self._circuit, [FALSE] * self.width)
         self._state = self._wanted.pop(_STATE)
+        self.twins: dict[int, int] = {}
+        """Each register that `beside` added, and the original's."""
 
     def beside(self, selectors: Sequence[int]) -> tuple[int, int]:
         """Add a variant with its own registers. Whether its outputs are wrong, and whether its state differs."""
         outputs, unsettled = self._add(self._circuit, selectors)
+        pairs = ((own[0], first[0]) for own, first in zip(outputs[_STATE], self._state, strict=True) if own != first)
+        self.twins |= dict(pair for pair in pairs if all(literal in self.system.registers for literal in pair))
         return self._wrong(outputs, unsettled), self._apart(outputs[_STATE], self._state)
 
     def in_step(self, selectors: Sequence[int]) -> int:
