@@ -104,27 +104,53 @@ def test_each_kind_of_test_is_scored_and_told_what_it_lacks(project, kind, monke
     assert len(alone) <= (grade.mutants.total - 3 + 4 if "iverilog" in KINDS[kind][0] else 0)
 
 
+def test_a_cocotb_test_that_cannot_run_twice_in_one_folder_kills_nothing_by_that(project):
+    tests = COCOTB.replace(
+        "    await tick(dut)\n    dut.rst", "    open('once', 'x')\n    await tick(dut)\n    dut.rst"
+    )
+    design = DESIGN.replace("n[0] & up", "up").replace("else if (clear)\n      n <= 9;\n", "")
+    grade = gatewright.grade_harness(harness(project, KINDS["cocotb"][0], {"check_count.py": tests}, design), limit=2)
+    assert grade.unchecked_outputs == ("count.odd",)
+
+
+def test_each_simulation_of_a_command_forks_for_the_mutants_that_are_left(project, monkeypatch):
+    runner = """from cocotb_tools.runner import get_runner
+for step in (0, 3):
+    runner = get_runner("icarus")
+    runner.build(sources=["count.v"], hdl_toplevel="count", parameters={"STEP": step}, build_dir=f"b{step}", timescale=("1ns", "1ps"))
+    runner.test(hdl_toplevel="count", test_module="check_count", extra_env={"STEP": str(step)})
+"""
+    tests = "import os\n" + COCOTB.replace("3 * (cycle", "int(os.environ['STEP']) * (cycle")
+    monkeypatch.setattr(FlowMutants, "_built_alone", None)
+    check = "command: python run.py\n    files: [run.py, check_count.py]"
+    grade = gatewright.grade_harness(harness(project, check, {"run.py": runner, "check_count.py": tests}))
+    assert grade.mutants.killed == 8 and {survivor.line for survivor in grade.survivors} == {2, 6}
+
+
 def test_a_stopped_grade_resumes_and_an_edit_redoes_only_its_own_test(project, monkeypatch):
     other = "module other(input a, b, output y); assign y = a ^ b; endmodule\n"
     checks = f"{ICARUS}\n    files: [tb.v]\n  - vectors: other.csv\n    design: {{top: other, sources: [other.v]}}"
     files = {"tb.v": FATAL, "other.v": other, "other.csv": "a,b,y\n0,1,1\n"}
-    path, ran, built_alone = harness(project, checks, files), [], FlowMutants._built_alone
+    path, ran, run = harness(project, checks, files), [], FlowMutants.run
 
-    def counted(self, variants, number):
-        ran.append(variants.edits[number].changes)
-        return built_alone(self, variants, number)
+    def counted(self, variants, numbers, deadline, report):
+        def noted(number, finding):
+            report(number, finding)
+            ran.append(variants.edits[number].changes)
+
+        run(self, variants, numbers, deadline, noted)
 
     def stop(name, done, _):
         if name == "command" and done >= 8:
             raise InterruptedError
 
-    monkeypatch.setattr(FlowMutants, "_built_alone", counted)
+    monkeypatch.setattr(FlowMutants, "run", counted)
     with pytest.raises(InterruptedError):
         gatewright.grade_harness(path, progress=stop)
     finished = set(ran)
     ran.clear()
     first = gatewright.grade_harness(path)
-    assert finished and not finished <= set(ran)
+    assert finished and ran and finished.isdisjoint(ran)
     before = len(ran)
     (path.parent / "other.csv").write_text("a,b,y\n0,1,1\n1,1,0\n")
     second = gatewright.grade_harness(path)

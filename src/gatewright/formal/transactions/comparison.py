@@ -73,6 +73,11 @@ def compare_transactions(
     for name in (name for circuit in assumptions for name in circuit.inputs if name in hidden or name in clocks):
         raise InputError(f"By transaction, an assumption cannot mention `{name}`: it could hide a wrong value.")
     verdict = _Decision(Setup(interface, found, assumptions), (reference, candidate), (ours, other), deadline).verdict()
+    if verdict.verdict == Equivalence.UNKNOWN and (left := deadline - time.monotonic()) > 0:
+        # The same outputs in every cycle are the same transfers, even in a design that bends the protocol.
+        exact = compare(reference, candidate, seconds=min(left, _NOTE_SECONDS), assume=assume)
+        if exact.verdict == Equivalence.EQUIVALENT:
+            return exact
     scope = scope_of(reference, TransitionSystem(interface, reset=False), assume)
     scope = structs.replace(scope, resets=tuple(map(str, interface.resets)), transactions=found.described())
     return structs.replace(verdict, scope=scope)
