@@ -5,20 +5,22 @@ original must pass in the same way first. A mutant whose run is not plainly a pa
 """
 
 import abc
+import re
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from ..hdl import Design, monitors
+from ..hdl.log_patterns import ANY_FAILURE, failures_in
 from ..netlist.variants import Variants
 from ..tools import cores, in_parallel
-from .cocotb.forks import LOG, PASSED, Fork, ForkServer, fork_server
-from .cocotb.results import suspect_lines
 from .exchange import Exchange, exchange
 from .exposure import Exposure
 from .findings import Finding, Verdict, passed
 from .flow_original import STOPPED, OriginalRun, Rerun
+from .forks import LOG, PASSED, Fork, ForkServer, fork_server
+from .reports import SIMULATOR_ERROR
 from .test import Report
 
 _ORIGINAL = -1
@@ -186,16 +188,26 @@ class _Forked(_Batch):
     def _findings(
         self, server: ForkServer, shared: Exchange, bits: Iterable[int], control: Fork
     ) -> Iterator[tuple[int, Finding]]:
-        outputs, usual = shared.read(monitors.OUTPUTS), suspect_lines(shared.read(LOG) or "")
+        outputs, usual = shared.read(monitors.OUTPUTS), _suspect_lines(shared.read(LOG) or "")
         for bit in bits:
             fork = server.run(self._files(bit), 5 + 10 * control.seconds) if time.monotonic() < self._deadline else None
             if fork is None:
                 return
             if shared.read(monitors.FAILED) is not None:
                 yield bit, STOPPED
-            elif _has_passed(fork, shared) and suspect_lines(shared.read(LOG) or "") == usual:
+            elif _has_passed(fork, shared) and _suspect_lines(shared.read(LOG) or "") == usual:
                 yield bit, self._with_exposure(passed(), outputs, shared.read(monitors.OUTPUTS))
 
 
 def _has_passed(fork: Fork, shared: Exchange) -> bool:
     return fork.status == 0 and shared.read(PASSED) is not None and shared.read(monitors.FAILED) is None
+
+
+def _suspect_lines(log: str) -> list[tuple[str, bool]]:
+    """Those that might report a failure, without their times and values, and whether each counts any."""
+    lines = ((line, bool(failures_in(line))) for line in log.splitlines())
+    return [
+        (re.sub(r"[\d\s]+", " ", line), counts)
+        for line, counts in lines
+        if counts or "CRITICAL" in line or ANY_FAILURE.search(line) or SIMULATOR_ERROR.search(line)
+    ]

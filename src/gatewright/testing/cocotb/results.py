@@ -91,12 +91,6 @@ class CocotbReader(Struct, frozen=True):
         return structs.replace(finding, score=nearness(failures or 1, tests), log=complaints)
 
 
-def suspect_lines(printed: str) -> list[str]:
-    """All that could make a run whose tests have passed a failure, without its numbers."""
-    errors = (line for line in printed.splitlines() if _LOGGED_ERROR.match(line) or SIMULATOR_ERROR.search(line))
-    return [re.sub(r"[\d\s]+", " ", line) for line in (*errors, *_complaints(printed))]
-
-
 def has_failed_assertion(outcome: Outcome) -> bool:
     """For a run that was stopped before it wrote its results."""
     lines = f"{outcome.out}\n{outcome.err}".splitlines()

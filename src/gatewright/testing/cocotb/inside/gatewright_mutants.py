@@ -2,11 +2,12 @@
 """Under mutation testing: time each cocotb test on the original, and end a mutant's run once it has failed.
 
 It has failed when cocotb records a failure, or when a test has used up its limit of simulated time. If Gatewright has
-made its pipes, the simulator forks for each mutant just before the first test. `cocotb/forks.py` is the other end.
+made its pipes, the simulator forks for each mutant just before the first test. `testing/forks.py` is the other end.
 """
 
 import atexit
 import fcntl
+import gc
 import os
 import random
 import resource
@@ -46,6 +47,7 @@ def serve_forks():
         fcntl.flock(requests, fcntl.LOCK_EX)  # a command may start its simulations side by side
         print("ready", file=replies)
         before, seeds = project_files(), random.getstate()
+        gc.freeze()  # so that no fork scans, and so copies, all that has been imported
         for verb, argument in map(str.split, requests):
             if verb == "stop":
                 break

@@ -1,6 +1,6 @@
 """Running many mutants from one start of a cocotb simulation, which forks once it has loaded its tests.
 
-`inside/gatewright_mutants.py` is the other end.
+`cocotb/inside/gatewright_mutants.py` is the other end.
 """
 
 import contextlib
@@ -11,9 +11,9 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from ...tools import check_deadline
-from ...tools.deadlines import Deadline
-from ..exchange import Exchange
+from ..tools import check_deadline
+from ..tools.deadlines import Deadline
+from .exchange import Exchange
 
 REQUESTS, REPLIES, LOG, PASSED = "requests", "replies", "log", "passed"
 _POLL_SECONDS, _ENDING_SECONDS = 0.2, 2
