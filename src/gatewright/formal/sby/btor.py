@@ -121,6 +121,8 @@ def read_btor(text: str, info: str) -> Model:
             continue
         key, operator, *words = line.split()
         number = int(key)
+        if operator in ("uext", "sext") and words[1] == "-1":  # Yosys's name for an operand of no bits
+            operator, words = "const", [words[0], "0", *words[3:]]
         if (count := _OPERANDS.get(operator)) is not None:
             width, address = sorts[words[0]]
             value = int(words[1], 2) if operator == "const" else int(words[3]) if operator == "slice" else 0
