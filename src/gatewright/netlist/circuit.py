@@ -18,7 +18,7 @@ from .logic import FALSE, TRUE, Copy, Logic
 from .lowering import MAX_GATES, Lowering, Storage
 from .resets import established
 from .rtlil import UNKNOWN, Module
-from .words import HIGH, Bit, Word, Words, X, binary
+from .words import HIGH, LOW, Bit, Word, Words, X, binary
 
 READ_SECONDS = 120
 _MAX_ROUNDS = 40
@@ -135,7 +135,10 @@ def circuit_of(reading: Reading, interface: Interface, clocks: tuple[str, ...], 
     started = logic.variable()
     # A clock starts at its first value, so that the start is not an edge.
     step = _Step(
-        logic, list(lowering.storage.values()), {old: logic.mux(started, old, new) for old, new in ticks.items()}
+        logic,
+        list(lowering.storage.values()),
+        {old: logic.mux(started, old, new) for old, new in ticks.items()},
+        [inputs[name][0] for name in changes if name in clocks],
     )
     step.change(ticks)
     step.change(registers)
@@ -185,12 +188,16 @@ def _held_rails(storage: Sequence[Storage]) -> dict[int, int]:
 class _Step:
     """Plays out what a simulator does when inputs change: logic settles, edges fire, and so on until none is left."""
 
-    def __init__(self, logic: Logic, storage: Sequence[Storage], inputs: Mapping[int, int]) -> None:
+    def __init__(self, logic: Logic, storage: Sequence[Storage], inputs: Mapping[int, int], clocks: Word) -> None:
         self.unsettled = FALSE
         self.state = _held_rails(storage)
         self._logic, self._words, self._inputs = logic, Words(logic), dict(inputs)
         self._loops = [stored for stored in storage if stored.in_loop]
         self._latches = [stored for stored in storage if not stored.events and not stored.in_loop]
+        self._at_each_level = [
+            [Copy(logic, _rails([clock], [level])) for level in (LOW, HIGH, X)]
+            for clock in (clocks if self._latches else ())
+        ]
         self._basis = _held_rails(self._latches)
         """What each latch held before it took its present value."""
         self._flops: dict[Bit, list[Storage]] = defaultdict(list)
@@ -209,7 +216,7 @@ class _Step:
         for _ in range(_MAX_ROUNDS):
             self._settle()
             before, self._levels = self._levels, {event: self.now(event) for event in self._flops}
-            moved = [event for event in self._flops if before[event] != self._levels[event]]
+            moved = [event for event in self._flops if self._may_differ(before[event], self._levels[event])]
             if not moved:
                 return
             updates: dict[Bit, Bit] = {}
@@ -219,6 +226,12 @@ class _Step:
             if len(self._logic.gates) > MAX_GATES:
                 break
         raise UnmodelledError("A register clocks or resets itself, or too many clocks are made one from another.")
+
+    def _may_differ(self, old: Bit, new: Bit) -> bool:
+        """A gated clock does not follow its enable, since at each level of the clock the latch or the gate is shut."""
+        return old != new and all(
+            any(copy.all(old) != copy.all(new) for copy in copies) for copies in self._at_each_level
+        )
 
     def _fire(self, event: Bit, old: Bit, updates: dict[Bit, Bit]) -> None:
         logic, new = self._logic, self._levels[event]

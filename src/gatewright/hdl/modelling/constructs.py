@@ -8,7 +8,7 @@ from pyslang import ast
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..design import Design
-from ..hierarchy import design_nodes
+from ..hierarchy import NAMES, design_nodes
 from ..parsing import Node, SourceError, elaborate, nodes, parse
 from ..rewriter import Replacement
 from ..sealing import RESERVED
@@ -31,7 +31,7 @@ def construct_rewrites(design: Design) -> tuple[bytes, list[Replacement]]:
     """Text to put before a sealed design's first line, and changes to the rest. Raises UnmodelledError."""
     _refuse_strengths(design)
     prelude, counts = _bit_counts(design)
-    return prelude.encode(), [*counts, *_supplies(design), *_guards(design)]
+    return prelude.encode(), [*counts, *_supplies(design), *_guards(design), *_unread_initialisers(design)]
 
 
 def _refuse_strengths(design: Design) -> None:
@@ -68,6 +68,27 @@ def _guards(design: Design) -> Iterator[Replacement]:
             if timing.kind != ast.TimingControlKind.SignalEvent or timing.edge.name not in ("PosEdge", "NegEdge"):
                 raise unmodelled(design, clause.iff.location, "`iff` in an event list that is not one edge")
             yield clause.iff, ") if ("
+
+
+def _unread_initialisers(design: Design) -> Iterator[Replacement]:
+    """`logic unused = a & b;` quiets a linter. Yosys refuses any initial value that reads a net."""
+    sinks = {
+        variable.location: variable
+        for variable in design_nodes(design, _Symbol.Variable)
+        if variable.initializer and _only_reads_signals(variable.initializer)
+    }
+    if sinks:
+        used = {name.symbol.location for name in design_nodes(design, *NAMES)}
+        ports = design_nodes(design, _Symbol.Port, _Symbol.ModportPort)
+        used |= {port.internalSymbol.location for port in ports if port.internalSymbol}
+        yield from ((sink.syntax.initializer, "") for location, sink in sinks.items() if location not in used)
+
+
+def _only_reads_signals(value: Node) -> bool:
+    kind = ast.ExpressionKind
+    steps = any("crement" in operation.op.name for operation in nodes(value, kind.UnaryOp))
+    reads = any(name.symbol.kind in (_Symbol.Net, _Symbol.Variable) for name in nodes(value, *NAMES))
+    return reads and not steps and not nodes(value, kind.Call, kind.Assignment)
 
 
 def _bit_counts(design: Design) -> tuple[str, list[Replacement]]:
