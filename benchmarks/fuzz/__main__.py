@@ -8,10 +8,16 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from . import equivalence, parts, properties
+from . import equivalence, jobs, parts, properties, retiming
 from .trial import Trial
 
-TRIALS = {"equivalence": equivalence.trial, "parts": parts.trial, "properties": properties.trial}
+TRIALS = {
+    "equivalence": equivalence.trial,
+    "parts": parts.trial,
+    "properties": properties.trial,
+    "jobs": jobs.trial,
+    "retiming": retiming.trial,
+}
 """By name, a function of a `random.Random` and whether to use Verilator, which gives a `Trial`."""
 
 

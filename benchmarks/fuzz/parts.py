@@ -50,7 +50,7 @@ def trial(draw, _verilator):
     return Trial(f"{kind}, proved", "", files, steps, lines)
 
 
-def _slip(draw, right, *wrong):
+def slip(draw, right, *wrong):
     """Seldom one of the wrong choices."""
     return draw.choice(wrong) if draw.random() < 0.04 else right
 
@@ -65,19 +65,19 @@ def _banks(draw):
     whole += f"initial m[4] = {start};\n" if start else ""
     whole += f"always @({edge} clk) begin if (we) m[a] <= d; if (again) m[b] <= ~d; q <= m[b]; end\n"
     whole += f"assign y = {'q' if is_registered else 'm[b]'};\nendmodule\n"
-    split = f"{header}reg chosen; always @({edge} clk) chosen <= {_slip(draw, 'b[0]', 'a[0]')};\n"
+    split = f"{header}reg chosen; always @({edge} clk) chosen <= {slip(draw, 'b[0]', 'a[0]')};\n"
     for bank in range(2):
         for half, columns in enumerate(("1:0", "3:2")):
-            name, first, last = f"m{bank}{half}", low // 2, _slip(draw, high // 2, 2, 3)
+            name, first, last = f"m{bank}{half}", low // 2, slip(draw, high // 2, 2, 3)
             writes = [
-                f"if (we && a[0] == {_slip(draw, bank, 1)}) {name}[a[2:1]] <= d[{_slip(draw, columns, '2:1')}];",
-                f"if (again && b[0] == {bank}) {name}[{_slip(draw, 'b[2:1]', 'b[1:0]')}] <= ~d[{columns}];",
+                f"if (we && a[0] == {slip(draw, bank, 1)}) {name}[a[2:1]] <= d[{slip(draw, columns, '2:1')}];",
+                f"if (again && b[0] == {bank}) {name}[{slip(draw, 'b[2:1]', 'b[1:0]')}] <= ~d[{columns}];",
             ]
-            order = _slip(draw, writes, writes[::-1])
+            order = slip(draw, writes, writes[::-1])
             split += f"reg [1:0] {name} [{first}:{last}], q{bank}{half}; wire [1:0] r{bank}{half} = {name}[b[2:1]];\n"
             if start and not bank:
-                split += f"initial {name}[2] = {_slip(draw, 1 if half else 2, 0)};\n"
-            split += f"always @({_slip(draw, edge, 'negedge')} clk) begin {' '.join(order)} "
+                split += f"initial {name}[2] = {slip(draw, 1 if half else 2, 0)};\n"
+            split += f"always @({slip(draw, edge, 'negedge')} clk) begin {' '.join(order)} "
             split += f"q{bank}{half} <= {name}[b[2:1]]; end\n"
     output = "chosen ? {q11, q10} : {q01, q00}" if is_registered else "b[0] ? {r11, r10} : {r01, r00}"
     return [whole, f"{split}assign y = {output};\nendmodule\n"]
@@ -87,13 +87,13 @@ def _primitives(draw):
     """A random truth table before a flip-flop with an asynchronous reset, as tables and as behaviour."""
     header = "module top(input clk, rst, a, b, output y);\n"
     truth, level, rises = draw.getrandbits(8), draw.randrange(2), draw.random() < 0.5
-    rows = [f"{' '.join(f'{row:03b}')} : {_slip(draw, truth >> row & 1, 0, 'x')};" for row in range(8)]
-    edge, other = ("(01)", "(?0)") if _slip(draw, rises, not rises) else ("f", "(?1)")
+    rows = [f"{' '.join(f'{row:03b}')} : {slip(draw, truth >> row & 1, 0, 'x')};" for row in range(8)]
+    edge, other = ("(01)", "(?0)") if slip(draw, rises, not rises) else ("f", "(?1)")
     tables = (
         f"primitive cell(o, p, q, r); output o; input p, q, r; table {' '.join(rows)} endtable endprimitive\n"
         "primitive flop(q, d, c, r); output q; reg q; input d, c, r; table\n"
-        f"* b 0 : ? : -; ? {other} 0 : ? : -; ? b (?0) : ? : {_slip(draw, '-', 0, 1)}; ? ? 1 : ? : {level};\n"
-        f"0 {edge} 0 : ? : 0; 1 {edge} 0 : ? : {_slip(draw, 1, '-')}; endtable endprimitive\n"
+        f"* b 0 : ? : -; ? {other} 0 : ? : -; ? b (?0) : ? : {slip(draw, '-', 0, 1)}; ? ? 1 : ? : {level};\n"
+        f"0 {edge} 0 : ? : 0; 1 {edge} 0 : ? : {slip(draw, 1, '-')}; endtable endprimitive\n"
         f"{header}wire d; cell (d, a, b, y); flop state(y, d, clk, rst);\nendmodule\n"
     )
     behaviour = (

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from gatewright.formal.abc import BddReachability, Bmc, Pdr, Sat
+from gatewright.formal.abc import BddReachability, Bmc, FastBmc, Pdr, Retiming, Sat
 from gatewright.formal.induction import ModalInduction, StructuralInduction
 from gatewright.formal.simulation import ExhaustiveSimulation, RandomSimulation
 from gatewright.formal.transition_system import TransitionSystem
@@ -22,6 +22,8 @@ ENGINES = {  # the design, whether it proves, whether it refutes
     StructuralInduction: (SEQUENTIAL, True, False),
     ModalInduction: (SEQUENTIAL, True, False),
     Bmc: (SEQUENTIAL, False, True),
+    FastBmc: (SEQUENTIAL, False, True),
+    Retiming: (SEQUENTIAL, True, False),
     Pdr: (SEQUENTIAL, True, True),
     BddReachability: (SEQUENTIAL, True, True),
 }
@@ -36,7 +38,13 @@ def test_an_engine_proves_what_is_safe_and_gives_a_witness_of_what_is_not(kind, 
     system = TransitionSystem(circuit.interface, reset=False)
     system.bad = system.add(circuit)[0]["bad"][0][0]
     cone = system.logic.cone([system.bad], system.registers)
-    options = {Bmc: [8], ExhaustiveSimulation: [cone], StructuralInduction: [cone], ModalInduction: [cone]}
+    options = {
+        Bmc: [8],
+        FastBmc: [8],
+        ExhaustiveSimulation: [cone],
+        StructuralInduction: [cone],
+        ModalInduction: [cone],
+    }
     answer = kind(system, *options.get(kind, [])).run(time.monotonic() + 20)
     assert answer.method is kind.method
     assert not (fault and answer.proved)

@@ -11,8 +11,8 @@ from gatewright.tools.yosys import yosys
 EQUIVALENT, DIFFERENT, UNKNOWN = Equivalence.EQUIVALENT, Equivalence.DIFFERENT, Equivalence.UNKNOWN
 
 
-def compared(reference, candidate, seconds=120):
-    return compare(*(seal(Design.of(text, "top")) for text in (reference, candidate)), seconds=seconds)
+def compared(reference, candidate, seconds=120, assume=()):
+    return compare(*(seal(Design.of(text, "top")) for text in (reference, candidate)), seconds=seconds, assume=assume)
 
 
 def edited(text, old, new):
@@ -93,14 +93,50 @@ def test_a_fault_in_the_banks_is_shown(old, new):
     assert compared(RAM, edited(BANKS, old, new)).verdict == DIFFERENT
 
 
-def test_a_memory_that_drops_one_write_is_not_proved_and_is_named():
+def test_a_memory_that_drops_one_write_is_shown():
     found = compared(RAM, edited(RAM, "if (write)", "if (write && {at, data} != 48'h1234_0bad_cafe)"))
+    assert (found.verdict, f"{0x0BADCAFE:032b}" in found.counterexample.expected["word"]) == (DIFFERENT, True)
+
+
+def test_a_memory_that_is_not_settled_is_named():
+    late = edited(RAM, "always", "reg [39:0] age = 0; always @(posedge clk) age <= age + 1; always")
+    found = compared(RAM, edited(late, "if (write)", "if (write && !age[39])"), seconds=4)
     assert (found.verdict, "the memory `cells`" in found.detail) == (UNKNOWN, True)
 
 
-def test_a_memory_that_starts_otherwise_is_not_proved():
+def test_a_memory_that_starts_otherwise_is_shown():
     reference = edited(RAM, "always", "initial cells[40000] = 7; always")
-    assert compared(reference, edited(reference, "= 7", "= 6")).verdict != EQUIVALENT
+    assert compared(reference, edited(reference, "= 7", "= 6")).verdict == DIFFERENT
+
+
+CORE = """module top(input clk, rst_n, run, input [1:0] op, rd, rs, input [55:0] imm, output logic [55:0] out);
+  logic open, busy; logic [55:0] file [4]; logic unused = run & rst_n;
+  always_latch if (!clk) open = run | busy;
+  wire gated = clk & open;
+  always_ff @(posedge gated or negedge rst_n)
+    if (!rst_n) begin busy <= 0; out <= 0; end
+    else begin busy <= op[0]; if (op == 2) out <= file[rs]; end
+  always_ff @(posedge gated) if (op == 0) file[rd] <= imm; else if (op == 1) file[rd] <= file[rs] >> 1;
+endmodule"""
+RARE_FAULT = edited(CORE, "file[rs] >> 1", "file[rs] >> (file[rs][47:0] === 48'h7e57_c0de_0bad ? 2 : 1)")
+
+
+def test_a_rare_wrong_value_is_followed_from_a_register_to_an_output_within_the_assumptions():
+    found = compared(CORE, RARE_FAULT, assume=["rd == 2", "imm[55]"])
+    assert (found.verdict, set(found.counterexample.inputs["rd"])) == (DIFFERENT, {"10"})
+
+
+def test_a_clock_gate_whose_enable_comes_from_its_own_domain_has_a_netlist():
+    small = edited(CORE, "55:0", "1:0")
+    assert compared(small, edited(small, "run | busy", "run")).method == Method.RANDOM
+    assert compared(small, edited(small, "run | busy", "busy || run")).verdict == EQUIVALENT
+
+
+def test_a_pipeline_that_is_retimed_across_a_multiplier():
+    top = "module top(input clk, input [11:0] a, b, output reg [23:0] y); reg [23:0] p, q; %s endmodule"
+    late = top % "always @(posedge clk) begin p <= {b, a}; q <= p; y <= q[11:0] * q[23:12]; end"
+    early = top % "always @(posedge clk) begin p <= a * b; q <= p; y <= q; end"
+    assert compared(late, early).verdict == EQUIVALENT
 
 
 DUAL_PORT = """module top(input clk_a, clk_b, we_a, we_b, input [2:0] a, b, input [4:0] in_a, in_b, output reg [4:0] y, z);
@@ -185,3 +221,8 @@ def test_a_loop_with_break():
 @pytest.mark.parametrize("number", range(12))
 def test_the_fuzzer_finds_no_false_proof(number):
     assert not run_trial("parts", 0, number, verilator=False).fault
+
+
+@pytest.mark.parametrize("number", range(4))
+def test_the_fuzzer_finds_no_false_proof_by_retiming(number):
+    assert not run_trial("retiming", 0, number, verilator=False).fault

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import gatewright
+from benchmarks.fuzz.__main__ import run_trial
 from gatewright.formal.sby.bit_level import BitLevel
 from gatewright.formal.sby.btor import _OPERANDS, Model, Trace
 from gatewright.formal.sby.replay import Replayer
@@ -181,3 +182,8 @@ def test_gates_words_and_replay_agree_on_every_operator():
 )
 def test_properties_that_need_little_or_no_state(job, mode, body, verdict):
     assert job(f"mode {mode}", f"always @* {body}").verdict == verdict
+
+
+@pytest.mark.parametrize("number", range(6))
+def test_the_fuzzer_finds_no_wrong_verdict(number):
+    assert not run_trial("jobs", 0, number, verilator=False).fault

@@ -1,8 +1,7 @@
-"""Safety model checking with ABC: SAT, PDR, BMC and BDD reachability."""
+"""Safety model checking with ABC: SAT, PDR, BMC, BDD reachability, and the retiming of `dsec`."""
 
 import itertools
 import re
-import threading
 import time
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 from ..netlist.logic import FALSE
 from ..tools import Limits, program, run, scratch
 from .engine import Answer, Engine, Method
+from .stuttering import without_stuttering
 from .transition_system import TransitionSystem
 
 _MERGE_EQUAL_SIGNALS = "scleanup; lcorr; scorr; dc2; addflop"
@@ -21,10 +21,6 @@ _MOST_DISJUNCTS, _MOST_GATES_FOR_SYMMETRY = 600, 60_000
 class _AbcEngine(Engine):
     _grace = 1
     """Seconds past the deadline in which ABC may still report how far it got."""
-
-    def __init__(self, system: TransitionSystem, cancel: threading.Event | None = None) -> None:
-        super().__init__(system)
-        self._cancel = cancel
 
     @abstractmethod
     def _commands(self, seconds: float) -> str: ...
@@ -41,7 +37,7 @@ class _AbcEngine(Engine):
         script += "write_cex -a witness.txt; comb; cone -O 0; sat -C 1; print_status"
         with scratch({"system.aig": aiger(system, outputs)}) as folder:
             limits = Limits(seconds=seconds + self._grace)
-            outcome = run([program("yosys-abc"), "-s", "-q", script], folder, limits=limits, cancel=self._cancel)
+            outcome = run([program("yosys-abc"), "-s", "-q", script], folder, limits=limits)
             statuses = re.findall(r"(?m)^Status = (-?\d).*?(?:Frame = *(\d+).*)?$", outcome.out)
             if statuses and statuses[0][0] == "0" and not outcome.stopped:
                 rows = (folder / "witness.txt").read_text().partition("#")[0].split()
@@ -103,6 +99,44 @@ class Bmc(_AbcEngine):
     def _commands(self, seconds: float) -> str:
         # Rounded down, because it overruns its limit, and reports no depth if it is killed.
         return f"scleanup; addflop; bmc3 -v -F {self._steps} -T {max(1, int(seconds + 0.05))}"
+
+
+class FastBmc(Bmc):
+    """Several times faster on a large design, but it does not say how far it got."""
+
+    _grace = 0
+
+    def _commands(self, seconds: float) -> str:
+        return f"scleanup; addflop; &get; &bmcs -g -F {self._steps}"
+
+
+class Retiming(Engine):
+    """As ABC's `dsec`: retiming, and signal correspondence by ever deeper induction. It can only prove."""
+
+    method = Method.RETIMING
+
+    def _solve(self, deadline: float) -> Answer:
+        cycles = without_stuttering(self.system)
+        engines = [_Dprove(cycles), _PatientCorrespondence(cycles)] if cycles else []
+        return Answer(self.method, proved=any(engine.run(deadline).proved for engine in engines))
+
+
+class _Dprove(_AbcEngine):
+    method = Method.RETIMING
+    _grace = 0
+
+    def _commands(self, seconds: float) -> str:
+        return "scleanup; addflop; dprove -c -b -j -p -V 0 -F 8"
+
+
+class _PatientCorrespondence(_AbcEngine):
+    """With no limit on the work for one pair of signals, for arithmetic that was rewritten as well as moved."""
+
+    method = Method.INDUCTION
+    _grace = 0
+
+    def _commands(self, seconds: float) -> str:
+        return "scleanup; addflop; scorr -C 100000000; addflop"
 
 
 def prover(system: TransitionSystem) -> Engine:

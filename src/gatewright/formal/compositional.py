@@ -22,10 +22,12 @@ from ..netlist.memories import View
 from ..netlist.shared_logic import SharedLogic, Side
 from ..netlist.words import Bit, X
 from ..tools import in_parallel
-from .abc import Pdr, Sat
+from .abc import FastBmc, Pdr, Retiming, Sat
+from .engine import Answer
 from .matched_miter import Abstraction, MatchedMiter, Obligation, Part, Values
 from .matching import Runs, by_name, by_net_names, by_simulation, memory_views, simulate, without
-from .transition_system import Witness
+from .portfolio import first_to_decide
+from .transition_system import TransitionSystem, Witness
 
 _log = logging.getLogger(__name__)
 _CONTROL_BITS = 8
@@ -33,6 +35,7 @@ _CONTROL_BITS = 8
 _MANY_FLIP_FLOPS, _FEWEST_GATES = 200, 30
 _MOST_NAMED = 6
 _LANES = 512
+_HEAD_START = 0.5
 
 
 class Outcome(Struct, frozen=True):
@@ -113,7 +116,8 @@ class Prover:
         self._miters: dict[tuple[Side, Values], MatchedMiter] = {}
         self._samples: dict[MatchedMiter, tuple[Abstraction, list[Part]]] = {}
         self._simulated: dict[Values, Runs] = {}
-        self._tried: set[MatchedMiter] = set()
+        self._by_simulation: dict[int, int] = {}
+        self._holds: dict[MatchedMiter, bool] = {}
         self._unsettled: tuple[Part, ...] = ()
         if self._is_netlist:
             self._by_name = by_net_names(self._reference, self._candidate({}))
@@ -126,10 +130,16 @@ class Prover:
         self._two_state = two_state and not has_copies and not self._swapped
 
     def run(self, deadline: float, patience: float) -> Outcome:
-        """`patience` is how many seconds each search from power-up may take, which a difference can make endless."""
+        """`patience` is how many seconds each search from power-up may take, which a difference can make endless.
+
+        With none, only proofs that hold in any state are sought.
+        """
         self._deadline, four, two = deadline, Values.FOUR_STATE, Values.TWO_STATE
         if self._holds_in_any_state(self._by_name, four):
             return self._outcome(four)
+        is_settled_by_name = not patience and self._two_state and self._is_all_matched
+        if is_settled_by_name and not self._holds_in_any_state(self._by_name, two):
+            return self._outcome(None)  # simulation has nothing to match, and no proof to vouch for
         attempts = [two] if self._two_state else []
         if not self._is_netlist:
             if (matches := self._matches_by_simulation(four)) is None:
@@ -145,9 +155,25 @@ class Prover:
                 continue
             if self._holds_in_any_state(matches, values):
                 return self._outcome(values)
-            if self._holds_from_power_up(matches, values, min(patience, self._left() / (len(attempts) - tried))):
+            seconds = min(patience, self._left() / (len(attempts) - tried))
+            if self._holds_from_power_up(matches, values, seconds):
                 return self._outcome(values, self._resets)
         return self._outcome(None)
+
+    def inputs(self) -> TransitionSystem:
+        """The designs' inputs, with the resets that every sequence starts with."""
+        needs_reset = bool(self._resets)  # which also finds the evidence for them
+        return TransitionSystem(self._shared.interface, reset=needs_reset)
+
+    @property
+    def likely_matches(self) -> Mapping[int, int]:
+        """For stored bits of the candidate, those of the reference."""
+        matches = self._by_name | self._by_simulation
+        return {theirs: ours for ours, theirs in matches.items()} if self._swapped else matches
+
+    @property
+    def _is_all_matched(self) -> bool:
+        return all(bit < 0 or bit in self._by_name for bit in self._candidate(self._by_name).storage)
 
     def _open(self, matches: Mapping[int, int], values: Values) -> int:
         """How many obligations fail in some state."""
@@ -187,18 +213,23 @@ class Prover:
         if runs.differing and not candidate.write_ports:  # these runs do not remember what a memory holds
             self._unsettled = runs.differing
             return None
-        return by_simulation(self._reference, candidate, self._by_name, runs)
+        self._by_simulation = by_simulation(self._reference, candidate, self._by_name, runs)
+        return self._by_simulation
 
     def _holds_in_any_state(self, matches: Mapping[int, int], values: Values) -> bool:
         """Combinational equivalence, with every register a cut point."""
-        if self._left() <= 0 or (miter := self._miter(matches, values)) in self._tried:
+        if self._left() <= 0:
             return False
-        self._tried.add(miter)
+        if (miter := self._miter(matches, values)) not in self._holds:
+            self._holds[miter] = self._is_valid(miter)
+        return self._holds[miter]
+
+    def _is_valid(self, miter: MatchedMiter) -> bool:
         cut, failing = self._sampled(miter)
         self._unsettled = tuple(failing or cut.failures)
         if failing or cut.system.bad == FALSE:
             return not failing
-        answer = Sat(cut.system).run(time.monotonic() + self._left() * 2 / 3)
+        answer = _combinational(cut.system, time.monotonic() + self._left() * 2 / 3)
         self._unsettled = _failing(cut, answer.witness)
         return answer.proved
 
@@ -227,7 +258,7 @@ class Prover:
         }
         while rest and time.monotonic() < deadline:
             cut.system.bad = cut.system.logic.some(rest.values())
-            if cut.system.bad == FALSE or (answer := Sat(cut.system).run(deadline)).proved:
+            if cut.system.bad == FALSE or (answer := _combinational(cut.system, deadline)).proved:
                 miter.drop(rest)
                 return
             broken = _failing(cut, answer.witness)
@@ -243,7 +274,7 @@ class Prover:
             control_names = {miter.reference.name_of(bit) for bit in control}
             false: set[str] = set()
             for cut, has_control in self._widening_cuts(miter, {stored.held for stored in control.values()}):
-                if cut.system.bad == FALSE or (answer := Pdr(cut.system).run(deadline)).proved:
+                if cut.system.bad == FALSE or (answer := _sequential(cut.system, deadline)).proved:
                     return True
                 self._unsettled = _failing(cut, answer.witness)
                 if not answer.witness or time.monotonic() > deadline:
@@ -265,6 +296,15 @@ class Prover:
         for kept in dict.fromkeys(map(frozenset, (changed or control, changed | control, every))):
             _log.info("%d registers and %d cut points, %s", len(kept), len(every - kept), miter.values.name)
             yield Abstraction(miter, kept, self._resets), control <= kept
+
+
+def _combinational(system: TransitionSystem, deadline: float) -> Answer:
+    """SAT sweeping is the faster to prove, and plain SAT by far the faster to refute."""
+    return first_to_decide(deadline, Sat(system), FastBmc(system, 1), head_start=_HEAD_START)
+
+
+def _sequential(system: TransitionSystem, deadline: float) -> Answer:
+    return first_to_decide(deadline, Pdr(system), Retiming(system), head_start=_HEAD_START)
 
 
 def _control_registers(side: Side) -> dict[int, Storage]:

@@ -27,7 +27,9 @@ class Method(enum.StrEnum):
     INDUCTION = "induction"
     PARTS = "induction over matched registers"
     PDR = "induction and PDR"
+    RETIMING = "retiming and induction"
     BDD = "reachability"
+    CYCLES = "a search by cycles"
     BMC = "bounded model checking"
 
 
@@ -39,6 +41,10 @@ class Answer(Struct, frozen=True):
     witness: Witness | None = None
     depth: int = 0
     """How many steps from power-up are known to be safe."""
+
+    @property
+    def is_decided(self) -> bool:
+        return self.proved or bool(self.witness)
 
 
 class Engine(ABC):

@@ -1,12 +1,13 @@
 """Sequential equivalence checking: the engines decide a miter of two netlists, and a simulator must confirm it."""
 
-import enum
+import contextlib
 import logging
 import math
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from .. import hdl
 from ..hdl import Design, Diagnostic, Interface, errors, is_same_code
@@ -17,49 +18,28 @@ from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.stale_reads import stale_read
 from ..hdl.parameter_values import effective_values
 from ..hdl.plain_ports import power_pins, with_plain_ports
-from ..hdl.scope import Scope
 from ..netlist.circuit import Circuit, Unmodelled, netlist
-from ..netlist.logic import FALSE, TRUE
-from ..netlist.simulation import simulate
-from ..sim import Failure, Simulator, Waves, replay, simulator_for
-from ..sim.races import is_stimulus_race
+from ..netlist.logic import FALSE
+from ..sim import Waves
 from ..tools import in_parallel
-from .assumptions import assumed, assumed_of_ports, mentions_outputs
+from .assumptions import assumed, assumed_of_ports, assumption_circuits, mentions_outputs
+from .bug_hunting import hunt
 from .compositional import Parts, Prover, describe_unsettled
 from .engine import Answer, Method
 from .matched_miter import Part, Values
 from .portfolio import search
+from .racing import pause, race
 from .scope import scope_of
-from .simulation import random_inputs, revisiting
+from .simulator_check import LARGE_MEMORY_BITS, SimulatorCheck, difference_in, is_only_unknown, observe, suits_icarus
 from .transition_system import TransitionSystem
+from .verdicts import Comparison, Equivalence
+
+__all__ = ["Comparison", "Equivalence", "compare", "observe", "port_difference"]
 
 _log = logging.getLogger(__name__)
-_REPLAY_SECONDS, _FIRST_TRY_SECONDS = 10, 4
-_LARGE_MEMORY_BITS = 4096
-
-
-class Equivalence(enum.StrEnum):
-    EQUIVALENT = "equivalent"
-    DIFFERENT = "different"
-    UNKNOWN = "unknown"
-
-
-class Comparison(Struct, frozen=True):
-    verdict: Equivalence
-    method: Method = Method.NONE
-    counterexample: Waves | None = None
-    """From power-up to the first difference: the reference's outputs as `expected`, the candidate's as `outputs`.
-
-    Designs that are different have one, unless their ports differ.
-    """
-    depth: int = 0
-    """In steps: the counter-example's length, or how far from power-up there is surely no difference."""
-    reason: str = ""
-    """Why the verdict is unknown, or how the ports differ. It does not quote the reference, so any agent may see it."""
-    detail: str = ""
-    """Lines to follow `reason`, which may quote either design."""
-    scope: Scope = Scope()
-    """With black boxes, the counter-example has a column `instance/pin` for each of their pins."""
+_FIRST_TRY_SECONDS = 4
+_CELLS_A_SECOND = 200
+"""Of head start for the hunt."""
 
 
 def compare(
@@ -123,24 +103,68 @@ class _Decision:
         self._assumes_outputs = mentions_outputs(designs[0], interface, assume)
         self._prover: Prover | None = None
         self._unsettled: Sequence[Part] = ()
+        self._has_a_void_proof = False
+        """The netlists are equivalent, but a simulator may not do what they do."""
 
     def reached(self) -> Comparison:
         largest = max(map(largest_array, self._designs))
-        parts = self._parts(memories=largest >= _LARGE_MEMORY_BITS)
-        is_large = bool(parts and (parts.is_large or parts.is_netlist))
-        if parts and is_large and (found := self._in_parts(parts, patience=_FIRST_TRY_SECONDS)):
+        parts = self._parts(memories=largest >= LARGE_MEMORY_BITS)
+        if not parts or not (parts.is_large or parts.is_netlist):
+            return self._bit_blasted(parts, largest)
+        if found := self._in_parts(parts, patience=0):
             return found
+        if not self._prover or self._has_a_void_proof or not parts.is_large:
+            return self._in_parts(parts, patience=_FIRST_TRY_SECONDS) or self._bit_blasted(parts, largest)
+        return self._beside_a_hunt(parts, self._prover, largest)
+
+    def _beside_a_hunt(self, parts: Parts, prover: Prover, largest: int) -> Comparison:
+        """Large designs that differ in some state: a proof from power-up is sought beside a counter-example."""
+        system, matches, reference = prover.inputs(), prover.likely_matches, self._designs[0]
+        allowed = assumed(system, reference, self._assume, self._deadline)
+        assumptions = assumption_circuits(reference, system.interface, self._assume)
+        undecided, has_hunted = [self._out_of_time(Answer(Method.NONE))], threading.Event()
+
+        def proof() -> Comparison | None:
+            found = self._in_parts(parts, patience=_FIRST_TRY_SECONDS)
+            if not found:  # the whole designs' gates take long to build, and would hold up the hunt
+                pause(min(self._left() / 3, len(parts.reference.module.cells) / _CELLS_A_SECOND), has_hunted)
+                found = self._bit_blasted(parts, largest)
+            undecided.append(found)
+            return found if found.verdict != Equivalence.UNKNOWN or self._has_a_void_proof else None
+
+        def difference() -> Waves | None:
+            with contextlib.suppress(UnmodelledError):
+                if waves := hunt(parts, matches, system, allowed, assumptions, self._deadline):
+                    return waves
+            has_hunted.set()
+            return None
+
+        rivals: list[Callable[[], Comparison | Waves | None]] = [proof, difference]
+        if not isinstance(first := race(*rivals), Waves):
+            return first or undecided[-1]
+        circuits = None if all(map(suits_icarus, self._designs)) else self._circuits()
+        seen = SimulatorCheck(self._designs, circuits, excuses_unknowns=parts.is_netlist).run(first, Method.CYCLES)
+        if not isinstance(seen, Waves) or not (shown := difference_in(seen, Method.CYCLES)):
+            return self._bit_blasted(parts, largest)
+        # A two-state proof may be true as well, and which thread was the faster must not choose between the two.
+        proved = self._in_parts(parts, patience=_FIRST_TRY_SECONDS) if is_only_unknown(seen) else None
+        return proved or structs.replace(shown, scope=scope_of(reference, system, self._assume))
+
+    def _circuits(self) -> list[Circuit | Unmodelled]:
         clocks = self._interface.clocking.clock_names
-        circuits = in_parallel(lambda design: netlist(design, clocks), self._designs, jobs=2)
+        return in_parallel(lambda design: netlist(design, clocks), self._designs, jobs=2)
+
+    def _bit_blasted(self, parts: Parts | None, largest: int) -> Comparison:
+        circuits = self._circuits()
         if largest and any(isinstance(circuit, Unmodelled) for circuit in circuits):
-            if largest < _LARGE_MEMORY_BITS:  # two blocks may write to a memory, though not to a register
+            if largest < LARGE_MEMORY_BITS:  # two blocks may write to a memory, though not to a register
                 parts, self._prover = self._parts(memories=True), None
             if parts and parts.reference.module.memories and (found := self._in_parts(parts)):
                 return found
         return self._as_a_whole(circuits, parts)
 
-    def _share_of_time(self, share: float) -> float:
-        return time.monotonic() + (self._deadline - time.monotonic()) * share
+    def _left(self) -> float:
+        return self._deadline - time.monotonic()
 
     def _parts(self, memories: bool) -> Parts | None:
         if self._assumes_outputs:
@@ -154,12 +178,13 @@ class _Decision:
         """A proof, or a difference that the simulator came upon while it checked the proof."""
         try:
             self._prover = self._prover or Prover(parts, two_state=parts.is_large or parts.is_netlist)
-            outcome = self._prover.run(self._share_of_time(0.75), patience)
+            outcome = self._prover.run(time.monotonic() + self._left() * 0.75, patience)
         except UnmodelledError as error:
             _log.info("not compared in parts: %s", error)
             return None
         self._unsettled = outcome.unsettled
-        if not outcome.proved or any(map(stale_read, self._designs)):
+        self._has_a_void_proof = bool(outcome.proved) and any(map(stale_read, self._designs))
+        if not outcome.proved or self._has_a_void_proof:
             return None
         system = TransitionSystem(outcome.interface, reset=bool(outcome.resets))
         allowed = assumed(system, self._designs[0], self._assume, self._deadline)
@@ -167,21 +192,21 @@ class _Decision:
         scope = scope_of(self._designs[0], system, self._assume)
         scope = structs.replace(scope, two_state=is_two_state)
         found = Comparison(Equivalence.EQUIVALENT, Method.PARTS)
-        if all(map(_suits_icarus, self._designs)):
-            pair = _SimulatorCheck(self._designs, None, excuses_unknowns=is_two_state and parts.is_netlist)
+        if all(map(suits_icarus, self._designs)):
+            pair = SimulatorCheck(self._designs, None, excuses_unknowns=is_two_state and parts.is_netlist)
             found = pair.sample(system, allowed, 48, found)
             if found.verdict == Equivalence.EQUIVALENT and not pair.saw_a_value and not parts.reference.module.memories:
                 return None  # the whole netlist will tell whether the outputs are ever known
         return None if found.verdict == Equivalence.UNKNOWN else structs.replace(found, scope=scope)
 
     def _as_a_whole(self, circuits: Sequence[Circuit | Unmodelled], parts: Parts | None) -> Comparison:
-        """If the first try decides nothing, the parts get more time."""
+        """If that takes long, the parts are tried beside it."""
         first, second = circuits
         interface = first.interface if isinstance(first, Circuit) else self._interface
         system = TransitionSystem(interface, reset=not isinstance(first, Circuit) or first.needs_reset)
         allowed = FALSE if self._assumes_outputs else assumed(system, self._designs[0], self._assume, self._deadline)
         scope = scope_of(self._designs[0], system, self._assume)
-        pair = _SimulatorCheck(self._designs, circuits)
+        pair = SimulatorCheck(self._designs, circuits)
         if isinstance(first, Unmodelled) or isinstance(second, Unmodelled):
             cause = next(circuit.diagnostic for circuit in circuits if isinstance(circuit, Unmodelled))
             undecided = _unmodelled(cause)
@@ -196,21 +221,29 @@ class _Decision:
             [restless, unsettled, *(system.words.violates(actual[name], wanted[name]) for name in wanted)]
         )
 
-        def reachable(literal: int, deadline: float = self._deadline) -> Answer:
+        def reachable(literal: int) -> Answer:
             lawful = (
                 allowed if system.is_stateless(system.logic.both(literal, allowed)) else system.ever(allowed ^ 1) ^ 1
             )
             system.bad = system.logic.both(literal, lawful)
-            return search(system, deadline)
+            return search(system, self._deadline)
 
-        answer = Answer(Method.NONE)
-        if parts and parts.reference.module.flip_flops:
-            first_try = _FIRST_TRY_SECONDS * (3 if parts.is_large else 1)
-            answer = reachable(wrong, min(self._share_of_time(0.3), time.monotonic() + first_try))
-            if not answer.proved and not answer.witness and (found := self._in_parts(parts)):
-                return found
-        if not answer.proved and not answer.witness:
-            answer = reachable(wrong)
+        answers, has_ended = [Answer(Method.NONE)], threading.Event()
+
+        def in_parts() -> Comparison | None:
+            pause(min(self._left() * 0.3, _FIRST_TRY_SECONDS), has_ended)
+            return self._in_parts(parts) if parts and not answers[-1].is_decided else None
+
+        def whole() -> Answer | None:
+            answers.append(reachable(wrong))
+            has_ended.set()
+            return answers[-1] if answers[-1].is_decided else None
+
+        rivals: list[Callable[[], Answer | Comparison | None]] = [whole, in_parts]
+        first_found = race(*rivals) if parts and parts.reference.module.flip_flops else whole()
+        if isinstance(first_found, Comparison):
+            return first_found
+        answer = answers[-1]
         found = self._confirmed(answer, pair, system, allowed)
         if found.verdict == Equivalence.EQUIVALENT and not pair.saw_a_value:
             known = system.logic.some(rail for word in wanted.values() for bit in word for rail in bit)
@@ -219,28 +252,27 @@ class _Decision:
                 found = Comparison(Equivalence.UNKNOWN, Method.SIMULATOR, reason=reason)
         return structs.replace(found, scope=scope)
 
-    def _confirmed(self, answer: Answer, pair: "_SimulatorCheck", system: TransitionSystem, allowed: int) -> Comparison:
+    def _out_of_time(self, answer: Answer) -> Comparison:
+        reason = f"Neither a proof nor a difference was found in {self._seconds:g} s."
+        detail = describe_unsettled(self._unsettled)
+        return Comparison(Equivalence.UNKNOWN, answer.method, depth=answer.depth, reason=reason, detail=detail)
+
+    def _confirmed(self, answer: Answer, pair: SimulatorCheck, system: TransitionSystem, allowed: int) -> Comparison:
         reference, candidate = self._designs
         if answer.proved and (stale := stale_read(candidate) or stale_read(reference)):
             return pair.sample(system, allowed, 600, _unmodelled(stale))
         if answer.proved:
             return pair.sample(system, allowed, 48, Comparison(Equivalence.EQUIVALENT, answer.method))
-        reason = f"Neither a proof nor a difference was found in {self._seconds:g} s."
-        detail = describe_unsettled(self._unsettled)
-        undecided = Comparison(Equivalence.UNKNOWN, answer.method, depth=answer.depth, reason=reason, detail=detail)
+        undecided = self._out_of_time(answer)
         if answer.witness:
             seen = pair.run(system.waves(answer.witness), answer.method)
-            if isinstance(seen, Waves) and (shown := _different(seen, answer.method)):
+            if isinstance(seen, Waves) and (shown := difference_in(seen, answer.method)):
                 return shown
             reason = "The netlists differ, but a simulator does not show it. Look for a race or a combinational loop."
             undecided = (
                 Comparison(Equivalence.UNKNOWN, answer.method, reason=reason) if isinstance(seen, Waves) else seen
             )
         return pair.sample(system, allowed, 600, undecided)
-
-
-def _suits_icarus(design: Design) -> bool:
-    return simulator_for(Design((), design.top), design) is Simulator.ICARUS
 
 
 def port_difference(reference: Interface, candidate: Interface) -> str:
@@ -261,78 +293,3 @@ def _unmodelled(cause: Diagnostic) -> Comparison:
     reason = str(structs.replace(cause, excerpt=""))
     detail = f"    {cause.excerpt}" if cause.excerpt else ""
     return Comparison(Equivalence.UNKNOWN, Method.SIMULATOR, reason=reason, detail=detail)
-
-
-def _different(seen: Waves, method: Method) -> Comparison | None:
-    first = next(seen.mismatches(), None)
-    return first and Comparison(Equivalence.DIFFERENT, method, seen.window(0, first[0] + 1), first[0] + 1)
-
-
-def _excused(wanted: str, actual: str) -> str:
-    return "".join("x" if given == "x" else digit for digit, given in zip(wanted, actual, strict=True))
-
-
-class _SimulatorCheck:
-    def __init__(
-        self, designs: Sequence[Design], circuits: Sequence[Circuit | Unmodelled] | None, excuses_unknowns: bool = False
-    ) -> None:
-        """With `excuses_unknowns`, an X from the candidate is no difference."""
-        self._designs, self._excuses_unknowns = designs, excuses_unknowns
-        self._circuits = circuits or [Unmodelled.because("It was compared in parts.")] * len(designs)
-        self.saw_a_value = False
-        """Whether the reference has given anything but X."""
-
-    def run(self, waves: Waves, method: Method) -> Waves | Comparison:
-        """Both in the simulator: the reference's outputs as `expected`, and the candidate's as `outputs`.
-
-        If either cannot be simulated, the verdict is unknown.
-        """
-        sides = list(zip(self._designs, self._circuits, strict=True))
-        wanted, actual = in_parallel(lambda side: observe(*side, waves), sides, jobs=2)
-        if isinstance(wanted, Failure):
-            reason = "The reference cannot be simulated" + (" in the time allowed." if wanted.timed_out else ".")
-            return Comparison(Equivalence.UNKNOWN, method, reason=reason, detail=wanted.message)
-        self.saw_a_value |= any(value.strip("x") for column in wanted.outputs.values() for value in column)
-        if isinstance(actual, Failure):
-            return Comparison(Equivalence.UNKNOWN, method, reason=actual.message[:1200])
-        expected = wanted.outputs
-        if self._excuses_unknowns:
-            expected = {name: list(map(_excused, column, actual.outputs[name])) for name, column in expected.items()}
-        return structs.replace(actual, expected=expected)
-
-    def _run_or_none(self, waves: Waves) -> Waves | None:
-        seen = self.run(waves, Method.SIMULATOR)
-        return seen if isinstance(seen, Waves) else None
-
-    def sample(self, system: TransitionSystem, allowed: int, steps: int, otherwise: Comparison) -> Comparison:
-        """Random inputs in the simulator, which sees what no netlist does. A proof stands only if the two agree."""
-        inputs = random_inputs(system, allowed, steps)
-        if allowed == TRUE and max(map(largest_array, self._designs)) >= _LARGE_MEMORY_BITS:
-            inputs += revisiting(system, random_inputs(system, allowed, 4 * steps))
-        waves = system.waves(inputs)
-        if not len(waves):
-            return otherwise
-        seen = self.run(waves, otherwise.method)
-        if isinstance(seen, Comparison):
-            return seen
-        if found := _different(seen, Method.SIMULATOR):
-            if not is_stimulus_race(seen, found.depth - 1, self._run_or_none):
-                return found
-            reason = "The designs differ only if inputs change at the same instant, as a latch's enable and its data."
-            return Comparison(Equivalence.UNKNOWN, Method.SIMULATOR, reason=f"{reason} That is a race.")
-        reference = self._circuits[0]
-        is_proved = otherwise.verdict == Equivalence.EQUIVALENT
-        if is_proved and isinstance(reference, Circuit) and (odd := next(simulate(reference, seen).mismatches(), None)):
-            reason = f"The reference's netlist and its simulation disagree on `{odd[1]}`. Look for a race."
-            return Comparison(Equivalence.UNKNOWN, otherwise.method, reason=reason)
-        return otherwise
-
-
-def observe(design: Design, circuit: Circuit | Unmodelled, waves: Waves) -> Waves | Failure:
-    """A design's outputs in Icarus. If it refuses legal source, the netlist supplies the X that Verilator lacks."""
-    seen = replay(design, waves, Simulator.ICARUS, _REPLAY_SECONDS)
-    if isinstance(seen, Waves) or errors(design) or _suits_icarus(design):
-        return seen
-    if isinstance(circuit, Circuit):
-        return simulate(circuit, waves)
-    return replay(design, waves, Simulator.VERILATOR, _REPLAY_SECONDS)

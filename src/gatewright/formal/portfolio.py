@@ -1,18 +1,19 @@
 """The engine portfolio: a schedule from cheap to expensive, run until one engine decides or the time is up."""
 
 import contextlib
-import threading
+import copy
 import time
-from collections.abc import Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextvars import copy_context
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from msgspec import structs
 
 from ..netlist.logic import FALSE
-from .abc import BddReachability, Bmc, Pdr, Sat
+from ..tools import cores
+from .abc import BddReachability, Bmc, Pdr, Retiming, Sat
 from .engine import Answer, Engine, Method
 from .induction import ModalInduction, StructuralInduction
+from .racing import background
 from .simulation import ExhaustiveSimulation, RandomSimulation
 from .transition_system import TransitionSystem
 from .witnesses import shortened
@@ -33,7 +34,7 @@ def search(system: TransitionSystem, deadline: float) -> Answer:
         for engine, seconds in schedule:
             answer = engine.run(time.monotonic() + seconds)
             depth = max(depth, answer.depth)
-            if answer.witness or answer.proved or time.monotonic() > deadline:
+            if answer.is_decided or time.monotonic() > deadline:
                 break
     if answer.witness:
         return shortened(system, answer, deadline)
@@ -68,39 +69,72 @@ def _sequential(system: TransitionSystem, cone: Sequence[int], deadline: float) 
             yield wide, _left(deadline)
     if is_large:
         yield ModalInduction(system, cone), _left(deadline) / (2 if registers < _LARGE else 8)
-    cancel = threading.Event()
-    with ThreadPoolExecutor(1) as pool, contextlib.ExitStack() as leaving:
-        leaving.callback(cancel.set)
-        # PDR cannot be resumed, so it runs beside the rest.
-        running = pool.submit(copy_context().run, Pdr(system, cancel).run, time.monotonic() + _left(deadline))
-        running.add_done_callback(lambda _: cancel.set())
-        pdr = _BackgroundPdr(system, running)
-        yield pdr, 0.5
+    with background(Answer(Method.NONE)) as start:
+        # PDR cannot be resumed, so it runs beside the rest, as does each other engine that a core is free for.
+        others = _Background(system, start)
+        others.add(Pdr(system), deadline)
+        yield others, 0.5
         if not is_large:
             yield ModalInduction(system, cone), _left(deadline) / 4
-        yield pdr, 0
+        bmc, bdd = Bmc(system, 100_000), [BddReachability(system)] * (registers < _FEW_REGISTERS)
+        slow = [Retiming(system), *bdd, bmc]
+        spare = max(0, cores() - 2)
+        for engine in slow[:spare]:
+            others.add(engine, deadline)
+        yield others, 0
         yield random.sized(512, steps), _left(deadline)
-        if registers < _FEW_REGISTERS:
-            yield BddReachability(system, cancel), _left(deadline) / 5
-        yield pdr, _left(deadline) / 10
+        for engine in slow[spare:-1]:
+            others.add(engine, time.monotonic() + _left(deadline) / 5)
+            yield others.until_the_last_ends(), _left(deadline)
+        yield others, _left(deadline) / 10
         # In a large design, a difference that is more than a few cycles deep is only ever found by simulation.
         enough = time.monotonic() + _left(deadline) / (1.5 if is_large else 10)
         while time.monotonic() < enough:
             yield wide, _left(deadline)
-            yield pdr, 0
-        yield Bmc(system, 100_000), _left(deadline) / 5
-        yield pdr, _left(deadline) + 2  # it stops by itself, and reports its depth just after the deadline
+            yield others, 0
+        if bmc in slow[spare:]:
+            others.add(bmc, time.monotonic() + _left(deadline) / 5)
+        yield others, _left(deadline) + 2  # they stop by themselves, and report their depth just after the deadline
 
 
-class _BackgroundPdr(Engine):
-    """Waits for PDR that is running in another thread."""
+class _Background(Engine):
+    """Waits for engines that are running in other threads, until one decides or all have ended."""
 
     method = Method.PDR
 
-    def __init__(self, system: TransitionSystem, running: Future[Answer]) -> None:
+    def __init__(self, system: TransitionSystem, start: Callable[[Callable[[], Answer]], Future[Answer]]) -> None:
         super().__init__(system)
-        self._running = running
+        self._start, self._running, self._awaited = start, list[Future[Answer]](), slice(None)
+
+    def add(self, engine: Engine, deadline: float) -> None:
+        self._running.append(self._start(lambda: engine.run(deadline)))
+
+    def until_the_last_ends(self) -> "_Background":
+        waiter = copy.copy(self)
+        waiter._awaited = slice(-1, None)
+        return waiter
+
+    def run(self, deadline: float) -> Answer:
+        return self._solve(deadline)  # each of the engines logs its own outcome
 
     def _solve(self, deadline: float) -> Answer:
-        is_done = wait([self._running], max(0, deadline - time.monotonic())).done
-        return self._running.result() if is_done else Answer(self.method)
+        while True:
+            done, pending = wait(self._running, 0)
+            answers = [own.result() for own in self._running if own in done]
+            if decided := next((answer for answer in answers if answer.is_decided), None):
+                return decided
+            if done.issuperset(self._running[self._awaited]) or time.monotonic() >= deadline:
+                return Answer(self.method, depth=max((answer.depth for answer in answers), default=0))
+            wait(pending, deadline - time.monotonic(), FIRST_COMPLETED)
+
+
+def first_to_decide(deadline: float, first: Engine, second: Engine, head_start: float = 0) -> Answer:
+    """Two engines side by side, the second only if the first has not ended within its head start."""
+    with background(Answer(Method.NONE)) as start:
+        engines = _Background(first.system, start)
+        engines.add(first, deadline)
+        answer = engines.run(min(deadline, time.monotonic() + head_start))
+        if not answer.is_decided and time.monotonic() < deadline:
+            engines.add(second, deadline)
+            answer = engines.run(deadline)
+        return answer

@@ -18,11 +18,11 @@ def shortened(system: TransitionSystem, answer: Answer, deadline: float) -> Answ
     if len(witness) > 2 and answer.method != Method.BMC:
         shorter = Bmc(system, len(witness) - 1).run(min(deadline, time.monotonic() + _SECONDS))
         if shorter.depth < len(witness) - 1:
-            witness = shorter.witness or _cut(system, witness, deadline)
+            witness = shorter.witness or without_idle_cycles(system, witness, deadline)
     return Answer(answer.method, witness=witness, depth=len(witness))
 
 
-def _cut(system: TransitionSystem, witness: Witness, deadline: float) -> Witness:
+def without_idle_cycles(system: TransitionSystem, witness: Witness, deadline: float) -> Witness:
     """Leave out runs of whole cycles, a different run in each lane, while that helps."""
     variables = system.variables
     machine = Machine(system.logic, system.registers, [system.bad], varied=variables)
@@ -30,6 +30,8 @@ def _cut(system: TransitionSystem, witness: Witness, deadline: float) -> Witness
     while time.monotonic() < deadline:
         steps = len(witness)
         sizes = [size for size in dict.fromkeys(2 * (steps >> shift) for shift in range(2, 20)) if size]
+        if not sizes:
+            break
         cuts = [(start, size) for size in sizes for start in range(0, steps - size, max(1, (steps - size) // 48))]
         columns = {variable: [0] * steps for variable in variables}
         for size in sizes:

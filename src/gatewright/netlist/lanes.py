@@ -14,6 +14,8 @@ _Operation = tuple[int, int, int, int, int]
 _MAX_PHASES = 12
 # Loading the kernel takes as long as about this many operations take in Python.
 _WORTH_LOADING = 600_000
+# Compiling a gate takes as long as some thousand steps of it in the kernel. So a large design starts with one program.
+_LARGE, _WORTH_PHASES = 10_000, 4000
 
 
 class Machine:
@@ -37,7 +39,9 @@ class Machine:
     ) -> None:
         self._logic, self._watch, self._clocks = logic, watch, clocks
         self._shared, self._varied, self._fixed = shared, varied, fixed
-        variables = [2 * node for node in logic.cone(watch, registers) if logic.gates[node] is None]
+        cone = logic.cone(watch, registers)
+        variables = [2 * node for node in cone if logic.gates[node] is None]
+        self._steps_without_phases = _WORTH_PHASES if len(cone) > _LARGE else 0
         self._registers = {variable: registers[variable] for variable in variables if variable in registers}
         self._followers = {register: new for register, new in self._registers.items() if new < 2 or new & ~1 in clocks}
         self._first_watched = 2 + len(shared) + len(varied)
@@ -56,6 +60,7 @@ class Machine:
         """Each watched literal's column, from power-up. Inputs come in the order in which they were named."""
         if not steps or not lanes or not self._watch:
             return [[0] * steps for _ in self._watch]
+        self._steps_without_phases -= steps * -(-lanes // LANES)
         phases = self._phases(steps, shared)
         work = sum(len(self._programs[phase]) for phase in phases) * (1 + lanes / 4000)
         moved = steps * (len(varied) + len(self._watch) * (lanes > 8)) * -(-lanes // LANES)
@@ -74,14 +79,14 @@ class Machine:
         for follower, new in self._followers.items():
             columns[follower] = bytes([0, *(bit ^ (new & 1) for bit in columns[new & ~1][:-1])])
         phases = list(zip(*columns.values(), strict=True))
-        if len(set(phases)) > _MAX_PHASES:
+        if len(set(phases)) > _MAX_PHASES or self._steps_without_phases > 0:
             phases = [()] * steps
         for phase in set(phases).difference(self._programs):
             self._programs[phase] = self._compile(dict(zip(columns, phase, strict=False)))
         return phases
 
     def _compile(self, known: dict[int, int]) -> list[_Operation]:
-        copy = Copy(self._logic, known)
+        copy = Copy(self._logic, known) if known else int
         results = {slot: copy(literal) for slot, literal in enumerate(self._watch, self._first_watched)}
         results |= {
             self._slots[register]: value

@@ -221,8 +221,8 @@ class Lowering:
             refuse_large_cell(cell)
             others = set(pins["Y"]) - self._open  # a loop may come back to any of them
             self._open |= others
-            second = self.word(pins.get("B") or pins.get("S") or [])
-            self._results[cell.name] = cells.evaluate(words, cell, self.word(pins["A"]), second)
+            first, second = self.word(pins["A"]), self.word(pins.get("B") or pins.get("S") or [])
+            self._results[cell.name] = cells.evaluate(words, cell, first, second)
             self._open -= others
             if len(self._logic.gates) > self._most_gates:
                 loop = "a combinational loop and " * (self._most_gates < MAX_GATES)

@@ -30,7 +30,7 @@ class Array:
         if address not in self._reads:
             word = self.any_word()
             for earlier, seen in self._reads.items():
-                is_same = _is_equal(self._words, address, earlier)
+                is_same = is_equal(self._words, address, earlier)
                 word = [self._words.pick(is_same, old, new) for old, new in zip(seen, word, strict=True)]
             self._reads[address] = word
         return self._reads[address]
@@ -83,7 +83,7 @@ def written(
 ) -> list[Bit]:
     """The word at an address after this round's writes. Ports that race to write different values leave X."""
     logic, word = words.logic, list(old)
-    hits = [logic.both(fires(port.events), _is_equal(words, port.address, address)) for port in ports]
+    hits = [logic.both(fires(port.events), is_equal(words, port.address, address)) for port in ports]
     for column in range(len(word)):
         writes = [logic.both(hit, port.enables[column]) for hit, port in zip(hits, ports, strict=True)]
         race = FALSE
@@ -149,5 +149,5 @@ def guess_view(of: str, whole: WritePort, part: WritePort, sample: Sampler) -> V
     return View(of, tuple(sources[level & writing] for level in address), tuple(columns))
 
 
-def _is_equal(words: Words, first: Sequence[int], second: Sequence[int]) -> int:
+def is_equal(words: Words, first: Sequence[int], second: Sequence[int]) -> int:
     return words.logic.some([words.logic.differ(a, b) for a, b in zip(first, second, strict=True)]) ^ 1

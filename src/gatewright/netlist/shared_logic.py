@@ -11,9 +11,9 @@ from ..hdl import Direction, Interface
 from ..hdl.modelling.constructs import UnmodelledError
 from .frontend import Reading
 from .logic import FALSE, Logic
-from .lowering import Lowering, Storage
-from .memories import Array, View, WritePort, decoded
-from .rtlil import ONE, Cell
+from .lowering import Storage
+from .memories import Array, View
+from .memory_ports import LoweringWithMemories
 from .words import Bit, Word, Words, X
 
 _SAMPLES = 4096
@@ -44,14 +44,11 @@ class SharedLogic:
         return self.unconstrained[-1]
 
     def fires(self, events: Sequence[Bit]) -> int:
-        """Whether one of these rises in this round: to 1, or from 0 to X."""
-        logic, rises = self.logic, []
+        """Whether one of these rises in this round."""
         for new in events:
             if new not in self.previous:
                 self.previous[new] = self._rails()
-            old = self.previous[new]
-            rises += [logic.both(old[0] ^ 1, new[0]), logic.both(old[1], self.words.known([new]) ^ 1)]
-        return logic.some(rises)
+        return self.logic.some(self.words.rises(self.previous[new], new) for new in events)
 
     def next_value(self, stored: Storage) -> Bit:
         return self.words.pick(self.fires(stored.events), stored.value, stored.held) if stored.events else stored.value
@@ -94,7 +91,7 @@ class SharedLogic:
         return [value & (1 << _SAMPLES) - 1 for value in self.logic.evaluate(literals, lambda own: values.get(own, 0))]
 
 
-class Side(Lowering):
+class Side(LoweringWithMemories):
     """One design in the shared graph, as far as its outputs depend on it."""
 
     def __init__(
@@ -110,22 +107,11 @@ class Side(Lowering):
         self.variables = reading.variables
         self.module, self.matches, self.views = reading.module, matches, views
         self.arrays: dict[str, Array] = {}
-        self.write_ports: dict[str, list[WritePort]] = {}
-        """Of each memory that is read."""
         self.awake_flags: dict[tuple[Bit, ...], int] = {}
         """For some flip-flops, the variable that says that one of them has changed since power-up."""
         self._shared, self._reference = shared, reference
-        self._read_memories: list[str] = []
-        for cell in self.module.cells:
-            for index, bit in enumerate(cell.pins["DATA"] if cell.kind == "$memrd_v2" else ()):
-                self._drivers[bit].append((cell, index))
         self.outputs = {port.name: self.word(self.module.wires[f"\\{port.name}"]) for port in shared.interface.outputs}
         self.finish()
-        for name in self._read_memories:  # the list grows
-            cells = [cell for cell in self.module.cells if cell.kind == "$memwr_v2" and cell.memory == name]
-            cells.sort(key=lambda cell: int(cell.parameters["PORTID"]))
-            self.write_ports[name] = [self._write_port(cell) for cell in cells]
-            self.finish()
 
     def rails(self) -> list[int]:
         """The literals of its outputs, and of what it stores."""
@@ -144,10 +130,6 @@ class Side(Lowering):
                     word = f"{name}[{element}]" if name in self._reading.arrays else name
                     found[f"{word}[{place % width}]" if width > 1 else word] = owner
         return found
-
-    def name_of(self, bit: int) -> str:
-        """The variable that a stored bit belongs to, or nothing."""
-        return self._names.get(bit, "")[1:]
 
     def _store(self, bit: int) -> Storage:
         if bit not in self.storage and self._reference and bit in self.matches:
@@ -170,37 +152,12 @@ class Side(Lowering):
         awake = super()._is_awake(tuple(name for name in wakers if name not in self.module.memories))
         return self._logic.some([awake, *(self._shared.flags[name] for name in memories)])
 
-    def _driven(self, bit: int, driver: int | Bit | tuple[Cell, int], owner: int) -> Bit:
-        match driver:
-            case (Cell(kind="$memrd_v2") as cell, int(index)):
-                if cell.name not in self._results:
-                    self._results[cell.name] = self._read(cell)
-                return self._results[cell.name][index]
-        return super()._driven(bit, driver, owner)
-
-    def _read(self, cell: Cell) -> Word:
-        name, shape = cell.memory, self.module.memories[cell.memory]
-        if cell.flag("CLK_ENABLE") or len(cell.pins["DATA"]) != shape.width or shape.offset < 0:
-            raise UnmodelledError(f"The memory `{name[1:]}` has a port or a range that cannot be kept whole.")
-        if name not in self._read_memories:
-            self._read_memories.append(name)
-            is_view = self._reference and name in self.views
-            own = Array(self._words, shape.width, self._shared.any_bit)
-            self.arrays[name] = self._reference.arrays[self.views[name].of] if self._reference and is_view else own
-        view = self.views.get(name) or View.whole(name, shape)
-        address, is_valid = decoded(self._words, shape, self.word(cell.pins["ADDR"]))
-        word = self.arrays[name].read(view.literals(address))
-        return [self._words.pick(is_valid, word[column], X) for column in view.columns]
-
-    def _write_port(self, cell: Cell) -> WritePort:
-        shape, data = self.module.memories[cell.memory], self.word(cell.pins["DATA"])
-        if not cell.flag("CLK_ENABLE") or len(data) != shape.width or any(bit[2] != FALSE for bit in data):
-            raise UnmodelledError(f"The memory `{cell.memory[1:]}` is written without a clock, or with Z.")
-        address, is_valid = decoded(self._words, shape, self.word(cell.pins["ADDR"]))
-        return WritePort(
-            self._events(cell.pins["CLK"][0], cell.flag("CLK_POLARITY")),
-            address,
-            [self._logic.both(is_valid, bit[0]) for bit in self.word(cell.pins["EN"])],
-            data,
-            [level == ONE for level in cell.constant("PRIORITY_MASK")],
-        )
+    def _word_at(self, memory: str, address: tuple[int, ...]) -> Word:
+        shape = self.module.memories[memory]
+        if self._reference and memory in self.views:
+            self.arrays[memory] = self._reference.arrays[self.views[memory].of]
+        elif memory not in self.arrays:
+            self.arrays[memory] = Array(self._words, shape.width, self._shared.any_bit)
+        view = self.views.get(memory) or View.whole(memory, shape)
+        word = self.arrays[memory].read(view.literals(address))
+        return [word[column] for column in view.columns]

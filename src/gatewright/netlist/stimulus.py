@@ -104,5 +104,9 @@ class _Source:
 
     def _draws(self, field: Field) -> list[int]:
         """For each place, its level in a row of random values that is longer than the lanes, so that it can slide."""
-        row = self.random.choices(field.values, k=self._lanes + _TURNS)
-        return [int("".join(map(str, levels)), 2) for levels in zip(*row, strict=True)]
+        row = "".join(self.random.choices(_digits(field), k=self._lanes + _TURNS))
+        return [int(row[place :: len(field.places)], 2) for place in range(len(field.places))]
+
+
+def _digits(field: Field) -> list[str]:
+    return ["".join(map(str, value)) for value in field.values]

@@ -45,6 +45,11 @@ class Words:
     def _if_known(self, known: int, value: int) -> Bit:
         return self.logic.both(known, value), self.logic.both(known, value ^ 1), FALSE
 
+    def rises(self, old: Bit, new: Bit) -> int:
+        """As `posedge` does: to 1, or from 0 to X."""
+        both = self.logic.both
+        return FALSE if old == new else self.logic.either(both(old[0] ^ 1, new[0]), both(old[1], self.known([new]) ^ 1))
+
     def pick(self, select: int, high: Bit, low: Bit) -> Bit:
         """As `if` does: on a condition that is never X."""
         if high == low:

@@ -3,14 +3,13 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
-from contextvars import copy_context
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, as_completed, wait
 
 from msgspec import Struct
 
 from ...tools import OutOfTimeError, ToolError, seconds_left, time_limit
-from ...tools.deadlines import Deadline
+from ..racing import background
 from .bit_level import BitLevel
 from .btor import Kind, Model, Property, Trace
 from .jobs import Mode, Task
@@ -49,23 +48,6 @@ def decide(task: Task, model: Model) -> dict[Property, Decision]:
     return decider.decisions
 
 
-@contextlib.contextmanager
-def _background() -> Iterator[Callable[[Callable[[], Found]], Future[Found]]]:
-    """Starts solvers in threads, and stops those that still run at the end."""
-    deadline = Deadline()
-
-    def guarded(work: Callable[[], Found]) -> Found:
-        with contextlib.suppress(OutOfTimeError), deadline.enforced():
-            return work()
-        return Found()
-
-    with ThreadPoolExecutor(4) as pool:
-        try:
-            yield lambda work: pool.submit(copy_context().run, guarded, work)
-        finally:
-            deadline.expire()
-
-
 def _first_to_decide(solver: BitLevel, live: Property, fair: Sequence[Property]) -> Found:
     """A search for an endless wait, beside proofs of ever larger bounds on the wait, which are often far easier."""
 
@@ -73,7 +55,7 @@ def _first_to_decide(solver: BitLevel, live: Property, fair: Sequence[Property])
         proofs = (solver.never_met(live, fair, rounds) for rounds in _ROUNDS)
         return next((found for found in proofs if found.proved), Found())
 
-    with _background() as start:
+    with background(Found()) as start:
         results = (
             own.result() for own in as_completed([start(bounded_wait), start(lambda: solver.never_met(live, fair))])
         )
@@ -189,7 +171,7 @@ class _Decider:
             with time_limit(seconds_left() if is_proof else _PDR_BESIDE_BMC):
                 return solver.unbounded(goals)
 
-        with _background() as start:
+        with background(Found()) as start:
             base = start(lambda: solver.reach(goals, depth))
             step = start(lambda: Found(proved=is_proof and solver.is_inductive(goals, depth)))
             running, pdr, searched = {base, step}, None, 0
