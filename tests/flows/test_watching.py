@@ -118,9 +118,22 @@ def test_a_search_soon_gives_up_on_a_design_that_hangs_the_test(project):
 
 def test_a_control_holds_only_for_the_modules_that_were_compiled_or_named():
     files = {f"{name}.v": f"module {name}; {body} endmodule".encode() for name, body in
-             {"tb": '`include "check.v"', "check": "model m();", "model": "", "other": "model m();"}.items()}  # fmt: skip
+             {"tb": '`include "check.v"', "check": 'model m(); initial $display("other");', "model": "", "other": "model m();"}.items()}  # fmt: skip
     assert unused_modules(Checkout(files), {"tb.v"}) == {"other.v"}
+    assert unused_modules(Checkout(files), {"tb.v"}, {"other.v"}) == set()
     assert unused_modules(Checkout(files), {"tb.v", "build/generated.v"}) == set()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{SIMULATE.format('')}; if grep -q force rtl/invert.sv; then exit 1; fi",
+        "iverilog -g2012 $(grep -o force rtl/invert.sv) rtl/invert.sv tb/tb.sv || true; vvp -n a.out",
+    ],
+)
+def test_a_step_that_objects_to_the_control_s_source_is_not_the_test_failing(project, command):
+    checks_nothing = {"tb/tb.sv": BENCH.replace('$fatal(1, "mismatch")', "")}
+    assert verdicts(project, command, checks_nothing, "", [RIGHT]) == ["error"]
 
 
 def test_the_outputs_of_a_modport_are_corrupted():

@@ -41,6 +41,7 @@ class _Seen:
     """What the runs of a test, and of its copies, have shown of the command."""
 
     sources: set[str] = dataclasses.field(default_factory=set)
+    macro_values: set[str] = dataclasses.field(default_factory=set)
     simulations: SimulationLimit = dataclasses.field(default_factory=SimulationLimit)
     uses_cocotb: bool = False
     was_built: bool = False
@@ -122,7 +123,10 @@ class CommandTest(FlowTest):
     def identity(self) -> object:
         """The same for a check that `init` tries alone, and for that check among others in the harness."""
         options = structs.replace(self.options, name="", timeout=1, design=UNSET)
-        ignored = {*self.checkout.design_paths, *unused_modules(self.checkout, self.seen.sources)}
+        ignored = {
+            *self.checkout.design_paths,
+            *unused_modules(self.checkout, self.seen.sources, self.seen.macro_values),
+        }
         files = {path: data for path, data in self.checkout.files.items() if path not in ignored}
         # What lies outside the sandbox may have changed by the next time that Gatewright starts.
         process = "" if self.options.is_repeatable else _THIS_PROCESS
@@ -149,7 +153,7 @@ class CommandTest(FlowTest):
         return structs.replace(finding, control=Control.RUN)
 
     def corruptions(self, design: Design, seconds: float) -> contextlib.AbstractContextManager[RunCorrupted | None]:
-        """A failure is the test's own if cocotb reports it, or if a simulator does by a status that is otherwise 0."""
+        """A failure is the test's own if all compiles succeed, and a simulator gives a status that is otherwise 0."""
         has_failed = False
 
         def run(corrupted: Design) -> Finding:
@@ -160,7 +164,7 @@ class CommandTest(FlowTest):
             return finding
 
         is_usually_zero = not self.seen.simulations.failures
-        return each_built_alone(design, run, lambda: self.seen.uses_cocotb or (has_failed and is_usually_zero))
+        return each_built_alone(design, run, lambda: has_failed and is_usually_zero)
 
     def _impatient(self, seconds: float) -> Self:
         """For a broken design, after a pass that took `seconds` and showed how long a simulation should take."""
@@ -203,6 +207,8 @@ class CommandTest(FlowTest):
             self.seen.sources.update(
                 path for build in record.compilations for path in (*build.sources, *build.libraries)
             )
+            values = (value.strip('"') for build in record.compilations for value in build.defines.values())
+            self.seen.macro_values.update(values)
             self.seen.uses_cocotb |= record.uses_cocotb
             self.seen.was_built = record.was_built
         return record
