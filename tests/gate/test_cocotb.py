@@ -82,8 +82,10 @@ def test_the_design_s_faults_are_told_from_the_tests(checked, design, tests, ver
 
 
 def test_a_test_that_waits_for_ever_fails(checked):
-    found = checked(tests=TESTS.replace("range(40)", "iter(int, 1)"), more="timeout: 2s")
+    waits = f"{TESTS}    dut.en.value = 0\n    while True:\n        await FallingEdge(dut.clk)\n"
+    found = checked(tests=waits, more="timeout: 3s")
     assert (found.verdict, found.timed_out) == ("fail", True)
+    assert "No output changes after cycle" in found.feedback
 
 
 def test_tests_for_the_old_release_run_on_it_through_a_wrapper(checked):

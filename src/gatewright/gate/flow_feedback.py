@@ -23,6 +23,7 @@ from .trial import Trial
 
 _MOST_SECONDS = 120
 """A test that took longer is not run again for its ports."""
+_HANG_SECONDS = 10
 _TEST_CODE = (".py", ".c", ".cc", ".cpp", ".h", ".hpp", ".v", ".vh", ".sv", ".svh")
 _FRAME = re.compile(r"Raised at \S.*:\d+")
 _PLACE = re.compile(r"([\w./-]+\.\w+)[:(](\d+)")
@@ -36,7 +37,11 @@ _LACKS_NAME = re.compile(r"AttributeError: .*(?:no child object named|contains n
 def explained(check: Check, test: Test, trial: Trial, finding: Finding, seconds: float) -> Finding:
     """A test's failure, after a run of `seconds`. Quotes no private file, and may run the test once more."""
     design, private = trial.sealed_for([test]), trial.pack.artifacts.private
-    if finding.cause is not Cause.WRONG_BEHAVIOUR or isinstance(design, Finding) or not isinstance(test, FlowTest):
+    if isinstance(design, Finding) or not isinstance(test, FlowTest):
+        return finding
+    if finding.cause is Cause.TIMEOUT and check.runs is None and not check.outside_access:
+        return _with_line(finding, _where_it_hangs(test, design) if test.has_simulated(finding) else "")
+    if finding.cause is not Cause.WRONG_BEHAVIOUR:
         return finding
     files = {path: data for path, data in test.checkout.files.items() if path.endswith(_TEST_CODE)}
     files = {path: data for path, data in files.items() if path not in trial.design.files}
@@ -60,6 +65,16 @@ def explained(check: Check, test: Test, trial: Trial, finding: Finding, seconds:
         return finding
     finding = _with_line(finding, _ports(seen, step, interface, finding.feedback))
     return structs.replace(finding, waves=around(seen, len(seen) - 1 if step is None else step))
+
+
+def _where_it_hangs(test: FlowTest, design: Design) -> str:
+    """The ports of a test that never ended, from a short second run."""
+    interface = hdl.interface(design) if test.needs_top else None
+    again, seen = test.limited(_HANG_SECONDS).run_and_record(design) if interface else (None, None)
+    if not seen or not again or not again.timed_out:
+        return ""
+    shown, _ = last_cycles(seen, len(seen) - 1, interface)
+    return f"The ports in a second run, which was stopped early:\n{shown}"
 
 
 def _with_line(finding: Finding, text: str) -> Finding:
