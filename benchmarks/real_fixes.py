@@ -55,11 +55,13 @@ def comparison(right, other):
 
 
 def failing_table(fix):
-    """None if the module has several clocks or does not run in Icarus, or if no input is found that shows the bug."""
+    """None if the module has several clocks, gains a port or does not run in Icarus, or no input shows the bug."""
     right, wrong = seal(design_of(fix, "after")), seal(design_of(fix))
     if not isinstance(right, Design) or not isinstance(wrong, Design):
         return None
     ports = interface(right)
+    if {port.name for port in ports.ports} != {port.name for port in interface(wrong).ports}:
+        return None
     clocks = ports.clocking.clock_names
     if len(clocks) > 1 or not ports.outputs or len(ports.inputs) <= len(clocks):
         return None

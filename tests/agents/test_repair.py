@@ -10,6 +10,7 @@ from gatewright import Status
 from gatewright.agents import Proposal
 from gatewright.agents.repair import attempt
 from gatewright.agents.repair.history import new_lines
+from gatewright.agents.repair.propose import formal_spans
 from gatewright.agents.repair.reported_values import reported_values
 from gatewright.gate import Gate
 from gatewright.sim import Waves
@@ -366,3 +367,8 @@ def test_a_failure_message_gives_the_expected_value(message, wanted):
     seen = Waves({}, outputs={"y": [f"{value:08b}" for value in (1, 0x12, 3)], "done": ["0"] * 3})
     found = reported_values(message, seen, 2)
     assert (found and found.expected) == (wanted and {"y": ["x" * 8, f"{wanted:08b}", "x" * 8]})
+
+
+def test_code_that_only_proofs_read_is_told_from_the_design():
+    data = b"a\n`ifdef FORMAL\nb\n`ifdef X\nc\n`endif\n`else\nd\n`endif\n`ifndef FORMAL\ne\n`endif\n"
+    assert [data[start:end] for start, end in formal_spans(data)] == [b"\nb\n`ifdef X\nc\n`endif\n"]

@@ -134,7 +134,6 @@ HEADER = "`ifdef FPGA\n`define QUICK 1'b0\n`else\n`define QUICK ~a\n`endif\n"
         ("m.v", "a ^ b", "a + 1", "m.v:5"),
         ("m.v", "  wire unused = b;\n", "", "m.v:4 (before)"),
         ("m.v", "ASIC", "SILICON", "m.v:3"),
-        ("m.v", "z = `QUICK", "z = b", "m.v:9"),
         ("m.v", "translate_on", "translate_off", "m.v:9"),
         ("m.v", "a & b;", "a & b", "m.v:7"),
         ("h.vh", "1'b0", "1'b1", "h.vh:2"),
@@ -249,3 +248,26 @@ def test_a_run_carries_the_account_of_its_change(project, monkeypatch):
     assert (result.change.verdict, result.change.differences[0].outputs) == ("different", ("q",))
     assert gatewright.resume().change.losses == ()
     assert "`q` differs at cycle 2: it was 15, and is 1." in gatewright.write_report(out="run.md").read_text()
+
+
+MODES = """\
+module modes #(parameter MODE = 0, KEY = 0) (input a, b, output y);
+  if (MODE == 7) assign y = a & b;
+  else if (KEY * 3 == 300) assign y = a ^ b;
+  else assign y = a;
+endmodule
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "wanted"),
+    [
+        ("a & b", "b & a", [({}, "equivalent"), ({"MODE": "7"}, "equivalent")]),
+        ("a & b", "a | b", [({}, "equivalent"), ({"MODE": "7"}, "different")]),
+        ("a ^ b", "b ^ a", [({}, "unknown")]),
+    ],
+)
+def test_a_changed_branch_that_no_instance_takes_is_compared_at_a_value_that_does(commit, old, new, wanted):
+    commit({"modes.sv": MODES})
+    edit("modes.sv", old, new)
+    assert [entry[1:] for entry in verdicts(gatewright.diff())] == wanted

@@ -14,9 +14,10 @@ from ..formal.account import Account, account
 from ..hdl import Design, Refusal, Reset
 from ..hdl.changed_code import OUTSIDE, TokenChanges, line_numbers
 from ..hdl.footprint import Footprint, footprint, instantiates_by_position, reaches_into, untaken_branches
-from ..hdl.parameter_values import effective_values
+from ..hdl.parameter_values import effective_values, is_meant_for
 from ..hdl.scope import ParameterSet
 from ..tools import InputError, step
+from .branch_values import other_values
 from .files import Changes, Unit
 from .records import Diff, ModuleDiff, Presence, overall
 from .trees import Tree
@@ -24,6 +25,7 @@ from .trees import Tree
 _SETS_ONCE_DIFFERENT = 3
 """A module that differs under one set of values is compared under no more than this many."""
 _BUDGETS_A_MODULE = 3
+_MOST_OTHER_VALUES = 60
 
 
 def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], None] = lambda _: None) -> Diff:
@@ -39,7 +41,7 @@ def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], Non
         else:
             watch(unit.name)
             with step(unit.name):
-                compared[unit] = reviewer.compare(unit)
+                compared[unit] = reviewer.compare(unit, changes.tokens.get(unit, TokenChanges()))
             pending += reviewer.affected_parents(unit, compared[unit], pending)
     modules, not_compared = [], list(changes.unread())
     not_compared += [
@@ -143,7 +145,7 @@ class _Reviewer:
             places.append(list(_ranges(path, line_numbers(tree.files.get(path, b""), missed))))
         return tuple(places[1] or (f"{place} (before)" for place in places[0]))
 
-    def compare(self, unit: Unit) -> list[ModuleDiff]:
+    def compare(self, unit: Unit, changed: TokenChanges) -> list[ModuleDiff]:
         """Nothing, if a compiler reads the same code on both sides."""
         if not unit.old_path or not unit.new_path:
             presence = Presence.ADDED if unit.new_path else Presence.REMOVED
@@ -163,11 +165,14 @@ class _Reviewer:
             if old.code == new.code and unit not in self._forced:
                 self._note(old, new)
                 return []
-            return self._under_each_set(unit, alone, [tree.design(path, unit.name) for tree, path in self._sides(unit)])
+            designs = [tree.design(path, unit.name) for tree, path in self._sides(unit)]
+            return self._under_each_set(unit, changed, alone, designs)
         except InputError as error:
             return [_entry(unit, Equivalence.UNKNOWN, str(error))]
 
-    def _under_each_set(self, unit: Unit, alone: Sequence[Design], designs: Sequence[Design]) -> list[ModuleDiff]:
+    def _under_each_set(
+        self, unit: Unit, changed: TokenChanges, alone: Sequence[Design], designs: Sequence[Design]
+    ) -> list[ModuleDiff]:
         has_parameters = any(map(hdl.parameter_names, alone))
         sets = self._trees[1].parameter_sets(unit.new_path, unit.name) if has_parameters else []
         entries: list[ModuleDiff] = []
@@ -175,7 +180,16 @@ class _Reviewer:
         tried, deadline = set(), time.monotonic() + _BUDGETS_A_MODULE * self._seconds
         defaults = [dict(effective_values(design)) if hdl.interface(design) else {} for design in alone]
         former_names = _former_names(*map(hdl.parameter_names, alone))
-        for given in dict.fromkeys([(), *sets]):
+
+        def more_sets() -> Iterator[ParameterSet]:
+            """While all is equivalent, values that take a changed branch which no comparison has."""
+            more = self._taking_changed_branches(unit, changed, alone, designs, untaken)
+            while all(entry.verdict == Equivalence.EQUIVALENT for entry in entries) and time.monotonic() < deadline:
+                if not (values := next(more, None)):
+                    return
+                yield values
+
+        for given in itertools.chain(dict.fromkeys([(), *sets]), more_sets()):
             if len(entries) >= _SETS_ONCE_DIFFERENT and any(
                 entry.verdict == Equivalence.DIFFERENT for entry in entries
             ):
@@ -222,6 +236,40 @@ class _Reviewer:
             self._loaded.update(file.data for design in alone for file in design.data)
             self._note(*(footprint(design, set.intersection(*own)) for design, own in zip(alone, untaken, strict=True)))
         return entries
+
+    def _taking_changed_branches(
+        self,
+        unit: Unit,
+        changed: TokenChanges,
+        alone: Sequence[Design],
+        designs: Sequence[Design],
+        untaken: Sequence[Sequence[set[int]]],
+    ) -> Iterator[ParameterSet]:
+        """Values that are legal on both sides. The caller adds to `untaken` the branches that each comparison left."""
+
+        def unread(branches: Sequence[set[int]]) -> int:
+            reads = (footprint(design, left) for design, left in zip(alone, branches, strict=True))
+            sides = zip(reads, (unit.old_path, unit.new_path), (changed.removed, changed.added), strict=True)
+            return sum(not found.read[path][token.offset] for found, path, own in sides if found for token in own)
+
+        if not all(untaken) or not any(own[0] for own in untaken):
+            return
+        shared, least = set(hdl.parameter_names(alone[0])), unread([set(), set()])
+        left = [set.intersection(*own) for own in untaken]
+        missed = unread(left)
+        for values in itertools.islice(other_values(designs[1], unit.new_path), _MOST_OTHER_VALUES):
+            if missed == least:
+                return
+            if values[0][0] not in shared or not all(is_meant_for(design, values) for design in designs):
+                continue
+            sealed = [
+                side for design in designs if isinstance(side := hdl.seal(self._with_values(design, values)), Design)
+            ]
+            fewer = [own & untaken_branches(side) for own, side in zip(left, sealed, strict=False)]
+            if len(sealed) == len(designs) and fewer != left and unread(fewer) < missed:
+                yield values
+                left = [set.intersection(*own) for own in untaken]
+                missed = unread(left)
 
     def _with_values(self, design: Design, values: ParameterSet) -> Design:
         names, settings = hdl.parameter_names(design), self._trees[1].settings

@@ -128,7 +128,8 @@ class BlackBoxSearch:
         if seen is None or not seen.expected:
             return [(edit.cost + 2 * (self._hangs and edit.kind != Kind.REGISTER), edit) for edit in edits]
         variants = Variants(self._draft.design, edits, self._oracle.seal)
-        choices = [choice for choice in ((), *zip(range(len(edits)))) if variants.in_lanes(choice, seen.clocks)]
+        singles = ((), *zip(range(len(edits)))) if self._oracle.builds_in_time(variants, seen.clocks) else ()
+        choices = [choice for choice in singles if variants.in_lanes(choice, seen.clocks)]
         wrong = dict(zip(choices, variants.mismatches(seen, choices), strict=True))
         hints = self._by_reported_value(variants, choices)
         has_x_outputs = any("x" in value for column in seen.expected.values() for value in column[4:])
@@ -199,6 +200,8 @@ class BlackBoxSearch:
         That also rules out an edit that changes nothing in the failing run.
         """
         edit = draft.trail[-1][0]
+        if self._oracle.left <= 0:
+            return None
         if (self._hangs or edit.site is None) and self._seen:
             again = self._oracle.replay(draft.design, self._seen)
             if again is None or (self._is_exact and again.outputs == self._seen.outputs):

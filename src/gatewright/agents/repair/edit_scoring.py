@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec import structs
 
@@ -32,7 +32,11 @@ class EditScorer:
         self._active: list[int] = []
 
     def in_lanes(self, number: int) -> bool:
-        return all(self.variants.in_lanes((number,), test.clocks) for test in self._tests)
+        return self._is_built and all(self.variants.in_lanes((number,), test.clocks) for test in self._tests)
+
+    @cached_property
+    def _is_built(self) -> bool:
+        return all(self._oracle.builds_in_time(self.variants, test.clocks) for test in self._tests)
 
     def _wrong(self, choices: Sequence[Choice], in_lanes: bool = True) -> list[int]:
         found, offset = [0] * len(choices), 0

@@ -8,14 +8,16 @@ from msgspec import Struct, structs
 from ...gate import Evidence, Verdict
 from ...hdl import Design, Refusal, seal, type_overrides
 from ...hdl.edits import Edit, apply
+from ...netlist.variants import Variants
 from ...pack import Role, design_of, narrowed, with_parameters
 from ...sim import Waves, replay
-from ...tools import Files
+from ...tools import Files, OutOfTimeError, check_deadline, time_limit
 from ..base import Turn
 from ..harm import judge_behaviour
 
 _LEAST_STEPS = 600
 _SLOW_SECONDS = 1.5
+_LEAST_LANE_SECONDS = 20
 POWER_UP = 4
 """The steps in which a replay may differ because a testbench's signals start as X."""
 
@@ -75,12 +77,23 @@ class Oracle:
         self.paths = frozenset(path for path in self._start if not turn.pack.is_testbench(path))
         self.tests: list[Waves] = []
         """Stimulus with expected values."""
+        self._has_lanes = True
         self.hang_seconds = 1.0
         """Seconds after which a simulation is taken to hang: several times the longest that has not."""
 
     @property
     def left(self) -> float:
         return self._deadline - self._clock()
+
+    def builds_in_time(self, variants: Variants, clocks: tuple[str, ...]) -> bool:
+        """Build the variants' circuit. Once one has taken half of the time that was left, no other is tried."""
+        try:
+            with time_limit(max(_LEAST_LANE_SECONDS, self.left / 2)):
+                return self._has_lanes and variants.circuit(clocks) is not None
+        except OutOfTimeError:
+            check_deadline()
+            self._has_lanes = False
+            return False
 
     def design(self, files: Files) -> Design:
         """Without its type overrides, which would move the text that edits refer to. Sealing puts them back."""

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ...hdl import Design
 from ...hdl.edits import Edit, repairs, repairs_at
@@ -23,13 +24,29 @@ class Proposer:
 
     def up_to(self, ceiling: float) -> list[Edit]:
         found = repairs(self._design, self._paths, wrong=self._wrong, ceiling=ceiling, focus=self._suspicion.cost)
-        return ranked(self._design, found)
+        return self._ranked(found)
 
     def at(self, suspects: Collection[Edit]) -> list[Edit]:
-        return ranked(self._design, repairs_at(self._design, suspects, focus=self._suspicion.cost))
+        return self._ranked(repairs_at(self._design, suspects, focus=self._suspicion.cost))
 
     def with_twins(self, edit: Edit) -> list[tuple[Edit, ...]]:
         return twins(self._design, edit, self._paths)
+
+    def _ranked(self, edits: Iterable[Edit]) -> list[Edit]:
+        """Code that only proofs read is part of the test."""
+        spans = {path: list(formal_spans(data)) for path, data in self._design.files.items()}
+        own = (edit for edit in edits if not any(start <= edit.changes[0][0] < end for start, end in spans[edit.path]))
+        return ranked(self._design, own)
+
+
+def formal_spans(data: bytes) -> Iterator[tuple[int, int]]:
+    """The byte ranges under `ifdef FORMAL`."""
+    opened: list[int | None] = []
+    for found in re.finditer(rb"(?m)^[ \t]*`(ifn?def|elsif|else|endif)\b[ \t]*(\w*)", data):
+        if not found[1].startswith(b"if") and opened and (start := opened.pop()) is not None:
+            yield start, found.start()
+        if found[1] != b"endif":
+            opened.append(found.end() if found[1] in (b"ifdef", b"elsif") and found[2] == b"FORMAL" else None)
 
 
 def affordable(edits: Sequence[Edit], most: int) -> list[Edit]:

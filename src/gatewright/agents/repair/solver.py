@@ -52,7 +52,8 @@ class Synthesis:
 
     def _circuits(self) -> Iterator[tuple[Circuit, Waves]]:
         for test in self._oracle.tests if self._uses else ():
-            if isinstance(circuit := self._variants.circuit(test.clocks), Circuit):
+            is_built = self._oracle.builds_in_time(self._variants, test.clocks)
+            if is_built and isinstance(circuit := self._variants.circuit(test.clocks), Circuit):
                 yield circuit, test
 
     def enumerated(self) -> list[Outcome]:
