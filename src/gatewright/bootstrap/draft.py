@@ -23,6 +23,7 @@ _MOST_BLOCKED, _MOST_LEFT_OUT = 3, 10
 _SLOW_TIMEOUT = "30m"
 _PATIENCE = 20
 """A command's `timeout`, as a multiple of the time that it took."""
+_BUILD_MINUTES = 10
 _VHDL = "VHDL is not supported, so {} passed over."
 _PROSE = """\
 # Goal
@@ -202,7 +203,9 @@ def _check(found: Candidate, name: str, is_shared: bool) -> Iterator[str]:
     if is_slow:
         lines.append(f"  timeout: {_SLOW_TIMEOUT}")
     elif found.outcome is Outcome.PASS and isinstance(check, Command):  # so that a design which hangs it soon fails
-        lines.append(f"  timeout: {math.ceil(found.seconds * _PATIENCE / 60) or 1}m")
+        # A C++ build may have come from the cache, and then its time says little of the next one's.
+        least = _BUILD_MINUTES if any("verilator" in build[1:2] for build in found.simulations) else 1
+        lines.append(f"  timeout: {max(least, math.ceil(found.seconds * _PATIENCE / 60))}m")
     if isinstance(check, Command) and found.outcome not in (Outcome.PASS, Outcome.FAIL):  # it may only compile
         lines.append("  simulates: true")
     if isinstance(check, Command) and check.prints:
