@@ -18,7 +18,7 @@ _LEXEME = re.compile(
 _PRAGMA = re.compile(
     r"(?i)/[/*].*\b(synopsys|synthesis|pragma|verific)\s+(translate_|synthesis_|full_case|parallel_case)"
 )
-_GUARD = re.compile(r"\s*(?:(?://[^\n]*|/\*(?s:.*?)\*/)\s*)*`ifndef\s+(\w+)\s+`define\s+\1\b")
+_GUARD = re.compile(r"(?:\s|//[^\n]*|/\*(?s:.*?)\*/)*+`ifndef\s+(\w+)\s+`define\s+\1\b")
 _FORMAL_ONLY = re.compile(r"\$(any|all)(const|seq)|\$initstate|\$global_clock|rand|defparam|bind")
 _DEFINITIONS = (
     Kind.FunctionDeclaration, Kind.TaskDeclaration, Kind.PropertyDeclaration, Kind.SequenceDeclaration,
