@@ -25,7 +25,7 @@ from gatewright.tools import in_parallel, scratch
 
 
 def baseline(mutants, numbers, patience):
-    """Whether each mutant is killed, and the time that this took."""
+    """Whether each mutant is killed, and the time that this took. The processor time of a run that hangs is lost."""
     limited = {}
     for scored in mutants.tests:
         started = time.monotonic()

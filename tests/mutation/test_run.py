@@ -1,7 +1,8 @@
 import dataclasses
 import time
 
-from gatewright.hdl import Design, seal
+from gatewright.hdl import Design, interface, seal
+from gatewright.hdl.plain_ports import with_values
 from gatewright.mutation import Counts, Fate, GeneratedMutants, GivenMutants, MutationRun, mutations
 from gatewright.sim import Waves, replay
 from gatewright.testing import Finding, Test, Verdict
@@ -59,3 +60,21 @@ def test_given_designs_meet_the_same_fates():
     fates = {mutant.path: mutant.fate for mutant in run.results().values()}
     assert fates == {"nand": Fate.KILLED, "or": Fate.SURVIVED, "same": Fate.EQUIVALENT}
     assert run.counts == Counts(total=3, killed=1, equivalent=1, survived=1)
+
+
+def test_a_proof_uses_the_parameters_of_an_interface_port():
+    text = """interface link #(parameter W = 2, GAIN = 0); logic [W-1:0] a, y; modport own(input a, output y); endinterface
+module block(link.own bus);
+  assign bus.y = bus.GAIN ? bus.a + 2'd1 : bus.a;
+endmodule
+"""
+    design = seal(Design.of(text, "block", "block.sv"))
+
+    def proved(view):
+        edits = mutations(view, ["block.sv"])
+        found = GeneratedMutants(view, edits).compare(range(len(edits)), 20)
+        return {edits[number].diff(view)[1] for number in found if found[number].verdict == "equivalent"}
+
+    assert not proved(design)
+    assert proved(with_values(design, (("bus.GAIN", "0"),))) > proved(with_values(design, (("bus.GAIN", "3"),)))
+    assert [port.width for port in interface(with_values(design, (("bus.W", "5"),))).inputs] == [5]

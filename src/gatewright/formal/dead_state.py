@@ -22,7 +22,7 @@ _Samples = Callable[[int], int]
 """Each variable's value in many lanes."""
 _LANES = 1024
 _ALL = (1 << _LANES) - 1
-_MOST_MODES, _MOST_ALIKE = 32, 12
+_MOST_MODES, _MOST_ALIKE, _PATIENCE = 32, 12, 4
 
 
 class _UndecidedError(Exception):
@@ -52,6 +52,9 @@ class DeadState:
         """In each mode, what each register of the original equals: a constant, a register or its inverse, or itself."""
         self._next: dict[_Mode, dict[int, int]] = {}
         self._unedited_steps: dict[_Mode, tuple[Copy, dict[int, int]]] = {}
+        self._weakenings = Counter[_Mode]()
+        self._dependents: dict[int, int] = {}
+        """For each node, a bit for each of the original's registers whose next value reads it."""
         self._readers: dict[int, set[int]] = defaultdict(set)
         for node in cone:
             for literal in system.logic.gates[node] or ():
@@ -59,8 +62,9 @@ class DeadState:
 
     def split_by(self, count: int, deadline: float) -> bool:
         """Find the original's invariant, with modes from so many registers. False if there are too many, or no time."""
-        self._keys, self._next, self._unedited_steps = self._by_fan_out()[:count], {}, {}
+        self._keys, self._next, self._unedited_steps = self._controller(count), {}, {}
         self._equals = {(0,) * len(self._keys): dict.fromkeys(self._registers, FALSE)}
+        self._weakenings.clear()
         stale = set(self._equals)
         try:
             while True:
@@ -97,10 +101,10 @@ class DeadState:
         except _UndecidedError:
             return False
 
-    def _by_fan_out(self) -> list[int]:
-        """The original's registers, by how many read them. One that cannot hold its value is left out."""
+    def _controller(self, count: int) -> list[int]:
+        """The original's registers that the most others read. One that cannot hold its value is left out."""
         logic, following = self._source.logic, self._source.registers
-        readers: dict[int, int] = {}
+        readers = self._dependents
         for place, register in enumerate(self._registers):
             readers[following[register] >> 1] = readers.get(following[register] >> 1, 0) | 1 << place
         for node in reversed(logic.cone(following[register] for register in self._registers)):
@@ -110,7 +114,17 @@ class DeadState:
         counts = {register: readers[register >> 1].bit_count() for register in looping}
         # The bits of a wide word that is compared, such as a limit, all have as many readers, and are no controller.
         alike = Counter(counts.values())
-        return sorted(looping, key=lambda register: (alike[counts[register]] > _MOST_ALIKE, -counts[register]))
+        ranked = sorted(looping, key=lambda register: (alike[counts[register]] > _MOST_ALIKE, -counts[register]))
+        places = {register: 1 << place for place, register in enumerate(self._registers)}
+        chosen: list[int] = []
+        for register in ranked[:count]:
+            # What feeds it comes with it if that is little, as the valid bits of a pipeline's earlier stages are.
+            feeding = [register]
+            for fed in feeding:
+                if len(feeding) <= count:
+                    feeding += [own for own in looping if readers[own >> 1] & places[fed] and own not in feeding]
+            chosen += feeding if len({*chosen, *feeding}) <= count else [register]
+        return list(dict.fromkeys(chosen))[:count]
 
     def _copy(self, mode: _Mode, more: Mapping[int, int]) -> Copy:
         values = self._free | {register: self._value(mode, register) for register in self._registers} | dict(more)
@@ -162,9 +176,20 @@ class DeadState:
                 for own, literal in old.items()
             }
             if new != self._equals.get(reached):
-                self._equals[reached] = new
+                self._weakenings[reached] += 1
+                self._equals[reached] = self._widened(old, new) if self._weakenings[reached] > _PATIENCE else new
                 changed.add(reached)
         return changed
+
+    def _widened(self, old: Mapping[int, int], new: Mapping[int, int]) -> dict[int, int]:
+        """A counter gives up one bit at a time. This frees at once the constants that read what has just been freed."""
+        readers = 0
+        for register in (register for register in new if old[register] <= TRUE < new[register]):
+            readers |= self._dependents.get(register >> 1, 0)
+        freed = {own: own for place, own in enumerate(self._registers) if readers >> place & 1 and new[own] <= TRUE}
+        freed = {own: own for own in freed if own not in self._keys}
+        pairs = (pair for pair in self._source.unset if all(rail in freed for rail in pair))
+        return dict(new) | freed | {zero: one ^ 1 for one, zero in pairs if new[one] != new[zero]}
 
     def _reaches(self, mode: _Mode, other: _Mode) -> int:
         return self._logic.every(

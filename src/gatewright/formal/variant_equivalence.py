@@ -173,7 +173,7 @@ class _Batch:
         selectors = [miter.system.logic.variable() for _ in numbers]
         miter.system.bad, _ = miter.beside(selectors)
         induction = DeadState(miter.system, miter.twins, selectors)
-        if induction.split_by(mode_registers, (time.monotonic() + deadline) / 2):
+        if induction.split_by(mode_registers, (2 * time.monotonic() + deadline) / 3):
             for bit, number in enumerate(numbers):
                 if time.monotonic() < deadline and induction.proves(bit, min(deadline, time.monotonic() + self._most)):
                     self._found[number] = Comparison(Equivalence.EQUIVALENT, Method.INDUCTION)

@@ -16,6 +16,7 @@ from .edits import Edit, Kind
 from .edits.selectors import SELECT, Guarded
 from .naming import escaped, modules
 from .parsing import elaborate, nodes
+from .plain_ports import interface_parameters
 from .ports import Direction, Interface, Port
 from .rewriter import Rewriter, simulated_only, with_member
 from .scanning import code
@@ -42,16 +43,17 @@ def with_monitors(design: Design, *monitors: str) -> Design:
 
 
 def _numbers(design: Design) -> list[str] | None:
-    """The top module's parameters. None if one is a type or a real, which cannot be reported."""
+    """The parameters of the top module and its interfaces. None if one, such as a type, cannot be reported."""
     settable = [symbol for symbol in elaborate(design).tops[0].body.parameters if not symbol.isLocalParam]
-    if all(symbol.kind == ast.SymbolKind.Parameter and symbol.type.isIntegral for symbol in settable):
-        return [symbol.name for symbol in settable]
+    others = interface_parameters(design)
+    if others is not None and all(own.kind == ast.SymbolKind.Parameter and own.type.isIntegral for own in settable):
+        return [*(symbol.name for symbol in settable), *others]
     return None
 
 
 def instance_monitor(design: Design, folder: Path) -> str:
     """Each instance of the top module, in each simulation, adds a line with its parameters."""
-    names, file = [escaped(name) for name in _numbers(design) or ()], f"{RESERVED}instances"
+    names, file = [".".join(map(escaped, name.split("."))) for name in _numbers(design) or ()], f"{RESERVED}instances"
     values = "".join(f", {name}" for name in names)
     return (
         f'integer {file}; initial begin {file} = $fopen("{folder / INSTANCES}", "a"); '

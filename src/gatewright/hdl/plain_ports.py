@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import structs
 from pyslang import ast
@@ -12,6 +12,7 @@ from .design import Design, Source
 from .naming import escaped
 from .parsing import Elaborated, Node, elaborate
 from .ports import Direction, Interface, port_of
+from .scope import ParameterSet
 
 _Symbol = ast.SymbolKind
 _SUPPLY, _GROUND = re.compile(r"(?i)vpwr|vpb|v(dd|cc)\w*"), re.compile(r"(?i)v?gnd|vnb|vss\w*")
@@ -32,14 +33,54 @@ def with_plain_ports(design: Design, tied: tuple[tuple[str, int], ...] = ()) -> 
         return design
     if not tied and all(port_of(port).width for port in elaborated.tops[0].body.portList):
         return design
-    wrapper = _Wrapper(elaborated, dict(tied))
+    return _wrapped(design, _Wrapper(elaborated, elaborated.tops[0].body, dict(tied), ()))
+
+
+def interface_parameters(design: Design) -> list[str] | None:
+    """Those of the top module's interface ports, as `port.NAME`. None if one is a type, or cannot be named so."""
+    names = []
+    for port in (port for top in elaborate(design).tops for port in top.body.portList):
+        if port.kind != _Symbol.InterfacePort:
+            continue
+        if port.isGeneric or not port.connection[0]:
+            return None
+        instance = port.connection[0]
+        while instance.kind == _Symbol.InstanceArray:
+            instance = instance.elements[0]
+        for symbol in (symbol for symbol in instance.body.parameters if not symbol.isLocalParam):
+            if port.declaredRange or symbol.kind != _Symbol.Parameter or not symbol.type.isIntegral:
+                return None
+            names.append(f"{port.name}.{symbol.name}")
+    return names
+
+
+@functools.lru_cache(maxsize=16)
+def with_values(design: Design, values: ParameterSet) -> Design:
+    """The design with these parameters. Any of the form `port.NAME` set an interface's, under a wrapper."""
+    design = structs.replace(design, parameters=tuple(pair for pair in values if "." not in pair[0]))
+    if not (settings := tuple(pair for pair in values if "." in pair[0])):
+        return design
+    elaborated = elaborate(design)
+    draft = _wrapped(design, _Draft(elaborated, elaborated.tops[0].body, {}, settings))
+    if draft is design:
+        return design
+    elaborated = elaborate(draft)
+    inner = [member for member in elaborated.tops[0].body if member.kind == _Symbol.Instance][-1]
+    return _wrapped(design, _Wrapper(elaborated, inner.body, {}, settings))
+
+
+def _overrides(values: Iterable[tuple[str, str]]) -> str:
+    listed = ", ".join(f".{escaped(name)}({value})" for name, value in values)
+    return f"#({listed}) " if listed else ""
+
+
+def _wrapped(design: Design, wrapper: "_Wrapper") -> Design:
     try:
-        connections = ", ".join(map(wrapper.connect, elaborated.tops[0].body.portList))
+        connections = ", ".join(map(wrapper.connect, wrapper.module.portList))
     except _NotBitsError:
         return design
     top = f"{design.top}_with_plain_ports"
-    values = ", ".join(f".{escaped(name)}({value})" for name, value in design.parameters)
-    instance = f"{escaped(design.top)} {f'#({values}) ' if values else ''}{wrapper.unused('wrapped')}({connections});"
+    instance = f"{escaped(design.top)} {_overrides(design.parameters)}{wrapper.unused('wrapped')}({connections});"
     lines = [f"module {escaped(top)}({', '.join(wrapper.ports)});", *wrapper.body, instance, "endmodule\n"]
     source = Source(f"{top}.sv", "\n".join(lines).encode())
     return structs.replace(design, sources=(*design.sources, source), top=top, parameters=())
@@ -54,12 +95,12 @@ def power_pins(netlist: Interface, source: Interface) -> tuple[tuple[str, int], 
 
 
 class _Wrapper:
-    def __init__(self, elaborated: Elaborated, tied: Mapping[str, int]) -> None:
-        self._tied = tied
+    def __init__(self, elaborated: Elaborated, module: Node, tied: Mapping[str, int], settings: ParameterSet) -> None:
+        self.module, self._tied, self._settings = module, tied, settings
         self.ports: list[str] = []
         self.body: list[str] = []
         self._elaborated = elaborated
-        self._taken = {port.name for port in elaborated.tops[0].body.portList}
+        self._taken = {port.name for port in module.portList}
 
     def unused(self, name: str) -> str:
         while name in self._taken:
@@ -115,7 +156,8 @@ class _Wrapper:
             self.ports.append(f"input wire [{pin.width * count - 1}:0] {wire}")
             links.append(f".{escaped(pin.name)}({wire})")
         dimensions = "".join(f"[{span.left}:{span.right}]" for span in ranges)
-        self.body.append(f"{escaped(port.interfaceDef.name)} {name} {dimensions}({', '.join(links)});")
+        own = ((key.partition(".")[2], value) for key, value in self._settings if key.startswith(f"{port.name}."))
+        self.body.append(f"{escaped(port.interfaceDef.name)} {_overrides(own)}{name} {dimensions}({', '.join(links)});")
         signals = [
             pair
             for pair in self._signals(instance.body, port.modport)
@@ -138,6 +180,13 @@ class _Wrapper:
         for signal in (member for member in body if member.kind in (_Symbol.Variable, _Symbol.Net)):
             is_driven = signal.name in outputs or self._elaborated.drivers(signal)
             yield signal, Direction.OUTPUT if is_driven else Direction.INPUT
+
+
+class _Draft(_Wrapper):
+    """It only instantiates, to elaborate the module with its interfaces' parameters."""
+
+    def _expose(self, label: str, signal: str, declared: Node, direction: Direction) -> None:
+        """An assignment would make an input look driven."""
 
 
 def _declaration(declared: Node, name: str) -> str:

@@ -13,6 +13,7 @@ from ..formal import Comparison, Equivalence
 from ..hdl import Design
 from ..hdl.edits import Edit, mutants
 from ..hdl.monitors import sampled_outputs, stuck_output
+from ..hdl.plain_ports import with_values
 from ..hdl.scanning import code
 from ..hdl.scope import ParameterSet
 from ..netlist.variants import Variants
@@ -60,7 +61,7 @@ class ScoredTest(Struct, frozen=True):
 @functools.lru_cache(maxsize=64)
 def _view(logic: Design, values: ParameterSet) -> Design:
     plain = Design(**{name: getattr(logic, name) for name in Design.__struct_fields__})
-    return hdl.expand(structs.replace(plain, parameters=values))
+    return hdl.expand(with_values(plain, values))
 
 
 @functools.lru_cache(maxsize=64)
@@ -79,9 +80,9 @@ def _edits_under(scored: ScoredTest) -> dict[_Name, Edit]:
     """Of the logic that any of the test's parameter sets elaborates."""
     found: dict[_Name, Edit] = {}
     for values in list(dict.fromkeys(scored.parameter_sets or [()]))[:_MOST_LISTED_SETS]:
-        own = _named_edits(structs.replace(scored.design, parameters=values), scored.paths)
+        own = _named_edits(with_values(scored.design, values), scored.paths)
         if scored.logic is not scored.design:
-            logic = _named_edits(structs.replace(scored.logic, parameters=values), scored.paths)
+            logic = _named_edits(with_values(scored.logic, values), scored.paths)
             own = {name: edit for name, edit in own.items() if name in logic}
         found = own | found
     return found

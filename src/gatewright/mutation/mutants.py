@@ -6,13 +6,16 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 
 from .. import hdl
-from ..formal import Comparison, compare
+from ..formal import Comparison, Equivalence, compare
+from ..formal.equivalence import observe
 from ..formal.variant_equivalence import survivors
 from ..hdl import Design
 from ..hdl.edits import Edit, mutants
+from ..hdl.plain_ports import interface_parameters
 from ..hdl.versions import as_instantiated
+from ..netlist import netlist
 from ..netlist.variants import Variants
-from ..sim import Waves, replay
+from ..sim import Simulator, Waves, replay, simulator_for
 from ..testing import Finding, Test
 from ..testing.findings import unbuilt
 from ..tools import InputError
@@ -73,13 +76,21 @@ class GeneratedMutants(Mutants):
         return test.run_variants(self.variants, numbers, deadline)
 
     def compare(self, numbers: Sequence[int], seconds: float) -> dict[int, Comparison]:
-        return dict(zip(numbers, survivors(self.variants, numbers, seconds=seconds), strict=True))
+        found = dict(zip(numbers, survivors(self.variants, numbers, seconds=seconds), strict=True))
+        if interface_parameters(self.design) != []:  # a proof takes their defaults, and the test may set others
+            proved = (number for number in found if found[number].verdict == Equivalence.EQUIVALENT)
+            found |= dict.fromkeys(proved, Comparison(Equivalence.UNKNOWN))
+        return found
 
     def confirm(self, number: int, counterexample: Waves, deadline: float) -> Waves | None:
         if time.monotonic() >= deadline:
             return None
         variant = self.variants.variant((number,))
-        seen = replay(variant, counterexample, seconds=10) if isinstance(variant, Design) else None
+        if not isinstance(variant, Design):
+            return None
+        seen = replay(variant, counterexample, Simulator.ICARUS, seconds=10)
+        if not isinstance(seen, Waves) and simulator_for(Design((), variant.top), variant) != Simulator.ICARUS:
+            seen = observe(variant, netlist(variant, counterexample.clocks), counterexample)
         if not isinstance(seen, Waves):
             return None
         first = next(seen.mismatches(), None)

@@ -1,7 +1,7 @@
 """Running a flow's mutants from one build, in which a file selects the active one.
 
 Under cocotb the simulator forks for each mutant. Any other command runs again in the folder that holds its build. The
-original must pass in the same way first. A mutant whose run is not plainly a pass or a failure is left to run alone.
+original must pass in the same way first. A fork that is not plainly a pass or a failure is left to the whole command.
 """
 
 import abc
@@ -38,22 +38,31 @@ def run_from_shared_builds(
     is_compiled = "verilator" in original.tool
     if not original.is_monitored or not (is_compiled or "icarus" in original.tool):
         return
-    stuck = [number for number in numbers if isinstance(variants.edits[number], monitors.StuckOutput)]
-    numbers = [number for number in numbers if variants.selects((number,))]
+    edits, settled = variants.edits, set[int]()
+    stuck = [number for number in numbers if isinstance(edits[number], monitors.StuckOutput)]
+    guarded = [number for number in numbers if variants.selects((number,))]
     if original.simulations and not is_compiled:
         is_early = monitors.may_precede_late_selector(original.design)
-        numbers = [number for number in numbers if not is_early(variants.edits[number])]
-    kind = _Forked if original.simulations else _Kept
+        guarded = [number for number in guarded if not is_early(edits[number])]
     size = _MOST_PER_BUILD if is_compiled or original.simulations else _MOST_INTERPRETED
 
-    def is_shared(batch: Sequence[int]) -> bool:
-        return len(batch) >= _FEWEST and kind(original, variants, batch, deadline, report).run()
+    def settle(number: int, finding: Finding) -> None:
+        settled.add(number)
+        report(number, finding)
 
-    for start in range(0, len(numbers) or 1, size):
-        batch = numbers[start : start + size]
-        # A simulator may refuse to force an output, which must not cost the others their build.
-        if not (stuck and not start and is_shared([*batch, *stuck])) and not is_shared(batch):
-            return
+    def is_shared(kind: type[_Batch], batch: Sequence[int]) -> bool:
+        batch = [number for number in batch if number not in settled]
+        return len(batch) < _FEWEST or kind(original, variants, batch, deadline, settle).run()
+
+    kinds: list[type[_Batch]] = [_Forked] if original.simulations else []
+    if is_compiled or not kinds:
+        kinds.append(_Kept)
+    for kind in kinds:
+        for start in range(0, len(guarded) or 1, size):
+            batch = guarded[start : start + size]
+            # A simulator may refuse to force an output, which must not cost the others their build.
+            if not (stuck and not start and is_shared(kind, [*batch, *stuck])) and not is_shared(kind, batch):
+                break
 
 
 class _Batch(abc.ABC):
@@ -149,7 +158,9 @@ class _Forked(_Batch):
         instances, is_whole = 0, not original.flow.has_patterns
         with exchange() as shared:
             design = self._design(shared, is_late=not self._is_compiled)
-            flow = original.flow.allowed((2 + len(self._numbers)) * self._seconds).talking_through(shared.folder)
+            flow = original.flow.allowed((2 + len(self._numbers)) * (10 + 10 * original.seconds)).talking_through(
+                shared.folder
+            )
             shared.fill(self._files(_ORIGINAL))
             with fork_server(shared, lambda: flow.observe(design)) as server:
                 for left in reversed(range(original.simulations)):
@@ -171,14 +182,10 @@ class _Forked(_Batch):
                     server.go_on(self._files(_ORIGINAL))
         return True
 
-    @property
-    def _seconds(self) -> float:
-        return 10 + 10 * self._original.seconds
-
     def _control(self, server: ForkServer, shared: Exchange) -> Fork | None:
         """The original's fork, if it passes. One that leaves files behind must pass again with them there."""
         for _ in range(2):
-            fork = server.run(self._files(_ORIGINAL), self._seconds, watches_files=True)
+            fork = server.run(self._files(_ORIGINAL), 5 + 2 * self._original.seconds, watches_files=True)
             if fork is None or not _has_passed(fork, shared):
                 return None
             if not fork.wrote_files:

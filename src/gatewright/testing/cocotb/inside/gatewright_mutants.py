@@ -6,6 +6,7 @@ made its pipes, the simulator forks for each mutant just before the first test. 
 """
 
 import atexit
+import ctypes
 import fcntl
 import gc
 import os
@@ -19,7 +20,7 @@ FOLDER = Path(os.environ["GATEWRIGHT_EXCHANGE"])
 TEST_TIMES, TIME_LIMITS, FAILED = FOLDER / "test-times", FOLDER / "time-limits", FOLDER / "failed"
 REQUESTS, REPLIES, LOG, PASSED = (FOLDER / name for name in ("requests", "replies", "log", "passed"))
 POLL_SECONDS = 0.02
-WALL_PATIENCE = 20
+WALL_PATIENCE = 2
 """A fork that sleeps is ended after this multiple of its processor time."""
 
 
@@ -38,6 +39,14 @@ def project_files():
     root = next((folder for folder in Path.cwd().parents if folder.name == "gatewright-project"), Path.cwd())
     paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
     return {path: path.lstat().st_mtime_ns for path in paths if path.suffix != ".pyc"}
+
+
+def skip_destructors():
+    """At its exit Verilator waits for its idle threads, which a fork does not have. The last handler runs first."""
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "on_exit"):
+        libc.on_exit(libc._exit, None)
+        libc["__cxa_atexit"](libc.fflush, None, None)
 
 
 def serve_forks():
@@ -61,6 +70,7 @@ def serve_forks():
                 log = os.open(LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
                 os.dup2(log, 1)
                 os.dup2(log, 2)
+                skip_destructors()
                 return True
             _, status, used = os.wait4(child, 0)
             seconds, wrote = used.ru_utime + used.ru_stime, verb == "watch" and project_files() != before
