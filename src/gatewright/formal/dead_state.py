@@ -6,6 +6,7 @@ starts with all its registers equal to the original's, and gives that up mode by
 Simulation finds what to give up, and SAT has the last word.
 """
 
+import functools
 import random
 import time
 from collections import Counter, defaultdict
@@ -149,13 +150,17 @@ class DeadState:
         if step.bad == FALSE:
             return None
         step.free = {"": [2 * node for node in self._logic.cone([step.bad]) if self._logic.gates[node] is None]}
-        answer = LocalSat(step).run(deadline) if time.monotonic() < deadline else None
-        if answer and answer.proved:
-            return None
-        if not answer or not answer.witness:
-            raise _UndecidedError
-        ones = answer.witness[0]
-        return lambda variable: (_ALL if variable in ones else 0) ^ (_ALL & ~self._often() & ~self._often() & ~1)
+        for engine, share in ((LocalSat, 0.25), (Sat, 1)):  # an edit ahead of an adder does need sweeping
+            if (left := deadline - time.monotonic()) > 0:
+                answer = engine(step).run(time.monotonic() + share * left)
+                if answer.proved:
+                    return None
+                if answer.witness:
+                    return functools.partial(self._near, answer.witness[0])
+        raise _UndecidedError
+
+    def _near(self, ones: set[int], variable: int) -> int:
+        return (_ALL if variable in ones else 0) ^ (_ALL & ~self._often() & ~self._often() & ~1)
 
     def _admit(self, mode: _Mode, samples: _Samples) -> set[_Mode]:
         """Weaken the invariant by the steps that these values make from a mode. Returns the modes that changed."""
