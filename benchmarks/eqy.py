@@ -1,10 +1,12 @@
 """`equiv` with no hints beside EQY with its own, on the `.eqy` jobs below a folder.
 
 The files, defines and top of each side are taken from the job's `[gold]`, `[gate]` and `[script]` sections. The rest of
-a job is hints, which only the peer gets. Each job runs in a copy of its folder.
+a job is hints, which only the peer gets. Each job runs in a copy of its folder. The peer runs the pinned Yosys, with
+Yices as the solver of each `smtbmc` line. It is not sandboxed, so read the jobs first.
 """
 
 import argparse
+import os
 import re
 import shlex
 import shutil
@@ -69,6 +71,8 @@ def ours(job, seconds):
 
 
 def peers(job, peer, seconds):
+    job.write_text(re.sub(r"(?m)^engine smtbmc\b.*", "engine smtbmc yices", job.read_text()))
+
     def work():
         command = ["timeout", str(seconds), *shlex.split(peer), "-f", job.name]
         subprocess.run(command, cwd=job.parent, capture_output=True, check=False)
@@ -82,10 +86,12 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.eqy", description=__doc__)
     parser.add_argument("jobs", type=Path, help="a folder, such as EQY's `examples`")
     parser.add_argument("--peer", default="", help="the command that runs EQY")
+    parser.add_argument("--path", default="", help="the folders that hold sby and yices-smt2")
     parser.add_argument("--only", default="", metavar="REGEX", help="of the jobs' paths")
     parser.add_argument("--seconds", type=float, default=60)
     options = parser.parse_args()
-    totals, settled = [0.0, 0.0], 0
+    os.environ["PATH"] = os.pathsep.join([str(program("yosys").parent), options.path, os.environ["PATH"]])
+    settled = []
     for job in sorted(options.jobs.rglob("*.eqy")):
         if not re.search(options.only, name := str(job.relative_to(options.jobs))):
             continue
@@ -100,10 +106,10 @@ def main():
             flush=True,
         )
         if options.peer and results[1][0] != "unknown":
-            settled += 1
-            totals = [total + wall for total, (_, wall, _) in zip(totals, results, strict=True)]
-    if options.peer:
-        print(f"On the {settled} jobs that the peer settles: {totals[0]:.1f} s, against the peer's {totals[1]:.1f} s.")
+            settled.append(results)
+    for place, kind in enumerate(("wall", "CPU") if settled else (), 1):
+        own, theirs = (sum(results[side][place] for results in settled) for side in (0, 1))
+        print(f"{kind}, on the {len(settled)} jobs that the peer settles: {own:.1f} s, against its {theirs:.1f} s.")
 
 
 if __name__ == "__main__":

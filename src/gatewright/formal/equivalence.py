@@ -38,8 +38,8 @@ __all__ = ["Comparison", "Equivalence", "compare", "observe", "port_difference"]
 
 _log = logging.getLogger(__name__)
 _FIRST_TRY_SECONDS = 4
-_CELLS_A_SECOND = 200
-"""Of head start for the hunt."""
+_CELLS_A_SECOND, _FLIP_FLOPS_A_SECOND = 200, 100
+"""How the hunt's head start, and the first try in parts, grow with a design."""
 
 
 def compare(
@@ -123,9 +123,10 @@ class _Decision:
         allowed = assumed(system, reference, self._assume, self._deadline)
         assumptions = assumption_circuits(reference, system.interface, self._assume)
         undecided, has_hunted = [self._out_of_time(Answer(Method.NONE))], threading.Event()
+        patience = max(_FIRST_TRY_SECONDS, parts.reference.module.flip_flops / _FLIP_FLOPS_A_SECOND)
 
         def proof() -> Comparison | None:
-            found = self._in_parts(parts, patience=_FIRST_TRY_SECONDS)
+            found = self._in_parts(parts, patience)
             if not found:  # the whole designs' gates take long to build, and would hold up the hunt
                 pause(min(self._left() / 3, len(parts.reference.module.cells) / _CELLS_A_SECOND), has_hunted)
                 found = self._bit_blasted(parts, largest)
@@ -147,8 +148,12 @@ class _Decision:
         if not isinstance(seen, Waves) or not (shown := difference_in(seen, Method.CYCLES)):
             return self._bit_blasted(parts, largest)
         # A two-state proof may be true as well, and which thread was the faster must not choose between the two.
-        proved = self._in_parts(parts, patience=_FIRST_TRY_SECONDS) if is_only_unknown(seen) else None
-        return proved or structs.replace(shown, scope=scope_of(reference, system, self._assume))
+        proved = self._in_parts(parts, patience) if is_only_unknown(seen) else None
+        if proved and proved.verdict == Equivalence.EQUIVALENT:
+            return structs.replace(
+                proved, detail="In a simulator, the candidate can give X where the reference does not."
+            )
+        return structs.replace(shown, scope=scope_of(reference, system, self._assume))
 
     def _circuits(self) -> list[Circuit | Unmodelled]:
         clocks = self._interface.clocking.clock_names
