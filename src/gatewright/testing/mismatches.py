@@ -177,7 +177,7 @@ def last_cycles(
     outputs = _latest(waves.outputs, step, named)
     changed = max((_last_change(column, step) for column in waves.outputs.values()), default=step)
     still = sum(sample < changed for _, sample in every)
-    if not changed or len(every) - still < _HUNG_CYCLES:
+    if len(every) - still < _HUNG_CYCLES:
         return table(waves, rows, outputs, marked, label, brief=True), rows
     moving = every[max(0, still + 1 - _CYCLES) : still + 1]
     shown = table(waves, [*moving, rows[-1]], outputs, marked, label, brief=True)
