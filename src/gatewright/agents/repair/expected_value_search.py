@@ -10,7 +10,7 @@ from ...sim import Waves
 from ...tools import cores
 from . import solver, truth_tables
 from .edit_scoring import EditScorer
-from .localise import Suspicion, first_wrong_bit, suspect_sites
+from .localise import Suspicion, first_wrong_bit, is_mistimed, suspect_sites
 from .oracle import Draft
 from .propose import CROWDED, Proposer, affordable
 from .rank import Outcome, cost_of, promising
@@ -18,6 +18,7 @@ from .scheduler import Scheduler
 from .weights import SCHEDULE, Depth
 
 _MOST_TWINNED = 4
+_TIMING_KINDS = (Kind.REGISTER, Kind.EDGE, Kind.ASSIGNMENT)
 
 
 class ExpectedValueSearch:
@@ -30,7 +31,7 @@ class ExpectedValueSearch:
         self._suspicion, self._proposer = suspicion, Proposer(draft.design, search.oracle.paths, self._wrong, suspicion)
         self._listed: set[Edit] = set()
         self._twinned: set[tuple[Edit, ...]] = set()
-        self._is_localised = False
+        self._is_localised, self._is_mistimed = False, is_mistimed(failing[0])
         cells = sum(len(test) * (len(test.inputs) + len(test.expected)) for test in self._oracle.tests)
         self._effort = max(1, cells / 6000, sum(map(len, draft.design.files.values())) / 5000)
         """The relative cost of one simulator run on these tests."""
@@ -107,10 +108,17 @@ class ExpectedValueSearch:
         )
         fresh = [edit for edit in edits if edit not in self._listed and (is_unknown or edit.kind != Kind.INITIAL)]
         self._listed.update(fresh)
+
+        def turn(edit: Edit) -> float:
+            """One run in lanes tries hundreds of edits, so it goes first, unless the symptom is one of timing."""
+            if self._is_mistimed and edit.kind in _TIMING_KINDS:
+                return edit.cost + SCHEDULE.timing_symptom
+            return max(edit.cost, SCHEDULE.rounds[0].priority + 0.01)
+
+        fresh.sort(key=turn)
         for start in range(0, len(fresh), size := 2 * cores()):
             batch = fresh[start : start + size]
-            # One run in lanes tries hundreds, so the first of those always goes ahead.
-            priority = self._priority + max(batch[0].cost, SCHEDULE.rounds[0].priority + 0.01) + self._delay
+            priority = self._priority + turn(batch[0]) + self._delay
             self._delay += len(batch) * SCHEDULE.per_simulation * self._effort
             self._search.schedule(priority, partial(self._simulated, batch))
 

@@ -201,6 +201,18 @@ def first_wrong_bit(seen: Waves) -> Waves:
     return structs.replace(seen, expected={port: column}, outputs={port: actual})
 
 
+def is_mistimed(seen: Waves) -> bool:
+    """Whether the first wrong output is mostly right, but up to a cycle early or late."""
+    port = next(seen.mismatches())[1]
+    actual, expected = seen.outputs[port], seen.expected[port]
+
+    def wrong(late: int) -> int:
+        pairs = zip(actual[max(0, late) :], expected[max(0, -late) :], strict=False)
+        return sum(not matches(got, want) for got, want in pairs)
+
+    return min(map(wrong, (-2, -1, 1, 2))) < wrong(0) / 2
+
+
 class Probe(Struct, frozen=True):
     """A likely edit of a site, and the steps in which it changes things: a bit each."""
 

@@ -123,6 +123,8 @@ class Schedule(Struct, frozen=True, kw_only=True):
     truth_table: float = 4.1
     pairs: float = 2.4
     triples: float = 3.6
+    timing_symptom: float = -1.5
+    """For edits of registers and edges, when an output is right but early or late."""
     per_simulation: float = 0.05
     per_check_run: float = 0.015
     follow: float = 1.7
