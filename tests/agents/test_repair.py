@@ -11,8 +11,12 @@ from gatewright.agents import Proposal
 from gatewright.agents.repair import attempt
 from gatewright.agents.repair.history import new_lines
 from gatewright.agents.repair.propose import formal_spans
+from gatewright.agents.repair.rank import ranked
 from gatewright.agents.repair.reported_values import reported_values
 from gatewright.gate import Gate
+from gatewright.hdl import Design, seal
+from gatewright.hdl.edits import repairs
+from gatewright.netlist.variants import Variants
 from gatewright.sim import Waves
 from gatewright.tools import InputError, cores
 from tests.support import BENCH, COUNTER, counter_project
@@ -372,3 +376,30 @@ def test_a_failure_message_gives_the_expected_value(message, wanted):
 def test_code_that_only_proofs_read_is_told_from_the_design():
     data = b"a\n`ifdef FORMAL\nb\n`ifdef X\nc\n`endif\n`else\nd\n`endif\n`ifndef FORMAL\ne\n`endif\n"
     assert [data[start:end] for start, end in formal_spans(data)] == [b"\nb\n`ifdef X\nc\n`endif\n"]
+
+
+def test_the_edit_that_makes_a_line_like_its_sibling_comes_first():
+    text = "module top(input push, pop, full, empty, output write, read);\n"
+    text += "  assign write = push & ~full;\n  assign read = pop & empty;\nendmodule\n"
+    design = Design.of(text, "top")
+    best = next(edit for edit in ranked(design, repairs(design, ceiling=3)) if edit.line == 3)
+    assert best.diff(design)[1] == "assign read = pop & ~empty;"
+
+
+def test_an_edit_that_spoils_a_function_leaves_the_other_edits_in_lanes():
+    text = """\
+module top(input [3:0] a, b, output y);
+  function top_bit;
+    input [3:0] x;
+    begin
+      top_bit = x[3];
+    end
+  endfunction
+  assign y = top_bit(a) & b[0];
+endmodule
+"""
+    design = Design.of(text, "top")
+    edits = repairs(design, ceiling=3.5)
+    variants = Variants(design, edits, seal)
+    in_lanes = {edit.diff(design)[1] for number, edit in enumerate(edits) if variants.in_lanes((number,), ())}
+    assert "assign y = top_bit(a) | b[0];" in in_lanes

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ..hdl import Design, Diagnostic, Refusal, errors, escaped
 from ..hdl.edits import Edit, apply
+from ..hdl.edits.edit import Form
 from ..hdl.edits.selectors import FREE, SELECT, Guard, Guarded, Sealer, guard_of, merged, with_inputs
 from ..sim import Failure, Simulator, Waves, replay
 from ..tools import in_parallel
@@ -21,6 +22,7 @@ _Result = TypeVar("_Result")
 
 _MOST_ARMS = 300  # a longer chain of choices is more than parsers will nest
 _ATTEMPTS = 6
+_NEARBY_LINES = 15
 
 
 class Variants:
@@ -150,9 +152,16 @@ class Variants:
         faults = [fault for fault in errors(guarded.design) if not re.search(r"_(select|free)'", fault.message)]
         if found := {number for fault in faults for number in guarded.at(fault.path, fault.offset)}:
             return found
-        return {
-            number for fault in (*faults, cause) if fault.path for number in guarded.on_line(fault.path, fault.line)
-        }
+        placed = [fault for fault in (*faults, cause) if fault.path]
+        if found := {number for fault in placed for number in guarded.on_line(fault.path, fault.line)}:
+            return found
+        # A variable that is no longer always assigned is reported where it, or its function, is declared.
+        later = [
+            (self.edits[number].line, number)
+            for number, guard in self._guards.items()
+            if guard.form == Form.STATEMENT and guard.path == cause.path and self.edits[number].line >= cause.line
+        ]
+        return {number for line, number in later if line <= min(later)[0] + _NEARBY_LINES}
 
     def _forget(self, numbers: Iterable[int]) -> None:
         for number in numbers:

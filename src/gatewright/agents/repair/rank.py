@@ -1,8 +1,9 @@
 """How likely an edit is, as a sum of named terms, and how much nearer it brings a failing design."""
 
+import functools
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
@@ -13,6 +14,7 @@ from .weights import FITTED, WEIGHTS
 
 _NAME = re.compile(rb"(?<![\w'$])(?!(?:begin|end|if|else|default|or)\b)[A-Za-z_]\w*")
 _NEARBY_BYTES = 300
+_LEAST_OPERATORS = 4
 _MOST_GAIN_FOR_DELAY = 1.5
 
 
@@ -51,13 +53,37 @@ def _likeness(first: bytes, second: bytes) -> float:
     return len(words & others) / max(len(words), len(others))
 
 
+def _shape(line: bytes) -> bytes:
+    return b"".join(_NAME.sub(b"N", line.partition(b"//")[0]).replace(b"!N", b"~N").split())
+
+
+@functools.lru_cache(maxsize=16)
+def _shapes(data: bytes) -> Counter[bytes]:
+    return Counter(map(_shape, data.split(b"\n")))
+
+
+def restores_symmetry(edit: Edit, data: bytes) -> bool:
+    """Whether a line that is like no other becomes like one, names aside, as `read` mirrors `write`."""
+    start, end = data.rfind(b"\n", 0, edit.changes[0][0]) + 1, data.find(b"\n", edit.changes[-1][1])
+    if end < 0 or _shapes(data)[old := _shape(data[start:end])] != 1:
+        return False
+    new = _shape(edit.within(data, start, end))
+    return (
+        len(new) >= len(old)
+        and new != old
+        and new in _shapes(data)
+        and len(re.findall(rb"\W", new)) >= _LEAST_OPERATORS
+    )
+
+
 def ranked(design: Design, edits: Iterable[Edit]) -> list[Edit]:
     """The edits with the weights of their terms added to their costs, the cheapest first."""
     files = design.files
 
     def weighed(edit: Edit) -> Edit:
         extra = sum(FITTED.get(name, 0) * value for name, value in terms(edit, files[edit.path]).items())
-        return structs.replace(edit, cost=round(edit.cost + WEIGHTS.fitted_share * extra, 3))
+        extra = WEIGHTS.fitted_share * extra + WEIGHTS.restores_symmetry * restores_symmetry(edit, files[edit.path])
+        return structs.replace(edit, cost=round(edit.cost + extra, 3))
 
     return sorted(map(weighed, edits), key=lambda edit: edit.cost)
 

@@ -36,6 +36,7 @@ class Weights(Struct, frozen=True, kw_only=True):
 
     fitted_share: float = 0.5
     """Of an edit's fitted terms. The rules' own costs were made for injected and model-made bugs, which matter too."""
+    restores_symmetry: float = -0.75
 
     # Where the fault is. Marks on many lines count for less.
     uncommitted_line: float = -3.5

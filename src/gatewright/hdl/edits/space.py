@@ -266,6 +266,7 @@ class ModuleEdits:
             )
         if isinstance(node, Assign) and not any(signal.role == Role.COUNTER for signal in writes):
             is_plain = node.op in ("=", "<=") and not any(signal.enum for signal in writes) and node.target.width
+            is_plain = is_plain and process.timing != Timing.ROUTINE  # `$bits(f)` would seem to read the old result
             value = site(Form.VALUE, node.value, node.target.text) if is_plain or is_continuous else whole
             yield from expressions(node.value, Use.VALUE, value, node.target)
             if process.keyword or not is_continuous:
