@@ -42,7 +42,7 @@ def own(folder, command, label):
     return watch
 
 
-def repair(folder, clone, bug, hide):
+def repair(folder, clone, path, right, hide):
     if hide:
         commit = "git -c user.name=benchmark -c user.email=benchmark@example.invalid commit -qam start"
         subprocess.run(f"git checkout -q --orphan hidden && {commit}", shell=True, cwd=clone, check=True)
@@ -52,9 +52,7 @@ def repair(folder, clone, bug, hide):
     print(f"run: {result.get('status')} in {watch}", flush=True)
     if result.get("status") == "accepted":
         gatewright(folder, "apply")
-        path, old, new = bug
-        text = (clone / path).read_text()
-        print(f"    the planted edit is {'gone' if old in text and new not in text else 'not simply undone'}")
+        print(f"    the planted edit is {'gone' if (clone / path).read_bytes() == right else 'not simply undone'}")
     print(gatewright(folder, "log").stdout[-600:], done.stderr[-600:])
 
 
@@ -91,13 +89,14 @@ def main():
         folder = next(ours.rglob("harness.md")).parent
         for label, change in (("first", None), ("after the edit", options.edit), ("with the bug", options.bug)):
             if change:
+                before = (ours / change[0]).read_bytes()
                 replace(clones, *change)
             if change or label == "first":
                 watch = check(folder, label)
                 if options.own and label != "with the bug":  # which may hang it
                     print(watch.against(own(theirs, options.own, label)))
         if options.repair and options.bug:
-            repair(folder, ours, options.bug, options.hide)
+            repair(folder, ours, options.bug[0], before, options.hide)
 
 
 if __name__ == "__main__":
