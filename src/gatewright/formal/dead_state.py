@@ -23,7 +23,7 @@ _Samples = Callable[[int], int]
 """Each variable's value in many lanes."""
 _LANES = 1024
 _ALL = (1 << _LANES) - 1
-_MOST_MODES, _MOST_ALIKE, _PATIENCE = 32, 12, 4
+_MOST_MODES, _MOST_ALIKE = 32, 12
 
 
 class _UndecidedError(Exception):
@@ -53,9 +53,6 @@ class DeadState:
         """In each mode, what each register of the original equals: a constant, a register or its inverse, or itself."""
         self._next: dict[_Mode, dict[int, int]] = {}
         self._unedited_steps: dict[_Mode, tuple[Copy, dict[int, int]]] = {}
-        self._weakenings = Counter[_Mode]()
-        self._dependents: dict[int, int] = {}
-        """For each node, a bit for each of the original's registers whose next value reads it."""
         self._readers: dict[int, set[int]] = defaultdict(set)
         for node in cone:
             for literal in system.logic.gates[node] or ():
@@ -65,7 +62,6 @@ class DeadState:
         """Find the original's invariant, with modes from so many registers. False if there are too many, or no time."""
         self._keys, self._next, self._unedited_steps = self._controller(count), {}, {}
         self._equals = {(0,) * len(self._keys): dict.fromkeys(self._registers, FALSE)}
-        self._weakenings.clear()
         stale = set(self._equals)
         try:
             while True:
@@ -105,7 +101,7 @@ class DeadState:
     def _controller(self, count: int) -> list[int]:
         """The original's registers that the most others read. One that cannot hold its value is left out."""
         logic, following = self._source.logic, self._source.registers
-        readers = self._dependents
+        readers: dict[int, int] = {}
         for place, register in enumerate(self._registers):
             readers[following[register] >> 1] = readers.get(following[register] >> 1, 0) | 1 << place
         for node in reversed(logic.cone(following[register] for register in self._registers)):
@@ -181,20 +177,9 @@ class DeadState:
                 for own, literal in old.items()
             }
             if new != self._equals.get(reached):
-                self._weakenings[reached] += 1
-                self._equals[reached] = self._widened(old, new) if self._weakenings[reached] > _PATIENCE else new
+                self._equals[reached] = new
                 changed.add(reached)
         return changed
-
-    def _widened(self, old: Mapping[int, int], new: Mapping[int, int]) -> dict[int, int]:
-        """A counter gives up one bit at a time. This frees at once the constants that read what has just been freed."""
-        readers = 0
-        for register in (register for register in new if old[register] <= TRUE < new[register]):
-            readers |= self._dependents.get(register >> 1, 0)
-        freed = {own: own for place, own in enumerate(self._registers) if readers >> place & 1 and new[own] <= TRUE}
-        freed = {own: own for own in freed if own not in self._keys}
-        pairs = (pair for pair in self._source.unset if all(rail in freed for rail in pair))
-        return dict(new) | freed | {zero: one ^ 1 for one, zero in pairs if new[one] != new[zero]}
 
     def _reaches(self, mode: _Mode, other: _Mode) -> int:
         return self._logic.every(
