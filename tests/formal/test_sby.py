@@ -49,6 +49,11 @@ def test_depth_counts_steps_and_a_bounded_pass_says_so(job, depth, verdict):
     assert ("bmc: bounded pass" in found.feedback) == (verdict == "pass")
 
 
+def test_a_job_may_load_the_slang_plugin(job):
+    script = "plugin -i slang.so\nread_slang top.sv\nprep -top top"
+    assert job("mode prove", "always @* assert (count != 12);", script=script).verdict == "pass"
+
+
 def test_a_proof_goes_beyond_the_depth(job):
     assert job("mode prove\ndepth 2", "always @* assert (count != 8);").verdict == "fail"
     assert job("mode prove\ndepth 2", "always @* assert (count != 12);").verdict == "pass"

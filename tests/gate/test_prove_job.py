@@ -17,6 +17,8 @@ module counter #(parameter LIMIT = 10, parameter CHECKED = 1) (input clk, input 
     if (CHECKED) assert (count < LIMIT);
   end
   watcher w(.count(count));
+  wire is_legal = count != 15;
+  always @* assert (is_legal);
 `ifdef FORMAL
   reg started = 0;
   always @(posedge clk) started <= 1;
@@ -74,6 +76,7 @@ def test_no_edit_weakens_the_job(tmp_path):
         ("count != 14", "1"),
         ("count != 13", "1"),
         ("count > 1", "count > 14"),
+        ("count != 15", "1"),
         ("endmodule", "assign started = 0;\nendmodule"),
         ("  watcher w(.count(count));", ""),
         ("  localparam", "  assign go = 0;\n  localparam"),

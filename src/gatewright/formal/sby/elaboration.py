@@ -22,6 +22,8 @@ _AS_ASSERTIONS = "".join(
     }.items()
 )
 _MODEL, _INFO, _LIST, _MAP = f"{MARK}model.btor", f"{MARK}model.info", f"{MARK}properties.txt", f"{MARK}properties.v"
+_SLANG_PLUGIN = re.compile(r"\s*plugin\s+-i\s+(\S*/)?slang(\.so)?\s*(#.*)?")
+"""The pinned Yosys has `read_slang` built in."""
 _LEFT_OUT = {
     Mode.BMC: ["chformal -live -fair -cover -remove"],
     Mode.PROVE: ["chformal -live -fair -cover -remove"],
@@ -43,7 +45,7 @@ def elaborate(task: Task, files: Files) -> Model:
     """`files` are by the names that the script uses. Raises ScriptError."""
     prepared = f"{MARK}prepared"
     commands = [
-        *task.script,
+        *(line for line in task.script if not _SLANG_PLUGIN.fullmatch(line)),
         "",
         "select -clear",
         "hierarchy -smtcheck",

@@ -114,7 +114,7 @@ def _other_instances(task: Task, trial: Trial) -> Finding | None:
     kinds = [Counter(own.kind for own in model.properties) for model in (before, after)]
     if kinds[0] != kinds[1] or len(before.assumptions) < len(after.assumptions):
         return failed(f"The design has other instances of assertions or assumptions than it had, {_WHY}")
-    return None
+    return _other_sva_instances(task, old, new)
 
 
 def _other_sva_instances(task: Task, old: Files, new: Files) -> Finding | None:
