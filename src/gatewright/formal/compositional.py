@@ -172,6 +172,11 @@ class Prover:
         return {theirs: ours for ours, theirs in matches.items()} if self._swapped else matches
 
     @property
+    def may_be_recoded(self) -> bool:
+        """Whether random states tell the designs apart, as they do after a recoding, but not for a rare bug."""
+        return self._open(self._by_name, Values.FOUR_STATE) > 0
+
+    @property
     def _is_all_matched(self) -> bool:
         return all(bit < 0 or bit in self._by_name for bit in self._candidate(self._by_name).storage)
 

@@ -122,11 +122,13 @@ class _Decision:
         system, matches, reference = prover.inputs(), prover.likely_matches, self._designs[0]
         allowed = assumed(system, reference, self._assume, self._deadline)
         assumptions = assumption_circuits(reference, system.interface, self._assume)
-        undecided, has_hunted = [self._out_of_time(Answer(Method.NONE))], threading.Event()
+        undecided = [self._out_of_time(Answer(Method.NONE))]
+        has_hunted, has_tried_parts, may_be_recoded = threading.Event(), threading.Event(), prover.may_be_recoded
         patience = max(_FIRST_TRY_SECONDS, parts.reference.module.flip_flops / _FLIP_FLOPS_A_SECOND)
 
         def proof() -> Comparison | None:
             found = self._in_parts(parts, patience)
+            has_tried_parts.set()
             if not found:  # the whole designs' gates take long to build, and would hold up the hunt
                 pause(min(self._left() / 3, len(parts.reference.module.cells) / _CELLS_A_SECOND), has_hunted)
                 found = self._bit_blasted(parts, largest)
@@ -134,6 +136,7 @@ class _Decision:
             return found if found.verdict != Equivalence.UNKNOWN or self._has_a_void_proof else None
 
         def difference() -> Waves | None:
+            pause(_FIRST_TRY_SECONDS if may_be_recoded else 0, has_tried_parts)
             with contextlib.suppress(UnmodelledError):
                 if waves := hunt(parts, matches, system, allowed, assumptions, self._deadline):
                     return waves
