@@ -215,3 +215,11 @@ def test_a_cluster_gives_the_same_grade(project):
         )
     assert "shares on the cluster" in stages
     assert {survivor.line for survivor in shared.survivors} == {2, 6} and shared.mutants.killed >= 5
+
+
+def test_survivors_have_causes_under_an_asynchronous_reset_that_is_held_from_time_0(project):
+    design = DESIGN.replace("posedge clk", "posedge clk or negedge rst").replace("if (rst)", "if (!rst)")
+    bench = FATAL.replace("rst = 0;", "rst = 1;").replace("rst = 1,", "rst = 0,")
+    grade = gatewright.grade_harness(harness(project, "simulate: tb.v", {"tb.v": bench}, design))
+    assert grade.unchecked_outputs == ("count.odd",)
+    assert {survivor.miss for survivor in grade.survivors} == {Miss.NOT_NOTICED, Miss.NOT_EXERCISED}
