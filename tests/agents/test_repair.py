@@ -13,6 +13,7 @@ from gatewright.agents.repair.history import new_lines
 from gatewright.agents.repair.propose import formal_spans
 from gatewright.agents.repair.rank import ranked
 from gatewright.agents.repair.reported_values import reported_values
+from gatewright.agents.repair.search import Search
 from gatewright.gate import Gate
 from gatewright.hdl import Design, seal
 from gatewright.hdl.edits import repairs
@@ -403,3 +404,38 @@ endmodule
     variants = Variants(design, edits, seal)
     in_lanes = {edit.diff(design)[1] for number, edit in enumerate(edits) if variants.in_lanes((number,), ())}
     assert "assign y = top_bit(a) | b[0];" in in_lanes
+
+
+def test_the_value_in_a_fatal_message_names_the_suspect_line(project):
+    design = "module top(input [3:0] a, output [3:0] y, output z);\n  assign y = a;\n  assign z = a[1];\nendmodule\n"
+    bench = """module tb; reg [3:0] a = 0; wire [3:0] y; wire z; top dut(a, y, z);
+      initial begin #1 a = 6; #1 if (y !== 9) $fatal(1, "got %0d, expected 9", y); $finish; end
+    endmodule"""
+    harness = "---\nedit: top.sv\nchecks:\n  - simulate: tb.sv\n---\n"
+    with mock.patch("gatewright.agents.repair.black_box_search.BlackBoxSearch.begin"):  # no edit is tried
+        result = gatewright.run(project({"harness.md": harness, "top.sv": design, "tb.sv": bench}))
+    assert "top.sv:2: assign y = a;  (behind the first wrong value" in result.reason
+    assert "top.sv:3" not in result.reason
+
+
+def test_the_search_for_rivals_leaves_time_to_check_the_repair(project):
+    design = "module top(input a, input b, output y);\n  assign y = a & b;\nendmodule\n"
+    files = {"top.sv": design, "table.csv": table("a,b,y", [(0, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 1)])}
+    now, keep = [0.0], Search._keep
+
+    def keep_then_work_for_ever(search, draft):
+        def work():
+            now[0] += 1
+            search.schedule(-1, work)
+
+        keep(search, draft)
+        search.schedule(-1, work)
+
+    class Clocked(Patient):
+        def propose(self, turn):
+            return attempt(turn, 20, lambda: now[0])
+
+    with mock.patch.object(Search, "_keep", keep_then_work_for_ever):
+        harness = project({"harness.md": HARNESS.format(more="budget: {time: 5m}"), **files})
+        assert gatewright.run(harness, agent=Clocked).status == Status.ACCEPTED
+    assert now[0] == 10

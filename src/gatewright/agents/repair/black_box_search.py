@@ -28,6 +28,7 @@ from .weights import SCHEDULE, WEIGHTS
 _MOST_STEPS = 20_000
 _JUST_BEFORE = 16
 """Steps, before a reported failure."""
+_FATAL = re.compile(r"FATAL: |(?:\[\d+\] )?%Fatal")
 _PORT_KINDS = (Kind.WIDTH, Kind.DECLARATION)
 
 
@@ -51,8 +52,8 @@ class BlackBoxSearch:
         """A step soon after the testbench reported its first failure."""
         if finding and self._seen and finding.waves and finding.waves.times:
             self._failure_step = bisect.bisect_left(self._seen.times, finding.waves.times[-1])
-        elif finding and self._seen and finding.name in self._oracle.flows:  # those stop at their first failure
-            self._failure_step = len(self._seen)
+        elif finding and self._seen and (finding.name in self._oracle.flows or _FATAL.match(finding.feedback)):
+            self._failure_step = len(self._seen)  # the run stopped at its first failure
         self._reported: Waves | None = None
         """What the failure's message says that an output should have been."""
         self._give_reported: set[Edit] = set()
@@ -61,7 +62,10 @@ class BlackBoxSearch:
 
     @property
     def until_failure(self) -> Waves | None:
-        return self._seen and self._seen.window(0, min(_MOST_STEPS, self._failure_step or len(self._seen)))
+        """The ports up to the failure, expecting the value that its message gives, if it gives one."""
+        return self._reported or (
+            self._seen and self._seen.window(0, min(_MOST_STEPS, self._failure_step or len(self._seen)))
+        )
 
     def begin(self, priority: float) -> None:
         oracle, design, seen = self._oracle, self._draft.design, self._seen

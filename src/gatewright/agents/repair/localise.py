@@ -84,6 +84,7 @@ class Localiser:
 
     def report(self, design: Design, failing: Waves | None, recording: Waves | None) -> list[str]:
         """The most suspect lines. With no expected values, the last change of an output stands for the wrong value."""
+        failing = failing or (recording if recording and any(recording.mismatches()) else None)
         if failing or not recording:
             found = self._first or self._suspicion(design, failing, ())
             return found.report(design, self._oracle.paths, "behind the first wrong value")

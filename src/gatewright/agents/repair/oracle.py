@@ -67,6 +67,8 @@ class Oracle:
         self.can_simulate = known == sources
         """Whether no source of the design is private, so that it can be simulated here."""
         self.root = turn.root
+        self.is_budgeted = turn.allowance.seconds is not None
+        """Whether the run has a budget of time, from which the checks of the chosen repair must come too."""
         checks = turn.pack.evaluator.checks
         self.flows = {check.name for check in checks if check.is_test and check.role is not Role.BENCH}
         """The checks that are cocotb's tests, or the project's own command."""

@@ -33,6 +33,8 @@ _WORK_AFTER_HARM = 3
 
 _LEAST_WAIT_FOR_RIVALS = 15
 """Slow tests use little of this process's CPU, so that search also ends after this long, or twice as long again."""
+_MOST_RESERVED = 30
+"""A repair that the run has no time left to check is lost, so rivals leave half of the budget's rest, up to this."""
 
 _Work = tuple[float, int, Callable[[], object]]
 
@@ -43,7 +45,7 @@ class Search:
         self.first_failure: Waves | None = None
         """The starting design's outputs, and the expected values that they miss, if those are known."""
         self.first_recording: Waves | None = None
-        """Its ports under a test that it fails, up to the failure."""
+        """Its ports under a test that it fails, up to the failure, and the expected value in its message, if any."""
         self.passing: list[Draft] = []
         """Drafts that meet the expected values, whether or not the gate has seen them."""
         self._queue: list[_Work] = []
@@ -100,6 +102,8 @@ class Search:
         spent = now - self._began
         if is_first and oracle.is_slow:
             self._least_left = max(0, oracle.left - max(_LEAST_WAIT_FOR_RIVALS, 2 * (self._allowed - oracle.left)))
+        if is_first and oracle.is_budgeted:
+            self._least_left = max(self._least_left, min(_MOST_RESERVED, oracle.left / 2))
         if candidate.harm and is_first:
             patience = _WORK_FOR_RIVALS if oracle.has_hidden_test else max(_WORK_AFTER_HARM, spent)
             self._stop_at = now + patience
