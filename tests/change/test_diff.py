@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 import gatewright
+from gatewright.formal.by_output import by_output
+from gatewright.hdl import Design, seal
 from gatewright.report.change import diff_text
 from tests import support
 
@@ -271,3 +273,23 @@ def test_a_changed_branch_that_no_instance_takes_is_compared_at_a_value_that_doe
     commit({"modes.sv": MODES})
     edit("modes.sv", old, new)
     assert [entry[1:] for entry in verdicts(gatewright.diff())] == wanted
+
+
+def test_a_parameter_that_is_replaced_by_its_default_is_a_difference(commit, cli):
+    commit({"sign.v": "module sign #(parameter W = 8) (input [W-1:0] a, output y);\n  assign y = a[W-1];\nendmodule\n"})
+    edit("sign.v", "a[W-1];", "a[7];")
+    found = gatewright.diff()
+    assert verdicts(found) == [("sign", {}, "equivalent"), ("sign", {"W": "16"}, "different")]
+    assert "Scope: parameters (W=8)." in diff_text(found)
+    commit({})
+    assert cli("diff", "HEAD~", "HEAD", "--json").json["verdict"] == "different"
+
+
+def test_a_deep_difference_is_shown_when_the_proofs_have_no_time():
+    text = """module timer(input clk, input rst, output done, output busy);
+      reg [5:0] n;
+      always @(posedge clk) n <= rst ? 0 : n + 1;
+      assign done = n == %d, busy = !done;
+    endmodule"""
+    found = by_output(*(seal(Design.of(text % limit, "timer")) for limit in (40, 41)), seconds=0)
+    assert [difference.outputs for difference in found.differences] == [("done", "busy")]

@@ -17,7 +17,7 @@ from ..hdl.footprint import Footprint, footprint, instantiates_by_position, reac
 from ..hdl.parameter_values import effective_values, is_meant_for
 from ..hdl.scope import ParameterSet
 from ..tools import InputError, step
-from .branch_values import other_values
+from .branch_values import moving_named_parameters, other_values
 from .files import Changes, Unit
 from .records import Diff, ModuleDiff, Presence, overall
 from .trees import Tree
@@ -25,7 +25,7 @@ from .trees import Tree
 _SETS_ONCE_DIFFERENT = 3
 """A module that differs under one set of values is compared under no more than this many."""
 _BUDGETS_A_MODULE = 3
-_MOST_OTHER_VALUES = 60
+_MOST_OTHER_VALUES, _MOST_NAMED = 60, 3
 
 
 def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], None] = lambda _: None) -> Diff:
@@ -177,13 +177,21 @@ class _Reviewer:
         sets = self._trees[1].parameter_sets(unit.new_path, unit.name) if has_parameters else []
         entries: list[ModuleDiff] = []
         untaken: list[list[set[int]]] = [[], []]
-        tried, deadline = set(), time.monotonic() + _BUDGETS_A_MODULE * self._seconds
+        tried, deadline = set[object](), time.monotonic() + _BUDGETS_A_MODULE * self._seconds
         defaults = [dict(effective_values(design)) if hdl.interface(design) else {} for design in alone]
         former_names = _former_names(*map(hdl.parameter_names, alone))
 
+        def named_sets() -> Iterator[ParameterSet]:
+            """Nobody is known to use these values, so they are listed only if they are decided."""
+            for values in itertools.islice(moving_named_parameters(designs, changed), _MOST_NAMED) if tried else ():
+                count, elaborated = len(entries), len(untaken[0])
+                yield values
+                if any(entry.verdict == Equivalence.UNKNOWN for entry in entries[count:]):
+                    del entries[count:], untaken[0][elaborated:], untaken[1][elaborated:]
+
         def more_sets() -> Iterator[ParameterSet]:
-            """While all is equivalent, values that take a changed branch which no comparison has."""
-            more = self._taking_changed_branches(unit, changed, alone, designs, untaken)
+            """While all is equivalent, values that take a changed branch, and then others that the change names."""
+            more = itertools.chain(self._taking_changed_branches(unit, changed, alone, designs, untaken), named_sets())
             while all(entry.verdict == Equivalence.EQUIVALENT for entry in entries) and time.monotonic() < deadline:
                 if not (values := next(more, None)):
                     return
@@ -230,7 +238,8 @@ class _Reviewer:
             )
             result = account(old, new, seconds) if seconds > self._seconds / 10 else result
             defines = tuple(f"{name}={value}" for name, value in builds[1].defines)
-            scope = structs.replace(result.scope, defines=defines, parameters=())
+            proved = (tuple(parameters.items()),) if parameters and result.verdict == Equivalence.EQUIVALENT else ()
+            scope = structs.replace(result.scope, defines=defines, parameters=proved)
             entries.append(structs.replace(entry, **structs.asdict(result) | {"scope": scope}, parameters=parameters))
         if tried:
             self._loaded.update(file.data for design in alone for file in design.data)

@@ -20,6 +20,7 @@ def diff_arguments(parser: ArgumentParser) -> None:
         metavar="REV",
         help="what to compare the checkout with (default: HEAD), or A..B, or A...B",
     )
+    parser.add_argument("later", nargs="?", metavar="REV", help="a second revision, in place of the checkout")
     repeated(parser, "--out", "FILE", "a report: .html, .md, .xml for JUnit, or .txt")
     parser.add_argument("--harness", type=Path, metavar="FILE", help="default: harness.md, if there is one")
     parser.add_argument("--no-tests", action="store_true", help="do not run the harness's tests on the changed lines")
@@ -32,7 +33,7 @@ def diff_arguments(parser: ArgumentParser) -> None:
 def diff(arguments: Namespace) -> Exit:
     with progress("Comparing") as tell:
         found = api.diff(
-            arguments.revision,
+            f"{arguments.revision}..{arguments.later}" if arguments.later else arguments.revision,
             out=arguments.out or (),
             harness=arguments.harness,
             tests=not arguments.no_tests,

@@ -14,7 +14,7 @@ from ..hdl.modelling.stale_reads import stale_read
 from ..netlist.circuit import Circuit, netlist
 from ..sim import Waves
 from .equivalence import observe
-from .goals import reach
+from .goals import reach, witnesses_at_random
 from .transition_system import TransitionSystem
 
 _SEARCH_SHARE = 0.6
@@ -55,6 +55,10 @@ def by_output(before: Design, after: Design, seconds: float) -> ByOutput:
         for name in names
     ]
     answers = dict(zip(names, reach(system, goals, deadline), strict=True))
+    # Making one deep witness the shortest can take all of the time, and leave plain differences unseen.
+    left = {name: goal for name, goal in zip(names, goals, strict=True) if not answers[name].is_decided}
+    deep = witnesses_at_random(system, list(left.values()))
+    answers |= {name: deep[goal] for name, goal in left.items() if goal in deep}
     differences: list[Difference] = []
     for name in sorted((name for name in names if answers[name].witness), key=lambda name: answers[name].depth):
         pending = [other for other in names if not any(other in found.outputs for found in differences)]

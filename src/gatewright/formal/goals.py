@@ -14,6 +14,8 @@ from .transition_system import TransitionSystem
 _JOINT_SHARE = 0.6
 _LIKELY_STEPS, _AFTER_BMC_SHARE = 48, 0.7
 _GRACE_SECONDS = 1
+_RANDOM_WORK = 5_000_000
+"""Gates times steps, where drawing an input costs as much as 100 gates."""
 
 
 def reach(system: TransitionSystem, goals: Sequence[int], deadline: float, is_likely: bool = False) -> list[Answer]:
@@ -48,6 +50,21 @@ def seen_at_random(system: TransitionSystem, goals: Sequence[int]) -> set[int]:
     """The goals that a short random simulation reaches."""
     columns = RandomSimulator(system, list(goals)).run(256, 48) if goals else []
     return {goal for goal, column in zip(goals, columns, strict=True) if any(column)}
+
+
+def witnesses_at_random(system: TransitionSystem, goals: Sequence[int]) -> dict[int, Answer]:
+    """For the goals that one long random simulation reaches, the shortest of its runs that does."""
+    if not goals:
+        return {}
+    simulator, found = RandomSimulator(system, list(goals)), {}
+    size = len(system.logic.cone(goals, system.registers)) + 100 * len(system.variables) + 1
+    for goal, column in zip(
+        goals, simulator.run(256, max(_LIKELY_STEPS, min(1000, _RANDOM_WORK // size))), strict=True
+    ):
+        if (last := next((step for step, lanes in enumerate(column) if lanes), None)) is not None:
+            witness = [simulator.at(step, column[last]) for step in range(last + 1)]
+            found[goal] = Answer(Method.RANDOM, witness=witness, depth=len(witness))
+    return found
 
 
 def _search(system: TransitionSystem, goals: Sequence[int], deadline: float, share: float, is_likely: bool) -> Answer:
