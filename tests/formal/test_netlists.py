@@ -23,6 +23,25 @@ def test_the_cells_of_yosys_need_no_library(tmp_path):
     assert verdict(tmp_path, netlist.replace("$_XOR_", "$_OR_")).verdict == "different"
 
 
+SEQUENCED = """module top(input clk, rst, go, stop, input [31:0] d, output reg [31:0] sum, output done);
+  reg [1:0] state;
+  always @(posedge clk)
+    if (rst) state <= 0; else case (state) 0: if (go) state <= 1; 1: if (stop) state <= 2; default: state <= 0; endcase
+  always @(posedge clk) if (rst) sum <= 0; else if (state == 1) sum <= sum + d;
+  assign done = state == 2;
+endmodule"""
+
+
+def test_a_state_that_synthesis_recoded_under_its_own_name_is_proved_in_parts(tmp_path):
+    script = ["synth -top top", "write_verilog -noattr -noexpr net.v"]
+    result = yosys("top", [SEQUENCED.encode()], script, read_options="", outputs=["net.v"], files={}, seconds=120)
+    assert b"[2:0] state" in result.outputs["net.v"]
+    (tmp_path / "rtl.v").write_text(SEQUENCED)
+    (tmp_path / "net.v").write_bytes(result.outputs["net.v"])
+    found = gatewright.equiv(tmp_path / "rtl.v", tmp_path / "net.v")
+    assert (found.verdict, found.scope.two_state) == ("equivalent", True), found.feedback
+
+
 LIBERTY = """library(tiny) {
   cell(XOR2) { pin(A) { direction: input; } pin(B) { direction: input; } pin(Y) { direction: output; function: "A^B"; } }
   cell(DFFR) { ff(IQ, IQN) { clocked_on: "CK"; next_state: "D"; clear: "R"; }

@@ -36,6 +36,8 @@ _MANY_FLIP_FLOPS, _FEWEST_GATES = 200, 30
 _MOST_NAMED = 6
 _LANES = 512
 _HEAD_START = 0.5
+_NETLIST_ROUNDS = 2
+"""A netlist has an obligation for each bit, and a witness breaks only a few, so sorting them all takes too long."""
 
 
 class Outcome(Struct, frozen=True):
@@ -261,7 +263,9 @@ class Prover:
         rest = {
             part: failure for part, failure in cut.failures.items() if part not in failing and part in miter.failures
         }
-        while rest and time.monotonic() < deadline:
+        for _ in range(_NETLIST_ROUNDS if self._is_netlist else len(rest)):
+            if not rest or time.monotonic() >= deadline:
+                return
             cut.system.bad = cut.system.logic.some(rest.values())
             if cut.system.bad == FALSE or (answer := _combinational(cut.system, deadline)).proved:
                 miter.drop(rest)

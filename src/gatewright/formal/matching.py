@@ -91,10 +91,20 @@ def by_simulation(reference: Side, candidate: Side, guesses: Mapping[int, int], 
             if wanted != actual and not (runs.values == Values.TWO_STATE and _covers(wanted, actual)):
                 false.add(candidate.name_of(ours))
     matches = without(guesses, false, candidate)
+    # Some bits of a recoded state may agree after reset, but to match them is to assume that they do at power-up.
+    namesakes = by_net_names(reference, candidate) if false else {}
+    recoded_words = {
+        reference.name_of(theirs) for ours, theirs in namesakes.items() if candidate.name_of(ours) in false
+    }
+    matches = {
+        ours: theirs
+        for ours, theirs in matches.items()
+        if ours not in candidate.storage or reference.name_of(theirs) not in recoded_words
+    }
     # No bit is matched twice, since two copies of one register need not power up alike.
     taken, owners = {theirs for ours, theirs in matches.items() if ours in candidate.storage}, defaultdict(list)
     for theirs, stored in reference.storage.items():
-        if theirs >= 0 and theirs not in taken:
+        if theirs >= 0 and theirs not in taken and reference.name_of(theirs) not in recoded_words:
             owners[signatures[stored.held], reference.module.start(theirs)].append(theirs)
     recoded = false & {reference.name_of(theirs) for theirs in reference.storage}
     for ours, stored in candidate.storage.items():
