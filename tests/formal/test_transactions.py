@@ -33,6 +33,15 @@ def test_latency_is_free(equiv, reference, candidate):
     assert "by transaction" in found.feedback
 
 
+@pytest.mark.parametrize(("step", "verdict"), [("8'd1", "equivalent"), ("8'd1 + out_clk", "different")])
+def test_an_input_that_only_has_a_clocks_name_is_no_second_clock(equiv, step, verdict):
+    ports = "out_data);\n"
+    reference = ONE.replace(ports, "out_data, input out_clk);\n", 1)
+    candidate = TWO.replace(f"{ports}  wire valid", "out_data, input out_clk);\n  wire valid").replace("8'd1", step)
+    found = equiv(reference, candidate)
+    assert found.verdict == verdict, found.feedback
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [

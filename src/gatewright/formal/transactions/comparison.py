@@ -64,6 +64,12 @@ def compare_transactions(
         cause = next(circuit.diagnostic for circuit in (ours, other) if isinstance(circuit, Unmodelled))
         return Comparison(Equivalence.UNKNOWN, Method.SIMULATOR, reason=str(structs.replace(cause, excerpt="")))
     interface = _shared_interface(ours.interface, other.interface)
+    both = (*ours.interface.clocks, *other.interface.clocks)
+    used = tuple(dict.fromkeys(clock.name for clock in both if clock.evidence != hdl.Basis.NAME))
+    if used and len(used) < len(clocks):  # an input that only has a clock's name, as in a second interface, is data
+        reference, candidate = (structs.replace(design, clocks=used) for design in (reference, candidate))
+        left = deadline - time.monotonic()
+        return compare_transactions(reference, candidate, seconds=left, assume=assume, handshakes=handshakes)
     found = required_handshakes(interface, handshakes)
     if reason := out_of_reach(interface) or out_of_reach(other.interface):
         exact = compare(reference, candidate, seconds=deadline - time.monotonic(), assume=assume)
