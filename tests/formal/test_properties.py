@@ -1,9 +1,12 @@
 import pytest
 
+import gatewright
 from benchmarks.fuzz.__main__ import run_trial
 from gatewright import hdl
 from gatewright.formal.properties import prove
 from gatewright.hdl import Design
+from gatewright.hdl.sva.refusals import UnsupportedError
+from gatewright.testing.witness_tables import explained
 
 PRELUDE = """package sizes; localparam TOP = 2; property small_enough(x); x <= TOP; endproperty endpackage
 checker stays(sig, event ck = $inferred_clock); assert property (@ck sig |=> sig); endchecker
@@ -102,6 +105,19 @@ ROWS = {
             "always @(posedge clk) if ($initstate) assert (n == 0);": "proved",
         },
     ),
+    "loops": (
+        "",
+        {
+            f"always @(posedge clk) for (int i = 0; i < 4; i++) {inner};": truth
+            for inner, truth in {
+                "assert property (disable iff (b) d[i] |=> d1[i])": "proved",
+                "assert property (d[i] |=> d1[i % 3])": "refuted",
+                "if (d[i]) assert property (##1 d1[i] && $past(d[i]))": "proved",
+                "for (int j = i + 1; j < 4; j++) assert property (n == i |-> n != j)": "proved",
+                "for (int j = i; j < 4; j++) if (j == 3) assert property (n == i |-> n != j)": "refuted",
+            }.items()
+        },
+    ),
     "free values": (
         "(* anyconst *) reg [1:0] k; (* anyseq *) wire [1:0] s; wire [1:0] j = $anyconst;",
         {"P ##1 $stable({k, j})": "proved", "P ##1 $stable(s)": "refuted", "P k != 2 || j != 1": "refuted"},
@@ -151,6 +167,28 @@ def test_each_property_gets_its_own_verdict(name):
 @pytest.mark.parametrize(("signal", "truth"), [("seen", "proved"), ("a1", "refuted")])
 def test_a_checker_takes_its_clock_from_where_it_is_used(signal, truth):
     assert [result.truth for result in results(f"stays rule({signal});")] == [truth]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (k = 0; k < 4; k++) assert property (d[k]);",
+        "for (int i = 0; i < 4; i++) begin if (a) break; assert property (d[i]); end",
+        "for (int i = 0; i < 4; i++) begin i++; assert property (d[i]); end",
+        "for (int i = 0; i < n; i++) assert property (d[i]);",
+        "for (int i = 0; i < 0; i++) assert property (d[i]);",
+        "for (int i = 0; i < 4; i++) cover property (d[i]);",
+    ],
+)
+def test_a_loop_that_cannot_be_unrolled_is_refused(loop):
+    with pytest.raises(UnsupportedError, match="loop"):
+        results(f"int k; always @(posedge clk) {loop}")
+
+
+def test_a_failure_at_power_up_says_what_is_x(tmp_path):
+    text = "module top(input clk, output reg q); always @(posedge clk) q <= 1; assert property (@(posedge clk) q); endmodule"
+    (tmp_path / "top.sv").write_text(text)
+    assert "`q` is X at power-up" in explained(gatewright.prove(tmp_path / "top.sv", out=tmp_path / "out").tasks[0])
 
 
 def test_a_failure_of_liveness_is_a_loop():

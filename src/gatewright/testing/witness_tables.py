@@ -7,6 +7,10 @@ from ..sim import vcd
 from .mismatches import cycles, table
 
 _MAX_LISTED = 12
+_X_AT_POWER_UP = (
+    "`{name}` is X at power-up, and a condition that is X is not true. "
+    "To leave out the time before a reset, guard the assertion, and assume the reset if none is applied."
+)
 _SHORT = {
     Outcome.REFUTED: "The assertion at {own} fails in cycle {own.cycle}.",
     Outcome.VACUOUS: "The assertion at {own} is vacuous: no input that the assumptions allow ever makes it apply.",
@@ -35,6 +39,9 @@ def explained(task: TaskVerdict) -> str:
         if own is short[0] and own.waves:
             sampled = cycles(own.waves)[: own.cycle + 1] or [len(own.waves) - 1]
             lines.append(table(own.waves, list(enumerate(sampled))[-4:], own.shown, sampled[-1]))
+            unknown = [name for name in own.shown if "x" in own.waves.outputs[name][sampled[-1]]]
+            if unknown and own.cycle == 0:
+                lines.append(_X_AT_POWER_UP.format(name=unknown[0]))
     more = [f"... and {len(short) - _MAX_LISTED} more."] if short[_MAX_LISTED:] else []
     return "\n".join([*lines, *more])
 

@@ -1,5 +1,6 @@
 """Inlining a function that a property calls: its statements are run on expressions, and its loops are unrolled."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 from pyslang import ast
@@ -64,14 +65,42 @@ def equals_any(reader: Reader, subject: Node, items: list[Node], clock: Clock | 
     return Operation(1, "BitwiseOr", (Operation(len(tests), "Concatenation", tests),))
 
 
+def loop_context(reader: Reader) -> Node:
+    """Where slang keeps the counters of nested loops."""
+    context = ast.EvalContext(reader.scope)
+    context.pushEmptyFrame()
+    return context
+
+
+def iterations(reader: Reader, loop: Node, context: Node, where: str) -> Iterator[None]:
+    """Gives the reader the counters of each pass of a `for`. slang works them out, so only the header may set them."""
+    starts = [(counter, counter.initializer) for counter in loop.loopVars]
+    starts += [(start.left.symbol, start.right) for start in loop.initializers]
+    for counter, start in starts:
+        context.createLocal(counter, start.eval(context))
+    for _ in range(_MAX_ITERATIONS):
+        stop = loop.stopExpr.eval(context) if loop.stopExpr else None
+        if not stop:
+            break
+        values = {counter: reader.literal(context.findLocal(counter).value) for counter, _ in starts}
+        reader.variables |= values
+        if not stop.isTrue():
+            return
+        yield
+        if any(reader.variables[counter] != value for counter, value in values.items()):
+            break
+        if not all(step.eval(context) for step in loop.steps):
+            break
+    raise UnsupportedError(f"a loop {where} whose bounds are not constant")
+
+
 class FunctionCall:
     def __init__(self, reader: Reader, clock: Clock | None) -> None:
         self._reader, self._clock = reader, clock
         self._running: Expression = ONE
         """Whether no `return` has been reached."""
         self._function: Node = None
-        self._context = ast.EvalContext(reader.scope)
-        self._context.pushEmptyFrame()
+        self._context = loop_context(reader)
 
     def result(self, call: Node) -> Expression:
         function, variables = call.subroutine, self._reader.variables
@@ -127,30 +156,9 @@ class FunctionCall:
                 for condition, inner in arms(self._reader, statement, self._clock):
                     self._run(inner, both(guard, condition))
             case _Kind.ForLoop:
-                self._unroll(statement, guard)
+                for _ in iterations(self._reader, statement, self._context, f"in `{self._function.name}`"):
+                    self._run(statement.body, guard)
             case _Kind.Empty:
                 pass
             case _:
                 raise UnsupportedError(f"this kind of statement in `{self._function.name}` ({statement.kind.name})")
-
-    def _unroll(self, loop: Node, guard: Expression) -> None:
-        """slang works out the counters, which only the loop's header may set."""
-        reader, context = self._reader, self._context
-        starts = [(counter, counter.initializer) for counter in loop.loopVars]
-        starts += [(start.left.symbol, start.right) for start in loop.initializers]
-        for counter, start in starts:
-            context.createLocal(counter, start.eval(context))
-        for _ in range(_MAX_ITERATIONS):
-            stop = loop.stopExpr.eval(context) if loop.stopExpr else None
-            if not stop:
-                break
-            values = {counter: reader.literal(context.findLocal(counter).value) for counter, _ in starts}
-            reader.variables |= values
-            if not stop.isTrue():
-                return
-            self._run(loop.body, guard)
-            if any(reader.variables[counter] != value for counter, value in values.items()):
-                break
-            if not all(step.eval(context) for step in loop.steps):
-                break
-        raise UnsupportedError(f"a loop in `{self._function.name}` whose bounds are not constant")

@@ -198,8 +198,9 @@ class Specification:
         entry = self._statements.setdefault(syntax.sourceRange.start, Statement(assertion))
         reader = PropertyReader(block, strong=role is Role.COVER)
         is_initial, caller = block.procedureKind.name == "Initial", self._callers.get(block, block.parentScope)
-        if statement.kind == _Statement.ConcurrentAssertion and (found := concurrent(reader, block, statement, caller)):
-            entry.instances.append(found)
+        found = concurrent(reader, block, statement, caller) if statement.kind == _Statement.ConcurrentAssertion else []
+        if found:
+            entry.instances += found
         elif block in self._callers:
             raise UnsupportedError("an assertion with no clock in a `checker`")
         elif is_initial and nodes(block.body, ast.ExpressionKind.Assignment, _Statement.Timed):
@@ -210,7 +211,7 @@ class Specification:
             entry.is_prohibition = self._text(statement.cond).strip("() ") in ("0", "1'b0", "'0")
         if entry.timing and entry.instances:
             raise UnsupportedError("an assertion that has a clock in only some of its instances")
-        read: list[terms.Term] = [*entry.instances[-1:]]
+        read: list[terms.Term] = [*found]
         if entry.timing:
             unstable = set_in(block)
             names = (name for node in leading_to(block, statement) for name in nodes(node, *NAMES))
@@ -218,7 +219,7 @@ class Specification:
             read = [reader.values.signal(symbol) for symbol in symbols if _is_vector(symbol)]
         entry.signals |= {part: None for part in terms.parts(*read) if isinstance(part, terms.Signal)}
         meaning = (block.hierarchicalPath, assertion.text, *context(self._source, block, statement))
-        entry.meanings.add((*meaning, *reader.values.dependencies, *_ranges(entry.instances[-1:])))
+        entry.meanings.add((*meaning, *reader.values.dependencies, *_ranges(found)))
 
 
 @functools.lru_cache(maxsize=8)
