@@ -7,7 +7,7 @@ import gatewright
 from gatewright.project import cross_compilers
 from gatewright.testing import control
 from gatewright.testing.expected_log import worth_expecting
-from tests.support import commit_all
+from tests.support import Scripted, commit_all
 
 
 def design(name, operator):
@@ -221,3 +221,59 @@ def test_a_makefile_is_given_the_cross_compiler_that_is_installed(tmp_path, monk
     assert cross_compilers.prefix_override(makefile, "/x/bin/riscv32-unknown-elf-as") == "CROSS=riscv64-unknown-elf-"
     assert not cross_compilers.prefix_override(makefile, "mips-elf-gcc")
     assert not cross_compilers.prefix_override(makefile, "riscof")
+
+
+def loop_over_both(simulate="vvp out"):
+    """In Icarus's default language, which is Verilog-2005."""
+    build = "iverilog -o out tb/$m/tb_$m.v rtl/$m.v"
+    return {"scripts/run_tests.sh": f"for m in adder mixer; do {build}; {simulate}; done"}
+
+
+def printing_bench(name, operator, wrong):
+    return (
+        f"module tb_{name}; reg [3:0] a = 9, b = 3; wire [3:0] y; {name} dut(a, b, y);\n"
+        f'initial begin for (a = 1; a < 10; a = a + 1) #1 if (y !== (a {operator} b)) $display("{wrong}");\n'
+        f'else $display("{name} ok"); $finish; end endmodule\n'
+    )
+
+
+PRINTING = TWO | {
+    "tb/adder/tb_adder.v": printing_bench("adder", "+", "FAIL"),
+    "tb/mixer/tb_mixer.v": printing_bench("mixer", "^", "NG"),
+}
+
+
+def test_a_command_is_held_to_the_messages_of_every_testbench_that_it_runs(project):
+    project(PRINTING | loop_over_both())
+    commit_all()
+    assert drafted()[0] == {"bash scripts/run_tests.sh": "pass"}
+    Path("rtl/mixer.v").write_text(design("mixer", "|"))
+    (finding,) = gatewright.check("harness.md").checks
+    assert (finding.verdict, finding.feedback.splitlines()[0]) == ("fail", "NG")
+    result = gatewright.run("harness.md", agent=Scripted({"rtl/mixer.v": design("mixer", "^")}))
+    assert (result.status, result.change) == ("accepted", None)  # an account of `adder` would say that nothing changed
+
+
+def test_a_verilog_2005_flow_has_waves_though_one_build_lacks_the_top(project):
+    project(TWO | loop_over_both())
+    commit_all()
+    drafted()
+    Path("rtl/adder.v").write_text(design("adder", "-"))
+    script = Path("scripts/run_tests.sh")
+    script.write_text(script.read_text().replace("adder mixer", "mixer adder"))
+    assert "y = 6 in cycle 0, assigned at rtl/adder.v:1" in str(gatewright.why("y", 0, "harness.md"))
+
+
+def test_testbenches_stand_in_for_a_command_that_hides_their_verdicts(project):
+    project(PRINTING | loop_over_both("vvp out > $m.log"))
+    commit_all()
+    tests, found = drafted()
+    assert tests == {"tb/adder/tb_adder.v": "pass", "tb/mixer/tb_mixer.v": "pass"}
+    assert "checks nothing" in found.tests[-1].note
+
+
+def test_a_target_that_was_up_to_date_is_still_found(project):
+    makefile = f"test: adder.log\nadder.log: rtl/adder.v\n\t{ONE}\n\tvvp out | tee $@\n"
+    project(TWO | {"Makefile": makefile, "adder.log": "PASS\n"})
+    commit_all()
+    assert drafted()[0]["make test"] == "pass"

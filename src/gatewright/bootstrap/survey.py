@@ -118,7 +118,7 @@ class Survey:
         kept: dict[OwnCommand, tuple[Candidate, bool]] = {}
         lacks = {command.path: found.note for command, found in tried if "it needs" in found.note}
         ran = {_family(command) for command, found in tried if found.outcome not in (Outcome.ERROR, Outcome.UNTRIED)}
-        for command, found in sorted(tried, key=lambda pair: (_is_blocked(pair[1]), len(pair[1].simulations))):
+        for command, found in sorted(tried, key=lambda pair: _preference(pair[1])):
             is_open = found.outcome in (Outcome.UNFINISHED, Outcome.UNTRIED)
             # Where a run was cut short, its options are not all known.
             own = {build[:1] if is_open or _is_blocked(found) else build for build in found.simulations}
@@ -134,7 +134,7 @@ class Survey:
             elif is_open and command.origin is Origin.MAKE and (lack := lacks.get(command.path)):
                 note = f"It did not end in time, and its makefile has tests that cannot run. {lack}"
                 found = structs.replace(found, outcome=Outcome.ERROR, note=note)
-            if command.is_named_test or not (is_open or _is_blocked(found)):
+            if command.is_named_test or found.note == CHECKS_NOTHING or not (is_open or _is_blocked(found)):
                 # Where tests cannot run, one that was never tried may well be like them, unless those beside it ran.
                 is_unlike = some_cannot_run and bool(ran) and _family(command) not in ran
                 is_doubtful = (
@@ -145,7 +145,9 @@ class Survey:
                 kept[command] = (found, not _is_blocked(found) and not is_doubtful)
                 seen |= {*own, *(build[:1] for build in own)}
         self.found += [kept[command] for command, _ in tried if command in kept]
-        return {path for _, found in tried for path in found.bench}
+        # A command may hide the verdict of a testbench that has one, as in a log file. A program's run has none.
+        covering = (found for _, found in tried if found.note != CHECKS_NOTHING or found.runs_program)
+        return {path for found in covering for path in found.bench}
 
     def _try_testbenches(self, covered: set[str], *, has_flow: bool) -> None:
         benches = [path for path in self._benches if path not in covered]
@@ -176,6 +178,11 @@ def _family(command: OwnCommand) -> tuple[str, ...]:
 
 def _is_blocked(found: Candidate) -> bool:
     return found.outcome is Outcome.ERROR
+
+
+def _preference(found: Candidate) -> tuple[bool, bool, int]:
+    """Of the tries that are no use, one that ran says more than one that was started in the wrong folder."""
+    return _is_blocked(found), found.note != CHECKS_NOTHING, len(found.simulations)
 
 
 def _by_testbench(started: Sequence[_Started]) -> list[list[_Started]]:

@@ -178,4 +178,6 @@ def _stimulus(checks: Checks, candidate: Files) -> tuple[str, Waves]:
             return finding.name, waves
         if waves := checks.failure_waves(finding, candidate):
             return finding.name, waves
+    if all(finding.verdict != Verdict.FAIL for finding in findings):
+        raise InputError("There are no waves: no visible check fails, and none records the design's ports otherwise.")
     raise InputError("There are no waves: the design's ports could not be recorded under any visible check.")

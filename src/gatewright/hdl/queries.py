@@ -34,6 +34,13 @@ def module_extents(design: Design) -> list[ModuleExtent]:
     return extents
 
 
+def modules_outside_top(design: Design) -> dict[str, list[str]]:
+    """The words of each module that the top does not reach."""
+    reached = {design.top, *(module.name for module in module_extents(design) if module.instances)}
+    declared = {node.header.name.valueText: node for node in nodes(parse(design).root, Kind.ModuleDeclaration)}
+    return {name: str(node).split() for name, node in declared.items() if name not in reached}
+
+
 def delay_only_block(design: Design) -> str:
     """The `path:line` of the first block that waits on delays and on no event, or "" if there is none."""
     parsed = parse(design)

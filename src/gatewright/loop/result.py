@@ -7,7 +7,11 @@ from ..agents.harm import compiled_versions
 from ..agents.turns import differences
 from ..formal.account import Account, account
 from ..gate import Verdict
-from ..tools import OutOfTimeError, ToolError, in_parallel, time_limit
+from ..hdl import Design, is_verilog
+from ..hdl.queries import modules_outside_top
+from ..hdl.scanning import units
+from ..pack import Pack
+from ..tools import Files, OutOfTimeError, ToolError, in_parallel, time_limit
 from ..trace import Attempt, Decision, Result, Status
 from .session import Session
 
@@ -88,9 +92,20 @@ def _change(session: Session, best: Attempt) -> Account | None:
     try:
         with session.within_budget(), time_limit(_SCORING_SECONDS):
             versions = compiled_versions(pack, candidate)
-            return account(*versions, _SCORING_SECONDS) if versions else None
+            if not versions or not _is_all_under_top(pack, candidate, versions):
+                return None
+            return account(*versions, _SCORING_SECONDS)
     except (OutOfTimeError, ToolError):  # the run is accepted without it
         return None
+
+
+def _is_all_under_top(pack: Pack, candidate: Files, versions: tuple[Design, Design]) -> bool:
+    """An account compares one top, so it would call a change to any other module harmless."""
+    changed = [path for path, data in candidate.items() if data != pack.start.get(path) and is_verilog(path)]
+    if any(units(candidate[path]) and path not in versions[1].files for path in changed):
+        return False
+    before, after = map(modules_outside_top, versions)
+    return all(before[name] == after[name] for name in before.keys() & after.keys())
 
 
 def _mutation_score(session: Session, best: Attempt) -> float | None:

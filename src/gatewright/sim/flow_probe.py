@@ -46,14 +46,23 @@ class FlowProbe(Struct, frozen=True):
             f'$fdisplay(gatewright_log, "{number} %0d parameter", {top}.{escaped(name)});'
             for number, name in enumerate(number_values(self.design))
         )
+        opened = f'$fopen($sformatf("{prefix}%m"), "w")'
+        first = f"{parameters} {print_ports('$fstrobe', signals, time=True)}"
         text = f"""
+`ifdef __ICARUS__  // it reads Verilog-2005, unless the flow asks for more
+`timescale 1ps/1ps
+module {PROBE_MODULE};
+  integer gatewright_log, gatewright_steps;
+  initial begin gatewright_log = {opened}; gatewright_steps = 0; {first} end
+`else
 module {PROBE_MODULE};
   timeunit 1ps;
   timeprecision 1ps;
-  integer gatewright_log = $fopen($sformatf("{prefix}%m"), "w");
+  integer gatewright_log = {opened};
   integer gatewright_steps = 0;
+  initial begin {first} end
+`endif
   time gatewright_last = 0;
-  initial begin {parameters} {print_ports("$fstrobe", signals, time=True)} end
   always @({" or ".join(piece for pieces in signals for piece in pieces)})
 `ifdef VERILATOR  // a C++ testbench may evaluate the design several times at once, or keep no time
     if (gatewright_steps < {MAX_RECORDED_STEPS}) begin

@@ -25,6 +25,7 @@ from .expected_log import first_missing
 from .findings import Cause, Control, Finding, Log, Verdict, failed, faulty, passed
 from .flow import FlowTest, Resealable
 from .flows import FlowRecord
+from .flows.other_benches import with_other_benches
 from .flows.placing import unsettled_macro
 from .flows.run import PORT_LOGS, prepared_flow
 from .flows.simulation_limit import SimulationLimit
@@ -120,6 +121,10 @@ class CommandTest(FlowTest):
         return {path: data for path, data in changed.items() if path in self.checkout.files}
 
     @property
+    def whole_bench(self) -> Design:
+        return with_other_benches(self.bench, self.checkout, self.seen.sources)
+
+    @property
     def identity(self) -> object:
         """The same for a check that `init` tries alone, and for that check among others in the harness."""
         options = structs.replace(self.options, name="", timeout=1, design=UNSET)
@@ -141,7 +146,7 @@ class CommandTest(FlowTest):
             return FlowTest.concluded(
                 test, design, structs.replace(finding, log=None) if is_quiet else finding, seconds
             )
-        finding = settled(finding, self.bench, None)
+        finding = settled(finding, self.whole_bench, None)
         if finding.verdict != Verdict.PASS:
             return finding
         if not cache.load(key := digest("expected log", self.identity)):

@@ -18,7 +18,7 @@ from ..tools.excerpt import excerpt
 from . import cache
 from .findings import Cause, Control, Finding, Verdict, faulty
 from .lesson import Experiment, Lesson, Observation, by_wording, learn, reported
-from .symptoms import symptoms
+from .symptoms import Symptom, symptoms
 
 Run = Callable[[Design], Finding]
 """A test's run as its explicit readers judge it, with the log."""
@@ -37,7 +37,7 @@ class Subject(Protocol):
     """What the control needs of a test."""
 
     @property
-    def bench(self) -> Design: ...
+    def whole_bench(self) -> Design: ...
     @property
     def identity(self) -> object:
         """All that its verdict depends on, except the design."""
@@ -70,14 +70,14 @@ def controlled(test: Subject, design: Design, finding: Finding, seconds: float) 
     whose own control was run.
     """
     if finding.verdict != Verdict.PASS or (finding.log and finding.log.lacks_success):
-        return settled(finding, test.bench, None), None
+        return settled(finding, test.whole_bench, None), None
     key = digest("control", test.identity, finding.log)
     lesson: Lesson | Finding
     if (known := cache.load(key)) and "lesson" in known.artifacts:
         lesson = json.decode(known.artifacts["lesson"], type=Lesson)
     else:
         try:
-            lesson = _experiment(test, design, observed(finding, test.bench), seconds)
+            lesson = _lesson(test, design, observed(finding, test.whole_bench), seconds)
         except _NotBuiltError:
             lesson = faulty(_NOT_BUILT, Cause.NEVER_FAILS)
         if isinstance(lesson, Lesson):
@@ -121,23 +121,63 @@ def each_built_alone(design: Design, run: Run, is_own_failure: Callable[[], bool
     yield run_corrupted
 
 
-def _experiment(test: Subject, design: Design, own: Observation, seconds: float) -> Lesson | Finding:
+def _lesson(test: Subject, design: Design, own: Observation, seconds: float) -> Lesson | Finding:
+    """A test may drive other modules beside the top, as `make test` does. Their messages need controls of their own."""
+    experiment = _experiment(test, design, own, seconds)
+    unchanged = own.symptoms.keys() - experiment.changed(own)
+    explained, failures = set[str](), set[str]()
+    doubts = {name for name in unchanged if _is_doubtful(own.symptoms[name])}
+    for other in _other_tops(test.whole_bench, design) if doubts else ():
+        try:
+            runs = _experiment(test, other, own, seconds)
+        except _NotBuiltError:
+            continue
+        if not doubts & (changed := runs.changed(own) & unchanged):
+            continue
+        foreign = own.symptoms.keys() - changed
+        found = learn(own.without(foreign), runs.without(foreign), _stall_counts(other))
+        if isinstance(found, Lesson):
+            failures |= found.failures
+        elif found.cause is not Cause.NEVER_FAILS:
+            return found
+        explained |= changed
+        if doubts <= explained:
+            break
+    lesson = _learnt(test, design, own.without(explained), experiment.without(explained))
+    if isinstance(lesson, Finding):
+        return lesson
+    return structs.replace(lesson, failures=lesson.failures | failures, harmless=lesson.harmless | explained)
+
+
+def _other_tops(bench: Design, design: Design) -> list[Design]:
+    """The design from each other module that the testbench instantiates."""
+    driven = hdl.names(bench).instantiated - {design.top} if bench.files else frozenset()
+    tops = [name for name in hdl.names(design).modules if name in driven]
+    others = (structs.replace(design, top=name, parameters=()) for name in tops)
+    return [other for other in others if corruptible(other)]
+
+
+def _is_doubtful(symptom: Symptom) -> bool:
+    is_guarded = symptom.guard is Guard.OTHER and not symptom.is_count and not symptom.sounds_right
+    return symptom.is_suspect or symptom.is_check or is_guarded
+
+
+def _stall_counts(design: Design) -> bool:
+    return all(port.width == 1 for port in corruptible(design))
+
+
+def _experiment(test: Subject, design: Design, own: Observation, seconds: float) -> Experiment:
     widths = {port.width > 1 for port in corruptible(design)}
-    experiment, stall_counts = Experiment(), True not in widths
+    experiment = Experiment()
     # With no guarded message in the log, one explicit failure settles it.
-    is_plain = not any(
-        symptom.is_suspect
-        or symptom.is_check
-        or (symptom.guard is Guard.OTHER and not symptom.is_count and not symptom.sounds_right)
-        for symptom in own.symptoms.values()
-    )
+    is_plain = not any(map(_is_doubtful, own.symptoms.values()))
     with test.corruptions(design, seconds) if widths else contextlib.nullcontext() as run_corrupted:
         if widths and run_corrupted is None:
             raise _NotBuiltError
         if run_corrupted:
 
             def observe(corruption: Corruption, delay: int = 0) -> Observation:
-                return observed(run_corrupted(corruption, delay), test.bench)
+                return observed(run_corrupted(corruption, delay), test.whole_bench)
 
             pairs = [(Corruption.LOW, Corruption.HIGH), (Corruption.DATA_LOW, Corruption.DATA_HIGH)]
             # Where no log is read, any one failure settles it, and wrong data is the least likely to hang the test.
@@ -151,13 +191,19 @@ def _experiment(test: Subject, design: Design, own: Observation, seconds: float)
                 if is_plain and any(run.has_failed for run in experiment.runs):
                     break
             else:
-                _corrupt_late(observe, own, experiment, has_data=not stall_counts)
+                _corrupt_late(observe, own, experiment, has_data=True in widths)
+    return experiment
+
+
+def _learnt(test: Subject, design: Design, own: Observation, experiment: Experiment) -> Lesson | Finding:
     faults = [run.finding for run in experiment.runs if run.finding.cause is Cause.ENVIRONMENT]
     if faults and not any(run.has_failed for run in experiment.runs):
         return faults[0]
+    stall_counts = _stall_counts(design)
     lesson = learn(own, experiment, stall_counts)
-    if isinstance(lesson, Finding) and lesson.cause is Cause.NEVER_FAILS and (not widths or _peeks(test.bench, design)):
-        experiment.others.append(observed(test.observe(without_behaviour(design)), test.bench))
+    never_fails = isinstance(lesson, Finding) and lesson.cause is Cause.NEVER_FAILS
+    if never_fails and (not corruptible(design) or _peeks(test.whole_bench, design)):
+        experiment.others.append(observed(test.observe(without_behaviour(design)), test.whole_bench))
         return learn(own, experiment, stall_counts)
     return lesson
 

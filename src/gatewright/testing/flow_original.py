@@ -78,8 +78,8 @@ class OriginalRun:
     @functools.cached_property
     def finding(self) -> Finding:
         """On the original. The mutants show whether the test can fail, so a control is run only to read a log."""
-        finding = settled(self._observed, self.flow.bench, None)
-        is_clean = not any(own.is_suspect for own in observed(self._observed, self.flow.bench).symptoms.values())
+        finding = settled(self._observed, self.flow.whole_bench, None)
+        is_clean = not any(own.is_suspect for own in observed(self._observed, self.flow.whole_bench).symptoms.values())
         return finding if (finding.verdict == Verdict.PASS and is_clean) or not finding.tool else self._control[0]
 
     @property
@@ -139,7 +139,7 @@ class OriginalRun:
             return False  # under the flow's macros, it may have logic or assertions that the netlist lacks
         inner = hdl.names(design).declared - {port.name for port in interface.ports} - set(interface.parameters)
         inner -= set(hdl.names(design).modules)
-        bench = b"\n".join(map(code, self.flow.bench.files.values()))
+        bench = b"\n".join(map(code, self.flow.whole_bench.files.values()))
         programs = b"\n".join(data for path, data in self.flow.project_files.items() if path.endswith(_PROGRAMS))
         named = re.findall(rb"""[\w\])]\s*\.\s*(\w+)|["'](\w+)["'\[]""", bench + programs)
         words = {word.decode() for pair in named for word in pair}
@@ -159,10 +159,10 @@ class OriginalRun:
             return structs.replace(finding, log=None)
         with self._lock:
             lesson = self._control[1]
-        return settled(finding, self.flow.bench, lesson)
+        return settled(finding, self.flow.whole_bench, lesson)
 
     def _signature(self, finding: Finding) -> object:
-        symptoms = observed(finding, self.flow.bench).symptoms
+        symptoms = observed(finding, self.flow.whole_bench).symptoms
         ending = finding.log and structs.replace(finding.log, lines=())
         return {name: symptom.amount for name, symptom in symptoms.items()}, ending
 
@@ -176,7 +176,7 @@ class OriginalRun:
             finding, lesson = controlled(self.flow, self.design, self._observed, self.seconds)
             if finding.cause is not Cause.NEVER_FAILS:
                 return finding, lesson
-        return settled(self._observed, self.flow.bench, None), None
+        return settled(self._observed, self.flow.whole_bench, None), None
 
 
 def _time_limits(report: str) -> str:

@@ -5,7 +5,7 @@ outputs stuck high cannot both be right, so what both make worse is a failure.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct, structs
 
@@ -50,6 +50,10 @@ class Observation(Struct, frozen=True):
     def amount(self, name: str) -> int:
         return self.symptoms[name].amount if name in self.symptoms else 0
 
+    def without(self, names: Collection[str]) -> "Observation":
+        """As if these symptoms had not been printed."""
+        return Observation(self.finding, {name: self.symptoms[name] for name in self.symptoms if name not in names})
+
 
 class Experiment(Struct):
     """The runs of a negative control."""
@@ -63,6 +67,22 @@ class Experiment(Struct):
     @property
     def runs(self) -> list[Observation]:
         return [*(run for pair in (*self.pairs, *self.late_pairs) for run in pair), *self.others]
+
+    def changed(self, own: Observation) -> set[str]:
+        """The symptoms of `own` that a corruption changes. A run that ended early shows only what it adds."""
+        return {
+            name
+            for run in self.runs
+            for name in own.symptoms
+            if run.amount(name) > own.amount(name) or (run.amount(name) < own.amount(name) and _ends_like(run, own))
+        }
+
+    def without(self, names: Collection[str]) -> "Experiment":
+        return Experiment(
+            [(low.without(names), high.without(names)) for low, high in self.pairs],
+            [(first.without(names), second.without(names)) for first, second in self.late_pairs],
+            [run.without(names) for run in self.others],
+        )
 
     def unexplained(self, own: Observation) -> list[str]:
         """The symptoms that outputs stuck low and high both raise, and that the source does not explain."""
@@ -211,6 +231,13 @@ def by_wording(run: Observation) -> Finding:
         if _is_plain(symptom) or (is_loose and symptom.is_suspect and symptom.guard is not Guard.NONE)
     ]
     return reported(wrong, run.finding) if wrong else run.finding
+
+
+def _ends_like(run: Observation, own: Observation) -> bool:
+    """Whether a run went on to the end of the log. A command may stop after the first simulation that fails."""
+    if run.is_stalled or not run.finding.log or not own.finding.log:
+        return False
+    return run.finding.verdict == Verdict.PASS or run.finding.log.lines[-1:] == own.finding.log.lines[-1:]
 
 
 def _is_plain(symptom: Symptom) -> bool:

@@ -84,7 +84,12 @@ class Test(abc.ABC):
 
         if self.control:
             return controlled(self, design, finding, seconds)[0]
-        return structs.replace(settled(finding, self.bench, None), control=Control.EXCUSED)
+        return structs.replace(settled(finding, self.whole_bench, None), control=Control.EXCUSED)
+
+    @property
+    def whole_bench(self) -> Design:
+        """All the testbenches that its runs so far have simulated, which may be more than the top's."""
+        return self.bench
 
     @property
     def needs_top(self) -> bool:

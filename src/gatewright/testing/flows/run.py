@@ -24,6 +24,7 @@ from ..readers import LogReader
 from ..reports import junit_results
 from .kept_build import KeepingWatcher
 from .missing import what_is_missing
+from .other_benches import with_other_benches
 from .placing import Placement, unsettled_macro
 from .setting import setting_for
 from .simulation_limit import SimulationLimit
@@ -153,6 +154,8 @@ def prepared_flow(
                     cancel=watcher.stop,
                 )
             outcome = _without(outcome, [f"{space.root}//", f"{space.root}/", *setting.passed_on])
+            compiled = (path for build in watcher.compilations for path in (*build.sources, *build.libraries))
+            benches = with_other_benches(bench, checkout, compiled)
             if watcher.has_stalled:
                 finding = _stalled(outcome, watcher)
             elif watcher.stop.is_set():
@@ -168,14 +171,14 @@ def prepared_flow(
                 finding = faulty(overridden)
             else:
                 finding = _verdict(
-                    structs.replace(check, timeout=seconds), outcome, watcher, space, editable, checkout, bench
+                    structs.replace(check, timeout=seconds), outcome, watcher, space, editable, checkout, benches
                 )
                 finding = _with_measures(_with_expected_log(finding, check, outcome), check, outcome)
             written = sorted(path.name for path in logs.iterdir()) if probe or instrumented else []
             port_log = space.find(space.temporary / logs.name / written[0]) if written else None
             finding = structs.replace(finding, tool=" ".join(watcher.simulators))
             ports = (port_log or b"").decode(errors="replace")
-            by_wording = settled(finding, bench if watcher.simulators else _NO_DESIGN, None)
+            by_wording = settled(finding, benches if watcher.simulators else _NO_DESIGN, None)
             compilations = tuple(watcher.compilations)
             return FlowRecord(
                 by_wording, compilations, outcome.seconds, ports, finding, outcome.out,

@@ -128,7 +128,9 @@ class Watcher:
             return _refuse("The design was refused.")
         if self._probe and is_work:
             files[f"{PROBE_MODULE}.sv"] = self._probe.data
-            command += f' "$reply/{PROBE_MODULE}.sv"' + (" -Wno-fatal" if name == "verilator" else "")
+            # As a library, it is not taken for a top in a build that lacks the design.
+            before = {"iverilog": "-l", "verilator": "-Wno-fatal"}.get(name, "")
+            command += f' {before} "$reply/{PROBE_MODULE}.sv"'
         if name == "iverilog":
             command = _THROUGH_STAND_IN.format(command=command, image=shlex.quote(_image(call.argv)))
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from ...hdl import is_verilog
 from ...tools import Files, InputError, read_bytes, sandbox_name, scratch, stage
 from ...tools.sandbox import is_system_path
 
@@ -34,12 +35,15 @@ class Workspace:
         self._readable = tuple(readable)
 
     def fill(self, files: Files, design_paths: Iterable[str], links: Mapping[str, str]) -> None:
-        """The design is newer than all else, so make rebuilds whatever was committed along with it."""
+        """The design is newer than all else, so make rebuilds whatever was committed along with it.
+
+        Until the design is known, all Verilog is.
+        """
         self.project.mkdir(parents=True, exist_ok=True)
         stage(self.project, {path: data for path, data in files.items() if not _is_test_report(path, data)})
         if any(b"--show-toplevel" in data for data in files.values()):  # a makefile asks git for the project's root
             stage(self.project, _EMPTY_REPOSITORY)
-        design, recent = set(design_paths), time.time() - 2
+        design, recent = set(design_paths) or set(filter(is_verilog, files)), time.time() - 2
         for path in files:
             with contextlib.suppress(FileNotFoundError):
                 os.utime(self.project / path, (recent, recent) if path in design else (_OLD, _OLD))
