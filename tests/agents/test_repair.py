@@ -17,9 +17,10 @@ from gatewright.agents.repair.search import Search
 from gatewright.gate import Gate
 from gatewright.hdl import Design, seal
 from gatewright.hdl.edits import repairs
+from gatewright.loop.session import Session
 from gatewright.netlist.variants import Variants
 from gatewright.sim import Waves
-from gatewright.tools import InputError, cores
+from gatewright.tools import InputError, OutOfTimeError, cores
 from tests.support import BENCH, COUNTER, counter_project
 
 HARNESS = """\
@@ -439,3 +440,17 @@ def test_the_search_for_rivals_leaves_time_to_check_the_repair(project):
         harness = project({"harness.md": HARNESS.format(more="budget: {time: 5m}"), **files})
         assert gatewright.run(harness, agent=Clocked).status == Status.ACCEPTED
     assert now[0] == 10
+
+
+def test_a_rival_whose_checks_were_cut_short_is_still_shown(repair):
+    checked = Session._checked
+
+    def out_of_time_for_rivals(session, candidate, attempt, expensive):
+        if attempt.doubt and not attempt.agent:
+            raise OutOfTimeError
+        return checked(session, candidate, attempt, expensive)
+
+    with mock.patch.object(Session, "_checked", out_of_time_for_rivals):
+        result, _ = repair(with_table(GATE, "a,b,y", PARTIAL))
+    assert (result.status, result.candidates) == (Status.UNCONFIRMED, (1,))
+    assert "+  assign y = a ^ b;" in result.notes[-2] and "It cannot be applied. The budget" in result.notes[-2]

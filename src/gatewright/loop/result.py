@@ -126,13 +126,19 @@ def _why_exhausted(session: Session) -> str:
 
 
 def _choices(session: Session, candidates: list[Attempt]) -> tuple[str, ...]:
-    notes = []
-    for attempt in candidates[1:]:
+    """A rival that the run went on to reject is shown too, since it is the reason for the doubt."""
+    notes, first = [], candidates[0].number
+    for attempt in session.trace.attempts[first + 1 :]:
+        if attempt.decision == Decision.UNCONFIRMED:
+            remarks = [attempt.reason]
+        elif attempt.doubt and not attempt.agent and attempt.parent == candidates[0].parent:
+            remarks = [attempt.doubt, f"It cannot be applied. {attempt.reason}"]
+        else:
+            continue
         changed = [
             f"  {line}" for line in differences(session.pack.start, session.trace.candidate(attempt)).split("\n")
         ]
-        notes.append("\n".join([f"Attempt {attempt.number} passes too:", *changed[1:], attempt.reason, ""]))
-    first = candidates[0].number
+        notes.append("\n".join([f"Attempt {attempt.number} passes too:", *changed[1:], *remarks, ""]))
     return (*notes, f"Add a test that settles it, or take one as it is: `gatewright apply --attempt {first}`.")
 
 
