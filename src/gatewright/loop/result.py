@@ -151,7 +151,7 @@ def _caveats(session: Session, best: Attempt) -> list[str]:
         if finding.name in automatic and finding.verdict == Verdict.PASS and finding.feedback
     ]
     if not session.pack.evaluator.hidden:
-        notes.append("No hidden check confirmed this: the harness names none, so it rests on the visible checks.")
+        notes.append("No hidden check confirmed this: the harness names none, and automatic ones can only reject.")
     if session.trace.candidate(best) == session.pack.start:
         notes.append("Nothing was changed: the files as they were are the best that passed.")
     return notes
