@@ -277,3 +277,11 @@ def test_a_target_that_was_up_to_date_is_still_found(project):
     project(TWO | {"Makefile": makefile, "adder.log": "PASS\n"})
     commit_all()
     assert drafted()[0]["make test"] == "pass"
+
+
+def test_a_testbench_is_added_if_the_command_shows_only_another_ones_verdict(project):
+    project(PRINTING | loop_over_both("vvp out > $m.log; cat adder.log"))
+    commit_all()
+    assert drafted()[0] == {"bash scripts/run_tests.sh": "pass", "tb/mixer/tb_mixer.v": "pass"}
+    Path("rtl/mixer.v").write_text(design("mixer", "|"))
+    assert verdicts() == {"run_tests": "pass", "tb_mixer": "fail"}

@@ -160,7 +160,26 @@ class Trier:
         if checked.outcome is Outcome.FAIL:
             return structs.replace(checked, outcome=Outcome.ERROR, note=f"It passes only unsealed. {checked.note}")
         outcome = Outcome.PASS if checked.outcome is Outcome.UNFINISHED else checked.outcome
+        if checked.outcome is Outcome.PASS:
+            unheard = self._unheard(checked, record, seconds)
+            checked = structs.replace(checked, bench=tuple(path for path in checked.bench if path not in unheard))
         return structs.replace(checked, outcome=outcome, seconds=record.seconds)
+
+    def _unheard(self, found: Candidate, record: FlowRecord, seconds: float) -> set[str]:
+        """The testbenches of other tops whose failure would not fail the command, as far as `seconds` can show."""
+        if not (design := found.check.design):
+            return set()
+        benches: dict[str, set[str]] = {}
+        for parts in (self._split(build) for build in record.compilations if build.sources):
+            benches.setdefault(parts.top, set()).update(parts.bench)
+        unheard, deadline = set[str](), time.monotonic() + seconds
+        for top in sorted(benches.keys() - {design.top, ""}):
+            if (left := deadline - time.monotonic()) < 3 * record.seconds:
+                break
+            check = structs.replace(found.check, design=structs.replace(design, top=top))
+            if self._gated(structs.replace(found, check=check), left, control=True).note == CHECKS_NOTHING:
+                unheard |= benches[top]
+        return unheard
 
     def _expecting(self, found: Candidate, record: FlowRecord) -> Candidate | None:
         """A program's run that has no verdict, as a check that it goes on printing what the committed design does."""
