@@ -15,9 +15,9 @@ from ..project import Discovery, Finder, Project, likely_tops
 from ..project.command_lines import VHDL_SUFFIXES
 from ..project.design_split import is_vendored
 from ..tools import InputError
+from .candidates import Candidate, Outcome
 from .compile import compile_pack
 from .survey import Survey
-from .trying import Candidate, Outcome
 
 _MOST_BLOCKED, _MOST_LEFT_OUT = 3, 10
 _SLOW_TIMEOUT = "30m"

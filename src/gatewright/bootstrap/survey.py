@@ -10,7 +10,8 @@ from ..project import Finder, Project, stem
 from ..project.design_split import is_vendored
 from ..project.own_commands import Origin, OwnCommand, find_commands
 from ..tools import in_parallel
-from .trying import CHECKS_NOTHING, Candidate, Outcome, Trier
+from .candidates import Candidate, Outcome
+from .trying import CHECKS_NOTHING, Trier
 
 _ALWAYS_STARTED, _ALWAYS_TRIED = 12, 4
 """So many commands, and testbenches, are tried however long they take."""
@@ -155,7 +156,7 @@ class Survey:
         def tried(numbered: tuple[int, str]) -> Candidate | None:
             number, path = numbered
             is_late = number >= _ALWAYS_TRIED and self._is_late()
-            found = self._trier.testbench(path)
+            found = self._trier.candidates.of_testbench(path)
             if not found or not self._is_relevant(found):
                 return None
             if not is_late and found.outcome is Outcome.UNTRIED:
