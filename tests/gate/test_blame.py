@@ -47,6 +47,15 @@ def test_a_change_must_be_hardware(project, change, want, fault):
     assert (evidence.verdict, fault in evidence.feedback) == ("fail" if fault else "pass", True), evidence.feedback
 
 
+@pytest.mark.parametrize(
+    ("body", "verdict"), [("assign y = !a;", "pass"), ("reg r; initial forever @(a) r = !a; assign y = r;", "fail")]
+)
+def test_a_changed_module_that_the_top_does_not_reach_must_be_hardware_too(project, body, verdict):
+    other = "module other(input a, output y); {} endmodule\n"
+    evidence = confirmed(project, stage() + other.format("assign y = a;"), stage() + other.format(body))
+    assert (evidence.verdict, "cannot be synthesised" in evidence.feedback) == (verdict, verdict == "fail")
+
+
 def test_what_the_start_already_read_is_not_the_changes_fault(project):
     stamp = "time last; always @(posedge clk) last <= $time;"
     assert confirmed(project, stage("~d", more=stamp), stage(more=stamp)).verdict == "pass"

@@ -8,6 +8,7 @@ from msgspec import structs
 from ... import hdl
 from ...hdl import Design
 from ...hdl import simulation_only as constructs
+from ...hdl.queries import modules_outside_top
 from ...hdl.variations import for_synthesis, x_tests
 from ...pack import Role, design_of
 from ...sim import Waves, replay
@@ -27,6 +28,11 @@ Variants = Callable[[Design, Design], Iterable[Design]]
 def gates_of(written: Design, seconds: float) -> list[Design] | Unsynthesised:
     design = for_synthesis(written, None)
     return Unsynthesised(design) if isinstance(design, str) else synthesised(design, seconds)
+
+
+def _with_top(design: Design, top: str) -> Design:
+    """Without the settings that were meant for its own top."""
+    return structs.replace(design, top=top, parameters=(), clocks=None, resets=None)
 
 
 class Blame:
@@ -104,16 +110,31 @@ class Blame:
             return _refused(f"{_place(use)}: the design reads `{use.text}`, which hardware cannot.")
         if finding := self._dependence_on_delays(sealed):
             return finding
-        gates = gates_of(trial.design, self._seconds)
+        for top in self._other_changed_modules(sealed):
+            versions = (_with_top(own, top) for own in (self._start, trial.design, sealed))
+            if (finding := self._not_synthesised(*versions)) and finding.cause is not Cause.NOT_APPLICABLE:
+                return finding
+        return self._not_synthesised(self._start, trial.design, sealed)
+
+    def _other_changed_modules(self, sealed: Design) -> list[str]:
+        """Those that the top does not reach. A command may test them too."""
+        if not self._sealed_start or len(hdl.roots(sealed)) < 2:
+            return []
+        before, after = map(modules_outside_top, (self._sealed_start, sealed))
+        return [name for name in after if name in before and before[name] != after[name]]
+
+    def _not_synthesised(self, start: Design, design: Design, sealed: Design) -> Finding | None:
+        gates = gates_of(design, self._seconds)
         if not isinstance(gates, Unsynthesised):
             return None
-        was_never_built = self._sealed_start and isinstance(gates_of(self._start, self._seconds), Unsynthesised)
+        was_never_built = self._sealed_start and isinstance(gates_of(start, self._seconds), Unsynthesised)
         # One that does not compile by itself in either version needs modules that only its own flow has.
-        if was_never_built and (hdl.errors(sealed) or not hdl.errors(self._start)):
+        if was_never_built and (hdl.errors(sealed) or not hdl.errors(start)):
             return not_applicable(f"The design could not be synthesised at the start either. {gates.reason}")
         if gates.timed_out:
             return Finding(verdict=Verdict.UNKNOWN, feedback=f"The design was not synthesised. {gates.reason}")
-        if self.is_automatic and self._is_proved() and not self.is_other_hardware():
+        is_top = design.top == self._trial.design.top
+        if is_top and self.is_automatic and self._is_proved() and not self.is_other_hardware():
             return not_applicable(f"The design is proved equal to the reference, but not synthesised. {gates.reason}")
         return failed(f"The design must be hardware, and it cannot be synthesised. {gates.reason}")
 
