@@ -27,7 +27,7 @@ def run(check: Mutation, trial: Trial) -> Finding:
     tests = _scored_tests(check, trial)
     if isinstance(tests, Finding):
         return tests
-    tests = [test.limited(check.timeout) for test in tests]
+    tests = [test.limited(check.timeout / 2) for test in tests]  # a hang is then explained before the time is up
     design = passing_design(tests, trial)
     if isinstance(design, Finding) and design.cause is Cause.NEVER_FAILS:  # the mutants will say how weak it is
         tests = [dataclasses.replace(test, control=False) for test in tests]
