@@ -11,6 +11,7 @@ import os
 import random
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import gatewright
@@ -27,7 +28,11 @@ from gatewright.tools import InputError, OutOfTimeError, time_limit
 from gatewright.trace import Trace
 
 CYCLES = 300
-PROOF_SECONDS = 10
+PROOF_SECONDS, WITNESS_SECONDS = 10, 3
+
+
+class NoTableError(Exception):
+    """Why a bug gets no failing table."""
 
 
 def table_under(columns, clocks, right, wrong):
@@ -35,9 +40,9 @@ def table_under(columns, clocks, right, wrong):
     count = len(next(iter(columns.values())))
     inputs = {name: [cell for cell in column for _ in "01"] for name, column in columns.items()}
     waves = Waves(inputs | {clock: ["0", "1"] * count for clock in clocks}, clocks)
-    good, bad = (replay(design, waves, Simulator.ICARUS, 20) for design in (right, wrong))
-    if not isinstance(good, Waves) or not isinstance(bad, Waves):
-        return None
+    good = replay(right, waves, Simulator.ICARUS, 5)
+    if not isinstance(good, Waves) or not isinstance(bad := replay(wrong, waves, Simulator.ICARUS, 5), Waves):
+        raise NoTableError("it does not run in Icarus")
     wanted = {
         name: ["x" if cell.strip("01") else cell for cell in column[::2]] for name, column in good.outputs.items()
     }
@@ -48,31 +53,33 @@ def table_under(columns, clocks, right, wrong):
     return "\n".join(map(",".join, [columns | wanted, *zip(*cells, strict=True)]))
 
 
-def comparison(right, other):
-    with contextlib.suppress(OutOfTimeError), time_limit(2 * PROOF_SECONDS):
-        return compare(right, other, seconds=PROOF_SECONDS)
+def comparison(right, other, seconds=PROOF_SECONDS):
+    with contextlib.suppress(OutOfTimeError), time_limit(2 * seconds):
+        return compare(right, other, seconds=seconds)
     return Comparison(Equivalence.UNKNOWN)
 
 
 def failing_table(fix):
-    """None if the module has several clocks, gains a port or does not run in Icarus, or no input shows the bug."""
     right, wrong = seal(design_of(fix, "after")), seal(design_of(fix))
     if not isinstance(right, Design) or not isinstance(wrong, Design):
-        return None
+        raise NoTableError("it cannot be sealed")
     ports = interface(right)
     if {port.name for port in ports.ports} != {port.name for port in interface(wrong).ports}:
-        return None
+        raise NoTableError("the fix adds or removes a port")
     clocks = ports.clocking.clock_names
-    if len(clocks) > 1 or not ports.outputs or len(ports.inputs) <= len(clocks):
-        return None
+    if not ports.outputs or len(ports.inputs) <= len(clocks):
+        raise NoTableError("it has no inputs or no outputs")
     drawn = random_stimulus(ports, 2 * CYCLES).waves().inputs
     columns = {name: list(column[::2]) for name, column in drawn.items() if name not in clocks}
-    table = table_under(columns, clocks, right, wrong)
-    if table == "" and (witness := comparison(right, wrong).counterexample):
+    if table := table_under(columns, clocks, right, wrong):
+        return table
+    found = comparison(right, wrong, WITNESS_SECONDS)
+    if witness := found.counterexample:
         steps = [*cycles(witness, ports), len(witness) - 1]
         columns = {name: [witness.inputs[name][step] for step in steps] + column for name, column in columns.items()}
-        table = table_under(columns, clocks, right, wrong)
-    return table or None
+        if table := table_under(columns, clocks, right, wrong):
+            return table
+    raise NoTableError(f"no table shows it, and the two versions are {found.verdict}")
 
 
 def commit_history(folder, fix):
@@ -135,18 +142,24 @@ def main():
     fixes = [fix for fix in rows(options.fixes) if fix["unseen"] == (options.part == "unseen")]
     random.Random(0).shuffle(fixes)
     options.work.mkdir(exist_ok=True)
-    results = []
+    results, left_out = [], Counter()
     for fix in fixes[: options.sample]:
         table = options.work / f"{fix['name'].replace('/', '-')}.csv"
         row = table.with_name(f"{table.stem}.{options.seconds:g}.json")
         if not table.exists():
-            table.write_text(failing_table(fix) or "")
-        if options.seconds and table.read_text() and not row.exists():
+            try:
+                table.write_text(failing_table(fix))
+            except NoTableError as error:
+                table.write_text(f"# {error}")
+        if table.read_text().startswith("#"):
+            left_out[table.read_text()[2:]] += 1
+        elif options.seconds and not row.exists():
             try:
                 row.write_text(json.dumps(measure(fix, table.read_text(), options.seconds)))
             except InputError as error:
                 row.write_text(json.dumps({"status": Status.ERROR, "verdicts": [], "reason": str(error)}))
         results += filter(None, [json.loads(row.read_text())] if row.exists() else [])
+    print(f"Of {len(fixes[: options.sample])} fixes, {left_out.total()} have no table: {dict(left_out)}")
     report(results, options.seconds)
 
 

@@ -10,6 +10,7 @@ import gatewright
 from gatewright.formal.by_output import by_output
 from gatewright.hdl import Design, seal
 from gatewright.report.change import diff_text
+from gatewright.tools import InputError
 from tests import support
 
 COUNTER = """\
@@ -293,3 +294,51 @@ def test_a_deep_difference_is_shown_when_the_proofs_have_no_time():
     endmodule"""
     found = by_output(*(seal(Design.of(text % limit, "timer")) for limit in (40, 41)), seconds=0)
     assert [difference.outputs for difference in found.differences] == [("done", "busy")]
+
+
+def test_paths_limit_the_review_and_what_they_leave_out_is_named(commit, cli):
+    header = "`define OP &\n"
+    gate = '`include "op.vh"\n' + GATE.replace("&", "`OP")
+    commit({"rtl/counter.v": COUNTER, "lib/gate.v": gate, "include/op.vh": header})
+    edit("rtl/counter.v", "n + 1", "1 + n")
+    edit("include/op.vh", "&", "|")
+    done = cli("diff", "HEAD", "--json", "--", "rtl")
+    assert (done.returncode, done.json["left_out"]) == (0, ["include/op.vh"])
+    assert [module["name"] for module in done.json["modules"]] == ["counter"]
+    for path in ("*.vh", "lib/gate.v"):  # the changed header, and the unchanged module that it changes
+        assert verdicts(gatewright.diff(paths=[path])) == [("gate", {}, "different")]
+    with pytest.raises(InputError, match='No file on either side matches "rlt"'):
+        gatewright.diff(paths=["rlt"])
+
+
+def test_the_staged_files_are_compared_and_not_the_checkout(commit):
+    commit({"gate.v": GATE})
+    edit("gate.v", "a & b", "b & a")
+    git("add", "gate.v")
+    edit("gate.v", "b & a", "b | a")
+    index = Path(".git/index").read_bytes()
+    assert verdicts(gatewright.diff(staged=True)) == [("gate", {}, "equivalent")]
+    assert Path(".git/index").read_bytes() == index
+    with pytest.raises(InputError, match="one revision"):
+        gatewright.diff("HEAD..HEAD", staged=True)
+
+
+@pytest.mark.parametrize(
+    ("removed", "verdict", "said"),
+    [
+        ('(* ASYNC_REG = "TRUE" *)', "equivalent", 'The attribute `ASYNC_REG="TRUE"` was removed from `second`.'),
+        ("(* parallel_case *)", "unknown", "The attribute `parallel_case` was removed from `case`."),
+        ("/* synthesis preserve */", "unknown", "sync.v:3"),
+    ],
+)
+def test_an_attribute_that_goes_is_reported(commit, removed, verdict, said):
+    design = """module sync(input clk, input d, output q);
+      (* ASYNC_REG = "TRUE" *) reg first, second;
+      reg third /* synthesis preserve */;
+      always @(posedge clk) (* parallel_case *) case (d) 0, 1: {first, second, third} <= {d, first, second}; endcase
+      assign q = third;
+    endmodule"""
+    commit({"sync.v": design})
+    edit("sync.v", removed, "")
+    found = gatewright.diff()
+    assert found.verdict == verdict and said in diff_text(found)

@@ -1,6 +1,8 @@
 """`diff`: what a change does to behaviour."""
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
 from os import PathLike
 from pathlib import Path
 
@@ -11,12 +13,12 @@ from ..change import Diff, Pinning, Settings, Tree, review
 from ..change.pinning import pinning
 from ..pack import Pack, parameter_sets, read_harness
 from ..project import Project
-from ..project.revisions import Revision, commit_of
+from ..project.revisions import INDEX, Revision, commit_of
 from ..tools import InputError, git, project_root, redact_for_publishing, write_output
 
 StrPath = str | PathLike[str]
 _MARK = b"\n<!-- A Gatewright diff -->\n"
-_CHECKOUT = "the checkout"
+_CHECKOUT, _STAGED = "the checkout", "the staged files"
 _TESTS_SHARE = 3
 """The tests may take this many times as long as one comparison."""
 
@@ -24,6 +26,8 @@ _TESTS_SHARE = 3
 def diff(
     revision: str = "HEAD",
     *,
+    staged: bool = False,
+    paths: Sequence[StrPath] = (),
     folder: StrPath = ".",
     out: StrPath | Sequence[StrPath] = (),
     harness: StrPath | None = None,
@@ -36,6 +40,9 @@ def diff(
     watch: Callable[[str], None] = lambda _: None,
 ) -> Diff:
     """Compare the checkout around `folder` with a revision, or the two sides of `A..B` or `A...B`.
+
+    With `staged`, git's index takes the checkout's place. `paths` are files, folders or globs, from `folder`: only
+    their modules are compared, and those that take a macro, package or data from them.
 
     The harness, by default a `harness.md` in `folder` or at the root, gives defines and parameters, and with `tests`
     its tests are run on mutants of the changed lines. `seconds` are for each comparison. Each file in `out` gets a
@@ -51,6 +58,8 @@ def diff(
     renderers = [_renderer(path) for path in outputs]
     checkout = Project(root / ".git", root, error=lambda _, message: InputError(message))
     first, second = _commits(root, revision)
+    if staged and second:
+        raise InputError("The staged files are compared with one revision. Leave out `--staged`, or the second one.")
     pack, fault = _pack(home, root, harness)
     settings = _settings(pack, [checkout.folder_named(str(home / name)) for name in includes], defines or {})
     settings = structs.replace(
@@ -59,14 +68,30 @@ def diff(
         resets=settings.resets if resets is None else tuple(resets),
     )
     before = Tree(Revision(checkout, first), settings)
-    after = Tree(Revision(checkout, second) if second else checkout, settings)
-    found = review(before, after, seconds, watch)
-    found = structs.replace(found, before=first[:7], after=second[:7] or _CHECKOUT, tests=fault)
+    after = Tree(Revision(checkout, second or INDEX) if second or staged else checkout, settings)
+    known = {*before.project.paths, *after.project.paths}
+    named = [paths] if isinstance(paths, str | PathLike) else paths
+    only = {path for name in named for path in _matching(name, home, checkout, known)} if named else None
+    found = review(before, after, seconds, watch, only)
+    later = second[:7] or (_STAGED if staged else _CHECKOUT)
+    found = structs.replace(found, before=first[:7], after=later, tests=fault)
     if pack and tests and found.changed_lines:
         watch("the tests")
         found = structs.replace(found, tests=_pinning(pack, after, found, _TESTS_SHARE * seconds))
     for path, render in zip(outputs, renderers, strict=True):
         write_output(path, redact_for_publishing(render(found)).encode(errors="replace"), _MARK)
+    return found
+
+
+def _matching(name: StrPath, home: Path, checkout: Project, known: Collection[str]) -> list[str]:
+    """As in git, a `*` crosses folders. A name that matches nothing is an error, or a typo would be `equivalent`."""
+    given = Path(os.path.normpath(home / name))
+    pattern = checkout.inside(given if given.is_relative_to(checkout.root) else given.resolve())
+    found = [
+        path for path in known if pattern in (".", path) or path.startswith(f"{pattern}/") or fnmatchcase(path, pattern)
+    ]
+    if not found:
+        raise InputError(f'No file on either side matches "{name}".')
     return found
 
 
@@ -133,5 +158,6 @@ def _pinning(pack: Pack, after: Tree, found: Diff, seconds: float) -> Pinning:
         if pack.files[path].split() != after.files[path].split() or (
             path in found.changed_lines and pack.files[path].count(b"\n") != after.files[path].count(b"\n")
         ):
-            return Pinning(pack.harness, notes=(f"The tests were not run: check out {found.after} to run them.",))
+            remedy = "stage or stash the other changes" if found.after == _STAGED else f"check out {found.after}"
+            return Pinning(pack.harness, notes=(f"The tests were not run: {remedy} to run them.",))
     return pinning(pack, found.changed_lines, seconds)

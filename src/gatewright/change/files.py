@@ -2,7 +2,7 @@
 
 import functools
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
@@ -29,8 +29,8 @@ class Unit(Struct, frozen=True):
 
 
 class Changes:
-    def __init__(self, before: Tree, after: Tree) -> None:
-        self._trees = before, after
+    def __init__(self, before: Tree, after: Tree, only: Collection[str] | None = None) -> None:
+        self._trees, self._only = (before, after), only
         paths = sorted(before.files.keys() | after.files.keys())
         self.verilog = [path for path in paths if _lines(before.files.get(path)) != _lines(after.files.get(path))]
         before.changed = after.changed = self.verilog
@@ -45,8 +45,12 @@ class Changes:
         }
         """For each unit of a changed file, the tokens that were removed and those that were added."""
 
+    def is_asked(self, *paths: str) -> bool:
+        """Whether any of the paths is among those that the user asked about."""
+        return self._only is None or any(path in self._only for path in paths)
+
     def modules(self) -> list[Unit]:
-        """Those of changed files, and then those that may take something from one."""
+        """Those of changed files, and then those that may take something from one. It, or that file, is asked about."""
         found = [unit for unit in self.tokens if unit.name != OUTSIDE]
         shared = {
             path
@@ -58,21 +62,26 @@ class Changes:
         }
         after = self._trees[1]
         shared |= {path for path in self.verilog if self._is_respaced(path)}
-        users = {user for path in (*shared, *self.data) for tree in self._trees for user in tree.dependents(path)}
-        return found + [
-            Unit(name, path, path) for path in sorted(users - set(self.verilog)) for name in after.modules(path)
-        ]
+        users = {path: self._trees[0].dependents(path) | after.dependents(path) for path in (*shared, *self.data)}
+        unchanged = set().union(*users.values()) - set(self.verilog)
+        found += [Unit(name, path, path) for path in sorted(unchanged) for name in after.modules(path)]
+        reached = {user for path in filter(self.is_asked, users) for user in users[path]}
+        return [unit for unit in found if self.is_asked(unit.old_path, unit.new_path) or unit.new_path in reached]
 
     def unread(self) -> Iterator[str]:
         """The changes that may alter the design, in files that `diff` does not follow."""
         before, after = (tree.project for tree in self._trees)
-        for path in sorted({*before.paths, *after.paths}):
+        for path in sorted(filter(self.is_asked, {*before.paths, *after.paths})):
             kind = _UNREAD.get(posixpath.splitext(path)[1].lower())
             if kind and not any(path in tree.files for tree in self._trees) and self._differs(path):
                 yield f"{path}: {kind}, which is not read."
         old, new = map(_pointers, self._trees)
         for path in sorted(old.keys() if isinstance(after, Revision) else old.keys() & new.keys()):
-            if old[path] != new.get(path) and (is_verilog(path) or not posixpath.splitext(path)[1]):
+            if (
+                old[path] != new.get(path)
+                and self.is_asked(path)
+                and (is_verilog(path) or not posixpath.splitext(path)[1])
+            ):
                 yield f"{path}: a link or submodule that now points elsewhere."
 
     def _is_respaced(self, path: str) -> bool:

@@ -27,6 +27,8 @@ class ModuleDiff(Account, frozen=True, kw_only=True):
     overrides: dict[str, str] = field(default_factory=dict)
     """Those of its parameters that are not at their defaults."""
     presence: Presence = Presence.CHANGED
+    attributes: tuple[str, ...] = ()
+    """A sentence for each attribute, such as `ASYNC_REG`, that was added or removed. No proof reads them."""
 
 
 class Pinning(Struct, frozen=True):
@@ -49,6 +51,8 @@ class Diff(Struct, frozen=True, kw_only=True):
     """Changes outside those modules that no comparison covers. Any of them rules out `equivalent`."""
     testbenches: tuple[str, ...] = ()
     """The changed modules that have no ports and that nothing instantiates. They are not compared."""
+    left_out: tuple[str, ...] = ()
+    """The changed files that are outside the paths that were asked about."""
     changed_lines: dict[str, tuple[int, ...]] = {}
     """By file, the lines whose code was added or edited."""
     tests: Pinning | None = None

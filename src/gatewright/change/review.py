@@ -17,6 +17,7 @@ from ..hdl.footprint import Footprint, footprint, instantiates_by_position, reac
 from ..hdl.parameter_values import effective_values, is_meant_for
 from ..hdl.scope import ParameterSet
 from ..tools import InputError, step
+from .attributes import with_attributes
 from .branch_values import moving_named_parameters, other_values
 from .files import Changes, Unit
 from .records import Diff, ModuleDiff, Presence, overall
@@ -28,9 +29,15 @@ _BUDGETS_A_MODULE = 3
 _MOST_OTHER_VALUES, _MOST_NAMED = 60, 3
 
 
-def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], None] = lambda _: None) -> Diff:
-    """`seconds` are for each comparison. `watch` is told of each module as its turn comes."""
-    changes = Changes(before, after)
+def review(
+    before: Tree,
+    after: Tree,
+    seconds: float,
+    watch: Callable[[str], None] = lambda _: None,
+    only: Collection[str] | None = None,
+) -> Diff:
+    """`seconds` are for each comparison. `watch` is told of each module as its turn comes. `only` limits the files."""
+    changes = Changes(before, after, only)
     reviewer = _Reviewer(before, after, seconds)
     compared: dict[Unit, list[ModuleDiff]] = {}
     testbenches = []
@@ -45,12 +52,19 @@ def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], Non
             pending += reviewer.affected_parents(unit, compared[unit], pending)
     modules, not_compared = [], list(changes.unread())
     not_compared += [
-        f"{path}: no module that was compared loads this." for path in changes.data if reviewer.missed(path)
+        f"{path}: no module that was compared loads this."
+        for path in changes.data
+        if changes.is_asked(path) and reviewer.missed(path)
     ]
+    asked = {
+        unit: tokens
+        for unit, tokens in changes.tokens.items()
+        if unit in compared or changes.is_asked(unit.old_path, unit.new_path)
+    }
     accounted = {path for unit in testbenches for path in (unit.old_path, unit.new_path)}
     accounted -= {path for unit in compared for path in (unit.old_path, unit.new_path)}
     accounted |= {unit.old_path or unit.new_path for unit in compared if not (unit.old_path and unit.new_path)}
-    for unit in dict.fromkeys([*compared, *changes.tokens]):
+    for unit in dict.fromkeys([*compared, *asked]):
         found = compared.get(unit, [])
         places = reviewer.unread(unit, changes.tokens.get(unit, TokenChanges()))
         if unit in compared and places and unit.old_path and unit.new_path:
@@ -59,7 +73,7 @@ def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], Non
             not_compared.append(f"{', '.join(places)}: no module that was compared elaborates this.")
         modules += found
     lines = defaultdict(set)
-    for unit, tokens in changes.tokens.items():
+    for unit, tokens in asked.items():
         if (edited := [*tokens.added, *tokens.trimmed]) and unit not in testbenches:
             lines[unit.new_path].update(line_numbers(after.files[unit.new_path], edited))
     return Diff(
@@ -67,6 +81,11 @@ def review(before: Tree, after: Tree, seconds: float, watch: Callable[[str], Non
         modules=tuple(modules),
         not_compared=tuple(not_compared),
         testbenches=tuple(dict.fromkeys(unit.name for unit in testbenches)),
+        left_out=tuple(
+            path
+            for path in (*changes.verilog, *changes.data)
+            if not changes.is_asked(path) and not any(path in (unit.old_path, unit.new_path) for unit in asked)
+        ),
         changed_lines={path: tuple(sorted(numbers)) for path, numbers in lines.items()},
     )
 
@@ -166,7 +185,8 @@ class _Reviewer:
                 self._note(old, new)
                 return []
             designs = [tree.design(path, unit.name) for tree, path in self._sides(unit)]
-            return self._under_each_set(unit, changed, alone, designs)
+            entries = self._under_each_set(unit, changed, alone, designs)
+            return [with_attributes(entry, *alone) for entry in entries]
         except InputError as error:
             return [_entry(unit, Equivalence.UNKNOWN, str(error))]
 

@@ -42,7 +42,10 @@ COMMANDS = {
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # imports and netlists make millions of objects, and almost no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    arguments = parser_for(sys.argv[1:]).parse_args()
+    argv = sys.argv[1:]
+    if argv[:1] == ["diff"] and "--" in argv:  # as in git. To argparse, the paths would be revisions
+        argv[argv.index("--") :] = [f"--path={path}" for path in argv[argv.index("--") + 1 :]]
+    arguments = parser_for(argv).parse_args(argv)
     from .output import guarded
     from .supervisor import supervise
 

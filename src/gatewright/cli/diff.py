@@ -21,6 +21,8 @@ def diff_arguments(parser: ArgumentParser) -> None:
         help="what to compare the checkout with (default: HEAD), or A..B, or A...B",
     )
     parser.add_argument("later", nargs="?", metavar="REV", help="a second revision, in place of the checkout")
+    parser.add_argument("--staged", "--cached", action="store_true", help="git's index, in place of the checkout")
+    repeated(parser, "--path", "PATH", "only this file, folder or glob. Paths may also follow `--`")
     repeated(parser, "--out", "FILE", "a report: .html, .md, .xml for JUnit, or .txt")
     parser.add_argument("--harness", type=Path, metavar="FILE", help="default: harness.md, if there is one")
     parser.add_argument("--no-tests", action="store_true", help="do not run the harness's tests on the changed lines")
@@ -34,6 +36,8 @@ def diff(arguments: Namespace) -> Exit:
     with progress("Comparing") as tell:
         found = api.diff(
             f"{arguments.revision}..{arguments.later}" if arguments.later else arguments.revision,
+            staged=arguments.staged,
+            paths=arguments.path or (),
             out=arguments.out or (),
             harness=arguments.harness,
             tests=not arguments.no_tests,

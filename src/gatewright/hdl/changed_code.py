@@ -8,7 +8,10 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 _TOKEN = re.compile(rb'(?s)//[^\r\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|`?[\w$]+|[!-~]')
-_PRAGMA = re.compile(rb"\b(synopsys|synthesis|pragma|cadence)\s+(translate_o(n|ff)|full_case|parallel_case)")
+_PRAGMA = re.compile(
+    rb"\b(synopsys|synthesis|pragma|cadence)\s+(translate_o(n|ff)|full_case|parallel_case)"
+    rb"|^/[/*]\s*synthesis\s+(attribute\s+\w+\s+of\b|syn_\w+|\w+\s*(=|\*/|$))"
+)
 _LONGEST_HUNK = 3000
 OUTSIDE = ""
 """In place of a module's name, for what stands outside the modules."""

@@ -1,7 +1,7 @@
 """The code that makes up one module: its own, what its macros and includes supply, and what it takes from packages."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 from msgspec import Struct
@@ -18,6 +18,13 @@ from .unelaborated import generate_branches, is_taken
 _SETTINGS = re.compile(rb"`(?:timescale[ \t\w/]*|default_nettype\s+\w+|resetall)")
 _DEFINE = re.compile(rb"`define(?:.*\\\r?\n)*.*")
 _IMPORTS = (Kind.PackageImportDeclaration, Kind.PackageExportDeclaration, Kind.PackageExportAllDeclaration)
+_DECLARATIONS = (
+    Kind.DataDeclaration,
+    Kind.NetDeclaration,
+    Kind.PortDeclaration,
+    Kind.ImplicitAnsiPort,
+    Kind.HierarchyInstantiation,
+)
 
 
 class Footprint(Struct, frozen=True):
@@ -58,6 +65,24 @@ def footprint(design: Design, without: Collection[int] = ()) -> Footprint | None
     home = parsed.at(module.header.name.location, "").path
     settings = [b"".join(found.split()) for found in _SETTINGS.findall(code(design.files.get(home, b"")))]
     return Footprint((own, shared, settings, design.data), _bytes_read(design, parsed, live))
+
+
+def attributes(design: Design) -> Counter[tuple[str, str]]:
+    """Each `(* attribute *)` in the top module, with the name of what it is attached to, or else its first word."""
+    found = Counter[tuple[str, str]]()
+    for instance in nodes(modules(design)[design.top], Kind.AttributeInstance):
+        holder = instance.parent
+        if holder.kind == Kind.ModuleDeclaration:
+            names = [holder.header.name]
+        elif holder.kind in _DECLARATIONS:
+            names = [named.name for named in nodes(holder, Kind.Declarator, Kind.InstanceName)]
+        else:
+            attached = {token.location for own in nodes(holder, Kind.AttributeInstance) for token in tokens(own)}
+            names = [token for token in tokens(holder) if token.location not in attached][:1]
+        for spec in nodes(instance, Kind.AttributeSpec):
+            text = "".join(token.rawText for token in tokens(spec))
+            found.update((text, f"`{name.rawText}`") for name in names)
+    return found
 
 
 def instantiates_by_position(design: Design, module: str) -> bool:

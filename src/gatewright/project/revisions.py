@@ -7,6 +7,7 @@ from ..hdl import is_verilog
 from ..tools import InputError, git
 from .paths import Project
 
+INDEX = ":"
 _SUBMODULE, _LINK = "160000", "120000"
 
 
@@ -20,7 +21,10 @@ def commit_of(root: Path, revision: str) -> str:
 
 
 class Revision(Project):
-    """Submodules are at their recorded commits, if the checkout has those. What git ignores is read from the disk."""
+    """Submodules are at their recorded commits, if the checkout has those. What git ignores is read from the disk.
+
+    With `INDEX` as the commit, it is the project as it is staged.
+    """
 
     def __init__(self, checkout: Project, commit: str) -> None:
         super().__init__(checkout.home / "revision", checkout.home, error=lambda _, message: InputError(message))
@@ -36,10 +40,16 @@ class Revision(Project):
             )
 
     def _list(self, repository: Path, commit: str, prefix: str) -> bool:
-        entries = git(repository, "ls-tree", "-rz", commit, may_fail=bool(prefix)).decode(errors="replace")
+        listing = ("ls-files", "-sz") if commit == INDEX else ("ls-tree", "-rz", commit)
+        entries = git(repository, *listing, may_fail=bool(prefix)).decode(errors="replace")
         for entry in filter(None, entries.split("\0")):
             about, _, name = entry.partition("\t")
-            mode, _, identity = about.split()
+            if commit == INDEX:
+                mode, identity, stage = about.split()
+                if stage != "0":
+                    raise InputError(f"{name} has a merge conflict. Resolve it and stage the file.")
+            else:
+                mode, _, identity = about.split()
             path = prefix + name
             if mode not in (_SUBMODULE, _LINK):
                 self.blobs[path] = repository, identity

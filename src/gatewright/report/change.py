@@ -15,7 +15,7 @@ _WORDS = {Equivalence.EQUIVALENT: "equivalent", Equivalence.DIFFERENT: "differen
 
 def diff_text(found: Diff) -> str:
     blocks = [
-        f"{_title(module)}, {module.path}: {_outcome(module)}\n{account_text(module, is_first)}".strip()
+        f"{_title(module)}, {module.path}: {_outcome(module)}\n{_details(module, is_first)}".strip()
         for module, is_first in _with_firsts(found)
     ]
     if notes := _notes(found):
@@ -37,7 +37,7 @@ def diff_page(found: Diff) -> Page:
             Section("Modules", [TextTable(("Module", "File", "Verdict", "Changed outputs", "Losses"), rows)])
         )
     sections += [
-        Section(f"{_title(module)}: {_outcome(module)}", list(account_blocks(module, is_first)))
+        Section(f"{_title(module)}: {_outcome(module)}", [*account_blocks(module, is_first), *_attributes(module)])
         for module, is_first in _with_firsts(found)
         if module.presence == Presence.CHANGED
     ]
@@ -46,8 +46,7 @@ def diff_page(found: Diff) -> Page:
         blocks += [TextTable(("Line", "A mutant that passes"), _unpinned(tests))] if tests.survivors else []
         sections.append(Section("Changed lines that the tests do not pin down", blocks))
     cases = [
-        Case(module.path, _title(module), _TONES[module.verdict], account_text(module).strip())
-        for module in found.modules
+        Case(module.path, _title(module), _TONES[module.verdict], _details(module).strip()) for module in found.modules
     ]
     cases += [Case("not compared", note.partition(": ")[0], "error", note) for note in found.not_compared]
     return Page(
@@ -59,6 +58,14 @@ def diff_page(found: Diff) -> Page:
         sections=sections,
         cases=cases or [Case("diff", "no module changed", "pass")],
     )
+
+
+def _attributes(module: ModuleDiff) -> list[str]:
+    return [f"{sentence} No proof reads attributes: review it by hand." for sentence in module.attributes]
+
+
+def _details(module: ModuleDiff, with_tables: bool = True) -> str:
+    return "\n  ".join([account_text(module, with_tables), *_attributes(module)])
 
 
 def _with_firsts(found: Diff) -> list[tuple[ModuleDiff, bool]]:
@@ -85,11 +92,14 @@ def _changed(module: ModuleDiff) -> str:
 
 def _tally(found: Diff) -> str:
     counts = Counter(map(_outcome, found.module_verdicts))
-    return (", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "No module's code changed") + "."
+    tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "No module's code changed"
+    marked = [module.name for module in found.module_verdicts if module.attributes]
+    return f"{tally}." + (f" Attributes changed in {', '.join(marked)}." if marked else "")
 
 
 def _notes(found: Diff) -> list[str]:
     notes = [f"Not compared: {note}" for note in found.not_compared]
+    notes += [f"Changed, but outside the given paths: {', '.join(found.left_out)}."] if found.left_out else []
     return notes + ([f"Testbenches that changed: {', '.join(found.testbenches)}."] if found.testbenches else [])
 
 

@@ -100,13 +100,15 @@ class _Tools:
             handshakes=handshakes or (),
         )
 
-    def diff(self, revision: str = "HEAD", folder: str = ".", seconds: float = 20) -> object:
+    def diff(
+        self, revision: str = "HEAD", folder: str = ".", seconds: float = 20, paths: _Names = None, staged: bool = False
+    ) -> object:
         """Review the checkout against a git revision, or `A..B`. For each changed module: proved equivalent, or the
         inputs that show each changed output, and what was lost. Also the changed lines that the tests leave open."""
         from ..api.changes import diff
         from ..report.change import diff_text
 
-        found = diff(revision, folder=folder, seconds=seconds)
+        found = diff(revision, staged=staged, paths=paths or (), folder=folder, seconds=seconds)
         modules = [
             {"name": module.name, "parameters": module.parameters, "verdict": module.verdict}
             for module in found.modules
