@@ -59,6 +59,7 @@ runs:
           never | different | undecided) ;;
           *) echo "fail-on must be never, different or undecided." >&2; exit 2 ;;
         esac
+        if [[ $REVISION == -* ]]; then echo "revision must not start with a dash." >&2; exit 2; fi
         # A new branch has no commit before its push, and some events name none.
         if [ -z "${REVISION//0/}" ]; then REVISION=HEAD~1; fi
         reports=$(mktemp -d "$RUNNER_TEMP/gatewright-diff.XXXXXX")
@@ -70,7 +71,7 @@ runs:
         pause=$(basename "$reports")$RANDOM
         echo "::stop-commands::$pause"
         status=0
-        "$RUNNER_TEMP/gatewright/bin/gatewright" diff "${options[@]}" -- "$REVISION" 2>&1 || status=$?
+        "$RUNNER_TEMP/gatewright/bin/gatewright" diff "${options[@]}" "$REVISION" 2>&1 || status=$?
         echo "::$pause::"
         if [ ! -f "$reports/diff.xml" ]; then exit "$((status ? status : 3))"; fi
         cat "$reports/diff.md" >>"$GITHUB_STEP_SUMMARY"
