@@ -9,7 +9,6 @@ from collections import namedtuple
 from gatewright import hdl
 from gatewright.formal.properties import Truth, prove
 from gatewright.hdl import Design
-from gatewright.hdl.sva.refusals import UnsupportedError
 from gatewright.sim import Simulator, Waves, replay
 from gatewright.sim.building import build
 
@@ -18,6 +17,13 @@ from .trial import Trial
 
 _Row = namedtuple("_Row", "a b c rst d")
 _PROPERTIES, _VERILATOR_BATCH, _PAST = 8, 60, 2
+_UNSUPPORTED = (
+    "",
+    "assert property (@(posedge clk) accept_on(a) b);\n",
+    "always @(posedge clk) assert ($countbits(d, '1) < 2);\n",
+    "final assert (a);\n",
+)
+"""None of these may change the verdict on another property."""
 
 
 def _design(draw):
@@ -70,13 +76,11 @@ def trial(draw, verilator):
     word = _trace(text, cycles, period)
     rules = [_legal_property(draw, text) for _ in range(_PROPERTIES)]
     asserted = "".join(_statement("assert", number, rule) for number, rule in enumerate(rules))
+    asserted += draw.choice(_UNSUPPORTED)
     # What is always false fails if, and only if, the one trace meets the assumption for ever.
     assumed = _statement("assume", 0, rules[0]) + "assert property (@(posedge clk) s_eventually t == 15);\n"
     files = {"asserted.sv": f"{text}{asserted}endmodule\n", "assumed.sv": f"{text}{assumed}endmodule\n"}
-    try:
-        found = [*_verdicts(text, asserted), *_verdicts(text, assumed)]
-    except UnsupportedError:
-        return Trial("too many states", files=files, steps=2 * cycles)
+    found = [*_verdicts(text, asserted)[:_PROPERTIES], _verdicts(text, assumed)[-1]]
     wanted = [*(_is_true(rule, word) for rule in rules), not _is_true(rules[0], word)]
     names = [*(f"p{number}" for number in range(_PROPERTIES)), "the assumption"]
     faults = [

@@ -181,8 +181,48 @@ def test_a_checker_takes_its_clock_from_where_it_is_used(signal, truth):
     ],
 )
 def test_a_loop_that_cannot_be_unrolled_is_refused(loop):
-    with pytest.raises(UnsupportedError, match="loop"):
-        results(f"int k; always @(posedge clk) {loop}")
+    (result,) = results(f"int k; always @(posedge clk) {loop}")
+    assert result.truth == "unknown"
+    assert "loop" in result.reason
+
+
+def test_an_unsupported_property_leaves_the_others_their_verdicts():
+    statements = {
+        "assert property (accept_on(a) b);": "unknown",
+        "assert property ($countbits(d, '0, '1) == 4 && $countbits({d, 1'bx}, 1'bx, 1'bz) == 1);": "proved",
+        "assert property ($countbits(d, '0) < 4);": "refuted",
+        "always @(posedge clk) assert (\n$countbits(d, '1) < 5);": "unknown",
+        "always @(posedge clk) assert (n <= 3);": "proved",
+        "always @* assert ($past(a));": "unknown",
+        "assert property (@(posedge half iff a) b);": "unknown",
+        "final assert (a);": "unknown",
+        "function f(input x); assert (x); return x; endfunction": "unknown",
+        "cover property (n == 2);": "covered",
+    }
+    assert sorted((own.assertion.line, own.truth) for own in results("\n".join(statements))) == [
+        (PRELUDE.count("\n") + 1 + place + (place > 3), truth) for place, truth in enumerate(statements.values())
+    ]
+
+
+def test_no_witness_stands_without_an_unsupported_assumption():
+    found = results(
+        "assume property (accept_on(b) a);\nassert property (a);\nassert property (a |=> a1); cover property (!a);"
+    )
+    assert [result.truth for result in found] == ["unknown", "unknown", "proved", "unknown"]
+    assert "refuted without the assumption" in found[1].reason
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "always @* assume ($countbits(d, '1) == 1);",
+        "int k = 0; always @(posedge clk) assert ($countbits(k++, '1) < 40);",
+        "reg r; always @(posedge clk) begin r <= $countbits(d, '1); assert (r); end",
+    ],
+)
+def test_what_the_other_properties_may_depend_on_is_not_left_out(statement):
+    with pytest.raises(UnsupportedError, match="countbits"):
+        results(f"{statement}\nassert property (n <= 3);")
 
 
 def test_a_failure_at_power_up_says_what_is_x(tmp_path):

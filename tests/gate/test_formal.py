@@ -122,7 +122,7 @@ def test_a_vacuous_proof_is_no_pass(project, body):
 def test_an_unsupported_construct_is_named(project, text, named):
     finding = proved(project, always(text))
     assert finding.verdict == "unknown"
-    assert "rules.sv:2: `prove` does not support" in finding.feedback
+    assert "rules.sv:2 is undecided. `prove` does not support" in finding.feedback
     assert named in finding.feedback
 
 

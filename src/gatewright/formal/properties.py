@@ -2,16 +2,16 @@
 
 import enum
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
 
-from ..hdl import RESERVED, Design
+from ..hdl import RESERVED, Design, Diagnostic
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.stale_reads import stale_read
 from ..hdl.scope import Scope
 from ..hdl.sva.refusals import UnsupportedError
-from ..hdl.sva.specification import Assertion, Role, Specification, specification_of
+from ..hdl.sva.specification import Assertion, Refusals, Role, Specification, specification_of
 from ..netlist.logic import FALSE
 from ..netlist.simulation import simulate
 from ..sim import Waves
@@ -53,24 +53,33 @@ class PropertyResult(Struct, frozen=True):
 
 class Proof(Struct, frozen=True):
     results: tuple[PropertyResult, ...]
-    """One for each `assert` and `cover` statement that the design has an instance of."""
+    """One for each `assert` and `cover` that the design has an instance of, and each unsupported `assume`."""
     scope: Scope = Scope()
     left_out: tuple[str, ...] = ()
     """The places of those in modules and generate branches that it does not use."""
+    refusals: tuple[Diagnostic, ...] = ()
+    """The constructs that are not supported. The result of each property that has one is unknown."""
 
 
 def prove(design: Design, *, seconds: float = 60, assume: Sequence[str] = (), vacuity: bool = True) -> Proof:
     """Decide the assertions and covers of a sealed design, from power-up. Inputs and `assume` are as for `compare`.
 
-    Without `vacuity`, an assertion that never applies is proved. Raises UnsupportedError, with the place, for a
-    construct that is not modelled exactly.
+    Without `vacuity`, an assertion that never applies is proved. A property that is not modelled exactly is unknown.
+    Raises UnsupportedError, with the place, if it is the design that is not.
     """
-    deadline, specification = time.monotonic() + seconds, specification_of(design)
-    try:
-        prover = _Prover(specification, Environment(specification, seconds), assume, deadline)
-    except UnmodelledError as error:
-        raise UnsupportedError(structs.replace(error.diagnostic, excerpt="")) from None  # the file may be private
-    results = prover.results(vacuity)
+    deadline = time.monotonic() + seconds
+    refused: Refusals = ()
+    while True:
+        specification = specification_of(design, refused) if refused else specification_of(design)
+        try:
+            prover = _Prover(specification, Environment(specification, seconds), assume, deadline, vacuity)
+            break
+        except (UnmodelledError, UnsupportedError) as error:
+            fault = structs.replace(error.diagnostic, excerpt="")  # the file may be private
+            if not (at_fault := _statements_with(fault, specification, isinstance(error, UnmodelledError))):
+                raise UnsupportedError(fault) from None
+            refused += tuple((number, fault) for number in at_fault)
+    results = prover.results()
     stale = stale_read(specification.plain)
     if stale and all(result.truth is not Truth.REFUTED for result in results):
         raise UnsupportedError(structs.replace(stale, excerpt=""))
@@ -79,21 +88,62 @@ def prove(design: Design, *, seconds: float = 60, assume: Sequence[str] = (), va
             own if own.witness else PropertyResult(own.assertion, Truth.UNKNOWN, reason=doubt) for own in results
         ]
     scope = scope_of(specification.plain, prover.system, assume)
-    return Proof(tuple(results), scope, tuple(dict.fromkeys(specification.left_out)))
+    left_out, refusals = tuple(dict.fromkeys(specification.left_out)), tuple(specification.refusals)
+    return Proof(tuple(_with_refusals(results, specification)), scope, left_out, refusals)
+
+
+def _statements_with(fault: Diagnostic, specification: Specification, is_in_netlist: bool) -> list[int]:
+    """Those that may hold a construct that is not modelled. Only immediate assertions are a part of the netlist."""
+    return [
+        number
+        for number, own in enumerate(specification.statements)
+        if any(signal.path == fault.symbol for signal in own.signals)
+        or (
+            own.assertion.path == fault.path
+            and fault.line in own.lines
+            and (own.timing if is_in_netlist else own.instances)
+        )
+    ]
+
+
+def _with_refusals(results: Sequence[PropertyResult], specification: Specification) -> Iterator[PropertyResult]:
+    """In the order of the source. A proof stands without an assumption, but a witness may be one that it rules out."""
+    found, statements = iter(results), specification.statements
+    lacking = [own.assertion for own in statements if own.refusal and own.assertion.role is Role.ASSUME]
+    for statement in statements:
+        if statement.refusal:
+            yield PropertyResult(statement.assertion, Truth.UNKNOWN, reason=statement.refusal.message)
+        elif statement.assertion.role is not Role.ASSUME:
+            result = next(found)
+            if result.witness and lacking:
+                reason = f"It is {result.truth} without the assumption at {lacking[0]}, which is not supported."
+                result = PropertyResult(result.assertion, Truth.UNKNOWN, reason=reason)
+            yield result
 
 
 class _Prover:
     def __init__(
-        self, specification: Specification, environment: Environment, assume: Sequence[str], deadline: float
+        self,
+        specification: Specification,
+        environment: Environment,
+        assume: Sequence[str],
+        deadline: float,
+        vacuity: bool,
     ) -> None:
         self.system, self.doubt = environment.system, ""
         self._specification, self._environment, self._deadline = specification, environment, deadline
         self._monitors = Monitors(
             specification, environment, assumed(self.system, specification.plain, assume, deadline)
         )
-        self._roles = {number: own.assertion.role for number, own in enumerate(specification.statements)}
+        statements = enumerate(specification.statements)
+        self._roles = {number: own.assertion.role for number, own in statements if not own.refusal}
         self._goals = {
             number: self._monitors.goals(number) for number, role in self._roles.items() if role is not Role.ASSUME
+        }
+        self._applies = {
+            number: self._monitors.applies(number)
+            for number, role in self._roles.items()
+            if vacuity and role is Role.ASSERT
         }
         self._answers: dict[int, Answer] = {FALSE: Answer(Method.STRUCTURE, proved=True)}
 
@@ -103,7 +153,7 @@ class _Prover:
             literals, reach(self.system, literals, now + share * (self._deadline - now), is_likely), strict=True
         )
 
-    def results(self, vacuity: bool) -> list[PropertyResult]:
+    def results(self) -> list[PropertyResult]:
         asserted = [number for number in self._goals if self._roles[number] is Role.ASSERT]
         goals = [goal for own in self._goals.values() for goal in own]
         unsettled = self.system.logic.both(self._monitors.lawful, self._environment.unsettled)
@@ -113,8 +163,7 @@ class _Prover:
         self._decide([goal.now for goal in goals if goal.now not in self._answers], _SAFETY_SHARE, is_likely=True)
         self._decide([goal.for_ever for goal in goals if not self._answers[goal.now].witness], _SAFETY_SHARE)
         results = {number: self._result(number) for number in self._goals}
-        proved = [number for number in asserted if vacuity and results[number].truth is Truth.PROVED]
-        triggers = {number: self._monitors.applies(number) for number in proved}
+        triggers = {number: own for number, own in self._applies.items() if results[number].truth is Truth.PROVED}
         seen = seen_at_random(self.system, list(triggers.values()))
         triggers = {number: trigger for number, trigger in triggers.items() if trigger not in seen}
         self._decide(list(triggers.values()), 1)

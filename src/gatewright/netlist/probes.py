@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import structs
 
 from .. import hdl
-from ..hdl import RESERVED, Design, Direction, Port
+from ..hdl import RESERVED, Design, Diagnostic, Direction, Port
 from ..hdl.modelling.constructs import UnmodelledError
 from ..sim import Waves
 from .circuit import Circuit, circuit_of
@@ -39,7 +39,9 @@ def probed(
     module = reading.module
     for port in (*interface.ports, *inputs, *outputs):
         if not port.width or len(module.wires.get(f"\\{port.name}", ())) != port.width:
-            raise UnmodelledError(f"Yosys does not keep `{port.name}` as plain bits.")
+            raise UnmodelledError(
+                Diagnostic("", 0, f"Yosys does not keep `{port.name}` as plain bits.", symbol=port.name)
+            )
     _disconnect(module, {bit for port in inputs for bit in module.wires[f"\\{port.name}"]})
     for name, (path, bit, rising) in edges.items():
         pins = {"TRG": [module.wires[f"\\{path}"][bit]], "EN": [ONE], "A": [ONE]}

@@ -174,6 +174,7 @@ def decide_with_sva(task: Task, files: Files, seconds: float, paths: Mapping[str
     results = [own for own in proof.results if own.assertion.role is role]
     if not results:
         raise UnreadError(f"The design has no `{role}`, and that is no pass.")
+    results += [own for own in proof.results if own.assertion.role is Role.ASSUME]
     return [_within_depth(task, described(own, paths)) for own in results]
 
 

@@ -61,10 +61,10 @@ def operate(words: Words, operation: Operation, operands: Sequence[Word]) -> Wor
             return [binary(logic.both(a[0][rail], b[0][rail] ^ 1))]
         case "$isunknown":
             return [binary(words.known(a) ^ 1)]
-        case "$countones":
-            total = [FALSE] * len(a).bit_length()
+        case "$countones" | "$countbits":
+            total, levels = [FALSE] * len(a).bit_length(), [operand[0] for operand in operands[1:]] or [HIGH]
             for bit in a:
-                total = words.add(total, [FALSE] * len(total), bit[0])
+                total = words.add(total, [FALSE] * len(total), logic.some(words.same(bit, own) for own in levels))
             return resize([binary(literal) for literal in total], operation.width)
         case "$onehot" | "$onehot0":
             one = several = FALSE

@@ -43,7 +43,10 @@ def run(check: Prove, trial: Trial) -> Finding:
             return (failed if has_editable_source else faulty)("There is no assertion to prove, and that is no pass.")
         proof = prove(whole, seconds=_ENGINES_SHARE * check.timeout, assume=check.assume)
     except UnsupportedError as error:
-        return failed(str(error)) if _is_new(error, trial) else Finding(verdict=Verdict.UNKNOWN, feedback=str(error))
+        is_new = _is_new(error.diagnostic, trial)
+        return failed(str(error)) if is_new else Finding(verdict=Verdict.UNKNOWN, feedback=str(error))
+    if new := [fault for fault in proof.refusals if _is_new(fault, trial)]:
+        return failed(str(new[0]))
     return finding_of(proof, specification.plain, trial.pack.artifacts.private)
 
 
@@ -81,7 +84,8 @@ def finding_of(proof: Proof, design: Design, private: Collection[str] = ()) -> F
 
 
 def _sentence(result: PropertyResult) -> str:
-    subject = f"The {'cover' if result.assertion.role is Role.COVER else 'assertion'} at {result.assertion}"
+    noun = {Role.COVER: "cover", Role.ASSUME: "assumption"}.get(result.assertion.role, "assertion")
+    subject = f"The {noun} at {result.assertion}"
     match result.truth:
         case Truth.REFUTED:
             return f"{subject} fails."
@@ -154,12 +158,12 @@ def with_assertions(check: Prove, trial: Trial) -> Design | Finding:
         refuse_undriven(unit, paths)
         return unit
     except UnsupportedError as error:
-        return (failed if _is_new(error, trial) else faulty)(str(error))
+        return (failed if _is_new(error.diagnostic, trial) else faulty)(str(error))
 
 
-def _is_new(error: UnsupportedError, trial: Trial) -> bool:
-    """Whether the candidate changed the file that the error names."""
-    path = error.diagnostic.path
+def _is_new(fault: hdl.Diagnostic, trial: Trial) -> bool:
+    """Whether the candidate changed the file that the fault is in."""
+    path = fault.path
     return path in trial.candidate and trial.candidate[path] != trial.pack.files.get(path)
 
 

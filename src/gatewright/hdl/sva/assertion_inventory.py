@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from pyslang import ast
+from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind as Kind
 
 from ..assertions import ASSERTIONS, has_side_effects
@@ -25,10 +26,18 @@ _BAD_PLACES = {
 }
 
 
-def refuse_misplaced(design: Design) -> None:
-    """Raise UnsupportedError for an assertion or assumption that a monitor cannot stand in for."""
+def misplaced(design: Design) -> Iterator[tuple[Node, str]]:
+    """Each assertion that stands where no monitor can, with the construct.
+
+    Raises UnsupportedError for one that the design would not be the same without.
+    """
     parsed, unused = parse(design), _unused_units(design)
-    places = nodes(parsed.root, *_BAD_PLACES)
+    places = [(place, f"an assertion in {_BAD_PLACES[place.kind]}") for place in nodes(parsed.root, *_BAD_PLACES)]
+    for checker in nodes(parsed.root, Kind.CheckerDeclaration):
+        if members := nodes(checker, *_STATE):
+            places.append((checker, "a `checker` with procedural code. Use a module"))
+            if nodes(checker, TokenKind.OutputKeyword):
+                raise unsupported(design, members[0].sourceRange.start, places[-1][1])
     for assertion in nodes(parsed.root, *ASSERTIONS, Kind.ExpectPropertyStatement):
         start = assertion.sourceRange.start
         if any(contains(unit, start) for unit in unused):
@@ -37,14 +46,10 @@ def refuse_misplaced(design: Design) -> None:
             raise unsupported(design, start, "`expect`")
         if has_side_effects(assertion):
             raise unsupported(design, start, "an action block that does more than report")
-        place = next((place for place in places if contains(place, start)), None)
-        if place:
-            raise unsupported(design, start, f"an assertion in {_BAD_PLACES[place.kind]}")
+        if construct := next((construct for place, construct in places if contains(place, start)), ""):
+            yield assertion, construct
     for instance in nodes(parsed.root, Kind.CheckerInstanceStatement):
         raise unsupported(design, instance.sourceRange.start, "a `checker` in procedural code")
-    for checker in nodes(parsed.root, Kind.CheckerDeclaration):
-        for member in nodes(checker, *_STATE):
-            raise unsupported(design, member.sourceRange.start, "a `checker` with procedural code. Use a module")
     for block in nodes(parsed.root, Kind.ClockingDeclaration):
         for declaration in nodes(block, Kind.PropertyDeclaration, Kind.SequenceDeclaration):
             raise unsupported(design, declaration.sourceRange.start, "a property or sequence in a clocking block")

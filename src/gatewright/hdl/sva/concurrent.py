@@ -41,6 +41,11 @@ def concurrent(reader: PropertyReader, block: Node, statement: Node, caller: Nod
     return [instance for instance in found if instance]
 
 
+def is_plain_condition(spec: Node) -> bool:
+    is_simple = spec.kind == ast.AssertionExprKind.Simple
+    return is_simple and spec.expr.kind != ast.ExpressionKind.AssertionInstance and not spec.repetition
+
+
 def _passes(reader: PropertyReader, loops: list[Node], context: Node) -> Iterator[None]:
     """Of nested loops, the outermost first. An assertion captures an automatic counter, but samples a static one."""
     if not loops:
@@ -67,8 +72,7 @@ def _instance(reader: PropertyReader, block: Node, statement: Node, caller: Node
         values.inferred_clock = values.clock(inferred.event)
     if (inferred := caller.lookupName(DEFAULT_DISABLE)) is not None:
         values.inferred_disable = inferred
-    is_plain = spec.kind == ast.AssertionExprKind.Simple and spec.expr.kind != ast.ExpressionKind.AssertionInstance
-    if clock is None and is_plain and not spec.repetition:
+    if clock is None and is_plain_condition(spec):
         return None
     reader.disable = None  # it may be that of a loop's earlier pass
     body = reader.property(spec, clock, is_whole=True)

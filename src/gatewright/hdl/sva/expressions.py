@@ -209,6 +209,8 @@ class ExpressionReader:
             return terms.Triggered(1, _without_locals(self._read_sequence(given[0], clock), "`.triggered`"))
         if name in _OF_ONE_VALUE:
             return Operation(width, name, (self.read(given[0], clock),))
+        if name == "$countbits":
+            return Operation(width, name, tuple(self.read(argument, clock) for argument in given.values()))
         if name == "$inferred_disable":
             if self.inferred_disable is None:
                 return terms.ZERO

@@ -16,13 +16,13 @@ from pyslang.syntax import SyntaxKind as Kind
 from ..assertions import ASSERTION_MEMBERS, ASSERTIONS, PROPERTY_DECLARATIONS, empty_stand_in
 from ..design import Design
 from ..hierarchy import NAMES, is_clocked, live_nodes, signal_of
-from ..modelling.blocking_races import Access
-from ..parsing import Node, elaborate, nodes
+from ..modelling.blocking_races import Access, signal_key
+from ..parsing import Diagnostic, Node, elaborate, nodes
 from ..rewriter import Rewriter
 from ..sealing import RESERVED
 from . import terms
-from .assertion_inventory import refuse_misplaced, uninstantiated
-from .concurrent import concurrent
+from .assertion_inventory import misplaced, uninstantiated
+from .concurrent import concurrent, is_plain_condition
 from .contexts import context, leading_to, text_of
 from .idioms import DEFAULT_DISABLE, with_idioms_declared
 from .refusals import UnsupportedError, unsupported
@@ -76,8 +76,23 @@ class Statement(Struct):
     """Those that it reads, in order."""
     meanings: set[tuple[str, ...]] = set()
     """For each instance, its text and all that it depends on other than signals: guards, declarations, parameters."""
+    lines: range = range(0)
+    has_clock: bool = False
+    has_side_effects: bool = False
+    refusal: Diagnostic | None = None
+    """Why it is not checked. It is then no part of the design, and has no instances."""
+
+    def refuse(self, why: Diagnostic) -> None:
+        """Raises UnsupportedError if the other properties cannot be decided without it.
+
+        That is so for an assumption with no clock, which may choose the power-up state.
+        """
+        if self.has_side_effects or (self.assertion.role is Role.ASSUME and not self.has_clock):
+            raise UnsupportedError(why)
+        self.refusal, self.timing, self.instances, self.signals = self.refusal or why, None, [], {}
 
 
+Refusals = tuple[tuple[int, Diagnostic], ...]
 Writer = Callable[[int, str], str]
 """Gives the statement that checks a condition, for the immediate assertion of this number."""
 
@@ -88,10 +103,18 @@ def _only_watches(block: Node) -> bool:
     return is_implicit and block.procedureKind.name == "Always" and not Access(block.body).writes
 
 
-class Specification:
-    """The assertions of a sealed design. Raises UnsupportedError, with the place and the construct."""
+def _sets_only_counters(block: Node) -> bool:
+    counters = {signal_key(counter) for loop in nodes(block.body, _Statement.ForLoop) for counter in loop.loopVars}
+    return Access(block.body).writes <= counters
 
-    def __init__(self, design: Design) -> None:
+
+class Specification:
+    """The assertions of a sealed design. One that is not supported, or that is `refused` by its number, is left out.
+
+    Raises UnsupportedError, with the place and the construct, for what no property can be decided without.
+    """
+
+    def __init__(self, design: Design, refused: Refusals = ()) -> None:
         self.design = with_idioms_declared(design)
         self._elaborated = elaborate(self.design)
         """Kept, since the nodes below live only as long as it does."""
@@ -99,7 +122,7 @@ class Specification:
         self._statements: dict[Node, Statement] = {}
         """By where each starts."""
         self._blocks: dict[Node, Node] = {}
-        refuse_misplaced(self.design)
+        self._misplaced = {syntax.sourceRange.start: (syntax, why) for syntax, why in misplaced(self.design)}
         self.free: list[FreeSignal] = free_signals(self.design)
         top = self._elaborated.tops[0].body
         self._callers = {
@@ -113,14 +136,35 @@ class Specification:
                 try:
                     self._visit(block, statement)
                 except UnsupportedError as error:
-                    raise unsupported(self.design, statement.syntax.sourceRange.start, str(error)) from None
+                    self._refuse(statement.syntax, str(error))
+        for syntax, construct in self._misplaced.values():
+            self._refuse(syntax, construct)
         self.statements = list(self._statements.values())
+        for number, why in refused:
+            self.statements[number].refuse(why)
         self.left_out = list(uninstantiated(self.design, self._statements))
         """The places of the assertions in modules and generate branches that the design does not use."""
         self._conditions: dict[int, str] = {}
         self._template = self._with_placeholders()
         self.plain = self.written(lambda number, condition: f"assert /*{number}*/ ({condition});")
         """The design for a netlist."""
+
+    @property
+    def refusals(self) -> list[Diagnostic]:
+        return [own.refusal for own in self.statements if own.refusal]
+
+    def _refuse(self, syntax: Node, construct: str) -> None:
+        self._entry(syntax).refuse(unsupported(self.design, syntax.sourceRange.start, construct).diagnostic)
+
+    def _entry(self, syntax: Node) -> Statement:
+        start, end = syntax.sourceRange.start, syntax.sourceRange.end
+        if start not in self._statements:
+            first, last = (self._source.parsed.at(location, "") for location in (start, end))
+            role = Role(syntax.keyword.rawText.replace("restrict", "assume"))
+            label = syntax.label.name.valueText if syntax.label else ""
+            assertion = Assertion(first.path, first.line, label, self._text(syntax), role)
+            self._statements[start] = Statement(assertion, lines=range(first.line, last.line + 1))
+        return self._statements[start]
 
     def written(self, write: Writer) -> Design:
         """The design without concurrent assertions, and with what `write` gives in place of each immediate one."""
@@ -139,22 +183,17 @@ class Specification:
             is_member = block.syntax.kind in ASSERTION_MEMBERS
             try:
                 sampled.enter(block, [check.syntax for check in checks])
-                for check in checks:
-                    number = numbers[check.syntax.sourceRange.start]
-                    if self.statements[number].timing:
-                        is_immediate = check.kind == _Statement.ImmediateAssertion
-                        condition = check.syntax.expr if is_immediate else check.syntax.propertySpec
-                        is_assumed = self.statements[number].assertion.role is Role.ASSUME
-                        text = sampled.text(condition, keeps_x=is_assumed)
-                        # X stands for a value that might meet an assumption, so it rules nothing out.
-                        self._conditions[number] = f"|({text}) !== 1'b0" if is_assumed else text
-                        text = f"\0{number}\0"
-                        node = block.syntax if is_member else check.syntax
-                        rewriter.replace(node, f" always_comb {text} " if is_member else f" {text} ")
-                        replaced.add(node.sourceRange.start)
             except UnsupportedError as error:
                 raise unsupported(self.design, start, str(error)) from None
-            if checks and block.procedureKind.name == "Initial" and any(map(self._is_procedural, checks)):
+            for check in checks:
+                number = numbers[check.syntax.sourceRange.start]
+                if self.statements[number].timing and self._keeps_condition(number, check, sampled):
+                    text, node = f"\0{number}\0", block.syntax if is_member else check.syntax
+                    rewriter.replace(node, f" always_comb {text} " if is_member else f" {text} ")
+                    replaced.add(node.sourceRange.start)
+            if checks and not is_member and all(map(self._is_refused, checks)) and _sets_only_counters(block):
+                rewriter.replace(block.syntax, " initial begin end ")  # its loops and waits may be what was refused
+            elif checks and block.procedureKind.name == "Initial" and any(map(self._is_procedural, checks)):
                 rewriter.replace(block.syntax.keyword, "always_comb")
             elif checks and _only_watches(block):  # `always @*` would not run at power-up
                 rewriter.replace(block.syntax.keyword, "always_comb")
@@ -176,6 +215,22 @@ class Specification:
                 rewriter.replace(node, "" if node.kind == Kind.CheckerDeclaration else " initial begin end ")
         return rewriter.applied()
 
+    def _keeps_condition(self, number: int, check: Node, sampled: SampledValues) -> bool:
+        """Notes the text of an immediate assertion's condition, or refuses it."""
+        condition = check.syntax.expr if check.kind == _Statement.ImmediateAssertion else check.syntax.propertySpec
+        is_assumed = self.statements[number].assertion.role is Role.ASSUME
+        try:
+            text = sampled.text(condition, keeps_x=is_assumed)
+        except UnsupportedError as error:
+            self._refuse(check.syntax, str(error))
+            return False
+        # X stands for a value that might meet an assumption, so it rules nothing out.
+        self._conditions[number] = f"|({text}) !== 1'b0" if is_assumed else text
+        return True
+
+    def _is_refused(self, check: Node) -> bool:
+        return self._statements[check.syntax.sourceRange.start].refusal is not None
+
     def _is_procedural(self, check: Node) -> bool:
         return self._statements[check.syntax.sourceRange.start].timing is not None
 
@@ -190,15 +245,15 @@ class Specification:
         return text_of(self._source, node)
 
     def _visit(self, block: Node, statement: Node) -> None:
-        syntax, kind = statement.syntax, statement.assertionKind.name
-        role = Role.COVER if kind.startswith("Cover") else Role.ASSERT if kind == "Assert" else Role.ASSUME
-        place = self._source.parsed.at(syntax.sourceRange.start, "")
-        label = syntax.label.name.valueText if syntax.label else ""
-        assertion = Assertion(place.path, place.line, label, self._text(syntax), role)
-        entry = self._statements.setdefault(syntax.sourceRange.start, Statement(assertion))
-        reader = PropertyReader(block, strong=role is Role.COVER)
+        entry, is_immediate = self._entry(statement.syntax), statement.kind == _Statement.ImmediateAssertion
+        assertion = entry.assertion
+        entry.has_clock = is_clocked(block) or not (is_immediate or is_plain_condition(statement.propertySpec))
+        entry.has_side_effects = is_immediate and bool(Access(statement.cond).writes)
+        if entry.refusal or statement.syntax.sourceRange.start in self._misplaced:
+            return
+        reader = PropertyReader(block, strong=assertion.role is Role.COVER)
         is_initial, caller = block.procedureKind.name == "Initial", self._callers.get(block, block.parentScope)
-        found = concurrent(reader, block, statement, caller) if statement.kind == _Statement.ConcurrentAssertion else []
+        found = [] if is_immediate else concurrent(reader, block, statement, caller)
         if found:
             entry.instances += found
         elif block in self._callers:
@@ -207,7 +262,7 @@ class Specification:
             raise UnsupportedError("an assertion in an `initial` block that also sets or waits for anything")
         else:
             entry.timing = Timing.START if is_initial else Timing.EDGE if is_clocked(block) else Timing.ALWAYS
-        if statement.kind == _Statement.ImmediateAssertion:
+        if is_immediate:
             entry.is_prohibition = self._text(statement.cond).strip("() ") in ("0", "1'b0", "'0")
         if entry.timing and entry.instances:
             raise UnsupportedError("an assertion that has a clock in only some of its instances")
@@ -223,8 +278,8 @@ class Specification:
 
 
 @functools.lru_cache(maxsize=8)
-def specification_of(design: Design) -> Specification:
-    return Specification(design)
+def specification_of(design: Design, refused: Refusals = ()) -> Specification:
+    return Specification(design, refused)
 
 
 atexit.register(specification_of.cache_clear)

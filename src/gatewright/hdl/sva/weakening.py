@@ -30,11 +30,12 @@ def weakening(
     else:
         before, after = _meanings(start), _meanings(now)
         added = [own for own in _assumptions(now) if is_editable(own.assertion.path) and not own.meanings <= before]
+        texts = {own.assertion.text for own in now.statements}  # all that is known of one that is not supported
         checked = (own for own in start.statements if own.assertion.role is not Role.ASSUME)
         lost = [
             _named(own, is_editable)
             for own in checked
-            if not is_agents(own.assertion.path) and not own.meanings <= after
+            if not is_agents(own.assertion.path) and not (own.meanings <= after and own.assertion.text in texts)
         ]
         lost += [_named(own, is_editable) for own in _assumptions(now) if not added and not own.meanings <= before]
     if added:
