@@ -285,3 +285,22 @@ def test_a_testbench_is_added_if_the_command_shows_only_another_ones_verdict(pro
     assert drafted()[0] == {"bash scripts/run_tests.sh": "pass", "tb/mixer/tb_mixer.v": "pass"}
     Path("rtl/mixer.v").write_text(design("mixer", "|"))
     assert verdicts() == {"run_tests": "pass", "tb_mixer": "fail"}
+
+
+def test_the_ports_shown_are_those_of_the_top_whose_test_failed(project):
+    mixer = "module mixer(input [3:0] left, right, output [3:0] y); assign y = left ^ right; endmodule\n"
+    project(TWO | {"rtl/mixer.v": mixer, "run_tests.sh": f"set -e; {BOTH}"})
+    commit_all()
+    drafted()
+    Path("rtl/mixer.v").write_text(mixer.replace("^", "|"))
+    (finding,) = gatewright.check("harness.md").checks
+    assert finding.verdict == "fail" and re.search(r"left +right +y", finding.feedback)
+
+
+def test_the_drafted_goal_holds_no_advice_for_the_user_and_check_counts_its_checks(project):
+    project(TWO)
+    drafted()
+    assert gatewright.compile_harness("harness.md").policy.goal.endswith("keep the rest of the behaviour as it is.")
+    counts = []
+    gatewright.check("harness.md", progress=lambda _, done, total: counts.append((done, total)))
+    assert counts[0] == (0, 2) and max(counts) == (2, 2)

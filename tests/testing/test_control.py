@@ -103,3 +103,45 @@ def test_a_remark_is_harmless_where_a_mismatch_withholds_the_word_of_success(pro
 )
 def test_the_control_works_in_a_project_that_defines_synthesis(project, check):
     assert verdicts(project, check, "$fatal;", "if (y !== 2 * i) $error;", RIGHT) == ["pass"]
+
+
+CORE = """module core(input clk, output reg halt = 0, output reg [3:0] address = 0);
+  always @(posedge clk) if (address == {last}) halt <= 1; else address <= address + 1;
+endmodule
+"""
+CORE_BENCH = """module tb;
+  reg clk = 0, finished = 0; wire halt; wire [3:0] address;
+  core dut(clk, halt, address);
+  always #5 clk = !clk;
+  initial begin #5000 $display("TIMEOUT"); $finish; end
+  always @(posedge clk) begin
+    if (address < 12) begin if (address == 9) finished <= 1; end
+    else begin $display("Out of bounds"); $finish; end
+  end
+  always @(posedge clk) if (halt) begin
+    repeat (3) @(posedge clk);
+    $display("Halted at %0t", $time);
+    if (finished) begin $display("ALL TESTS PASSED."); $finish; end else $fatal(1);
+  end
+endmodule
+"""
+
+
+@pytest.mark.parametrize("check", [SIMULATE, COMMAND], ids=["simulate", "command"])
+def test_a_test_that_wild_outputs_keep_from_its_verdict_is_failed_by_one_flag(project, check):
+    harness = f"---\ntop: core\nedit: twice.v\nchecks:\n  - {check}\n---\n"
+    gate = Gate(
+        gatewright.compile_harness(
+            project({"harness.md": harness, "twice.v": CORE.format(last=10), "tb.sv": CORE_BENCH})
+        )
+    )
+    found = [gate.evaluate({"twice.v": CORE.format(last=last).encode()}).verdict for last in (10, 4, 14)]
+    assert found[:2] == ["pass", "fail"] and found[2] != "pass"
+
+
+def test_a_simulation_has_a_time_limit_apart_from_its_build(project):
+    bench = BENCH.replace("  initial begin #5000; {watchdog} end\n", "").format(sample="if (y !== 2 * i) $fatal(1);")
+    harness = f"---\ntop: twice\nedit: twice.v\nchecks:\n  - {COMMAND}\n    simulation_timeout: 1s\n---\n"
+    gate = Gate(gatewright.compile_harness(project({"harness.md": harness, "twice.v": RIGHT, "tb.sv": bench})))
+    (finding,) = gate.evaluate({"twice.v": STALLS.encode()}, explain=False).checks
+    assert finding.verdict == "fail" and "`simulation_timeout` of 1 s" in finding.feedback

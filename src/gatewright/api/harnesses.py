@@ -1,11 +1,12 @@
 """Compiling a harness, and checking the files as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
 from ..bootstrap import Incomplete, bootstrap, compile_pack
 from ..gate import Evidence, Gate
+from ..gate.jobs import Job
 from ..pack import Pack, read_harness
 from ..tools import in_parallel, redact_for_publishing, write_output, write_outputs
 
@@ -38,15 +39,24 @@ def check(
     out: StrPath | None = None,
     clocks: Sequence[str] | None = None,
     resets: Sequence[str] | None = None,
+    progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> Evidence:
     """The visible checks, once, on the files as they are.
 
     The folder `out` gets `junit.xml`, `summary.md`, the waves of each failure, and whatever else the checks leave.
     If `out` ends in `.xml` or `.md`, it is that one report, and the rest goes in a folder `NAME-files` beside it.
+    `progress` is given an activity, how many checks have ended, and of how many.
     """
     pack = visible_pack(harness, clocks, resets)
     gate, names = Gate(pack), [visible.name for visible in pack.evaluator.checks]
-    evidence = gate.evaluate(pack.start, expensive=names, side_by_side=True)
+    ended: set[str] = set()
+
+    def count(job: Job) -> None:
+        ended.add(job.name)
+        progress("Checking", len(ended), len(names))
+
+    progress("Checking", 0, len(names))
+    evidence = gate.evaluate(pack.start, expensive=names, side_by_side=True, on_done=count)
     if out is not None:
         _write(Path(out), pack, gate, evidence)
     return evidence

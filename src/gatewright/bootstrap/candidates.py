@@ -59,6 +59,8 @@ class Candidate(Struct, frozen=True):
     """Sources that it compiles, and that its top does not reach."""
     runs_program: bool = False
     """Whether a program is loaded into the design, which can end the simulation itself."""
+    longest_simulation: float = 0
+    """In processor time."""
     may_check: bool = True
     """False if nothing but the design can end the simulation or report a failure."""
 
@@ -94,7 +96,7 @@ class Candidates:
             home = next((path for path in parts.bench if parts.bench_top in self._finder.defined([path])), "")
             settings = [f"{name}={value}" for name, value in sorted((build.defines | build.parameters).items())]
             simulations.append((f"{parts.bench_top} {home}", build.simulator, *settings, *plusargs))
-        found = Candidate(check, simulations=tuple(simulations))
+        found = Candidate(check, simulations=tuple(simulations), longest_simulation=record.longest_simulation)
         tested = [(build, parts) for build, parts in zip(builds, splits, strict=True) if parts.top]
         if not tested:  # such as a UVM environment that drives only an interface
             compiled = (path for parts in splits for path in (*parts.design, *parts.bench))

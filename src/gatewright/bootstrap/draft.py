@@ -23,15 +23,13 @@ _MOST_BLOCKED, _MOST_LEFT_OUT = 3, 10
 _SLOW_TIMEOUT = "30m"
 _PATIENCE = 20
 """A command's `timeout`, as a multiple of the time that it took."""
-_BUILD_MINUTES = 10
+_BUILD_MINUTES, _LEAST_SIMULATION_SECONDS = 10, 20
 _VHDL = "VHDL is not supported, so {} passed over."
-_PROSE = """\
-# Goal
-Say what {subject} should do, or what is wrong with it.
-
-# Knowledge
-Say what the source does not: conventions, timing, and what must not change.
-"""
+_ADVICE = """\
+# Below, say what {subject} should do, or what is wrong with it. Under a heading "Knowledge",
+# add what the source does not say: conventions, timing, and what must not change."""
+_GOAL = "# Goal\nMake the checks pass, and keep the rest of the behaviour as it is.\n"
+"""An agent is given the goal as it stands, so it must hold nothing that is meant for the user."""
 
 
 class DraftedTest(Struct, frozen=True):
@@ -138,7 +136,7 @@ def draft(
     lines += ["# hidden:", "#   - equivalent: golden/reference.sv"]
     subject = f"`{main.top}`" if main.top and (is_shared or top) else "the design"
     tests = [structs.replace(_described(found), check=name) for found, name in zip(chosen, names, strict=True)]
-    text = "\n".join(["---", *lines, "---", _PROSE.format(subject=subject)])
+    text = "\n".join(["---", *lines, _ADVICE.format(subject=subject), "---", _GOAL if chosen else ""])
     return Draft(path, text, (*tests, *map(_described, left_out)), tuple(notes))
 
 
@@ -204,8 +202,12 @@ def _check(found: Candidate, name: str, is_shared: bool) -> Iterator[str]:
         lines.append(f"  timeout: {_SLOW_TIMEOUT}")
     elif found.outcome is Outcome.PASS and isinstance(check, Command):  # so that a design which hangs it soon fails
         # A C++ build may have come from the cache, and then its time says little of the next one's.
-        least = _BUILD_MINUTES if any("verilator" in build[1:2] for build in found.simulations) else 1
+        is_built = any("verilator" in build[1:2] for build in found.simulations)
+        least = _BUILD_MINUTES if is_built else 1
         lines.append(f"  timeout: {max(least, math.ceil(found.seconds * _PATIENCE / 60))}m")
+        if is_built and found.longest_simulation:
+            seconds = max(_LEAST_SIMULATION_SECONDS, math.ceil(found.longest_simulation * _PATIENCE))
+            lines.append(f"  simulation_timeout: {seconds}s")
     if isinstance(check, Command) and found.outcome not in (Outcome.PASS, Outcome.FAIL):  # it may only compile
         lines.append("  simulates: true")
     if isinstance(check, Command) and check.prints:

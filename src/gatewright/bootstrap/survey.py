@@ -17,8 +17,8 @@ _ALWAYS_STARTED, _ALWAYS_TRIED = 12, 4
 """So many commands, and testbenches, are tried however long they take."""
 _TEST_SHARE = 1 / 3
 """Of the budget, for any one test."""
-_START_SECONDS = 30
-"""For a command to reach its first compile."""
+_START_SECONDS, _OTHER_START_SECONDS = 30, 10
+"""For a command to reach its first compile. One that the project does not call a test may be a synthesis."""
 _QUICK_SECONDS = 3
 _OWN_FOLDER = (Origin.COCOTB, Origin.PYTEST)
 """Their tests are in Python, so two that build the same Verilog are different tests."""
@@ -90,9 +90,12 @@ class Survey:
 
     def _start(self, numbered: tuple[int, OwnCommand]) -> Candidate | None:
         number, command = numbered
+        # Installing happens once, and must not make the first draft poorer than the second.
+        self._deadline = max(self._deadline, self._trier.installed_at + self._seconds / 2)
         if number >= _ALWAYS_STARTED and self._is_late():
             return Candidate(self._trier.as_check(command))
-        return self._trier.start(command, max(self._seconds, _START_SECONDS))
+        seconds = max(self._seconds, _START_SECONDS) if command.is_named_test else _OTHER_START_SECONDS
+        return self._trier.start(command, seconds)
 
     def _finish(self, numbered: tuple[int, list[_Started]]) -> list[_Started]:
         """Run commands that build one testbench, until one simulates. After a quick one, the others may add to it."""

@@ -1,6 +1,7 @@
 """Tries one of a project's own tests for `init`, and makes it a check."""
 
 import functools
+import math
 import posixpath
 import re
 import shlex
@@ -27,6 +28,7 @@ from .compile import compile_pack
 from .whole_project import links_of, whole_project
 
 CHECKS_NOTHING = "It still passes with the design's outputs corrupted, so it checks nothing."
+_INSTALL_SECONDS = 3
 _NO_VERDICT = "It has no verdict of its own, so it must print what it does now. Read its `prints`."
 
 
@@ -34,6 +36,8 @@ class Trier:
     def __init__(self, path: Path, project: Project, commands: Sequence[OwnCommand]) -> None:
         self._path, self._project, self._commands = path, project, commands
         self.candidates = Candidates(project)
+        self.installed_at = -math.inf
+        """When a flow's Python packages were last installed, by `time.monotonic`."""
         self._overrides: dict[str, str] = {}
         """For each makefile, an argument that it needs on this machine."""
 
@@ -60,6 +64,8 @@ class Trier:
         checkout, links = self._copy
         check = structs.replace(self.as_check(command), timeout=seconds, links=links)
         record = record_flow(check, checkout, stop_at_first=stop_at_first)
+        if record.setup_seconds > _INSTALL_SECONDS:
+            self.installed_at = max(self.installed_at, time.monotonic() - record.seconds)
         missing = re.search(r"it needs the program `(.+?)`", record.finding.feedback)
         if missing and command.origin in (Origin.MAKE, Origin.COCOTB):
             makefile = self._project.read(command.path).decode(errors="replace")

@@ -10,7 +10,7 @@ from ..gate import Verdict
 from ..report import text
 from .designs import clocking_arguments, clocking_options
 from .model_options import model_arguments
-from .output import Exit, progress, show
+from .output import Exit, counting, show
 
 _EXITS = {Verdict.PASS: Exit.SUCCESS, Verdict.FAIL: Exit.FELL_SHORT}
 
@@ -33,8 +33,8 @@ def check_arguments(parser: ArgumentParser) -> None:
 
 
 def check(arguments: Namespace) -> Exit:
-    with progress("Checking"):
-        evidence = api.check(arguments.harness, out=arguments.out, **clocking_options(arguments))
+    with counting() as count:
+        evidence = api.check(arguments.harness, out=arguments.out, progress=count, **clocking_options(arguments))
     show(arguments, msgspec.structs.replace(evidence, checks=evidence.brief), text.evidence(evidence))
     return _EXITS.get(evidence.verdict, Exit.UNDECIDED)
 

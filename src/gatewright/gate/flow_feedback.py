@@ -39,6 +39,7 @@ def explained(check: Check, test: Test, trial: Trial, finding: Finding, seconds:
     design, private = trial.sealed_for([test]), trial.pack.artifacts.private
     if isinstance(design, Finding) or not isinstance(test, FlowTest):
         return finding
+    design = test.as_last_driven(design)
     if finding.cause is Cause.TIMEOUT and check.runs is None and not check.outside_access:
         return _with_line(finding, _where_it_hangs(test, design) if test.has_simulated(finding) else "")
     if finding.cause is not Cause.WRONG_BEHAVIOUR:

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial
 
 from msgspec import structs
@@ -42,7 +42,13 @@ class Gate:
         return [*self._tests, *(check.name for check in self._checks)]
 
     def evaluate(
-        self, candidate: Files, *, explain: bool = True, expensive: Collection[str] = (), side_by_side: bool = False
+        self,
+        candidate: Files,
+        *,
+        explain: bool = True,
+        expensive: Collection[str] = (),
+        side_by_side: bool = False,
+        on_done: Callable[[Job], None] = lambda _: None,
     ) -> Evidence:
         """The visible checks. One that has a budget of `runs` is run only if `expensive` names it.
 
@@ -66,7 +72,7 @@ class Gate:
                 check for check in stage if is_due(check) or (side_by_side and check.design and _can_share(check))
             ]
             jobs = [job for check in started for job in self._jobs(check, trial)]
-            results = run_jobs(jobs, side_by_side)
+            results = run_jobs(jobs, side_by_side, on_done)
             for check in stage:
                 own = [finding for finding in results if finding.name == check.name]
                 not_run = structs.replace(_NOT_RUN, name=check.name)

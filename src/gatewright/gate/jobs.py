@@ -64,11 +64,21 @@ class Job(Struct, frozen=True):
         return structs.replace(finding, name=self.name, parameters=self.parameters, counterexample=waves)
 
 
-def run_jobs(jobs: Sequence[Job], side_by_side: bool = False) -> list[Finding]:
+def run_jobs(
+    jobs: Sequence[Job], side_by_side: bool = False, on_done: Callable[[Job], None] = lambda _: None
+) -> list[Finding]:
     """The findings, in the order of the jobs. One that timed out beside others is run again alone."""
+
+    def run(job: Job) -> Finding:
+        finding = job.run()
+        on_done(job)
+        return finding
+
     found = {place: finding for place, job in enumerate(jobs) if (finding := job.cached())}
+    for place in found:
+        on_done(jobs[place])
     shared = [place for place, job in enumerate(jobs) if place not in found and job.can_share]
     if side_by_side and len(shared) > 1 and cores() > 1:
-        findings = in_parallel(lambda place: jobs[place].run(), shared)
+        findings = in_parallel(lambda place: run(jobs[place]), shared)
         found |= {place: finding for place, finding in zip(shared, findings, strict=True) if not finding.timed_out}
-    return [found.get(place) or job.run() for place, job in enumerate(jobs)]
+    return [found.get(place) or run(job) for place, job in enumerate(jobs)]

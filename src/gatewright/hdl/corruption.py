@@ -18,8 +18,10 @@ from .ports import Direction, Port, interface
 from .rewriter import simulated_only, with_member
 from .sealing import RESERVED
 
-MODE, LATE_STEP, STEPS = f"{RESERVED}corruption", f"{RESERVED}late", f"{RESERVED}steps"
-"""The plusargs that choose the corruption and the late step, and the word before a printed count of steps."""
+MODE, LATE_STEP, FLAG = f"{RESERVED}corruption", f"{RESERVED}late", f"{RESERVED}flag"
+"""The plusargs that choose the corruption, the late step and the single-bit output."""
+STEPS = f"{RESERVED}steps"
+"""The word before a printed count of steps."""
 _SPARE = f"{RESERVED}spare"
 """A bit that is forced beside each output, since a concatenation needs no cast to an enum."""
 _USUAL_LATE_STEP = 8
@@ -34,6 +36,8 @@ class Corruption(enum.IntEnum):
     DATA_LOW = enum.auto()
     """Only outputs of several bits, so that handshakes still complete."""
     DATA_HIGH = enum.auto()
+    FLAG_HIGH = enum.auto()
+    """Only one single-bit output, such as `done`, so that the test comes to its verdict too early."""
     LATE = enum.auto()
     """The outputs are inverted for one sample."""
     LATE_BIT = enum.auto()
@@ -69,10 +73,15 @@ def _modport_outputs(design: Design) -> Iterator[Port]:
                 yield _ModportOutput(f"{path}.{escaped(member.name)}", Direction.OUTPUT, member.type.bitWidth)
 
 
-def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True, delay: int = 0) -> Design:
+def flags(design: Design) -> list[Port]:
+    """The outputs that `FLAG_HIGH` can choose among."""
+    return [port for port in corruptible(design, arrays=False) if port.width == 1]
+
+
+def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True, choice: int = 0) -> Design:
     """A sealed design with one corruption. With None, plusargs choose it, and the design prints its count of steps.
 
-    `delay` moves the late sample on by that many steps.
+    `choice` moves the late sample on by that many steps, or is the place of an output among the `flags`.
     """
     ports = corruptible(design, arrays)
     data = [port for port in ports if port.width > 1]
@@ -80,11 +89,12 @@ def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True
     read_plusargs = [
         f'if (!$value$plusargs("{MODE}=%d", {MODE})) {MODE} = 0;',
         f'if (!$value$plusargs("{LATE_STEP}=%d", {LATE_STEP})) {LATE_STEP} = {_USUAL_LATE_STEP};',
+        f'if (!$value$plusargs("{FLAG}=%d", {FLAG})) {FLAG} = 0;',
     ]
     lines = [
-        f"integer {MODE}, {LATE_STEP}, {STEPS}; reg {_SPARE};",
+        f"integer {MODE}, {LATE_STEP}, {FLAG}, {STEPS}; reg {_SPARE};",
         "initial begin",
-        f"{MODE} = {int(corruption or 0)}; {LATE_STEP} = {_USUAL_LATE_STEP + delay};",
+        f"{MODE} = {int(corruption or 0)}; {LATE_STEP} = {_USUAL_LATE_STEP + choice}; {FLAG} = {choice};",
         *(read_plusargs if corruption is None else ()),
         f"{STEPS} = 0;",
     ]
@@ -96,6 +106,9 @@ def corrupted(design: Design, corruption: Corruption | None, arrays: bool = True
     ):
         forces = (f"force {{{_SPARE}, {name}}} = {{$bits({name})+1{{1'b{bit}}}}};" for name in _signals(chosen))
         lines.append(f"if ({MODE} == {int(mode)}) begin {' '.join(forces)} end")
+    for place, name in enumerate(_signals(flags(design))):
+        is_chosen = f"{MODE} == {int(Corruption.FLAG_HIGH)} && {FLAG} == {place}"
+        lines.append(f"if ({is_chosen}) force {{{_SPARE}, {name}}} = {{$bits({name})+1{{1'b1}}}};")
     lines.append("end")
     if corruption in (None, Corruption.LATE, Corruption.LATE_BIT):
         lines += _late_sample(design, data or ports, prints=corruption is None)

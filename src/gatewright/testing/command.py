@@ -9,12 +9,14 @@ from typing import ClassVar, Self
 
 from msgspec import UNSET, structs
 
+from .. import hdl
 from ..hdl import Design, Refusal, Source
 from ..hdl.instrument import unfinished_wait, with_waits_logged_to
 from ..hdl.monitors import FAILED
 from ..hdl.scope import ParameterSet
 from ..hdl.versions import without_behaviour
 from ..pack import Command
+from ..project import Compilation
 from ..sim import Waves
 from ..sim.flow_probe import FlowProbe
 from ..tools import Files, digest
@@ -47,6 +49,7 @@ class _Seen:
     uses_cocotb: bool = False
     was_built: bool = False
     """Whether every compile of the latest run succeeded."""
+    last_build: Compilation | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,6 +66,9 @@ class CommandTest(FlowTest):
     seen: _Seen = dataclasses.field(default_factory=_Seen)
 
     sets_own_macros: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        self.seen.simulations.seconds = SimulationLimit.of(self.options).seconds
 
     def seal(
         self, design: Design, *, trusted: frozenset[str] = frozenset(), messages: bool = False
@@ -127,7 +133,7 @@ class CommandTest(FlowTest):
     @property
     def identity(self) -> object:
         """The same for a check that `init` tries alone, and for that check among others in the harness."""
-        options = structs.replace(self.options, name="", timeout=1, design=UNSET)
+        options = structs.replace(self.options, name="", timeout=1, simulation_timeout=None, design=UNSET)
         ignored = {
             *self.checkout.design_paths,
             *unused_modules(self.checkout, self.seen.sources, self.seen.macro_values),
@@ -184,6 +190,16 @@ class CommandTest(FlowTest):
     def has_simulated(self, finding: Finding) -> bool:
         return bool(finding.tool)
 
+    def as_last_driven(self, design: Design) -> Design:
+        build, files = self.seen.last_build, self.checkout.files
+        if not build or design.top in hdl.names(design).instantiated:  # then another top may well hold it
+            return design
+        compiled = {path for path in (*build.sources, *build.libraries) if path in files}
+        bench = Design(tuple(Source(path, files[path]) for path in sorted(compiled - design.files.keys())))
+        driven = {*build.tops, *hdl.names(bench).instantiated}
+        tops = [name for name in hdl.names(design).modules if name in driven]
+        return structs.replace(design, top=tops[0], parameters=()) if tops and design.top not in tops else design
+
     def run_and_record(self, design: Design) -> tuple[Finding, Waves | None]:
         if (probe := FlowProbe.of(design)) is None:
             return self.run_flow(design), None
@@ -216,6 +232,7 @@ class CommandTest(FlowTest):
             self.seen.macro_values.update(values)
             self.seen.uses_cocotb |= record.uses_cocotb
             self.seen.was_built = record.was_built
+            self.seen.last_build = next((build for build in reversed(record.compilations) if build.sources), None)
         return record
 
     def _prepared(

@@ -9,7 +9,7 @@ from msgspec import json, structs
 
 from .. import hdl
 from ..hdl import Design
-from ..hdl.corruption import Corruption, corrupted, corruptible
+from ..hdl.corruption import Corruption, corrupted, corruptible, flags
 from ..hdl.messages import Guard, messages
 from ..hdl.scanning import code
 from ..hdl.versions import without_behaviour
@@ -23,9 +23,10 @@ from .symptoms import Symptom, symptoms
 Run = Callable[[Design], Finding]
 """A test's run as its explicit readers judge it, with the log."""
 RunCorrupted = Callable[[Corruption, int], Finding]
-"""The number is how many steps later than usual the late sample comes."""
+"""The number is the `choice` of `corrupted`."""
 _LATE_STEPS = 4
 """How many steps in a row are tried, since a test may not sample at every one."""
+_MOST_FLAGS = 4
 
 _NOT_BUILT = (
     "The test does not run with the design's outputs forced, so it could not be seen to fail. "
@@ -103,9 +104,9 @@ def each_built_alone(design: Design, run: Run, is_own_failure: Callable[[], bool
     def passes_switched_off() -> bool:
         return run(corrupted(design, Corruption.NONE, arrays)).verdict == Verdict.PASS
 
-    def run_corrupted(corruption: Corruption, delay: int) -> Finding:
+    def run_corrupted(corruption: Corruption, choice: int) -> Finding:
         nonlocal arrays, is_harmless
-        finding = run(corrupted(design, corruption, arrays, delay))
+        finding = run(corrupted(design, corruption, arrays, choice))
         is_broken = finding.unbuilt or finding.verdict == Verdict.ERROR
         if finding.verdict == Verdict.PASS or (is_own_failure() and not is_broken):
             return finding
@@ -116,7 +117,7 @@ def each_built_alone(design: Design, run: Run, is_own_failure: Callable[[], bool
         if not arrays or corruptible(design) == corruptible(design, arrays=False):
             raise _NotBuiltError
         arrays = False
-        return run_corrupted(corruption, delay)
+        return run_corrupted(corruption, choice)
 
     yield run_corrupted
 
@@ -176,8 +177,8 @@ def _experiment(test: Subject, design: Design, own: Observation, seconds: float)
             raise _NotBuiltError
         if run_corrupted:
 
-            def observe(corruption: Corruption, delay: int = 0) -> Observation:
-                return observed(run_corrupted(corruption, delay), test.whole_bench)
+            def observe(corruption: Corruption, choice: int = 0) -> Observation:
+                return observed(run_corrupted(corruption, choice), test.whole_bench)
 
             pairs = [(Corruption.LOW, Corruption.HIGH), (Corruption.DATA_LOW, Corruption.DATA_HIGH)]
             # Where no log is read, any one failure settles it, and wrong data is the least likely to hang the test.
@@ -192,6 +193,7 @@ def _experiment(test: Subject, design: Design, own: Observation, seconds: float)
                     break
             else:
                 _corrupt_late(observe, own, experiment, has_data=True in widths)
+                _corrupt_flags(observe, own, experiment, design, test.whole_bench)
     return experiment
 
 
@@ -223,6 +225,29 @@ def _corrupt_late(
         lesson = learn(own, experiment, not has_data)
         if isinstance(lesson, Lesson) or lesson.verdict == Verdict.FAIL:
             return
+
+
+def _corrupt_flags(
+    observe: Callable[[Corruption, int], Observation],
+    own: Observation,
+    experiment: Experiment,
+    design: Design,
+    bench: Design,
+) -> None:
+    """While a message is unexplained and no run has failed, raise single outputs, those that are tested first.
+
+    With all of a processor's outputs wrong, its test may stop at a wild address and never come to its verdict.
+    """
+    text = b" ".join(map(code, bench.files.values())).decode(errors="replace")
+    tested = set(re.findall(r"\w+", " ".join(re.findall(r"\b(?:if|while|wait)\s*\((.*)", text))))
+    outputs = sorted(enumerate(flags(design)), key=lambda numbered: numbered[1].name not in tested)
+    for place, _ in outputs[:_MOST_FLAGS]:
+        lesson = learn(own, experiment, _stall_counts(design))
+        is_unclear = isinstance(lesson, Finding) and lesson.cause is Cause.BAD_TESTBENCH
+        if not is_unclear or any(run.has_failed for run in experiment.runs):
+            return
+        if (run := observe(Corruption.FLAG_HIGH, place)).has_failed:
+            experiment.others.append(run)
 
 
 def _peeks(bench: Design, design: Design) -> bool:

@@ -99,6 +99,10 @@ class FlowTest(Test):
     def run_and_record(self, design: Design) -> tuple[Finding, Waves | None]:
         """As `observe`, with the ports of the design's first instance in the last simulation that had one."""
 
+    def as_last_driven(self, design: Design) -> Design:
+        """With the top of the latest run's last build. A command may test several, and stops at the one that fails."""
+        return design
+
     def run_with_feedback(self, design: Design) -> Finding:
         """A recording has no expected values. The gate, which knows what is private, adds the ports."""
         return self.run(design)

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from .. import hdl, sim
 from ..hdl import RESERVED, Design
-from ..hdl.corruption import LATE_STEP, MODE, Corruption, corrupted, late_step
+from ..hdl.corruption import FLAG, LATE_STEP, MODE, Corruption, corrupted, late_step
 from ..hdl.instrument import unfinished_wait, with_verdicts_echoed, with_wait_markers
 from ..hdl.scanning import code
 from ..hdl.variations import reseeded
@@ -164,10 +164,10 @@ class VerilogTestbench(Test):
         yield None
 
     def _run_corruption(
-        self, setup: Setup, built: sim.Build, design: Design, printed: list[str], corruption: Corruption, delay: int
+        self, setup: Setup, built: sim.Build, design: Design, printed: list[str], corruption: Corruption, choice: int
     ) -> Finding:
         """`printed` gathers the output of each run, which tells a later one how long the test is."""
-        plusargs = (f"+{MODE}={int(corruption)}", f"+{LATE_STEP}={late_step(printed) + delay}")
+        plusargs = (f"+{MODE}={int(corruption)}", f"+{LATE_STEP}={late_step(printed) + choice}", f"+{FLAG}={choice}")
         (outcome,) = rerun_built(setup, built, [plusargs])
         printed += [outcome.out] if outcome and outcome.ok and corruption < Corruption.LATE else []
 

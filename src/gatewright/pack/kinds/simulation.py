@@ -89,6 +89,8 @@ class Command(Check, frozen=True, kw_only=True):
     control: bool = True
     """Whether a pass counts only once the test has been seen to fail on corrupted outputs."""
     timeout: Seconds = 600
+    simulation_timeout: Seconds | None = None
+    """The processor time for one simulation, without its build."""
 
     primary: ClassVar[str] = "run"
     cost: ClassVar[int] = 5

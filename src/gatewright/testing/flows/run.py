@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -52,6 +53,10 @@ class FlowRecord(Struct, frozen=True):
     uses_cocotb: bool = False
     was_built: bool = False
     """Whether every compile succeeded."""
+    longest_simulation: float = 0
+    """In processor time."""
+    setup_seconds: float = 0
+    """Before the command started, as for installing its Python packages."""
 
     @property
     def simulated(self) -> bool:
@@ -106,7 +111,7 @@ def prepared_flow(
 
     With `keeps_build` it can be called again, and the command then finds its first simulation already built.
     """
-    folder = checkout.folder
+    folder, began = checkout.folder, time.monotonic()
     try:
         setting = setting_for(check, checkout, seed, design)
     except GatewrightError as error:
@@ -114,6 +119,7 @@ def prepared_flow(
         unable = FlowRecord(faulty(str(error)))
         yield lambda _: unable
         return
+    setup_seconds, limit = time.monotonic() - began, limit or SimulationLimit.of(check)
     with workspace(setting.readable) as space:
         (space.project / folder).mkdir(parents=True)
         placement, search_path = Placement(design, checkout, bench, space), setting.env["PATH"]
@@ -157,7 +163,7 @@ def prepared_flow(
             compiled = (path for build in watcher.compilations for path in (*build.sources, *build.libraries))
             benches = with_other_benches(bench, checkout, compiled)
             if watcher.has_stalled:
-                finding = _stalled(outcome, watcher)
+                finding = _stalled(outcome, watcher, check)
             elif watcher.stop.is_set():
                 finding = not_applicable("It was stopped at its first compile.")
             elif placement.was_ended_by_design:
@@ -183,15 +189,18 @@ def prepared_flow(
             return FlowRecord(
                 by_wording, compilations, outcome.seconds, ports, finding, outcome.out,
                 uses_cocotb=watcher.uses_cocotb, was_built=not watcher.failed_compilations,
+                longest_simulation=limit.longest, setup_seconds=setup_seconds,
             )  # fmt: skip
 
         yield start
 
 
-def _stalled(outcome: Outcome, watcher: Watcher) -> Finding:
+def _stalled(outcome: Outcome, watcher: Watcher, check: Command) -> Finding:
     """An earlier cocotb test of the same simulation may already have found a wrong value."""
     if watcher.uses_cocotb and has_failed_assertion(outcome):
         return failed("A test failed, and a later one was still waiting for the design.")
+    if watcher.limit and watcher.limit.seconds == SimulationLimit.of(check).seconds:
+        return timed_out(f"A simulation did not end within its `simulation_timeout` of {watcher.limit.seconds} s.")
     return timed_out("A simulation took far longer than it does with the design as written.")
 
 

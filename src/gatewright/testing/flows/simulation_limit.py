@@ -6,6 +6,7 @@ That time depends neither on the build before it nor on the machine's load.
 import math
 import re
 
+from ...pack import Command
 from .stand_ins import Call, Reply
 
 SIMULATION_ENDED = "gatewright-simulation-ended"
@@ -24,15 +25,19 @@ class SimulationLimit:
     """Measures simulations, and stops any that takes more than `seconds`, unless that is 0."""
 
     def __init__(self, seconds: int = 0) -> None:
-        self._longest = 0.0
+        self.longest = 0.0
         self.seconds = seconds
         self.failures = 0
         """How many simulations ended with a status other than 0, or were stopped."""
 
+    @classmethod
+    def of(cls, check: Command) -> "SimulationLimit":
+        return cls(math.ceil(check.simulation_timeout or 0))
+
     @property
     def far_longer(self) -> int:
         """The seconds after which a simulation is taken to hang, by those that have been measured."""
-        return math.ceil(_SPARE_SECONDS + _FACTOR * self._longest)
+        return math.ceil(_SPARE_SECONDS + _FACTOR * self.longest)
 
     def applied(self, reply: Reply) -> Reply:
         limit = f"ulimit -t {self.seconds}; " if self.seconds else ""
@@ -42,6 +47,6 @@ class SimulationLimit:
         """Takes note of one simulation's time."""
         parts = re.findall(r"(\d+)m(\d+)[.,](\d+)s", ending.argv[-1])
         used = sum(60 * int(minutes) + float(f"{whole}.{fraction}") for minutes, whole, fraction in parts)
-        self._longest = max(self._longest, used)
+        self.longest = max(self.longest, used)
         self.failures += ending.argv[1:2] != ("0",)
         return bool(self.seconds) and ending.argv[1:2] == (_KILLED,) and used > self.seconds / 2
