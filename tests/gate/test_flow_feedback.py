@@ -167,3 +167,20 @@ endmodule"""
     text = "---\nedit: d.sv\nchecks: [simulate: tb.sv]\n---\n"
     told = gatewright.check(project({"harness.md": text, "d.sv": design, "tb.sv": bench})).checks[0].feedback
     assert told.startswith("FAIL: north is wrong\nFAIL: south is wrong\nFATAL")
+
+
+@pytest.mark.parametrize(("clock", "verdict"), [("clk", "error"), ("!clk", "fail")])
+def test_a_test_that_never_starts_the_clock_is_itself_at_fault(project, clock, verdict):
+    check = "{command: iverilog -g2012 -o sim tb.sv d.sv && vvp sim, simulation_timeout: 1s}"
+    files = {
+        "harness.md": f"---\nedit: d.sv\nchecks: [{check}]\n---\n",
+        "d.sv": "module d(input clk, output reg done = 0); always @(posedge clk) done <= done; endmodule",
+        "tb.sv": f"module tb; reg clk = 0; d dut(clk, done); always #5 clk = {clock};\n"
+        "initial begin wait (done) $finish; end endmodule",
+        "ci/vars.env": "IVERILOG_VERSION=v10.3\n",
+    }
+    found = gatewright.check(project(files))
+    assert found.verdict == verdict
+    assert ("No edge reaches `clk`" in found.feedback and "asks for iverilog 10.3" in found.feedback) == (
+        clock == "clk"
+    )

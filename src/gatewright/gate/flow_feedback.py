@@ -11,19 +11,21 @@ from .. import hdl
 from ..hdl import Design, Interface
 from ..hdl.queries import lacking_names
 from ..hdl.scope import describe_parameters
+from ..hdl.versions import without_behaviour
 from ..pack import Check
 from ..sim import Waves
 from ..sim.flow_probe import active_edges
 from ..sim.recording import MAX_RECORDED_STEPS
 from ..testing import Cause, Finding, Test
+from ..testing.findings import faulty
 from ..testing.flow import FlowTest
+from ..testing.flows.missing import other_version
 from ..testing.mismatches import PICOSECONDS, around, last_cycles, step_of_report
 from ..tools import Files
 from .trial import Trial
 
 _MOST_SECONDS = 120
 """A test that took longer is not run again for its ports."""
-_HANG_SECONDS = 10
 _TEST_CODE = (".py", ".c", ".cc", ".cpp", ".h", ".hpp", ".v", ".vh", ".sv", ".svh")
 _FRAME = re.compile(r"Raised at \S.*:\d+")
 _PLACE = re.compile(r"([\w./-]+\.\w+)[:(](\d+)")
@@ -41,7 +43,7 @@ def explained(check: Check, test: Test, trial: Trial, finding: Finding, seconds:
         return finding
     design = test.as_last_driven(design)
     if finding.cause is Cause.TIMEOUT and check.runs is None and not check.outside_access:
-        return _with_line(finding, _where_it_hangs(test, design) if test.has_simulated(finding) else "")
+        return _with_place_of_hang(finding, test, design) if test.has_simulated(finding) else finding
     if finding.cause is not Cause.WRONG_BEHAVIOUR:
         return finding
     files = {path: data for path, data in test.checkout.files.items() if path.endswith(_TEST_CODE)}
@@ -68,14 +70,24 @@ def explained(check: Check, test: Test, trial: Trial, finding: Finding, seconds:
     return structs.replace(finding, waves=around(seen, len(seen) - 1 if step is None else step))
 
 
-def _where_it_hangs(test: FlowTest, design: Design) -> str:
-    """The ports of a test that never ended, from a short second run."""
+def _with_place_of_hang(finding: Finding, test: FlowTest, design: Design) -> Finding:
+    """Adds the ports from a short second run. A test that never starts the clock is itself at fault."""
+
+    def ports_in_hang(design: Design) -> Waves | None:
+        again, seen = test.stopped_early().run_and_record(design)
+        return seen if again.timed_out else None
+
     interface = hdl.interface(design) if test.needs_top else None
-    again, seen = test.limited(_HANG_SECONDS).run_and_record(design) if interface else (None, None)
-    if not seen or not again or not again.timed_out:
-        return ""
+    if not interface or not (seen := ports_in_hang(design)):
+        return finding
+    if interface.clocks and not active_edges(seen, interface):
+        dead = ports_in_hang(without_behaviour(design))
+        if dead and not active_edges(dead, interface):
+            said = f"No edge reaches `{interface.clocks[0].name}`, even with the design's logic removed."
+            hint = other_version(finding.tool, test.checkout.files)
+            return faulty(f"The test never ends, and the design is not the cause. {said} {hint}".strip())
     shown, _ = last_cycles(seen, len(seen) - 1, interface)
-    return f"The ports in a second run, which was stopped early:\n{shown}"
+    return _with_line(finding, f"The ports in a second run, which was stopped early:\n{shown}")
 
 
 def _with_line(finding: Finding, text: str) -> Finding:

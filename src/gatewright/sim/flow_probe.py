@@ -47,7 +47,9 @@ class FlowProbe(Struct, frozen=True):
             for number, name in enumerate(number_values(self.design))
         )
         opened = f'$fopen($sformatf("{prefix}%m"), "w")'
-        first = f"{parameters} {print_ports('$fstrobe', signals, time=True)}"
+        # A run that is killed loses what it has not flushed, and the ports may never change.
+        unsettled = f"{print_ports('$fdisplay', signals, time=True, mark='start')} $fflush(gatewright_log);"
+        first = f"{parameters} {unsettled} {print_ports('$fstrobe', signals, time=True)}"
         text = f"""
 `ifdef __ICARUS__  // it reads Verilog-2005, unless the flow asks for more
 `timescale 1ps/1ps
@@ -87,6 +89,7 @@ endmodule
         lines = [line.split() for line in log.splitlines()]
         whole = (line for line in lines if len(line) == len(self.ports.signals) + 2 and line[-1] == ".")
         rows = [next(same) for _, same in itertools.groupby(whole, key=lambda line: line[1:])]
+        rows = rows or [line for line in lines if line[-1:] == ["start"]][:1]
         if not rows:
             return None
         times, first = [int(row[0]) for row in rows], 1 + len(self.ports.inputs)

@@ -36,6 +36,7 @@ from .readers import still_waiting
 from .screening import is_screening
 
 _THIS_PROCESS = uuid.uuid4().hex
+_BUILD_SECONDS, _HANG_SECONDS = 120, 2
 _PRINTS_ANYWAY = "The lines under `prints` were not seen to depend on the design: with its logic removed, {}."
 
 
@@ -182,6 +183,10 @@ class CommandTest(FlowTest):
         limit = self.seen.simulations.far_longer
         self._note("simulation limit", limit)
         return dataclasses.replace(self.limited(10 + 5 * seconds), simulation_limit=SimulationLimit(limit))
+
+    def stopped_early(self) -> Self:
+        """The limit is on the simulation, since the build before it may take any time."""
+        return dataclasses.replace(self.limited(_BUILD_SECONDS), simulation_limit=SimulationLimit(_HANG_SECONDS))
 
     @property
     def has_patterns(self) -> bool:

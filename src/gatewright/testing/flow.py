@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from ..netlist.variants import Variants
     from .flow_mutants import FlowMutants
 
+_HANG_SECONDS = 10
+
 
 class Checkout(Struct, frozen=True):
     """A copy of the project, with room for a design."""
@@ -128,6 +130,10 @@ class FlowTest(Test):
     def has_patterns(self) -> bool:
         """Whether the user has said how to read its log."""
         return False
+
+    def stopped_early(self) -> Self:
+        """The same test, for a look at one that hangs."""
+        return self.limited(_HANG_SECONDS)
 
     def allowed(self, seconds: float) -> Self:
         """The same test, with this time for a run, even if that is longer than its own."""

@@ -5,8 +5,9 @@ import re
 import shutil
 from collections.abc import Iterable
 
+from ...hdl import is_verilog
 from ...hdl.log_patterns import without_colour
-from ...tools import Files
+from ...tools import Files, versions
 from ...tools.excerpt import excerpt
 
 _PROGRAM = re.compile(
@@ -61,6 +62,18 @@ def what_is_missing(log: str, editable: Iterable[str], files: Files, *, simulate
         if match := next(filter(None, map(re.compile(pattern).search, lines)), None):
             needed = thing.format(match[match.lastindex or 0])
             return f"The command could not run: it needs {needed}.\n{excerpt([match.string])}"
+    return ""
+
+
+def other_version(simulator: str, files: Files) -> str:
+    """A hint, if the project pins another major version of a simulator than the one that Gatewright runs."""
+    program = {"icarus": "iverilog"}.get(simulator, simulator)
+    pin = re.compile(rb"(?i)\b%b(?:[_-]version)?['\"]? *[:=]+ *['\"]?v?((\d+)[._]\d+)" % re.escape(program).encode())
+    pins = ((path, pin.search(data)) for path, data in files.items() if program and not is_verilog(path))
+    for path, match in pins:
+        if match and (own := versions().get(program)) and own.partition(".")[0] != match[2].decode():
+            fix = "To use that one, list its installation under `mounts`, and PATH under `env`."
+            return f"{path} asks for {program} {match[1].decode()}, and this is {own}. {fix}"
     return ""
 
 

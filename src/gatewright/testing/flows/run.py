@@ -24,7 +24,7 @@ from ..flow import Checkout
 from ..readers import LogReader
 from ..reports import junit_results
 from .kept_build import KeepingWatcher
-from .missing import what_is_missing
+from .missing import other_version, what_is_missing
 from .other_benches import with_other_benches
 from .placing import Placement, unsettled_macro
 from .setting import setting_for
@@ -252,7 +252,9 @@ def _verdict(
         return faulty(missing)
     if watcher.failed_compilations and not watcher.simulators:
         said = excerpt([line for line in log.splitlines() if _COMPLAINT.search(line)] or log.splitlines(), 8, 0)
-        return unbuilt(f"{watcher.failed_compilations[0].tool} refuses this.\n{said}", Cause.COMPILE_ERROR)
+        tool = watcher.failed_compilations[0].tool
+        hint = other_version(tool, checkout.files)
+        return unbuilt(f"{tool} refuses this.\n{said}\n{hint}".strip(), Cause.COMPILE_ERROR)
     return finding
 
 
