@@ -73,6 +73,18 @@ def test_cocotb_by_makefile_with_the_project_s_pins(project, release):
     assert verdicts(project, "cd tb && make", files) == ["pass", "fail"]
 
 
+def test_cocotb_config_answers_the_same_when_it_is_asked_again(project):
+    asked = 'test "$(cocotb-config --version) $(cocotb-config --lib-name vpi icarus)" = "2.0.1 libcocotbvpi_icarus"'
+    refused = "if cocotb-config --no-such-option 2>/dev/null; then exit 1; fi"
+    files = {"ask.sh": f"{asked}\n{refused}\n" * 2, "requirements.txt": "cocotb==2.0.1\n", "rtl/invert.sv": RIGHT}
+    assert (
+        gatewright.check(
+            project(files | {"harness.md": harness("bash -e ask.sh", "requires: [requirements.txt]")})
+        ).verdict
+        == "pass"
+    )
+
+
 def test_cocotb_by_its_runner_in_the_user_s_own_environment(project):
     own = environment.python_for("2.0.1").parents[1]
     files = {"tb/test_invert.py": RUNNER, "tb/check_invert.py": COCOTB}

@@ -1,8 +1,14 @@
 # mypy: ignore-errors
 """Python loads this in every process of a cocotb check, the simulator included."""
 
-import contextlib
 import os
+
+if os.environ.get("GATEWRIGHT_CONFIG_ANSWERS"):  # first, since it may save all the rest
+    import gatewright_config
+
+    gatewright_config.answer_if_config()
+
+import contextlib
 import random
 import time
 
