@@ -73,10 +73,10 @@ def test_cocotb_by_makefile_with_the_project_s_pins(project, release):
     assert verdicts(project, "cd tb && make", files) == ["pass", "fail"]
 
 
-def test_cocotb_config_answers_the_same_when_it_is_asked_again(project):
+def test_cocotb_config_answers_whether_or_not_its_answer_was_kept(project):
     asked = 'test "$(cocotb-config --version) $(cocotb-config --lib-name vpi icarus)" = "2.0.1 libcocotbvpi_icarus"'
     refused = "if cocotb-config --no-such-option 2>/dev/null; then exit 1; fi"
-    files = {"ask.sh": f"{asked}\n{refused}\n" * 2, "requirements.txt": "cocotb==2.0.1\n", "rtl/invert.sv": RIGHT}
+    files = {"ask.sh": f"{asked}\n{refused}\n", "requirements.txt": "cocotb==2.0.1\n", "rtl/invert.sv": RIGHT}
     assert (
         gatewright.check(
             project(files | {"harness.md": harness("bash -e ask.sh", "requires: [requirements.txt]")})

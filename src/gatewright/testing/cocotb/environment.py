@@ -30,6 +30,9 @@ _REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]* *(\[[\w, -]+\])?( *[=<>~!]=? *[\w
 _PIP_SETTINGS = (
     "index-url", "extra-index-url", "no-index", "find-links", "trusted-host", "cert", "proxy", "constraint", "timeout",
 )  # fmt: skip
+_CONFIG_QUESTIONS = (
+    "--makefiles", "--python-bin", "--libpython", "--lib-dir", "--prefix", "--share", "--lib-name vpi icarus",
+)  # fmt: skip
 _ONLY_OLD = re.compile(rb"cocotb\.(runner|binary|fork|coroutine|decorators|log import)|\bTest(Failure|Success|Error)\b")
 _ONLY_NEW = re.compile(rb"cocotb_tools|cocotb\.parametrize|\bunit *= *['\"]|\.to_(un)?signed\(")
 _BEFORE_NEW = re.compile(rb"\bunits *=|GPI_NET|\.value\.(integer|signed_integer|binstr)\b")
@@ -71,6 +74,7 @@ def python_with(wanted: Sequence[str]) -> Path:
         with locked(Path(f"{folder}.lock")):
             if not (folder / "complete").exists():
                 _install(folder, wanted)
+                _keep_config_answers(folder)
                 (folder / "complete").touch()
     return folder / "bin" / "python"
 
@@ -119,6 +123,16 @@ def _install(folder: Path, wanted: Sequence[str]) -> None:
     if not outcome.ok:
         said = excerpt([line for line in outcome.err.splitlines() if not line.startswith("WARNING")], 2, 3)
         raise ToolError(f"{', '.join(wanted)} could not be installed for {sys.executable}.\n{said}")
+
+
+def _keep_config_answers(folder: Path) -> None:
+    """Ask cocotb-config once what cocotb's makefiles ask it on every run."""
+    program = folder / "bin" / "cocotb-config"
+    read, env = setting(folder / "bin" / "python", 0)
+    for question in _CONFIG_QUESTIONS if program.exists() else ():
+        outcome = run([str(program), *question.split()], folder, access=Access(read=read), env=env)
+        if outcome.ok:
+            write_atomic(folder / "config-answers" / f"{question}.txt", outcome.out.encode())
 
 
 def _install_from_source(folder: Path, wanted: Sequence[str]) -> Outcome:

@@ -65,8 +65,6 @@ def setting_for(check: Command, checkout: Checkout, seed: int, design: Design | 
         readable += [*homes, *_bases(python)]
         del variables["PYTHONDONTWRITEBYTECODE"]
         env |= variables | {"PYTHONPYCACHEPREFIX": str(cache / "python")}
-        if not check.python:  # the user's own environment may change
-            env["GATEWRIGHT_CONFIG_ANSWERS"] = str(cache / "cocotb-config")
         if "PATH" in given:
             given["PATH"] = f"{python.parent}{os.pathsep}{given['PATH']}"
     if "PATH" in given:

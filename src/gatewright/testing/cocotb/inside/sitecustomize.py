@@ -1,14 +1,14 @@
 # mypy: ignore-errors
+# ruff: noqa: E402 (the first calls shorten, or save, the imports)
 """Python loads this in every process of a cocotb check, the simulator included."""
 
-import os
+import gatewright_startup
 
-if os.environ.get("GATEWRIGHT_CONFIG_ANSWERS"):  # first, since it may save all the rest
-    import gatewright_config
-
-    gatewright_config.answer_if_config()
+gatewright_startup.answer_if_config()
+gatewright_startup.use_installed_bytecode()
 
 import contextlib
+import os
 import random
 import time
 
