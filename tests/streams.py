@@ -50,6 +50,24 @@ endmodule
 """
 
 
+def axi_lite(slow=False):
+    """One register, which answers to both addresses."""
+    return f"""module block(input clk, input rst, input awaddr, input awvalid, output awready, input [1:0] wdata,
+  input wvalid, output wready, output reg bvalid, input bready, input araddr, input arvalid, output arready,
+  output reg [1:0] rdata, output reg rvalid, input rready);
+  reg [1:0] a; reg waited;
+  assign awready = awvalid && wvalid && !bvalid, wready = awready, arready = !rvalid && {"waited" if slow else "1"};
+  always @(posedge clk) begin
+    waited <= !rst && arvalid && !arready;
+    bvalid <= !rst && (awready || bvalid && !bready);
+    rvalid <= !rst && (arvalid && arready || rvalid && !rready);
+    if (arready) rdata <= a;
+    if (rst) a <= 0; else if (awready) a <= wdata;
+  end
+endmodule
+"""
+
+
 def manager(protocol, pause=0):
     """Each transfer in becomes a request to its address, and the data that is read goes out."""
     ports, logic = _MANAGERS[protocol]

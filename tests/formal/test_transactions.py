@@ -4,7 +4,7 @@ import pytest
 
 import gatewright
 from gatewright.tools import InputError
-from tests.streams import ONE, TWO, apb, manager, wishbone
+from tests.streams import ONE, TWO, apb, axi_lite, manager, wishbone
 
 
 @pytest.fixture
@@ -100,3 +100,56 @@ def test_an_assumption_may_mention_outputs(equiv):
     assert equiv(ONE, overwrites, compare="cycles", assume=["in_ready || !in_valid"]).verdict == "equivalent"
     with pytest.raises(InputError, match="cannot mention `out_data`"):
         equiv(ONE, TWO, assume=["out_data < 5"])
+
+
+def with_port(text, port, code=""):
+    return text.replace("out_data);", f"out_data, {port}); {code}", 1)
+
+
+@pytest.mark.parametrize(("data", "flag"), [("out_data", "out_dropped"), ("result", "irq")])
+def test_a_pulse_between_transfers_is_no_payload_whatever_its_name(equiv, data, flag):
+    def dropping(pulse):
+        text = with_port(ONE, f"output reg {flag}", f"always @(posedge clk) {flag} <= {pulse};")
+        return text.replace("full <= in_valid", "full <= in_valid && in_data != 0").replace("out_data", data)
+
+    found = equiv(dropping("!rst && in_valid && in_ready && in_data == 0"), dropping("0"))
+    assert found.verdict == "different" and f"out_valid/out_ready ({data})" in found.feedback, found.feedback
+
+
+def test_an_input_that_acts_between_transfers_is_no_payload(equiv):
+    def flushed(when):
+        return with_port(ONE, "input in_flush").replace("if (rst)", f"if (rst || {when})")
+
+    stalled = (
+        "reg stalled, was; always @(posedge clk) begin stalled <= !rst && in_valid && !in_ready; was <= in_flush; end"
+    )
+    deaf = flushed("in_flush && !(stalled && !was)").replace("input in_flush);", f"input in_flush); {stalled}")
+    found = equiv(flushed("in_flush"), deaf)
+    assert found.verdict != "equivalent" and "in_flush free in each cycle" in found.feedback, found.feedback
+
+
+def test_wishbone_strobes_outside_a_cycle_unless_the_reference_answers_them(equiv):
+    lax = wishbone("0")
+    strict = lax.replace("wb_stb_i &&", "wb_cyc_i && wb_stb_i &&")
+    assert equiv(strict, lax).verdict == "different"
+    found = equiv(lax, strict)
+    assert found.verdict == "equivalent" and "no strobe outside one" in found.feedback, found.feedback
+    stray = strict.replace("output reg wb_ack_o", "output wb_ack_o").replace("wb_ack_o <=", "ack <=")
+    stray = stray.replace("reg [3:0] a;", "reg [3:0] a; reg ack; assign wb_ack_o = ack || !wb_cyc_i;")
+    assert "answers no request" in equiv(strict, stray).feedback
+
+
+def test_an_output_that_settles_is_compared_when_idle(equiv):
+    def with_gpio(ready, value):
+        return apb(ready).replace("pready);", f"pready, output [3:0] gpio); assign gpio = {value};", 1)
+
+    reference, slower = with_gpio("1", "a"), with_gpio("waited", "a")
+    found = equiv(reference, slower)
+    assert found.verdict == "unknown" and "idle=gpio" in found.feedback
+    assert equiv(reference, slower, handshakes=["idle=gpio"]).verdict == "equivalent"
+    for named in ([], ["idle=gpio"]):
+        assert "`gpio` does not settle" in equiv(reference, with_gpio("waited", "b"), handshakes=named).feedback
+
+
+def test_a_word_with_two_addresses_races_a_write_to_either(equiv):
+    assert equiv(axi_lite(), axi_lite(slow=True).replace("a <= wdata", "a <= ~wdata")).verdict == "different"

@@ -1,13 +1,17 @@
+import os
+import subprocess
+
 import pytest
 
 import gatewright
 from gatewright.hdl import Design, seal
 from gatewright.testbench.emit import why_it_fails
 from gatewright.testbench.transactions import systemverilog
-from gatewright.testbench.transactions.cocotb import cocotb_test, why_cocotb_fails
+from gatewright.testbench.transactions.cocotb import cocotb_files, cocotb_test, why_cocotb_fails
 from gatewright.testbench.transactions.writing import _passing_plan, _test
+from gatewright.testing.cocotb import environment
 from gatewright.tools import InputError
-from tests.streams import ONE, TWO, manager
+from tests.streams import ONE, TWO, apb, axi_lite, manager, wishbone
 
 
 def test_it_passes_another_latency_and_fails_a_wrong_transfer(tmp_path):
@@ -55,6 +59,36 @@ def test_a_manager_is_answered(protocol, old, new, said):
     source = systemverilog.testbench_source(_passing_plan(Design.of(manager(protocol), "block"), ()))
     assert why_it_fails(source, Design.of(manager(protocol, pause=1), "block")) == ""
     assert said in why_it_fails(source, Design.of(manager(protocol).replace(old, new), "block"))
+
+
+STRICT = wishbone("0").replace("wb_stb_i &&", "wb_cyc_i && wb_stb_i &&")
+TIMES_OUT = "reg [6:0] waited; always @(posedge clk) waited <= rst || out_ready ? 0 : waited + 1; assign in_ready"
+
+
+@pytest.mark.parametrize(
+    ("reference", "wrong"),
+    [
+        (apb("1"), apb("1").replace("if (psel && penable", "if (penable")),
+        (STRICT, wishbone("0")),
+        (STRICT, STRICT.replace("wb_cyc_i && wb_stb_i &&", "wb_cyc_i &&")),
+        (axi_lite(), axi_lite().replace("if (arready) rdata", "rdata")),
+        (ONE, ONE.replace("assign in_ready", TIMES_OUT).replace("if (rst)", "if (rst || &waited)")),
+    ],
+    ids=["ignores psel", "ignores cyc", "ignores stb", "read data follows a write", "gives up in a long stall"],
+)
+def test_it_fails_a_design_that_needs_a_quiet_bus_or_short_stalls(reference, wrong):
+    source = systemverilog.testbench_source(_passing_plan(Design.of(reference, "block"), ()))
+    assert "FAIL" in why_it_fails(source, Design.of(wrong, "block"))
+
+
+def test_the_cocotb_makefile_builds_each_design_that_it_is_given(tmp_path):
+    files = cocotb_files(_passing_plan(Design.of(ONE, "block"), ()))
+    for name, data in (files | {"right.sv": TWO.encode(), "wrong.sv": TWO.replace("8'd1", "8'd2").encode()}).items():
+        (tmp_path / name).write_bytes(data)
+    env = os.environ | environment.setting(environment.python_for("2.0.1"), 0)[1]
+    for design, passes in (("right.sv", True), ("wrong.sv", False)):
+        done = subprocess.run(["make", f"DESIGN={design}", "ROUNDS=1"], cwd=tmp_path, env=env, capture_output=True)
+        assert (done.returncode == 0) == passes, done.stdout
 
 
 LATCH = "module m(input g, d, output reg q); wire late; assign {} late = g; always @* if (late) q = d; endmodule"

@@ -3,9 +3,9 @@
 import enum
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..tools import InputError, suggest
 from .clocking import Reset
@@ -19,7 +19,7 @@ _PAYLOAD = re.compile(
 """What counts as payload where no prefix of its own ties a port to a handshake."""
 _APB = re.compile(r"(.*?)p(sel|enable|write|addr|wdata|strb|wstrb|prot|ready|rdata|slverr)x?(_\w+)?")
 _WISHBONE = re.compile(r"(|.*_)(cyc|stb|we|adr|addr|[wr]?data?(?:_[wr])?|sel|ack|err|rty|stall)()")
-_EXAMPLE = '"valid=push ready=!full data=a,b", "steady=mode" or "ignore=level"'
+_EXAMPLE = '"valid=push ready=!full data=a,b", "steady=mode", "idle=gpio" or "ignore=level"'
 
 
 class Compare(enum.StrEnum):
@@ -98,10 +98,27 @@ class Handshakes(Struct, frozen=True):
     ignored: tuple[str, ...]
     other_inputs: tuple[str, ...]
     other_outputs: tuple[str, ...]
+    idle: tuple[str, ...] = ()
+    """Outputs that need only settle to the reference's value, once no more transfers come."""
+    guessed: tuple[str, ...] = ()
+    """Payload that is taken for such only by its prefix or its direction."""
+    stray_strobes: tuple[str, ...] = ()
+    """The Wishbone `stb` inputs that may be high outside a cycle."""
 
     @property
     def channels(self) -> tuple[Channel, ...]:
         return (*self.streams, *(channel for bus in self.buses for channel in (bus.request, bus.response)))
+
+    def without_payload(self, names: Collection[str]) -> "Handshakes":
+        """With these ports of the streams in no handshake."""
+        found = self
+        for stream in self.streams:
+            kept = structs.replace(stream, payload=tuple(name for name in stream.payload if name not in names))
+            others = "other_inputs" if stream.inbound else "other_outputs"
+            freed = (*getattr(found, others), *(name for name in stream.payload if name in names))
+            streams = tuple(kept if own is stream else own for own in found.streams)
+            found = structs.replace(found, streams=streams, **{others: freed})
+        return found
 
     @property
     def replies(self) -> list[Channel]:
@@ -118,13 +135,19 @@ class Handshakes(Struct, frozen=True):
 
     def described(self) -> tuple[str, ...]:
         """For the scope of a verdict."""
-        parts = [*map(str, self.streams), *(f"{bus.protocol} at {bus.request.valid}" for bus in self.buses)]
+        parts = list(map(str, self.streams))
+        for bus in self.buses:
+            parts.append(f"{bus.protocol} at {bus.request.valid}")
+            if bus.is_subordinate and "cyc" in bus.pins:
+                never = "" if bus.request.valid in self.stray_strobes else ", and no strobe outside one"
+                parts[-1] += f" (no aborted cycle{never})"
         if self.racing:
             parts.append("any data for a read that races a write to its word")
         others = {
             "changed only in reset": self.steady,
             "free in each cycle": self.other_inputs,
             "compared in each cycle": self.other_outputs,
+            "compared when idle": self.idle,
             "not compared": self.ignored,
         }
         return (*parts, *(f"{' and '.join(names)} {how}" for how, names in others.items() if names))
@@ -138,26 +161,37 @@ def find_handshakes(interface: Interface, named: Sequence[str] = ()) -> Handshak
     """Those that the user has `named`, and then those that the other ports' names show."""
     taken = {*interface.clocking.clock_names, *(reset.name for reset in interface.resets)}
     left = {port.name: port for port in interface.ports if port.name not in taken and port.direction != Direction.INOUT}
-    streams, steady, ignored = list[Channel](), list[str](), list[str]()
+    streams, steady, ignored, idle = list[Channel](), list[str](), list[str](), list[str]()
     for text in named:
         fields = _fields(text, left)
         steady += [_take(left, name, Direction.INPUT, text) for name in fields.get("steady", ())]
         ignored += [_take(left, name, Direction.OUTPUT, text) for name in fields.get("ignore", ())]
-        if fields.keys() - {"steady", "ignore"}:
+        idle += [_take(left, name, Direction.OUTPUT, text) for name in fields.get("idle", ())]
+        if fields.keys() - {"steady", "ignore", "idle"}:
             streams.append(_named_stream(text, fields, left))
     buses = (*_apb(left), *_wishbone(left))
     found = _streams(left)
     inputs = tuple(name for name, port in left.items() if port.direction == Direction.INPUT)
     outputs = tuple(name for name in left if name not in inputs)
     axi = tuple(_axi_lite(found))
-    return Handshakes((*streams, *found), axi, buses, tuple(steady), tuple(ignored), inputs, outputs)
+    in_axi = [channel for port in axi for channel in port.channels.values()]
+    guessed = tuple(name for own in found if own not in in_axi for name in own.payload if not _is_payload(name, own))
+    return Handshakes(
+        (*streams, *found), axi, buses, tuple(steady), tuple(ignored), inputs, outputs, tuple(idle), guessed
+    )
+
+
+def _is_payload(name: str, stream: Channel) -> bool:
+    """Whether a port's name, beside that of its `valid`, is one that the protocols give to payload."""
+    around = _VALID.fullmatch(_key(stream.valid))
+    return bool(around and _PAYLOAD.fullmatch(_key(name).removeprefix(around[1]).removesuffix(around[2])))
 
 
 def _fields(text: str, left: Mapping[str, Port]) -> dict[str, list[str]]:
     fields: dict[str, list[str]] = defaultdict(list)
     for word in re.sub(r"\s*([=,])\s*", r"\1", text).split() or [""]:
         key, _, names = word.partition("=")
-        if key not in ("valid", "ready", "data", "steady", "ignore") or not names:
+        if key not in ("valid", "ready", "data", "steady", "idle", "ignore") or not names:
             raise InputError(f'"{text}" does not name a handshake. Write it as {_EXAMPLE}.')
         fields[key] += filter(None, names.split(","))
     for name in (name.lstrip("!~") for names in fields.values() for name in names):

@@ -26,6 +26,7 @@ from ..scope import scope_of
 from ..simulation import RandomSimulator
 from ..transition_system import TransitionSystem, Witness
 from .miters import Elastic, Goal, Kind, Lockstep, Miter, Setup
+from .probing import confirmed
 from .sides import Side
 
 _MOST_QUEUED, _MOST_COUNTED = 8, 96
@@ -34,6 +35,10 @@ _NOTE_SECONDS = 10
 _ONLY_TIMING = (
     "The designs make the same transfers: they differ only in timing, in data that is not valid, or on inputs that"
     " break the protocol. To allow that, use `--compare transactions` (in a harness, `compare: transactions`)."
+)
+_OTHER_OUTPUT = (
+    " If it is a `ready` or payload, name its handshake. If only the value to which it settles counts, use the"
+    ' handshake "idle={name}". "ignore={name}" leaves it out.'
 )
 _BOUNDS = (Kind.SHORT_COUNTER, Kind.SHORT_QUEUE)
 _NAMING = (
@@ -75,7 +80,8 @@ def compare_transactions(
         exact = compare(reference, candidate, seconds=deadline - time.monotonic(), assume=assume)
         return exact if exact.verdict == Equivalence.EQUIVALENT else _unknown(f"{reason} Compare by cycles.")
     assumptions = assumption_circuits(reference, interface, assume)
-    hidden = [*found.ignored, *(name for own in found.channels if not own.inbound for name in own.payload)]
+    found = confirmed(Setup(interface, found, assumptions), ours, (3 * time.monotonic() + deadline) / 4)
+    hidden = [*found.ignored, *found.idle, *(name for own in found.channels if not own.inbound for name in own.payload)]
     for name in (name for circuit in assumptions for name in circuit.inputs if name in hidden or name in clocks):
         raise InputError(f"By transaction, an assumption cannot mention `{name}`: it could hide a wrong value.")
     verdict = _Decision(Setup(interface, found, assumptions), (reference, candidate), (ours, other), deadline).verdict()
@@ -178,12 +184,20 @@ class _Decision:
         answer, goal = _reach(miter, _of(miter, Kind.OTHER_OUTPUT), self._deadline)
         if not answer.witness or not goal:
             return found if answer.proved else self._out_of_time
-        advice = (
-            f' If only its timing may differ, leave it out with the handshake "ignore={next(iter(goal.expected))}".'
-        )
+        advice = _OTHER_OUTPUT.format(name=next(iter(goal.expected)))
         if miter.system.watch([miter.was_apart], answer.witness)[0][-1]:
-            return _unknown(goal.message + advice)
+            return self._wrong_when_idle() or _unknown(goal.message + advice)
         return self._refuted(miter, answer, goal._replace(message=goal.message + advice))
+
+    def _wrong_when_idle(self) -> Comparison | None:
+        """An output in no handshake that settles to another value differs, whatever the timing."""
+        found = self._setup.handshakes
+        self._setup = structs.replace(self._setup, handshakes=structs.replace(found, idle=found.other_outputs))
+        miter = Elastic(self._setup, *self._circuits)
+        goals = [own for own in miter.goals if own.expected.keys() & found.other_outputs]
+        answer, goal = _reach(miter, goals, self._share(0.5))
+        verdict = self._failed(miter, answer, goal) if goal else None
+        return verdict if verdict and verdict.verdict == Equivalence.DIFFERENT else None
 
     def _elastic(self) -> Comparison:
         """The queues grow until they are proved never to hold the candidate for ever."""

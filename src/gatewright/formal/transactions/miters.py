@@ -20,7 +20,7 @@ from ..assumptions import holds
 from ..liveness import lasso
 from ..transition_system import TransitionSystem
 from .queues import Queue
-from .sides import Offer, Side
+from .sides import STRAY, Offer, Side
 
 # No port has such a name.
 _LOOP, _PICK, _WORD, _NEXT = " loop", " pick ", " word ", " next "
@@ -73,6 +73,7 @@ class Miter:
         # Between the responses to a bus manager its inputs are free, so the next response has choices of its own.
         for response in (bus.response for bus in self._handshakes.buses if not bus.is_subordinate):
             choices |= {_NEXT + name: self._widths[name] for name in (response.valid, *response.payload)}
+        choices |= {STRAY + bus.request.valid: 1 for bus in self._handshakes.buses}
         ports = [port for port in interface.inputs if port.name not in interface.clocking.clock_names]
         ports += [Port(name, Direction.INPUT, width) for name, width in choices.items()]
         self.system = TransitionSystem(Interface(interface.top, tuple(ports), Clocking((), interface.resets)), False)
@@ -146,18 +147,29 @@ class Lockstep(Miter):
         self._advance(theirs, TRUE)
         self._assume(ours.outputs)
         self._check_model()
-        apart = [logic.differ(ours.moves[own.name], theirs.moves[own.name]) for own in self._inbound]
-        apart += [logic.differ(ours.valid[own.name], theirs.valid[own.name]) for own in self._outbound]
+        apart = self._out_of_step(theirs)
         self.was_apart = self.system.ever(logic.both(self.clear ^ 1, logic.some(apart)))
-        for channel in self._outbound:
-            wrong = logic.some(violates(theirs.outputs[name], ours.counts[name]) for name in channel.payload)
-            apart.append(logic.both(ours.valid[channel.name], wrong))
-        violations = [literal for literal, _ in theirs.violations.values()]
-        self._never(Kind.TIMING, logic.some([*apart, *theirs.unknown.values(), *violations]))
+        faults = [*self._wrong_payloads(theirs), *(literal for literal, _ in theirs.violations.values())]
+        faults += [violates(theirs.outputs[name], ours.outputs[name]) for name in self._handshakes.idle]
+        self._never(Kind.TIMING, logic.some([*apart, *faults, *theirs.unknown.values()]))
         for name in self._handshakes.other_outputs:
             wrong = logic.every([self.lawful, self._first ^ 1, violates(theirs.outputs[name], ours.outputs[name])])
             message = f"`{name}` is in no handshake, so it is compared in each cycle, and it differs."
             self.goals.append(Goal(Kind.OTHER_OUTPUT, wrong, message, {name: ours.outputs[name]}))
+
+    def _out_of_step(self, theirs: Side) -> list[int]:
+        """For each channel, whether a design takes or offers a transfer in another cycle than the reference."""
+        logic, ours = self._logic, self.reference
+        apart = [logic.differ(ours.moves[own.name], theirs.moves[own.name]) for own in self._inbound]
+        return apart + [logic.differ(ours.valid[own.name], theirs.valid[own.name]) for own in self._outbound]
+
+    def _wrong_payloads(self, theirs: Side) -> list[int]:
+        ours, violates = self.reference, self.system.words.violates
+        return [
+            self._logic.both(ours.valid[channel.name], violates(theirs.outputs[name], ours.counts[name]))
+            for channel in self._outbound
+            for name in channel.payload
+        ]
 
 
 class Elastic(Miter):
@@ -193,6 +205,7 @@ class Elastic(Miter):
 
         self._check_model()
         self._words: dict[str, list[int]] = {}
+        self._aliasing = {port.channels["r"].name: _undecoded(reference, port) for port in self._handshakes.racing}
         checked = {port.channels["r"].name: self._race_free(port) for port in self._handshakes.racing}
         for port in self._handshakes.axi:
             self._check_order(port)
@@ -247,8 +260,10 @@ class Elastic(Miter):
         if not (address := address_of(request)):
             return FALSE
         data_bytes = max((self._widths[name] for name in port.channels["r"].payload), default=8) // 8
-        bits = list(zip(self.candidate.pins[address], self._words[port.channels["r"].name], strict=False))
-        return self._logic.some(self._logic.differ(a[0], b) for a, b in bits[max(data_bytes - 1, 0).bit_length() :]) ^ 1
+        name, lowest = port.channels["r"].name, max(data_bytes - 1, 0).bit_length()
+        bits = list(enumerate(zip(self.candidate.pins[address], self._words[name], strict=False)))[lowest:]
+        decoded = (pair for place, pair in bits if place not in self._aliasing[name])
+        return self._logic.some(self._logic.differ(given[0], watched) for given, watched in decoded) ^ 1
 
     def _race_free(self, port: AxiLite) -> int:
         """Whether the read that is being answered is of the watched word, and has met no write to it."""
@@ -314,6 +329,12 @@ class Elastic(Miter):
             message = f"It stalls for ever: `{channel.name}` never offers a transfer that the reference makes."
             is_late = logic.both(self._owed[channel.name].any, valid[channel.name] ^ 1)
             self._never_for_ever(Kind.WRONG, is_late, fair, message, _asserted(channel, channel.valid, True))
+        is_idle = logic.some(valid[name] for name in queued if name not in self._due) ^ 1
+        for name in self._handshakes.idle:
+            wanted = self.reference.outputs[name]
+            differs = self.system.words.violates(self.candidate.outputs[name], wanted)
+            message = f"`{name}` does not settle to the reference's value when no more transfers come."
+            self._never_for_ever(Kind.WRONG, is_idle, [*fair, differs], message, {name: wanted})
         supplied = [valid[name] for name in queued if name not in self._due]
         for channel in self._inbound:
             message = f"It stalls for ever: it never takes a transfer on `{channel.name}` that the reference takes."
@@ -336,6 +357,19 @@ class Elastic(Miter):
         always = self._logic.both(self._running, throughout)
         loop = lasso(self.system, self.system.free[_LOOP][0], always, recurring)
         self.goals.append(Goal(kind, self._logic.both(always, loop.closes), message, expected or {}, is_loop=True))
+
+
+def _undecoded(reference: Circuit, port: AxiLite) -> set[int]:
+    """The address bits that the reference ignores, in a read or in a write. They give one word several addresses."""
+    rails = (rail for word in reference.outputs.values() for bit in word for rail in bit)
+    read = set(reference.logic.cone(rails, reference.registers))
+    addresses = (reference.inputs[address_of(port.channels[role])] for role in ("aw", "ar"))
+    return {
+        place
+        for word in addresses
+        for place, bit in enumerate(word)
+        if not any(rail != FALSE and rail // 2 in read for rail in bit)
+    }
 
 
 def _asserted(channel: Channel, pin: str, is_asserted: bool) -> dict[str, Word]:

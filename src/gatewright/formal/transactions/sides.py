@@ -10,6 +10,9 @@ from ...netlist.words import HIGH, LOW, Bit, Word, X, binary
 from ..transition_system import TransitionSystem
 from .queues import Queue
 
+STRAY = " stray "
+"""Before the name of a Wishbone `stb`, the pin that has its level outside a cycle. No port has such a name."""
+
 
 class Offer(NamedTuple):
     valid: int
@@ -48,7 +51,7 @@ class Side:
                 self._offer(channel, offers[channel.name])
         for bus, waiting in self._open:
             if bus.is_subordinate:
-                self._drive(bus, waiting)
+                self._drive(bus, waiting, strays=bus.request.valid in handshakes.stray_strobes)
         unanswered = self._respond([own for own in self._open if not own[0].is_subordinate], offers)
 
         low = self._half_cycle(self._state, LOW)
@@ -101,14 +104,17 @@ class Side:
         for name in channel.payload:
             self.pins[name] = [binary(next(bits)) for _ in self._circuit.inputs[name]]
 
-    def _drive(self, bus: Bus, waiting: Queue) -> None:
+    def _drive(self, bus: Bus, waiting: Queue, strays: bool) -> None:
         asks = self.valid[bus.request.name]
         if bus.protocol is Protocol.APB:  # the access phase follows the setup phase
             enable = bus.pins["enable"]
             self.pins[enable] = [binary(self._logic.mux(asks, waiting.any, self.pins[enable][0][0]))]
         else:
-            cycle = bus.pins["cyc"]
-            self.pins[cycle] = [binary(self._logic.some([asks, waiting.any, self.pins[cycle][0][0]]))]
+            cycle, strobe = bus.pins["cyc"], bus.pins["stb"]
+            in_cycle = self._logic.some([asks, waiting.any, self.pins[cycle][0][0]])
+            self.pins[cycle] = [binary(in_cycle)]
+            if strays:
+                self.pins[strobe] = [binary(self._logic.mux(in_cycle, asks, self.pins[STRAY + strobe][0][0]))]
 
     def _read(self, pin: str | None, counts: int, absent: int) -> int:
         if not pin:
@@ -139,7 +145,7 @@ class Side:
             acknowledges, fails = (self._read(pins.get(role), in_cycle, FALSE) for role in ("ack", "error"))
             answers = logic.both(in_cycle, logic.either(acknowledges, fails))
             taken = logic.both(asks, self._read(pins.get("stall"), asks, answers ^ 1) ^ 1)
-            unasked = logic.both(answers, logic.either(waiting.any, taken) ^ 1)
+            unasked = logic.both(logic.either(acknowledges, fails), logic.either(waiting.any, taken) ^ 1)
             fault = logic.either(unasked, logic.every([in_cycle, acknowledges, fails]))
             self.violations[bus.response.name] = fault, f"`{bus.response.valid}` answers no request, or twice."
         self.moves[bus.request.name] = taken

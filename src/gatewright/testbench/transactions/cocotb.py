@@ -17,7 +17,7 @@ from ...testing import Verdict
 from ...testing.cocotb.test import CocotbTest
 from ...testing.flow import Checkout
 from ..emit import NAME
-from .plan import ROUNDS, Plan
+from .plan import ROUNDS, STALL, Plan
 from .wiring import SIDES, Wiring, label, model_source, unit, vector, wrapped
 
 TESTS = "test_transactions.py"
@@ -26,6 +26,9 @@ _MAKEFILE = f"""\
 # make DESIGN="design.sv other.sv" [SIM=verilator] [SEED=N] [ROUNDS=N]
 SIM ?= icarus
 VERILOG_SOURCES = $(DESIGN) {NAME}
+# Another DESIGN may be older than the last build.
+CUSTOM_COMPILE_DEPS += always
+.PHONY: always
 ifeq ($(SIM), verilator)
   COMPILE_ARGS += -Wno-fatal
 endif
@@ -184,6 +187,13 @@ async def wait(self, cycles):
             yield "    if round_ % 5 == 2:\n        await bench.wait(2 + bench.random.below(8))"
             yield "        await bench.apply_reset(1)"
         yield "    await bench.drain(8)"
+        if stalled := self.long_stalled():
+            yield "\n# A long stall."
+            yield from (f"bench.{unit(channel)}.percent = 0" for channel in stalled)
+            for channel, is_random, count in self.traffic_in_stall():
+                value = f"bench.{unit(channel)}.random_data()" if is_random else "0"
+                yield f"for _ in range({count}):\n    bench.{unit(channel)}.send({value})\nawait bench.wait({STALL})"
+            yield "bench.choose_pace()\nawait bench.drain(8)"
         for case in self.plan.directed:
             yield f"\n# Directed: {case.purpose}\nfor _ in range(8):"
             yield "    await bench.apply_reset(1)\n" * has_reset + "    bench.choose_pace()"

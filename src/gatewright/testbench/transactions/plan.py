@@ -9,6 +9,8 @@ from ...hdl import Design, Direction, Interface
 from ...hdl.handshakes import Channel, Handshakes
 
 ROUNDS = 100
+STALL = 300
+"""The cycles after each part of the traffic in a long stall."""
 
 
 class Language(enum.StrEnum):
@@ -35,6 +37,9 @@ class Plan(Struct, frozen=True):
     """The level of the inputs that are in no handshake."""
     bus_errors: bool = True
     """Whether an APB or Wishbone manager is given error responses."""
+    shares_bus: bool = True
+    """Whether an APB or Wishbone subordinate sees, between its requests, what is meant for others."""
+    stalls_long: bool = True
     directed: tuple[Directed, ...] = ()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...hdl import escaped
 from ...hdl.handshakes import Channel
-from .plan import ROUNDS, Plan
+from .plan import ROUNDS, STALL, Plan
 from .wiring import SIDES, Wiring, label, model_source, unit, wrapped
 
 
@@ -88,6 +88,13 @@ class _Top(Wiring):
             yield "    if (round % 5 == 2) begin\n      repeat (2 + below(0, 8)) @(negedge tb_clk);"
             yield "      apply_reset(1);\n    end"
         yield "    drain(8);\n  end"
+        if stalled := self.long_stalled():
+            stops = " ".join(f"{unit(channel)}.percent = 0;" for channel in stalled)
+            yield textwrap.indent(f"// A long stall.\n{wrapped(stops)}", "  ")
+            for channel, is_random, count in self.traffic_in_stall():
+                value = f"{unit(channel)}.random_data()" if is_random else "0"
+                yield f"  repeat ({count}) {unit(channel)}.send({value}); repeat ({STALL}) @(negedge tb_clk);"
+            yield "  choose_pace(); drain(8);"
         for case in self.plan.directed:
             yield f"\n  // Directed: {case.purpose}\n  repeat (8) begin"
             yield "    apply_reset(1);\n    choose_pace();" if has_reset else "    choose_pace();"

@@ -108,6 +108,18 @@ class Wiring(abc.ABC):
         for channel in sources_of_traffic(self.handshakes):
             yield channel, roles.get(channel, ""), self._word_bit(channel) if channel in roles else 0
 
+    def long_stalled(self) -> list[Channel]:
+        """The channels that take nothing for a long time."""
+        return [channel for channel in self.outbound if channel.ready and self.plan.stalls_long]
+
+    def traffic_in_stall(self) -> Iterator[tuple[Channel, bool, int]]:
+        """What is sent meanwhile, in order: on which channel, whether it is random or zeros, and how often.
+
+        On AXI4-Lite a word is written while the answer to a read of it waits.
+        """
+        for channel, role, _ in sorted(self.traffic(), key=lambda sent: sent[1] != "ar"):
+            yield channel, role not in ("ar", "aw"), 1 if role == "ar" else 4
+
     def _word_bit(self, channel: Channel) -> int:
         """The lowest bit of a word's address, as a mask over the channel's payload. 0 if it has none."""
         if not (address := address_of(channel)):
@@ -199,27 +211,52 @@ class Wiring(abc.ABC):
         requests, responses = list[str](), list[tuple[str, str]]()
         for side in SIDES:
             pin, own = self._pins(side, bus), side + label(bus.request)
-            is_write = pin["write"]
+            is_write, asks, is_shared = (
+                pin["write"],
+                self.wire(side, bus.request.valid),
+                self.plan.shares_bus and not side,
+            )
+            if is_shared:
+                yield f"// Between requests, the design sees what is meant for others.\nlogic [2:0] {own}_others = 0;"
+                yield f"always @(posedge tb_clk) {own}_others <= tb_reset ? 0 : {own}_others + 1;"
             if bus.protocol is Protocol.APB:
                 takes = answers = f"{pin['sel']} && {pin['enable']} && {pin['ready']}"
-                yield f"logic {own}_access = 0;\nassign {pin['enable']} = {own}_access && !tb_reset;"
+                enable = f"{asks} ? {own}_access : {own}_others[0]" if is_shared else f"{own}_access"
+                yield f"logic {own}_access = 0;\nassign {pin['enable']} = !tb_reset && ({enable});"
                 yield f"always @(posedge tb_clk) {own}_access <= {pin['sel']} && !({takes});"
             elif "stall" not in pin:
-                takes = answers = f"{pin['cyc']} && ({pin['ack']} || {pin['error']})"
-                yield f"assign {pin['cyc']} = {pin['stb']};"
+                asks = f"{own}_asks"
+                takes = answers = f"{asks} && ({pin['ack']} || {pin['error']})"
+                yield from self._cycle(side, bus, asks)
             else:
+                asks = f"{own}_asks"
                 takes, answers = f"!{pin['stall']}", f"{pin['cyc']} && ({pin['ack']} || {pin['error']})"
                 is_write = f"({own}_asked == {own}_answered ? {pin['write']} : {own}_writes[{own}_answered])"
                 yield f"logic [7:0] {own}_asked = 0, {own}_answered = 0;\nlogic [255:0] {own}_writes;"
-                yield f"assign {pin['cyc']} = {pin['stb']} || {own}_asked != {own}_answered;"
+                yield from self._cycle(side, bus, f"{asks} || {own}_asked != {own}_answered")
                 yield "always @(posedge tb_clk) begin"
                 yield f"  {own}_writes[{own}_asked] <= {pin['write']};"
-                yield f"  {own}_asked <= tb_reset ? 0 : {own}_asked + 8'({pin['stb']} && {takes});"
+                yield f"  {own}_asked <= tb_reset ? 0 : {own}_asked + 8'({asks} && {takes});"
                 yield f"  {own}_answered <= tb_reset ? 0 : {own}_answered + 8'({answers});\nend"
-            requests += [self.wire(side, bus.request.valid), takes, self._payload(side, bus.request)]
+            requests += [asks, takes, self._payload(side, bus.request)]
             responses.append((answers, self._masked(side, bus, bus.response, "rdata", f"{is_write} || {pin['error']}")))
         yield self.component(bus.request, requests)
         yield self.component(bus.response, [responses[0][0], "", responses[0][1], *responses[1]])
+
+    def _cycle(self, side: str, bus: Bus, is_open: str) -> Iterator[str]:
+        """Drives a Wishbone subordinate's `cyc` and `stb`, and asserts that it answers only an open request."""
+        pin, own = self._pins(side, bus), side + label(bus.request)
+        cycle, strobe, is_shared = is_open, f"{own}_asks", self.plan.shares_bus and not side
+        if is_shared:
+            cycle += f" || !tb_reset && {own}_others[1]"
+            if bus.request.valid in self.handshakes.stray_strobes:
+                strobe += f" || !tb_reset && !{pin['cyc']} && {own}_others[0]"
+        yield f"wire {own}_asks;\nassign {pin['cyc']} = {cycle};\nassign {pin['stb']} = {strobe};"
+        if is_shared:
+            answers = f"{pin['ack']} || {pin['error']}"
+            yield _assertion(bus.response, f"({answers}) && !({is_open})", "it answers no request")
+        if "error" in bus.pins and is_shared:
+            yield _assertion(bus.response, f"{pin['ack']} && {pin['error']}", "it answers with both ack and err")
 
     def _subordinate(self, bus: Bus) -> Iterator[str]:
         """A subordinate for each side, which answers each request with its driver's next response."""

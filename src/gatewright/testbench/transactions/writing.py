@@ -10,12 +10,16 @@ from msgspec import structs
 from ... import hdl
 from ...formal import Comparison, Equivalence
 from ...formal.transactions.comparison import compare_transactions, out_of_reach, required_handshakes
+from ...formal.transactions.miters import Setup
+from ...formal.transactions.probing import confirmed
 from ...hdl import Design
+from ...hdl.assertions import without_assertions
 from ...hdl.edits import Edit
 from ...mutation import text
 from ...mutation.mutants import GeneratedMutants, mutations
 from ...mutation.results import Fate
 from ...mutation.run import MutationRun
+from ...netlist.circuit import Unmodelled, netlist
 from ...sim import Waves
 from ...testing.verilog import VerilogTestbench
 from ...tools import InputError, OutOfTimeError, ToolError, time_limit
@@ -105,13 +109,24 @@ def _passing_plan(reference: Design, named: Sequence[str]) -> Plan:
     handshakes = required_handshakes(interface, named)
     if reason := out_of_reach(interface) or unsupported(interface, handshakes):
         raise InputError(f"{reason} Compare by cycles.")
-    levels, overlaps = (0, 1) if handshakes.other_inputs else (0,), (True, False) if handshakes.racing else (True,)
-    failures = []
-    takes_errors = any("error" in bus.pins and not bus.is_subordinate for bus in handshakes.buses)
-    for tied, resets, overlap, errors in itertools.product(levels, (True, False), overlaps, (True, False)):
-        if not errors and not takes_errors:
-            continue
-        plan = Plan(reference, interface, handshakes, resets, overlap, tied, errors)
+    circuit = netlist(without_assertions(_sealed(reference)), interface.clocking.clock_names)
+    if not isinstance(circuit, Unmodelled):
+        handshakes = confirmed(Setup(interface, handshakes, ()), circuit, time.monotonic() + _PROOF_SECONDS)
+    idle = (*handshakes.other_outputs, *handshakes.idle)
+    handshakes, failures = structs.replace(handshakes, other_outputs=idle, idle=()), []
+
+    def choices(applies: object) -> tuple[bool, ...]:
+        return (True, False) if applies else (True,)
+
+    for tied, resets, overlap, errors, shares, stalls in itertools.product(
+        (0, 1) if handshakes.other_inputs else (0,),
+        (True, False),
+        choices(handshakes.racing),
+        choices(any("error" in bus.pins and not bus.is_subordinate for bus in handshakes.buses)),
+        choices(any(bus.is_subordinate for bus in handshakes.buses)),
+        choices(any(channel.ready for channel in handshakes.channels if not channel.inbound)),
+    ):
+        plan = Plan(reference, interface, handshakes, resets, overlap, tied, errors, shares, stalls)
         failures.append(why_it_fails(testbench_source(plan), reference))
         if not failures[-1]:
             return plan
@@ -176,6 +191,10 @@ def _notes(plan: Plan, untried: int, undecided: int) -> tuple[str, ...]:
         notes.append("Reads do not run beside writes, since the reference's answers then depend on timing.")
     if not plan.bus_errors:
         notes.append("The bus never answers with an error, since what the reference then does depends on timing.")
+    if not plan.shares_bus:
+        notes.append("The bus is quiet between requests, since the reference heeds, or answers, what is not its own.")
+    if not plan.stalls_long:
+        notes.append("There is no long stall, since the reference's transfers then differ.")
     if undecided:
         notes.append(f"{undecided} mutants were not decided. Allow more time with --timeout.")
     if untried:
