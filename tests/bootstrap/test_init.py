@@ -304,3 +304,17 @@ def test_the_drafted_goal_holds_no_advice_for_the_user_and_check_counts_its_chec
     counts = []
     gatewright.check("harness.md", progress=lambda _, done, total: counts.append((done, total)))
     assert counts[0] == (0, 2) and max(counts) == (2, 2)
+
+
+def test_a_test_that_never_starts_its_clock_under_this_simulator_is_an_error(project):
+    files = {
+        "rtl/d.sv": "module d(input clk, output reg done = 0); always @(posedge clk) done <= 1; endmodule",
+        "tb/tb.sv": "module tb; reg clk = 0; d dut(clk, done); always #5 clk = clk;\n"
+        "initial begin wait (done) $finish; end endmodule",
+        "Makefile": "IVERILOG_VERSION = 10.3\ntest:\n\tiverilog -g2012 -o sim tb/tb.sv rtl/d.sv && vvp sim\n",
+    }
+    project(files)
+    draft = gatewright.draft_harness(seconds=3)
+    (test,) = draft.tests
+    assert test.outcome == "error" and "No edge reaches `clk`" in test.note
+    assert "simulation_timeout: 20s" in draft.text

@@ -76,7 +76,7 @@ def draft(
     chosen = [found for found, is_drafted in survey.found if is_drafted]
     if not chosen:  # so that `check` says what is missing
         blocked = [found for found, _ in survey.found if found.outcome is Outcome.ERROR]
-        lacking = [found for found in blocked if "it needs" in found.note]
+        lacking = [found for found in blocked if "it needs" in found.note or _never_ends(found)]
         reasons = [found.note for found in lacking or blocked]
         chosen = [found for place, found in enumerate(lacking or blocked) if found.note not in reasons[:place]]
         chosen = chosen[:_MOST_BLOCKED]
@@ -208,6 +208,8 @@ def _check(found: Candidate, name: str, is_shared: bool) -> Iterator[str]:
         if is_built and found.longest_simulation:
             seconds = max(_LEAST_SIMULATION_SECONDS, math.ceil(found.longest_simulation * _PATIENCE))
             lines.append(f"  simulation_timeout: {seconds}s")
+    elif _never_ends(found):
+        lines.append(f"  simulation_timeout: {_LEAST_SIMULATION_SECONDS}s")
     if isinstance(check, Command) and found.outcome not in (Outcome.PASS, Outcome.FAIL):  # it may only compile
         lines.append("  simulates: true")
     if isinstance(check, Command) and check.prints:
@@ -217,6 +219,11 @@ def _check(found: Candidate, name: str, is_shared: bool) -> Iterator[str]:
     if found.outcome is Outcome.ERROR or (found.outcome is Outcome.PASS and found.note):
         lines.insert(0, f"# {found.note}")
     return (f"  {line}" for line in lines)
+
+
+def _never_ends(found: Candidate) -> bool:
+    """Only such a test was tried with a limit on its simulation."""
+    return isinstance(found.check, Command) and bool(found.check.simulation_timeout)
 
 
 def _design_keys(design: CheckDesign) -> list[str]:

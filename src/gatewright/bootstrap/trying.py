@@ -22,13 +22,14 @@ from ..testing import Cause, Finding
 from ..testing.expected_log import worth_expecting
 from ..testing.flow import Checkout
 from ..testing.flows import FlowRecord, record_flow
+from ..testing.flows.missing import other_version
 from ..tools import InputError, OutOfTimeError, git, time_limit
 from .candidates import Candidate, Candidates, Outcome
 from .compile import compile_pack
 from .whole_project import links_of, whole_project
 
 CHECKS_NOTHING = "It still passes with the design's outputs corrupted, so it checks nothing."
-_INSTALL_SECONDS = 3
+_INSTALL_SECONDS, _GLANCE_SECONDS = 3, 2
 _NO_VERDICT = "It has no verdict of its own, so it must print what it does now. Read its `prints`."
 
 
@@ -105,7 +106,7 @@ class Trier:
         if found.simulations and all(build in known for build in found.simulations):
             return None
         if finding.timed_out:
-            return structs.replace(found, outcome=Outcome.UNFINISHED)
+            return self._cannot_end(found, record) or structs.replace(found, outcome=Outcome.UNFINISHED)
         is_stray = finding.verdict != Verdict.PASS and not (found.check.design or found.interfaces)
         if finding.verdict == Verdict.ERROR or not record.simulated or is_stray:
             return structs.replace(found, outcome=Outcome.ERROR, note=_reason(finding))
@@ -124,6 +125,14 @@ class Trier:
             unheard = self._unheard(checked, record, seconds)
             checked = structs.replace(checked, bench=tuple(path for path in checked.bench if path not in unheard))
         return structs.replace(checked, outcome=outcome, seconds=record.seconds)
+
+    def _cannot_end(self, found: Candidate, record: FlowRecord) -> Candidate | None:
+        """A test that was written for another release of its simulator may never start its clock under this one."""
+        if not record.simulated or not other_version(record.finding.tool, self._copy[0].files):
+            return None
+        brief = structs.replace(found, check=structs.replace(found.check, simulation_timeout=_GLANCE_SECONDS))
+        tried = self._gated(brief, _with_slack(record.seconds), control=False, explain=True)
+        return tried if tried.outcome is Outcome.ERROR else None
 
     def _unheard(self, found: Candidate, record: FlowRecord, seconds: float) -> set[str]:
         """The testbenches of other tops whose failure would not fail the command, as far as `seconds` can show."""
@@ -169,7 +178,7 @@ class Trier:
         controlled = self._gated(tried, _with_slack(tried.seconds), control=True)
         return tried if controlled.outcome is Outcome.UNFINISHED else structs.replace(controlled, seconds=tried.seconds)
 
-    def _gated(self, found: Candidate, seconds: float, *, control: bool) -> Candidate:
+    def _gated(self, found: Candidate, seconds: float, *, control: bool, explain: bool = False) -> Candidate:
         started, design = time.monotonic(), found.check.design
         edit = tuple(path for path in design.sources if not is_external(self._project.locate(path))) if design else ()
         edit = edit or found.interfaces
@@ -178,7 +187,7 @@ class Trier:
         try:
             with time_limit(seconds):
                 pack = compile_pack(Harness(self._path, settings, ""))
-                (finding,) = Gate(pack).evaluate(pack.start, explain=False).checks
+                (finding,) = Gate(pack).evaluate(pack.start, explain=explain).checks
         except OutOfTimeError:
             return structs.replace(found, outcome=Outcome.UNFINISHED, seconds=seconds)
         except InputError as error:
