@@ -8,12 +8,13 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from . import equivalence, jobs, parts, properties, retiming
+from . import equivalence, jobs, nets, parts, properties, retiming
 from .trial import Trial
 
 TRIALS = {
     "equivalence": equivalence.trial,
     "parts": parts.trial,
+    "nets": nets.trial,
     "properties": properties.trial,
     "jobs": jobs.trial,
     "retiming": retiming.trial,

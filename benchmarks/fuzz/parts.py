@@ -32,7 +32,8 @@ def trial(draw, _verilator):
         return Trial("illegal", f"The generator wrote illegal source: {faults[0]}", files)
     try:
         parts = Parts.of(interface(designs[0]), designs, memories=kind == "banks" or draw.random() < 0.5)
-        outcome = Prover(parts, two_state=kind == "two-state").run(time.monotonic() + _SECONDS, _SECONDS)
+        prover = Prover(parts, two_state=kind == "two-state", tries_at_once=draw.random() < 0.5)
+        outcome = prover.run(time.monotonic() + _SECONDS, _SECONDS)
     except UnmodelledError:
         return Trial(f"{kind}, not modelled")
     if not outcome.proved or any(map(stale_read, designs)):

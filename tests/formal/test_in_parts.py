@@ -1,11 +1,14 @@
 """Proofs over matched registers, memories that stay whole, netlists, and ports that are not vectors."""
 
+import time
+
 import pytest
 
 from benchmarks.fuzz.__main__ import run_trial
 from gatewright.formal import Equivalence, compare
+from gatewright.formal.compositional import Parts, Prover, describe_unsettled
 from gatewright.formal.engine import Method
-from gatewright.hdl import Design, seal
+from gatewright.hdl import Design, interface, seal
 from gatewright.tools.yosys import yosys
 
 EQUIVALENT, DIFFERENT, UNKNOWN = Equivalence.EQUIVALENT, Equivalence.DIFFERENT, Equivalence.UNKNOWN
@@ -47,6 +50,28 @@ def test_logic_that_is_rewritten_between_the_same_registers_needs_no_reset():
 def test_states_that_are_recoded_beside_a_datapath_are_proved():
     found = compared(MIXER, edited(MIXER, "WAIT = 0, MIX = 1, EMIT = 2", "WAIT = 2, MIX = 3, EMIT = 1"))
     assert (found.verdict, found.method, found.scope.resets) == (EQUIVALENT, Method.PARTS, ("rst",))
+
+
+SCRAMBLER = """module sum(input [7:0] a, b, output [7:0] s); assign s = a + b; endmodule
+module top(input clk, pick, input [63:0] words, key, output reg [15:0] product, output reg [199:0] past);
+  wire [7:0] left = pick ? words[7:0] : key[15:8] ^ words[63:56], right = words[31:24] & words[47:40], total;
+  sum adder(left, right, total);
+  always @(posedge clk) begin product <= {key[63:56], total} * words[15:0]; past <= {past, product}; end
+endmodule"""
+MULTIPLIER = """module times(input [23:0] a, b, output [23:0] p); assign p = a * b; endmodule
+module top(input [23:0] x, y, output [23:0] z); wire [23:0] both; times unit(x, y, both); assign z = ~both; endmodule"""
+
+
+def test_rewritten_arithmetic_is_cut_out_of_the_logic_around_it():
+    found = compared(SCRAMBLER, edited(SCRAMBLER, "a + b", "(a * 8'd11 + b * 8'd11) * 8'd163"))
+    assert (found.verdict, found.method, found.scope.two_state) == (EQUIVALENT, Method.PARTS, False)
+
+
+def test_an_unknown_names_the_net_that_is_not_settled_and_its_instance():
+    designs = [seal(Design.of(text, "top")) for text in (MULTIPLIER, edited(MULTIPLIER, "a * b", "(a + 1) * b - b"))]
+    prover = Prover(Parts.of(interface(designs[0]), designs, memories=False), two_state=False, tries_at_once=False)
+    said = describe_unsettled(prover.run(time.monotonic() + 1.5, 0).unsettled)
+    assert said.startswith("Not settled: the net `unit.p`. It helps to compare the module that holds `unit` by itself")
 
 
 def test_a_difference_too_rare_for_simulation_is_not_proved_away():
@@ -221,6 +246,11 @@ def test_a_loop_with_break():
 @pytest.mark.parametrize("number", range(12))
 def test_the_fuzzer_finds_no_false_proof(number):
     assert not run_trial("parts", 0, number, verilator=False).fault
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_the_fuzzer_finds_no_false_proof_at_nets(number):
+    assert not run_trial("nets", 0, number, verilator=False).fault
 
 
 @pytest.mark.parametrize("number", range(4))

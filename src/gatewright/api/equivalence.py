@@ -1,5 +1,6 @@
 """`equiv`: comparing two designs."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -55,6 +56,7 @@ def equiv(
     if not seconds > 0:
         raise InputError("The time limit must be more than 0 seconds.")
     compared = comparer(comparison_mode(compare, handshakes), handshakes)
+    started = time.monotonic()
     try:
         with time_limit(with_overrun(seconds)):
             first, second = (
@@ -72,7 +74,10 @@ def equiv(
             first, second = (_with_parameters(design, parameters or {}) for design in (first, second))
             first, second = (design.with_clocking(clocks, resets) for design in (first, second))
             hdl.check_clocking(first)
-            found = compared(sealed(first), sealed(second), seconds=seconds, assume=assume)
+            designs = sealed(first), sealed(second)
+            # Large designs take seconds to read, and the search must still end in time to say what it left open.
+            left = max(seconds / 2, seconds - int(time.monotonic() - started))
+            found = compared(*designs, seconds=left, assume=assume)
     except OutOfTimeError:
         reason = f"Neither a proof nor a difference was found in {seconds:g} s."
         return Equiv(Equivalence.UNKNOWN, "", 0, reason, None, ())

@@ -1,4 +1,4 @@
-"""Compositional equivalence: match registers and memories, cut the designs there, and prove what is left.
+"""Compositional equivalence: match registers, memories and inner nets, cut the designs there, and prove what is left.
 
 It can only prove. A difference is left for the miter of the whole designs to find, and for a simulator to confirm.
 """
@@ -8,7 +8,7 @@ import itertools
 import logging
 import random
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -22,10 +22,22 @@ from ..netlist.memories import View
 from ..netlist.shared_logic import SharedLogic, Side
 from ..netlist.words import Bit, X
 from ..tools import in_parallel
-from .abc import FastBmc, Pdr, Retiming, Sat
-from .engine import Answer
+from .abc import Pdr, Retiming
+from .engine import Answer, Method
 from .matched_miter import Abstraction, MatchedMiter, Obligation, Part, Values
-from .matching import Runs, by_name, by_net_names, by_simulation, memory_views, simulate, without
+from .matching import (
+    Runs,
+    by_name,
+    by_net_names,
+    by_simulation,
+    equal_nets,
+    memory_views,
+    reached_states,
+    simulate,
+    without,
+    without_nets,
+)
+from .pieces import HEAD_START, combinational, proved_one_by_one
 from .portfolio import first_to_decide
 from .transition_system import TransitionSystem, Witness
 
@@ -35,7 +47,12 @@ _CONTROL_BITS = 8
 _MANY_FLIP_FLOPS, _FEWEST_GATES = 200, 30
 _MOST_NAMED = 6
 _LANES = 512
-_HEAD_START = 0.5
+_LEAST_SAT_SECONDS, _GATES_A_SECOND = 0.3, 20_000
+"""How long SAT tries many obligations at once, before they are taken one by one."""
+_NEAR_CUTS = 3
+"""The logic that the designs share is cut; then only the matched registers; then only the wide ones among them."""
+_NET_ROUNDS = 4
+"""How often nets that turn out to differ are given up, before all are."""
 _NETLIST_ROUNDS = 2
 """A netlist has an obligation for each bit, and a witness breaks only a few, so sorting them all takes too long."""
 
@@ -56,9 +73,12 @@ def describe_unsettled(parts: Sequence[Part]) -> str:
     if not named:
         return ""
     more = f", and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
+    scopes = (name.split(".")[:-1] for _, name in parts if name)
+    scope = ".".join(own[0] for own in itertools.takewhile(lambda own: len(set(own)) == 1, zip(*scopes, strict=False)))
+    module = f"the module that holds `{scope}`" if scope else "the changed module"
     return (
-        f"Not settled: {', '.join(named[:_MOST_NAMED])}{more}. It helps to compare the changed module by itself, "
-        "to keep the names of registers that did not change, or to allow more time."
+        f"Not settled: {', '.join(named[:_MOST_NAMED])}{more}. It helps to compare {module} by itself, "
+        "to keep the names of registers and nets that did not change, or to allow more time."
     )
 
 
@@ -99,11 +119,13 @@ class Parts(Struct, frozen=True):
 class Prover:
     """Raises UnmodelledError. What one call of `run` has worked out serves the next."""
 
-    def __init__(self, parts: Parts, two_state: bool) -> None:
+    def __init__(self, parts: Parts, two_state: bool, tries_at_once: bool = True) -> None:
         """With `two_state`, a proof about hardware will do where X cannot be followed.
 
-        Unless the candidate is a netlist, that is only if four-state simulation shows no difference.
+        Unless the candidate is a netlist, that is only if four-state simulation shows no difference. Obligations are
+        taken one by one if SAT does not soon settle them all at once, or, without `tries_at_once`, in any case.
         """
+        self._tries_at_once = tries_at_once
         reference, candidate = parts.reference, parts.candidate
         self._shared, self._deadline, self._is_netlist = SharedLogic(parts.interface), 0.0, parts.is_netlist
         self._original = self._shared.lower(reference)
@@ -114,13 +136,18 @@ class Prover:
         self._reference = self._shared.lower(candidate) if self._swapped else self._original
         self._reading = reference if self._swapped else candidate
         self._views: dict[str, View] = {}
-        self._sides: dict[frozenset[tuple[int, int]], Side] = {}
+        self._sides: dict[tuple[frozenset[tuple[int, int]], frozenset[int]], Side] = {}
         self._miters: dict[tuple[Side, Values], MatchedMiter] = {}
         self._samples: dict[MatchedMiter, tuple[Abstraction, list[Part]]] = {}
         self._simulated: dict[Values, Runs] = {}
         self._by_simulation: dict[int, int] = {}
         self._holds: dict[MatchedMiter, bool] = {}
+        self._nets: dict[Values, dict[int, Bit]] = {}
+        self._failed: set[tuple[Values, int]] = set()
+        """The cuts near the change that are known to give no proof."""
+        self._trimmed: set[MatchedMiter] = set()
         self._unsettled: tuple[Part, ...] = ()
+        self._near_the_change: tuple[Part, ...] = ()
         if self._is_netlist:
             self._by_name = by_net_names(self._reference, self._candidate({}))
         else:
@@ -131,15 +158,15 @@ class Prover:
         has_copies = any(a.overlaps(b) for a, b in itertools.combinations(self._views.values(), 2))
         self._two_state = two_state and not has_copies and not self._swapped
 
-    def run(self, deadline: float, patience: float) -> Outcome:
+    def run(self, deadline: float, patience: float, widens: bool = True) -> Outcome:
         """`patience` is how many seconds each search from power-up may take, which a difference can make endless.
 
-        With none, only proofs that hold in any state are sought.
+        Unless it `widens`, such a search is only made near registers that have no match.
         """
         self._deadline, four, two = deadline, Values.FOUR_STATE, Values.TWO_STATE
         if self._holds_in_any_state(self._by_name, four):
             return self._outcome(four)
-        is_settled_by_name = not patience and self._two_state and self._is_all_matched
+        is_settled_by_name = not widens and self._two_state and self._is_all_matched and not self._may_be_recoded
         if is_settled_by_name and not self._holds_in_any_state(self._by_name, two):
             return self._outcome(None)  # simulation has nothing to match, and no proof to vouch for
         attempts = [two] if self._two_state else []
@@ -152,13 +179,17 @@ class Prover:
             attempts = [two, four] if is_mostly_x else [four, *attempts]
         if self._two_state and self._holds_in_any_state(self._by_name, two):
             return self._outcome(two)
+        if not self._is_netlist:
+            seconds = min(patience, self._left() / 2)
+            if proved := self._proved_near_the_change(self._by_simulation, attempts, time.monotonic() + seconds):
+                return self._outcome(proved, self._resets)
         for tried, values in enumerate(attempts):
             if self._left() <= 0 or (matches := self._matches_by_simulation(values)) is None:
                 continue
             if self._holds_in_any_state(matches, values):
                 return self._outcome(values)
             seconds = min(patience, self._left() / (len(attempts) - tried))
-            if self._holds_from_power_up(matches, values, seconds):
+            if widens and self._holds_from_power_up(matches, values, seconds):
                 return self._outcome(values, self._resets)
         return self._outcome(None)
 
@@ -174,7 +205,7 @@ class Prover:
         return {theirs: ours for ours, theirs in matches.items()} if self._swapped else matches
 
     @property
-    def may_be_recoded(self) -> bool:
+    def _may_be_recoded(self) -> bool:
         """Whether random states tell the designs apart, as they do after a recoding, but not for a rare bug."""
         return self._open(self._by_name, Values.FOUR_STATE) > 0
 
@@ -187,7 +218,8 @@ class Prover:
         return len(self._sampled(self._miter(matches, values))[1])
 
     def _outcome(self, proved: Values | None, resets: tuple[Reset, ...] = ()) -> Outcome:
-        return Outcome(self._shared.interface, proved, resets, () if proved else self._unsettled)
+        unsettled = () if proved else self._near_the_change or self._unsettled
+        return Outcome(self._shared.interface, proved, resets, unsettled)
 
     def _left(self) -> float:
         return self._deadline - time.monotonic()
@@ -200,14 +232,14 @@ class Prover:
         needs_reset = needs_reset and (shared.interface.clocking.demands_reset or not is_initialised)
         return tuple(reset for reset in shared.interface.resets if needs_reset and reset.is_established)
 
-    def _candidate(self, matches: Mapping[int, int]) -> Side:
-        key = frozenset(matches.items())
+    def _candidate(self, matches: Mapping[int, int], nets: Mapping[int, Bit] | None = None) -> Side:
+        key = frozenset(matches.items()), frozenset(nets or ())
         if key not in self._sides:
-            self._sides[key] = self._shared.lower(self._reading, self._reference, matches, self._views)
+            self._sides[key] = self._shared.lower(self._reading, self._reference, matches, self._views, nets)
         return self._sides[key]
 
-    def _miter(self, matches: Mapping[int, int], values: Values) -> MatchedMiter:
-        key = self._candidate(matches), values
+    def _miter(self, matches: Mapping[int, int], values: Values, nets: Mapping[int, Bit] | None = None) -> MatchedMiter:
+        key = self._candidate(matches, nets), values
         if key not in self._miters:
             self._miters[key] = MatchedMiter(self._shared, self._reference, *key, self._swapped)
         return self._miters[key]
@@ -234,11 +266,42 @@ class Prover:
     def _is_valid(self, miter: MatchedMiter) -> bool:
         cut, failing = self._sampled(miter)
         self._unsettled = tuple(failing or cut.failures)
-        if failing or cut.system.bad == FALSE:
-            return not failing
-        answer = _combinational(cut.system, time.monotonic() + self._left() * 2 / 3)
-        self._unsettled = _failing(cut, answer.witness)
+        if failing:
+            return False
+        deadline = time.monotonic() + self._left() * 2 / 3
+        answer = self._first_try(cut, list(cut.failures), deadline)
+        if not answer.is_decided and not self._is_netlist:
+            if self._is_valid_at_nets(miter, (time.monotonic() + deadline) / 2):
+                return True
+            answer = _at_once(cut, list(cut.failures), deadline)
+        if answer.is_decided:
+            self._unsettled = _failing(cut, answer.witness)
         return answer.proved
+
+    def _first_try(self, cut: Abstraction, parts: Sequence[Part], deadline: float) -> Answer:
+        """A netlist has no inner nets to cut at, so it gets all the time."""
+        if self._is_netlist:
+            return _at_once(cut, parts, deadline)
+        seconds = max(_LEAST_SAT_SECONDS, len(cut.system.logic.gates) / _GATES_A_SECOND)
+        deadline = min(deadline, time.monotonic() + seconds)
+        return _at_once(cut, parts, deadline) if self._tries_at_once else Answer(Method.NONE)
+
+    def _is_valid_at_nets(self, miter: MatchedMiter, deadline: float) -> bool:
+        """With inner nets as cut points too, so that the logic after a change is the same gates in both designs."""
+        nets = equal_nets(self._shared, self._reference, miter.candidate)
+        for _ in range(_NET_ROUNDS):
+            merged = self._miter(miter.candidate.matches, miter.values, nets)
+            cut, failing = self._sampled(merged)
+            if not failing:
+                rest = _not_proved_alone(merged, cut, list(cut.failures), deadline)
+                if not (witness := (answer := _at_once(cut, rest, deadline)).witness):
+                    self._near_the_change = tuple(rest)
+                    return answer.proved
+                failing = list(_failing(cut, witness))
+            if not (false := _names(failing, Obligation.NET)):
+                break
+            nets = without_nets(nets, false, merged.candidate)
+        return False
 
     def _sampled(self, miter: MatchedMiter) -> tuple[Abstraction, list[Part]]:
         """The miter with every register cut, and the obligations that random values break."""
@@ -260,18 +323,70 @@ class Prover:
     def _drop_valid_obligations(self, miter: MatchedMiter, deadline: float) -> None:
         """Those that hold in any state would only burden the model checker."""
         cut, failing = self._sampled(miter)
-        rest = {
-            part: failure for part, failure in cut.failures.items() if part not in failing and part in miter.failures
-        }
-        for _ in range(_NETLIST_ROUNDS if self._is_netlist else len(rest)):
-            if not rest or time.monotonic() >= deadline:
+        rest = [part for part in miter.failures if part not in failing]
+        attempt: Callable[[Abstraction, Sequence[Part], float], Answer] = self._first_try
+        for _ in range(_NETLIST_ROUNDS if self._is_netlist else len(rest) + 1):
+            if not rest or miter in self._trimmed or time.monotonic() >= deadline:
                 return
-            cut.system.bad = cut.system.logic.some(rest.values())
-            if cut.system.bad == FALSE or (answer := _combinational(cut.system, deadline)).proved:
+            if (answer := attempt(cut, rest, deadline)).proved:
                 miter.drop(rest)
+                self._trimmed.add(miter)
+            elif answer.witness:
+                broken = _failing(cut, answer.witness)
+                rest = [part for part in rest if part not in broken]
+            elif attempt is _at_once or self._is_netlist:
                 return
-            broken = _failing(cut, answer.witness)
-            rest = {part: failure for part, failure in rest.items() if part not in broken}
+            else:
+                attempt, left = _at_once, _not_proved_alone(miter, cut, rest, (time.monotonic() + deadline) / 2)
+                miter.drop(set(rest).difference(left))
+                rest = left
+
+    def _proved_near_the_change(
+        self, matches: Mapping[int, int], attempts: Sequence[Values], deadline: float
+    ) -> Values | None:
+        """Registers that have no match, such as a recoded state, with the nets that they drive as cut points.
+
+        The cheaper cuts are tried with each kind of values before any is widened.
+        """
+        miter = self._miter(matches, Values.FOUR_STATE)
+        if not _unmatched(miter):
+            return None
+        if not self._nets:
+            states = reached_states(self._simulated[Values.FOUR_STATE], miter, self._candidate({}))
+            self._nets = dict.fromkeys(Values, equal_nets(self._shared, self._reference, miter.candidate, states))
+        for width, values in itertools.product(range(_NEAR_CUTS), attempts):
+            if (values, width) not in self._failed and self._holds_at_nets(matches, values, width, deadline):
+                return values
+        return None
+
+    def _holds_at_nets(self, matches: Mapping[int, int], values: Values, width: int, deadline: float) -> bool:
+        """`width` counts the widenings of the cut. A net is given up if it fails while all else holds."""
+        for _ in range(_NET_ROUNDS):
+            if time.monotonic() >= deadline:
+                return False
+            miter = self._miter(matches, values, self._nets[values])
+            self._drop_valid_obligations(miter, (time.monotonic() + deadline) / 2)
+            kept = _unmatched(miter)
+            if width == _NEAR_CUTS - 1:
+                kept |= {stored.held for stored in _control_registers(miter.reference).values()}
+            cut = self._from_power_up(miter, kept, cuts_logic=width == 0)
+            if (answer := _sequential(cut.system, deadline)).proved:
+                return True
+            self._near_the_change = failing = _failing(cut, answer.witness)
+            if not answer.witness:
+                return False
+            if width == 0 or len(false := _names(failing, Obligation.NET)) < len(failing):
+                break
+            self._nets[values] = without_nets(self._nets[values], false, miter.candidate)
+        self._failed.add((values, width))
+        return False
+
+    def _from_power_up(self, miter: MatchedMiter, kept: Collection[Bit], cuts_logic: bool = False) -> Abstraction:
+        """Gates would spread the X of a register that is not yet reset, so a netlist's are never X."""
+        _log.info(
+            "%d registers, %s, for %s", len(kept), miter.values.name, ", ".join(name for _, name in miter.failures)
+        )
+        return Abstraction(miter, kept, self._resets, cuts_logic=cuts_logic, unknown_in_reset=not self._is_netlist)
 
     def _holds_from_power_up(self, matches: Mapping[int, int], values: Values, seconds: float) -> bool:
         """Matches that turn out to be false are given up."""
@@ -283,12 +398,12 @@ class Prover:
             control_names = {miter.reference.name_of(bit) for bit in control}
             false: set[str] = set()
             for cut, has_control in self._widening_cuts(miter, {stored.held for stored in control.values()}):
-                if cut.system.bad == FALSE or (answer := _sequential(cut.system, deadline)).proved:
+                if (answer := _sequential(cut.system, deadline)).proved:
                     return True
                 self._unsettled = _failing(cut, answer.witness)
                 if not answer.witness or time.monotonic() > deadline:
                     return False
-                false = {name for kind, name in self._unsettled if kind == Obligation.REGISTER}
+                false = _names(self._unsettled, Obligation.REGISTER)
                 if has_control and false and false <= control_names:
                     break  # a few more registers cost far less than the whole datapath
             if (fewer := without(matches, false, miter.candidate)) == matches:
@@ -299,21 +414,42 @@ class Prover:
     def _widening_cuts(self, miter: MatchedMiter, control: set[Bit]) -> Iterator[tuple[Abstraction, bool]]:
         """Registers only where the designs differ; then the `control` too, which the flag says; and at last all."""
         every = {stored.held for side in (miter.reference, miter.candidate) for stored in side.storage.values()}
-        changed = every - miter.matched
+        changed = _unmatched(miter)
         if changed and miter.matched:
-            yield Abstraction(miter, changed, self._resets, cuts_logic=True), False
+            yield self._from_power_up(miter, changed, cuts_logic=True), False
         for kept in dict.fromkeys(map(frozenset, (changed or control, changed | control, every))):
-            _log.info("%d registers and %d cut points, %s", len(kept), len(every - kept), miter.values.name)
-            yield Abstraction(miter, kept, self._resets), control <= kept
+            yield self._from_power_up(miter, kept), control <= kept
 
 
-def _combinational(system: TransitionSystem, deadline: float) -> Answer:
-    """SAT sweeping is the faster to prove, and plain SAT by far the faster to refute."""
-    return first_to_decide(deadline, Sat(system), FastBmc(system, 1), head_start=_HEAD_START)
+def _at_once(cut: Abstraction, parts: Sequence[Part], deadline: float) -> Answer:
+    """Whether these all hold, where every register is cut."""
+    system = cut.system
+    system.bad = system.logic.some(cut.failures[part] for part in parts)
+    return combinational(system, deadline)
+
+
+def _not_proved_alone(miter: MatchedMiter, cut: Abstraction, parts: Sequence[Part], deadline: float) -> list[Part]:
+    parts = [part for part in parts if cut.failures[part] != FALSE]
+    proved = proved_one_by_one(miter, parts, deadline)
+    return [part for part in parts if part not in proved]
 
 
 def _sequential(system: TransitionSystem, deadline: float) -> Answer:
-    return first_to_decide(deadline, Pdr(system), Retiming(system), head_start=_HEAD_START)
+    if system.bad == FALSE:
+        return Answer(Method.STRUCTURE, proved=True)
+    return first_to_decide(deadline, Pdr(system), Retiming(system), head_start=HEAD_START)
+
+
+def _unmatched(miter: MatchedMiter) -> set[Bit]:
+    """Every bit of each register that has a bit with no match."""
+    sides = miter.reference, miter.candidate
+    bits = [(side, side.name_of(bit) or bit, stored.held) for side in sides for bit, stored in side.storage.items()]
+    names = {(side, name) for side, name, held in bits if held not in miter.matched}
+    return {held for side, name, held in bits if (side, name) in names}
+
+
+def _names(parts: Sequence[Part], kind: Obligation) -> set[str]:
+    return {name for own, name in parts if own == kind}
 
 
 def _control_registers(side: Side) -> dict[int, Storage]:

@@ -21,12 +21,12 @@ from ..hdl.plain_ports import power_pins, with_plain_ports
 from ..netlist.circuit import Circuit, Unmodelled, netlist
 from ..netlist.logic import FALSE
 from ..sim import Waves
-from ..tools import in_parallel
+from ..tools import OutOfTimeError, check_deadline, in_parallel, time_limit, with_overrun
 from .assumptions import assumed, assumed_of_ports, assumption_circuits, mentions_outputs
 from .bug_hunting import hunt
 from .compositional import Parts, Prover, describe_unsettled
 from .engine import Answer, Method
-from .matched_miter import Part, Values
+from .matched_miter import Obligation, Part, Values
 from .portfolio import search
 from .racing import pause, race
 from .scope import scope_of
@@ -38,6 +38,8 @@ __all__ = ["Comparison", "Equivalence", "compare", "observe", "port_difference"]
 
 _log = logging.getLogger(__name__)
 _FIRST_TRY_SECONDS = 4
+_HEAD_START = 1
+"""Seconds that a small design is tried as a whole, before its parts are too."""
 _CELLS_A_SECOND, _FLIP_FLOPS_A_SECOND = 200, 100
 """How the hunt's head start, and the first try in parts, grow with a design."""
 
@@ -111,7 +113,7 @@ class _Decision:
         parts = self._parts(memories=largest >= LARGE_MEMORY_BITS)
         if not parts or not (parts.is_large or parts.is_netlist):
             return self._bit_blasted(parts, largest)
-        if found := self._in_parts(parts, patience=0):
+        if found := self._in_parts(parts, _patience(parts), widens=False):
             return found
         if not self._prover or self._has_a_void_proof or not parts.is_large:
             return self._in_parts(parts, patience=_FIRST_TRY_SECONDS) or self._bit_blasted(parts, largest)
@@ -122,13 +124,12 @@ class _Decision:
         system, matches, reference = prover.inputs(), prover.likely_matches, self._designs[0]
         allowed = assumed(system, reference, self._assume, self._deadline)
         assumptions = assumption_circuits(reference, system.interface, self._assume)
+        scope = scope_of(reference, system, self._assume)
         undecided = [self._out_of_time(Answer(Method.NONE))]
-        has_hunted, has_tried_parts, may_be_recoded = threading.Event(), threading.Event(), prover.may_be_recoded
-        patience = max(_FIRST_TRY_SECONDS, parts.reference.module.flip_flops / _FLIP_FLOPS_A_SECOND)
+        has_hunted, patience = threading.Event(), _patience(parts)
 
         def proof() -> Comparison | None:
             found = self._in_parts(parts, patience)
-            has_tried_parts.set()
             if not found:  # the whole designs' gates take long to build, and would hold up the hunt
                 pause(min(self._left() / 3, len(parts.reference.module.cells) / _CELLS_A_SECOND), has_hunted)
                 found = self._bit_blasted(parts, largest)
@@ -136,7 +137,6 @@ class _Decision:
             return found if found.verdict != Equivalence.UNKNOWN or self._has_a_void_proof else None
 
         def difference() -> Waves | None:
-            pause(_FIRST_TRY_SECONDS if may_be_recoded else 0, has_tried_parts)
             with contextlib.suppress(UnmodelledError):
                 if waves := hunt(parts, matches, system, allowed, assumptions, self._deadline):
                     return waves
@@ -144,7 +144,13 @@ class _Decision:
             return None
 
         rivals: list[Callable[[], Comparison | Waves | None]] = [proof, difference]
-        if not isinstance(first := race(*rivals), Waves):
+        try:  # either may be building gates when the time is up, and what was not settled must still be told
+            with time_limit((self._left() + with_overrun(self._left())) / 2):
+                first = race(*rivals)
+        except OutOfTimeError:
+            check_deadline()
+            return structs.replace(self._out_of_time(Answer(Method.NONE)), scope=scope)
+        if not isinstance(first, Waves):
             return first or undecided[-1]
         circuits = None if all(map(suits_icarus, self._designs)) else self._circuits()
         seen = SimulatorCheck(self._designs, circuits, excuses_unknowns=parts.is_netlist).run(first, Method.CYCLES)
@@ -156,7 +162,7 @@ class _Decision:
             return structs.replace(
                 proved, detail="In a simulator, the candidate can give X where the reference does not."
             )
-        return structs.replace(shown, scope=scope_of(reference, system, self._assume))
+        return structs.replace(shown, scope=scope)
 
     def _circuits(self) -> list[Circuit | Unmodelled]:
         clocks = self._interface.clocking.clock_names
@@ -182,15 +188,15 @@ class _Decision:
         except UnmodelledError:  # the whole netlist will say why
             return None
 
-    def _in_parts(self, parts: Parts, patience: float = math.inf) -> Comparison | None:
+    def _in_parts(self, parts: Parts, patience: float = math.inf, widens: bool = True) -> Comparison | None:
         """A proof, or a difference that the simulator came upon while it checked the proof."""
         try:
             self._prover = self._prover or Prover(parts, two_state=parts.is_large or parts.is_netlist)
-            outcome = self._prover.run(time.monotonic() + self._left() * 0.75, patience)
+            outcome = self._prover.run(time.monotonic() + self._left() * 0.75, patience, widens)
         except UnmodelledError as error:
             _log.info("not compared in parts: %s", error)
             return None
-        self._unsettled = outcome.unsettled
+        self._unsettled = outcome.unsettled or self._unsettled
         self._has_a_void_proof = bool(outcome.proved) and any(map(stale_read, self._designs))
         if not outcome.proved or self._has_a_void_proof:
             return None
@@ -225,9 +231,10 @@ class _Decision:
         (wanted, restless), (actual, unsettled) = system.add(first), system.add(second)
         if self._assumes_outputs:
             allowed = assumed_of_ports(system, self._designs[0], self._assume, wanted, self._deadline)
-        wrong = system.logic.some(
-            [restless, unsettled, *(system.words.violates(actual[name], wanted[name]) for name in wanted)]
-        )
+        violations = {name: system.words.violates(actual[name], wanted[name]) for name in wanted}
+        wrong = system.logic.some([restless, unsettled, *violations.values()])
+        open_outputs = [(Obligation.OUTPUT, name) for name, violation in violations.items() if violation != FALSE]
+        self._unsettled = self._unsettled or open_outputs
 
         def reachable(literal: int) -> Answer:
             lawful = (
@@ -239,7 +246,7 @@ class _Decision:
         answers, has_ended = [Answer(Method.NONE)], threading.Event()
 
         def in_parts() -> Comparison | None:
-            pause(min(self._left() * 0.3, _FIRST_TRY_SECONDS), has_ended)
+            pause(min(self._left() * 0.3, _HEAD_START), has_ended)
             return self._in_parts(parts) if parts and not answers[-1].is_decided else None
 
         def whole() -> Answer | None:
@@ -248,7 +255,7 @@ class _Decision:
             return answers[-1] if answers[-1].is_decided else None
 
         rivals: list[Callable[[], Answer | Comparison | None]] = [whole, in_parts]
-        first_found = race(*rivals) if parts and parts.reference.module.flip_flops else whole()
+        first_found = race(*rivals) if parts else whole()
         if isinstance(first_found, Comparison):
             return first_found
         answer = answers[-1]
@@ -281,6 +288,10 @@ class _Decision:
                 Comparison(Equivalence.UNKNOWN, answer.method, reason=reason) if isinstance(seen, Waves) else seen
             )
         return pair.sample(system, allowed, 600, undecided)
+
+
+def _patience(parts: Parts) -> float:
+    return max(_FIRST_TRY_SECONDS, parts.reference.module.flip_flops / _FLIP_FLOPS_A_SECOND)
 
 
 def port_difference(reference: Interface, candidate: Interface) -> str:

@@ -1,10 +1,13 @@
-"""The miter of two designs whose registers and memories are matched.
+"""The miter of two designs whose registers, memories and inner nets are matched.
 
-The candidate reads the reference's copy of whatever is matched, and must in return store the same into it. By
-induction over rounds, the designs are equivalent if no such obligation can fail. A wrong match can only cost a proof.
+The candidate reads the reference's copy of whatever is matched, and must in return store the same into it, or drive
+it with the same. By induction over rounds, the designs are equivalent if no such obligation can fail. A wrong match can
+only cost a proof.
 """
 
+import copy
 import enum
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from msgspec import structs
@@ -30,6 +33,7 @@ class Values(enum.Enum):
 class Obligation(enum.Enum):
     OUTPUT = "output"
     REGISTER = "register"
+    NET = "net"
     MEMORY = "memory"
 
 
@@ -46,16 +50,25 @@ class MatchedMiter:
         """For each obligation that structure does not settle, the literal that is set in a round in which it fails."""
         self.latches: list[tuple[Part, int]] = []
         """The failures that can also come at power-up, while the inputs are X."""
+        self.compared: dict[Part, list[tuple[Bit, Bit]]] = defaultdict(list)
+        """The pairs of bits that an obligation is about, unless it is a memory's."""
         for name, word in reference.outputs.items():
             actual, wanted = (word, candidate.outputs[name]) if swapped else (candidate.outputs[name], word)
             if actual != wanted:
                 self._require((Obligation.OUTPUT, name), shared.words.violates(actual, wanted))
+                self.compared[Obligation.OUTPUT, name] += zip(actual, wanted, strict=True)
+        for bit, driven in candidate.replaced.items():
+            part, failure = (Obligation.NET, candidate.name_of(bit)), shared.words.same(driven, candidate.nets[bit]) ^ 1
+            self._require(part, failure)
+            self.latches.append((part, failure))  # it may reach a latch or a clock
+            self.compared[part].append((driven, candidate.nets[bit]))
         for bit, stored in candidate.storage.items():
             original = self.originals.get(stored.held)
             if original and (original.value, original.events) != (stored.value, stored.events):
                 part = Obligation.REGISTER, candidate.name_of(bit)
                 failure = self._departs([shared.next_value(stored)], [shared.next_value(original)])
                 self._require(part, failure)
+                self.compared[part].append((stored.value, original.value))
                 if not stored.events or not original.events:
                     self.latches.append((part, failure))
         for name in candidate.views.keys() & candidate.write_ports.keys():
@@ -65,6 +78,12 @@ class MatchedMiter:
         """Forget obligations that are known to hold."""
         self.failures = {part: failure for part, failure in self.failures.items() if part not in parts}
         self.latches = [(part, failure) for part, failure in self.latches if part not in parts]
+
+    def only(self, part: Part) -> "MatchedMiter":
+        """With one of the obligations. They can be proved one by one, since none assumes another."""
+        piece = copy.copy(self)
+        piece.drop(self.failures.keys() - {part})
+        return piece
 
     def _require(self, part: Part, failure: int) -> None:
         if failure != FALSE:
@@ -92,7 +111,9 @@ class Abstraction:
 
     Any other stored bit is a cut point, which may have any value in any round. With `kept` None, the rounds are not
     related at all. `watched` bits stay in the system even if no obligation depends on them. With `from_zero`, two-state
-    registers start clear, which is for simulation alone. With `cuts_logic`, logic that both designs share is cut too.
+    registers start clear, which is for simulation alone. With `cuts_logic`, logic that both designs share is cut too,
+    and `cut_nets` are cut in any case. With `unknown_in_reset`, a two-state register that only the candidate has is X
+    until the reset is over, as one that only the reference has is.
     """
 
     def __init__(
@@ -103,13 +124,18 @@ class Abstraction:
         watched: Collection[Bit] = (),
         from_zero: bool = False,
         cuts_logic: bool = False,
+        cut_nets: Collection[Bit] = (),
+        unknown_in_reset: bool = False,
     ) -> None:
         shared, self._miter, self._from_zero = miter.shared, miter, from_zero
+        self._unknown_in_reset = unknown_in_reset and bool(resets)
         self.system = system = TransitionSystem(shared.interface, reset=False)
         self._logic, self._is_two_state = system.logic, miter.values == Values.TWO_STATE
         self._started = system.before(TRUE) if kept is not None else FALSE
-        self._all_known = self._logic.variable()
+        self.all_known = self._logic.variable()
         """It adds no behaviour. Without it a random word would never be free of X, and SAT sweeping would be blind."""
+        self.known_flags: list[int] = []
+        """For each cut point that may be X, a variable. It is X if that and `all_known` are both clear."""
         self._values: dict[int, int] = {}
         self._pending: list[tuple[int, Bit, int | None]] = []
         """Each register, the bit whose value it takes, and which rail. With None it is that bit, made 0 or 1."""
@@ -143,6 +169,9 @@ class Abstraction:
                 self._cut(old, is_known=False)
         if cuts_logic:
             self._values |= {literal: self._logic.variable() for literal in self._shared_gates(steps, needed)}
+        uncut = Copy(shared.logic, self._values, self._logic)
+        for net in cut_nets:
+            self._cut(net, is_known=uncut(net[0]) ^ uncut(net[1]) == 1)
         self.copy = Copy(shared.logic, self._values, self._logic)
         self._close()
 
@@ -183,9 +212,9 @@ class Abstraction:
             for level, is_used in zip(inputs[clock.name][0], (clock.rising, clock.falling), strict=False)
             if is_used and clock.evidence != Basis.NAME
         ]
+        self._after_reset = system.before(self._logic.every(seen)) if resets else TRUE
         for reset in resets:
-            is_over = system.before(self._logic.every(seen))
-            inputs[reset.name] = [system.words.pick(is_over, inputs[reset.name][0], binary(reset.active))]
+            inputs[reset.name] = [system.words.pick(self._after_reset, inputs[reset.name][0], binary(reset.active))]
         for name, word in self._miter.shared.inputs.items():
             for variables, values in zip(word, inputs[name], strict=True):
                 self._assign(variables, values)
@@ -203,8 +232,10 @@ class Abstraction:
 
     def _cut(self, held: Bit, is_known: bool) -> None:
         logic = self._logic
-        level = logic.variable()
-        known = TRUE if is_known or held[1] == FALSE else logic.either(self._all_known, logic.variable())
+        level, known = logic.variable(), TRUE
+        if not is_known and held[1] != FALSE:
+            self.known_flags.append(logic.variable())
+            known = logic.either(self.all_known, self.known_flags[-1])
         floats = logic.both(known ^ 1, level) if held[2] else FALSE
         self._assign(held, (logic.both(known, level), logic.both(known, level ^ 1), floats))
 
@@ -216,17 +247,24 @@ class Abstraction:
 
     def _keep(self, held: Bit, following: Bit, is_latch: bool) -> None:
         one, zero, floats = self._at_power_up.all(following if is_latch else held)
+        is_hardware = self._is_two_state and not self._from_zero and self._is_hardware(held) and held[1] != FALSE
         if self._is_two_state and self._from_zero:
             zero = one ^ 1
-        elif self._is_two_state and self._is_hardware(held) and held[1] != FALSE:
-            start = self._logic.either(one, self._logic.both(zero ^ 1, self._logic.variable()))
-            self._assign(held, binary(self._register(start, following, None)))
+        elif is_hardware and (held in self._miter.matched or not self._unknown_in_reset):
+            self._assign(held, binary(self._register(self._level(one, zero), following, None)))
             return
         one, zero, floats = (
             self._register(start, following, rail) if held[rail] else FALSE
             for rail, start in enumerate((one, zero, floats))
         )
-        self._assign(held, (one, zero, floats))
+        value = (one, zero, floats)
+        if is_hardware:
+            value = self.system.words.pick(self._after_reset, binary(self._level(one, zero)), value)
+        self._assign(held, value)
+
+    def _level(self, one: int, zero: int) -> int:
+        """The level of a bit with these rails, which is any if it is X."""
+        return self._logic.either(one, self._logic.both(zero ^ 1, self._logic.variable()))
 
     def _close(self) -> None:
         system, logic, miter = self.system, self._logic, self._miter

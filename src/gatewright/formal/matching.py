@@ -1,7 +1,8 @@
-"""Guessing which registers and memories of two designs correspond. Every guess is then proved, or given up."""
+"""Guessing which registers, nets and memories of two designs correspond. Every guess is then proved, or given up."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from ..netlist.compared_constants import fields
 from ..netlist.frontend import Reading
 from ..netlist.memories import View, guess_view, starts_alike
 from ..netlist.rtlil import Module
-from ..netlist.shared_logic import SharedLogic, Side
+from ..netlist.shared_logic import SAMPLES, SharedLogic, Side
 from ..netlist.stimulus import RESET_STEPS
 from ..netlist.words import Bit
 from .matched_miter import Abstraction, MatchedMiter, Obligation, Part, Values
@@ -118,6 +119,45 @@ def _covers(wanted: _Signature, actual: _Signature) -> bool:
     """Whether a bit has the wanted value wherever that is not X."""
     rails = zip(wanted, actual, strict=True)
     return not any(ours & ~theirs for columns in rails for ours, theirs in zip(*columns, strict=True))
+
+
+def equal_nets(
+    shared: SharedLogic, reference: Side, candidate: Side, states: Mapping[Bit, tuple[int, int]] | None = None
+) -> dict[int, Bit]:
+    """The candidate's nets that other gates drive than their namesakes, to the same effect in these or random states.
+
+    Each bit of such a net has the reference's value.
+    """
+    wires = [[own for own in bits if own[1] != own[2]] for _, bits in candidate.namesakes(reference)]
+    rails = list({rail for bits in wires for _, ours, theirs in bits for rail in (*ours, *theirs)})
+    samples = dict(zip(rails, shared.sample(rails, states), strict=True))
+    return {
+        bit: theirs
+        for bits in wires
+        if all(samples[a] == samples[b] for _, ours, theirs in bits for a, b in zip(ours, theirs, strict=True))
+        for bit, _, theirs in bits
+    }
+
+
+def without_nets(nets: Mapping[int, Bit], names: Collection[str], candidate: Side) -> dict[int, Bit]:
+    """A net has a name in each module that it passes through, and is given up under all of them."""
+    dropped = {theirs for bit, theirs in nets.items() if candidate.name_of(bit) in names}
+    return {bit: theirs for bit, theirs in nets.items() if theirs not in dropped}
+
+
+def reached_states(runs: Runs, miter: MatchedMiter, simulated: Side) -> dict[Bit, tuple[int, int]]:
+    """Some states of the runs, as `SharedLogic.sample` takes them. `simulated` is the candidate that ran."""
+    ran = {stored.held: simulated.storage[bit].held for bit, stored in miter.candidate.storage.items() if bit >= 0}
+    ran |= {held: held for held in miter.originals}
+    lanes = SAMPLES // _STEPS
+
+    def joined(column: Sequence[int]) -> int:
+        """Some lanes of each step. The sampled inputs need not be in reset, so those steps are left out."""
+        steps = itertools.islice(itertools.cycle(column[RESET_STEPS:]), _STEPS)
+        parts = (mask >> lanes * step % _LANES & (1 << lanes) - 1 for step, mask in enumerate(steps))
+        return sum(part << lanes * step for step, part in enumerate(parts))
+
+    return {held: (joined(runs.signatures[own][0]), joined(runs.signatures[own][1])) for held, own in ran.items()}
 
 
 def memory_views(shared: SharedLogic, reference: Side, candidate: Side) -> dict[str, View]:

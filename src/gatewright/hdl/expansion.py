@@ -94,11 +94,15 @@ class _Writer:
         follows_directive = not self.pieces and _directives(token, 0)  # which may end the file before this one
         if b"`" in gap or not is_written_here or follows_directive:
             lines = max(0, self._parsed.line(self._source, offset) - self._parsed.line(self._source, self._position))
-            glued = not is_written_here and not token.trivia and not (self.pieces and _joins(self.pieces[-1], text))
+            glued = (
+                not is_written_here
+                and not token.trivia
+                and not (self.pieces and _joins(self.pieces[-1][-1:] + text[:1]))
+            )
             gap = _directives(token, lines) or (b"" if glued else b" ")
         elif not self._comments and not gap.isspace():
             gap = _NOT_SPACE.sub(b" ", gap)
-        if not gap and self.pieces and not self._after_base and _joins(self.pieces[-1], text):
+        if not gap and self.pieces and not self._after_base and _joins(self.pieces[-1][-1:] + text[:1]):
             gap = b" "
         if b"\n" in text or b"\r" in text:  # a string that is continued on the next line
             text = re.sub(rb"\\(\r\n?|\n)", b"", text) + b"\n" * text.count(b"\n")
@@ -107,9 +111,10 @@ class _Writer:
         self._position = offset + len(token.rawText.encode()) if is_written_here else offset
 
 
-def _joins(left: bytes, right: bytes) -> bool:
-    """Whether two tokens would read as something else with no space between them."""
-    return bool(re.fullmatch(rb"[\w$]{2}|//|/\*", left[-1:] + right[:1]))
+@functools.cache
+def _joins(seam: bytes) -> bool:
+    """Whether two tokens, whose last and first characters these are, would read as something else with no space."""
+    return bool(re.fullmatch(rb"[\w$]{2}|//|/\*", seam))
 
 
 def _directives(token: Node, lines: int) -> bytes:

@@ -10,11 +10,13 @@ from pyslang.syntax import SyntaxKind as Kind
 
 from .design import Design
 from .keywords import SYSTEMVERILOG_KEYWORDS
-from .parsing import Node, global_modules, nodes, parse
+from .parsing import Node, global_modules, nodes, nodes_by_group, parse
 
 UNITS = (Kind.ModuleDeclaration, Kind.InterfaceDeclaration, Kind.ProgramDeclaration, Kind.PackageDeclaration)
 NAME_USES = (Kind.IdentifierName, Kind.IdentifierSelectName)
 _ROUTINES = (Kind.FunctionDeclaration, Kind.TaskDeclaration)
+_NAMED = (Kind.Declarator, Kind.InstanceName, Kind.NamedBlockClause, Kind.NamedLabel, Kind.TypedefDeclaration)
+_DECLARATIONS = (*_NAMED, *_ROUTINES, Kind.ClassDeclaration, Kind.UdpDeclaration)
 _BLOCKS = (Kind.SequentialBlockStatement, Kind.ParallelBlockStatement, Kind.GenerateBlock, Kind.ForLoopStatement)
 # A name declared directly in one of these is not in view of the rest of it.
 _OPAQUE = (Kind.IfGenerate, Kind.CaseGenerate, Kind.StructType, Kind.UnionType, Kind.ModportDeclaration)
@@ -41,7 +43,16 @@ class Names(Struct, frozen=True):
 @functools.lru_cache(maxsize=256)
 def names(design: Design) -> Names:
     root = parse(design).root
-    units = nodes(root, *UNITS)
+    units, declarations, words, strings, instantiations, ports, paths = nodes_by_group(
+        root,
+        UNITS,
+        _DECLARATIONS,
+        [TokenKind.Identifier],
+        [TokenKind.StringLiteral],
+        [Kind.HierarchyInstantiation],
+        [Kind.InterfacePortHeader, Kind.VariablePortHeader, Kind.VirtualInterfaceType],
+        [Kind.ScopedName],
+    )
     public = {unit.header.name.valueText for unit in units}
     for member in root.members:
         if member.kind in (*_ROUTINES, Kind.ClassDeclaration, Kind.UdpDeclaration, Kind.TypedefDeclaration):
@@ -49,24 +60,18 @@ def names(design: Design) -> Names:
         elif member.kind not in UNITS:
             public.update(name.valueText for name in _declarations(member))
     return Names(
-        words=frozenset(token.valueText for token in nodes(root, TokenKind.Identifier)),
-        declared=frozenset(name.valueText for name in _declarations(root)) | public,
+        words=frozenset(token.valueText for token in words),
+        declared=frozenset(_declared_name(node).valueText for node in declarations) | public,
         public=frozenset(public),
-        instantiated=frozenset(
-            instantiation.type.valueText for instantiation in nodes(root, Kind.HierarchyInstantiation)
-        ),
+        instantiated=frozenset(instantiation.type.valueText for instantiation in instantiations),
         modules=tuple(unit.header.name.valueText for unit in units if unit.kind == Kind.ModuleDeclaration),
-        strings=frozenset(token.rawText[1:-1] for token in nodes(root, TokenKind.StringLiteral)),
+        strings=frozenset(token.rawText[1:-1] for token in strings),
         port_types=frozenset(
             node.name.valueText if node.kind == Kind.VirtualInterfaceType else node.getFirstToken().valueText
-            for node in nodes(root, Kind.InterfacePortHeader, Kind.VariablePortHeader, Kind.VirtualInterfaceType)
+            for node in ports
             if node.kind != Kind.VariablePortHeader or (not node.direction and node.dataType.kind == Kind.NamedType)
         ),
-        path_heads=frozenset(
-            path.getFirstToken().valueText
-            for path in nodes(root, Kind.ScopedName)
-            if path.separator.kind == TokenKind.Dot
-        ),
+        path_heads=frozenset(path.getFirstToken().valueText for path in paths if path.separator.kind == TokenKind.Dot),
     )
 
 
@@ -106,9 +111,11 @@ def monitor_modules(bench: Design) -> tuple[str, ...]:
 
 
 def _declarations(root: Node) -> Iterator[Node]:
-    named = (Kind.Declarator, Kind.InstanceName, Kind.NamedBlockClause, Kind.NamedLabel, Kind.TypedefDeclaration)
-    for node in nodes(root, *named, *_ROUTINES, Kind.ClassDeclaration, Kind.UdpDeclaration):
-        yield node.prototype.name.getLastToken() if node.kind in _ROUTINES else node.name
+    return map(_declared_name, nodes(root, *_DECLARATIONS))
+
+
+def _declared_name(node: Node) -> Node:
+    return node.prototype.name.getLastToken() if node.kind in _ROUTINES else node.name
 
 
 class Reference(Struct, frozen=True):

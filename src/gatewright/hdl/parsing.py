@@ -323,6 +323,13 @@ def nodes(root: Node, *kinds: Node) -> list[Node]:
     return found
 
 
+def nodes_by_group(root: Node, *groups: Iterable[Node]) -> list[list[Node]]:
+    """`nodes` for each group of kinds, in one walk. No kind may be in two groups."""
+    found: list[list[Node]] = [[] for _ in groups]
+    root.visit(lookup_table={kind: own.append for group, own in zip(groups, found, strict=True) for kind in group})
+    return found
+
+
 def reads(node: Node) -> list[Node]:
     """The symbols that an expression or statement names."""
     return [name.symbol for name in nodes(node, ast.ExpressionKind.NamedValue)]

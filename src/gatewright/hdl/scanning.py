@@ -32,7 +32,7 @@ def strings(data: bytes) -> list[str]:
 
 def scopes(data: bytes) -> list[str]:
     """The names that stand before `::`, in order of first use: packages, and classes."""
-    found = re.findall(rb"(\w+)\s*::", code(data)) if b"::" in data else []
+    found = re.findall(rb"\b(\w++)\s*+::", code(data)) if b"::" in data else []
     return [name.decode() for name in dict.fromkeys(found)]
 
 

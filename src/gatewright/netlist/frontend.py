@@ -12,7 +12,7 @@ from ..hdl.modelling.arrays import array_ranges, refuse_inexact_memories
 from ..hdl.modelling.constructs import UnmodelledError
 from ..hdl.modelling.delays import late_signals, without_delays, without_idle_waits
 from ..hdl.modelling.primitives import with_primitives_as_modules
-from ..hdl.modelling.semantics import sensitivity_lists, sources_for_netlist, variables
+from ..hdl.modelling.semantics import instance_inputs, sensitivity_lists, sources_for_netlist, variables
 from ..hdl.modelling.size_limits import refuse_large_variables
 from ..hdl.modelling.unknowns import with_exact_unknowns
 from ..tools.yosys import YosysRun, source_name, yosys
@@ -34,6 +34,7 @@ class Reading(Struct, frozen=True):
     """The wires that a delay holds up, each with why it may not be a latch."""
     arrays: dict[str, tuple[int, int]] = {}
     """By wire name, the left and right bounds of each unpacked array."""
+    instance_inputs: frozenset[str] = frozenset()
 
 
 @functools.lru_cache(maxsize=4)
@@ -83,6 +84,7 @@ def read(
         sensitivity_lists(design, constants),
         late,
         array_ranges(design),
+        instance_inputs(design),
     )
 
 

@@ -3,7 +3,7 @@
 A literal is twice a node's number, plus one if it is inverted. A node's operands always come before it.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from ..tools import check_deadline
 
@@ -88,13 +88,17 @@ class Logic:
             values[2 * node], values[2 * node + 1] = value, ~value
         return [values[literal] for literal in literals]
 
-    def cone(self, literals: Iterable[int], registers: Mapping[int, int] | None = None) -> list[int]:
-        """The nodes that these literals depend on, in order. With `registers`, at any earlier step too."""
+    def cone(
+        self, literals: Iterable[int], registers: Mapping[int, int] | None = None, stop: Container[int] = ()
+    ) -> list[int]:
+        """The nodes that these literals depend on, in order, up to those in `stop`. With `registers`, at any step."""
         gates, seen, stack = self.gates, {0}, list(literals)
         while stack:
             node = stack.pop() >> 1
             if node not in seen:
                 seen.add(node)
+                if stop and node in stop:
+                    continue
                 if gate := gates[node]:
                     stack += gate
                 elif registers and 2 * node in registers:

@@ -41,6 +41,10 @@ class Lowering:
         """`floating` are the stored bits that may hold Z. Any other holds X in its place."""
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 200_000))  # a Python frame for each level of logic
         self.storage: dict[int, Storage] = {}
+        self.nets: Mapping[int, Bit] = {}
+        """For some bits, a value that their readers get in place of what drives them."""
+        self.replaced: dict[int, Bit] = {}
+        """What drives those of the `nets` for which that is another value."""
         self._reading, self._module, self._floating = reading, reading.module, floating
         self._words, self._logic = Words(logic), logic
         self._values: dict[int, Bit] = {ZERO: LOW, ONE: HIGH, UNKNOWN: X, FLOATING: Z, ANY: X}
@@ -157,6 +161,8 @@ class Lowering:
             value = binary(value[0])
         if bit in self.storage:
             self.storage[bit].value = value
+        if bit in self.nets and self.nets[bit] != value:
+            self.replaced[bit], value = value, self.nets[bit]
         self._open.remove(bit)
         self._values[bit] = value
         return value

@@ -5,7 +5,7 @@ Time here passes in rounds, which are a simulator's delta cycles: logic settles,
 
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..hdl import Direction, Interface
 from ..hdl.modelling.constructs import UnmodelledError
@@ -16,7 +16,7 @@ from .memories import Array, View
 from .memory_ports import LoweringWithMemories
 from .words import Bit, Word, Words, X
 
-_SAMPLES = 4096
+SAMPLES = 4096
 
 
 class SharedLogic:
@@ -59,12 +59,16 @@ class SharedLogic:
         reference: "Side | None" = None,
         matches: Mapping[int, int] | None = None,
         views: Mapping[str, View] | None = None,
+        nets: Mapping[int, Bit] | None = None,
     ) -> "Side":
-        """`matches` gives, for stored bits of this design, the bits of `reference` that they are taken to equal."""
+        """`matches` gives, for stored bits of this design, the bits of `reference` that they are taken to equal.
+
+        `nets` gives, for any of its bits, the value in `reference` that it is taken to have.
+        """
         floating: set[int] = set()
         while True:
             try:
-                side = Side(self, reading, floating, reference, matches or {}, views or {})
+                side = Side(self, reading, floating, reference, matches or {}, views or {}, nets or {})
             except RecursionError:
                 raise UnmodelledError("The logic is too deep.") from None
             found = {bit for bit, stored in side.storage.items() if stored.value[2] != FALSE}
@@ -80,15 +84,18 @@ class SharedLogic:
         self.sides.append(side)
         return side
 
-    def sample(self, literals: Sequence[int]) -> list[int]:
-        """Their values when inputs and stored bits are 0 or 1 at random, with a bit for each sample."""
+    def sample(self, literals: Sequence[int], states: Mapping[Bit, tuple[int, int]] | None = None) -> list[int]:
+        """Their values when inputs and stored bits are 0 or 1 at random, with a bit for each of `SAMPLES` samples.
+
+        Stored bits in `states` are not random. Each has the samples in which it is 1, and those in which it is 0.
+        """
         draw, values = random.Random(0), {}
         held = [stored.held for side in self.sides for stored in side.storage.values()]
-        for one, zero, _ in (*(bit for word in self.inputs.values() for bit in word), *held, *self.unconstrained):
-            level = draw.getrandbits(_SAMPLES)
-            for rail, lanes in ((one, level), (zero, ~level)):
+        for bit in (*(bit for word in self.inputs.values() for bit in word), *held, *self.unconstrained):
+            level = draw.getrandbits(SAMPLES)
+            for rail, lanes in zip(bit, (states or {}).get(bit, (level, ~level)), strict=False):
                 values[rail & ~1] = lanes ^ -(rail & 1)
-        return [value & (1 << _SAMPLES) - 1 for value in self.logic.evaluate(literals, lambda own: values.get(own, 0))]
+        return [value & (1 << SAMPLES) - 1 for value in self.logic.evaluate(literals, lambda own: values.get(own, 0))]
 
 
 class Side(LoweringWithMemories):
@@ -102,9 +109,10 @@ class Side(LoweringWithMemories):
         reference: "Side | None",
         matches: Mapping[int, int],
         views: Mapping[str, View],
+        nets: Mapping[int, Bit],
     ) -> None:
         super().__init__(reading, shared.logic, shared.inputs, floating)
-        self.variables = reading.variables
+        self.variables, self.instance_inputs, self.nets = reading.variables, reading.instance_inputs, nets
         self.module, self.matches, self.views = reading.module, matches, views
         self.arrays: dict[str, Array] = {}
         self.awake_flags: dict[tuple[Bit, ...], int] = {}
@@ -114,9 +122,16 @@ class Side(LoweringWithMemories):
         self.finish()
 
     def rails(self) -> list[int]:
-        """The literals of its outputs, and of what it stores."""
-        bits = [bit for word in self.outputs.values() for bit in word]
+        """The literals of its outputs, of what it stores, and of what drives its replaced nets."""
+        bits = [bit for word in (*self.outputs.values(), self.replaced.values()) for bit in word]
         return [rail for bit in (*bits, *(stored.value for stored in self.storage.values())) for rail in bit]
+
+    def namesakes(self, other: "Side") -> Iterator[tuple[str, list[tuple[int, Bit, Bit]]]]:
+        """For each wire that `other` has too, the bits that both have built: its number here, and both values."""
+        for name, bits in self.module.wires.items():
+            if name[0] == "\\" and len(theirs := other.module.wires.get(name, ())) == len(bits):
+                pairs = zip(bits, map(self._values.get, bits), map(other._values.get, theirs), strict=True)
+                yield name, [(bit, ours, wanted) for bit, ours, wanted in pairs if ours and wanted]
 
     def stored_by_label(self) -> dict[str, int]:
         """The stored bits, by each name that a netlist could give them, such as `file[3][0]`."""

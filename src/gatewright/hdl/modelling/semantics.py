@@ -115,6 +115,12 @@ def variables(design: Design) -> list[Variable]:
     return [Variable(wire_name(symbol), not symbol.type.isFourState, bool(symbol.initializer)) for symbol in symbols]
 
 
+def instance_inputs(design: Design) -> frozenset[str]:
+    """The wires that are input ports, of the top module or of an instance below it."""
+    ports = nodes(elaborate(design).tops[0].body, _Symbol.Port)
+    return frozenset(wire_name(port) for port in ports if port.direction.name == "In")
+
+
 def sensitivity_lists(design: Design, constants: Collection[str]) -> dict[str, tuple[str, ...]]:
     """For each wire that one level-sensitive block sets, the wires that it is sensitive to.
 

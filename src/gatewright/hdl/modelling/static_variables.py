@@ -150,11 +150,12 @@ class _Flow:
             if start.kind == _Expression.Assignment and start.left.kind == _Expression.NamedValue:
                 starts.append((start.left.symbol, start.right))
         counters = [variable for variable, _ in starts]
-        is_counted = not any(
-            self._place(change.left if change.kind == _Expression.Assignment else change.operand)[0] in counters
+        changed = (
+            self._place(change.left if change.kind == _Expression.Assignment else change.operand)[0]
             for change in nodes(loop.body, _Expression.Assignment, _Expression.UnaryOp)
             if change.kind == _Expression.Assignment or "crement" in change.op.name
         )
+        is_counted = set(counters).isdisjoint(changed)
         values = [value and value.eval(self._context) for _, value in starts]
         exits: list[_Assigned] = []
         if is_counted and loop.stopExpr and all(values):
