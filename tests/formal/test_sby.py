@@ -192,3 +192,23 @@ def test_properties_that_need_little_or_no_state(job, mode, body, verdict):
 @pytest.mark.parametrize("number", range(6))
 def test_the_fuzzer_finds_no_wrong_verdict(number):
     assert not run_trial("jobs", 0, number, verilator=False).fault
+
+
+def test_a_script_may_read_sources_headers_and_file_lists_beyond_its_work_folder(tmp_path):
+    files = {
+        "include/limits/most.svh": "`define MOST 9",
+        "rtl/step.svh": "`define STEP 1",
+        "rtl/top.sv": '`include "limits/most.svh"\n`include "step.svh"\n'
+        + COUNTER.replace("+ 1", "+ `STEP").format("always @* in_range: assert (count <= `MOST);"),
+        "formal/build/all.f": f"// as Bender writes it\n+incdir+{tmp_path}/include\n../../rtl/top.sv\n",
+        "formal/job.sby": "[options]\nmode prove\n[script]\nread_slang --top top -F ../../all.f\nprep -top top\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert gatewright.prove(tmp_path / "formal/job.sby").verdict == "pass"
+    (tmp_path / "include/limits/most.svh").write_text("`define MOST 8")
+    assert "rtl/top.sv:5" in gatewright.prove(tmp_path / "formal/job.sby").feedback
+    (tmp_path / "formal/build/all.f").unlink()
+    with pytest.raises(gatewright.InputError, match=r'job\.sby:4: there is no "\.\./\.\./all\.f"'):
+        gatewright.prove(tmp_path / "formal/job.sby")

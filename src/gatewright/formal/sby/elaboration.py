@@ -69,7 +69,8 @@ def elaborate(task: Task, files: Files) -> Model:
         *([] if task.mode is Mode.PREP else [f"write_btor -i {_INFO} {_MODEL}"]),
     ]
     staged = {**files, _MAP: _AS_ASSERTIONS.encode()}
-    result = run_script(commands, staged, [_MODEL, _INFO, _LIST, prepared], min(seconds_left(), 1e6) + 1, quiet=True)
+    quiet = not any("read_slang" in line for line in task.script)  # its diagnostics are ordinary lines of the log
+    result = run_script(commands, staged, [_MODEL, _INFO, _LIST, prepared], min(seconds_left(), 1e6) + 1, quiet=quiet)
     if not result.ok or prepared not in result.outputs:
         errors = re.findall(r"(?m)^.*(?:ERROR|error):.*", result.log)
         said = "\n".join(errors[:3])[:600] or result.log[-300:].strip() or "Yosys ended early."

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from ...tools import Access, InputError, Limits, project_root, read_text, run, scratch, suggest
 from . import tags
+from .outside_files import OutsideFiles
 from .tags import JobError, Line
 
 _SECTIONS = ("options", "engines", "script", "files", "file", "autotune", "cancelledby")
@@ -179,15 +180,16 @@ def _task(name: str, lines: Sequence[Line], folder: Path) -> Task:
     subject = f'task "{name}"' if name else "the job"
     if "mode" not in options:
         raise JobError(0, f"{subject} has no `mode` in [options]. Give one of {', '.join(Mode)}.")
-    script = tuple(line.rstrip() for _, line in sections.get(("script", ""), ()))
-    if not any(script):
+    outside = OutsideFiles([(number, line.rstrip()) for number, line in sections.get(("script", ""), ())], folder)
+    if not any(outside.script):
         raise JobError(0, f"{subject} has no [script].")
     engines = [line for mode in ("", str(options["mode"])) for _, line in sections.get(("engines", mode), ())]
     return Task(
         name=name,
-        script=script,
-        files=_files(sections.get(("files", ""), ()), folder),
-        texts={
+        script=outside.script,
+        files=outside.files | _files(sections.get(("files", ""), ()), folder),
+        texts=outside.lists
+        | {
             _inside(0, argument): "".join(f"{line}\n" for _, line in body)
             for (section, argument), body in sections.items()
             if section == "file"
