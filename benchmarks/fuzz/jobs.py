@@ -96,7 +96,7 @@ def trial(draw, _verilator):
     mode, storage = draw.choice(["bmc", "prove", "prove", "cover", "live"]), draw.choice(list(_STORAGE))
     depth, start, machine = draw.randint(1, 12), draw.randrange(64), _machine(draw)
     skip = draw.choice([0, 0, draw.randrange(min(depth, 6))]) if mode in ("bmc", "cover") else 0
-    address = 2 if mode == "live" else draw.choice([2, 10])  # the larger memory is solved as words
+    address = 2 if mode == "live" else draw.choice([2, 8, 10])  # as gates, as words with PDR on gates, and as words
     claim = {"cover": "cover (goals[{0}])", "live": "assert property (s_eventually goals[{0}])"}
     statements = "".join(
         f"g{goal}: {claim.get(mode, 'assert (!goals[{0}])').format(goal)};\n" for goal in range(_GOALS)

@@ -98,6 +98,7 @@ class BitLevel(Solver):
         return "UNSATISFIABLE" in log
 
     def unbounded(self, goals: Sequence[int]) -> Found:
+        """A proof, or a witness of any length."""
         proved, witness = self._pdr(self._first(goals))
         return Found(dict.fromkeys(goals, self._blasted.trace(witness)) if witness else {}, proved=proved)
 

@@ -11,14 +11,16 @@ from msgspec import Struct
 from ...tools import OutOfTimeError, ToolError, seconds_left, time_limit
 from ..racing import background
 from .bit_level import BitLevel
-from .btor import Kind, Model, Property, Trace
+from .btor import Kind, Model, Node, Property, Trace
 from .jobs import Mode, Task
 from .replay import Replayer, Values
 from .results import Outcome
 from .solver import Found, Solver
 
 _MOST_MEMORY_BITS = 16_384
-"""A model with more is solved as words."""
+"""A model with more is only solved as words."""
+_DEEP_ADDRESS_BITS = 8
+"""A search of a few steps touches few words of a memory this deep, so it is far faster on words than on gates."""
 _AFTER_A_FAILURE = 3
 """The least seconds for the other assertions, once a task is known to fail."""
 _ROUNDS = (4, 24, 80, 320)
@@ -83,15 +85,26 @@ class _Decider:
         self._roots = [*self._goals.values(), self._last, *waits]
 
     @functools.cached_property
-    def _solver(self) -> Solver:
+    def _memories(self) -> list[Node]:
         model = self._model
         nodes = [model.nodes[number] for number in model.cone([*model.assumptions, *self._roots])]
-        bits = sum(node.width << node.address for node in nodes if node.address and node.operator == "state")
-        if bits <= _MOST_MEMORY_BITS:
-            return BitLevel(model, self._roots)
+        return [node for node in nodes if node.address and node.operator == "state"]
+
+    @property
+    def _fits_in_gates(self) -> bool:
+        return sum(memory.width << memory.address for memory in self._memories) <= _MOST_MEMORY_BITS
+
+    @functools.cached_property
+    def _solver(self) -> Solver:
+        if self._fits_in_gates and all(memory.address < _DEEP_ADDRESS_BITS for memory in self._memories):
+            return BitLevel(self._model, self._roots)
         from .word_level import WordLevel
 
-        return WordLevel(model)
+        return WordLevel(self._model)
+
+    @functools.cached_property
+    def _gates(self) -> BitLevel:
+        return self._solver if isinstance(self._solver, BitLevel) else BitLevel(self._model, self._roots)
 
     @functools.cached_property
     def _replayer(self) -> Replayer:
@@ -169,7 +182,7 @@ class _Decider:
 
         def unbounded() -> Found:
             with time_limit(seconds_left() if is_proof else _PDR_BESIDE_BMC):
-                return solver.unbounded(goals)
+                return self._gates.unbounded(goals) if self._fits_in_gates else Found()
 
         with background(Found()) as start:
             base = start(lambda: solver.reach(goals, depth))

@@ -30,7 +30,3 @@ class Solver(ABC):
     @abstractmethod
     def is_inductive(self, goals: Sequence[int], steps: int) -> bool:
         """Whether, from any state, this many steps that set no goal are always followed by another."""
-
-    def unbounded(self, goals: Sequence[int]) -> Found:
-        """A proof or a witness of any length, if this solver has a way to find one."""
-        return Found()
