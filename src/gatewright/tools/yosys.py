@@ -16,7 +16,7 @@ _LENIENT = (
     "--allow-use-before-declare --relax-enum-conversions --relax-string-conversions --allow-merging-ansi-ports "
     "--allow-hierarchical-const --allow-bare-value-param-assigment --allow-dup-initial-drivers "
     "--allow-multi-driven-locals --timescale 1ns/1ps --unroll-limit 70000 -Wno-index-oob -Wno-range-oob "
-    "-Wno-range-width-oob"
+    "-Wno-range-width-oob -Wno-implicit-port-type-mismatch"
 )
 
 
