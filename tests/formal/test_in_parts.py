@@ -8,7 +8,8 @@ from benchmarks.fuzz.__main__ import run_trial
 from gatewright.formal import Equivalence, compare
 from gatewright.formal.compositional import Parts, Prover, describe_unsettled
 from gatewright.formal.engine import Method
-from gatewright.hdl import Design, interface, seal
+from gatewright.hdl import Design, driving_lines, interface, seal
+from gatewright.hdl.plain_ports import with_plain_ports
 from gatewright.tools.yosys import yosys
 
 EQUIVALENT, DIFFERENT, UNKNOWN = Equivalence.EQUIVALENT, Equivalence.DIFFERENT, Equivalence.UNKNOWN
@@ -235,6 +236,13 @@ def test_tops_with_interfaces_and_structures_as_ports():
     assert compared(BUS, edited(BUS, "out.total + in.data", "out.total - ~in.data - 1")).verdict == EQUIVALENT
     found = compared(BUS, edited(BUS, "^in.data", "|in.data"))
     assert (found.verdict, next(found.counterexample.mismatches())[1]) == (DIFFERENT, "out_odd_1")
+
+
+def test_a_port_of_a_wrapper_is_driven_at_the_users_own_lines():
+    assert driving_lines(with_plain_ports(Design.of(BUS, "top")), "out_odd_1") == (
+        ("design.sv", 4, 4),
+        ("design.sv", 5, 5),
+    )
 
 
 def test_a_loop_with_break():

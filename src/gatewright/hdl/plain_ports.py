@@ -14,6 +14,7 @@ from .parsing import Elaborated, Node, elaborate
 from .ports import Direction, Interface, port_of
 from .scope import ParameterSet
 
+WRAPPER_SUFFIX = "_with_plain_ports"
 _Symbol = ast.SymbolKind
 _SUPPLY, _GROUND = re.compile(r"(?i)vpwr|vpb|v(dd|cc)\w*"), re.compile(r"(?i)v?gnd|vnb|vss\w*")
 
@@ -79,7 +80,7 @@ def _wrapped(design: Design, wrapper: "_Wrapper") -> Design:
         connections = ", ".join(map(wrapper.connect, wrapper.module.portList))
     except _NotBitsError:
         return design
-    top = f"{design.top}_with_plain_ports"
+    top = design.top + WRAPPER_SUFFIX
     instance = f"{escaped(design.top)} {_overrides(design.parameters)}{wrapper.unused('wrapped')}({connections});"
     lines = [f"module {escaped(top)}({', '.join(wrapper.ports)});", *wrapper.body, instance, "endmodule\n"]
     source = Source(f"{top}.sv", "\n".join(lines).encode())

@@ -9,9 +9,12 @@ from msgspec import Struct, structs
 from pyslang import ast
 
 from .design import Design
+from .hierarchy import NAMES, signal_of
 from .naming import roots
 from .parsing import Diagnostic, Elaborated, Node, elaborate, nodes, reads
+from .plain_ports import WRAPPER_SUFFIX
 from .ports import Direction, Interface, Port, port_of
+from .sealing import RESERVED
 
 _FLOATING = re.compile(r"(?i)'[sbh]*[\da-f_x]*[z?]")
 _TABLE_ROWS = re.compile(rb"(?m)^( *(\w+)\[\d+\] = [\w'{}, ]*;\n)(?: *\2\[\d+\] = [\w'{}, ]*;\n)++")
@@ -158,11 +161,25 @@ def _inputs(instance: Node) -> list[Node]:
 
 
 def driving_lines(design: Design, signal: str) -> tuple[tuple[str, int, int], ...]:
-    """The file, first line and last line of each statement that drives a signal of the top module."""
+    """The file, first line and last line of each of the user's statements that drives a signal of the top module.
+
+    For `instance/pin`, an input of a black box, that is the instance.
+    """
     elaborated = elaborate(design)
-    parsed = elaborated.parsed
     found: list[tuple[str, int, int]] = []
+
+    def span(symbol: Node) -> tuple[str, int, int]:
+        whole = symbol.syntax.sourceRange
+        first, last = (elaborated.parsed.at(end, "") for end in (whole.start, whole.end))
+        return first.path, first.line, last.line
+
+    def is_generated(symbol: Node) -> bool:
+        return span(symbol)[0].startswith(RESERVED) or span(symbol)[0].endswith(f"{WRAPPER_SUFFIX}.sv")
+
     pending = [top.body.find(signal) for top in elaborated.tops]
+    if not any(pending) and "/" in signal:
+        boxes = (top.body.lookupName(signal.rpartition("/")[0]) for top in elaborated.tops)
+        return tuple(span(box) for box in boxes if box and box.syntax)
     while pending and len(found) < 8:
         if (symbol := pending.pop(0)) is None or not symbol.isValue:
             continue
@@ -170,14 +187,15 @@ def driving_lines(design: Design, signal: str) -> tuple[tuple[str, int, int], ..
         for holder in places + [
             driver.containingSymbol for driver in elaborated.drivers(symbol) if not driver.isInputPort
         ]:
-            if holder.kind == ast.SymbolKind.Instance:
+            if holder.kind == ast.SymbolKind.Instance and not is_generated(holder.definition):
                 links = (
                     link for link in holder.portConnections if link.expression and symbol in reads(link.expression)
                 )
                 pending += [getattr(link.port, "internalSymbol", None) for link in links]
-            elif holder.syntax is not None and holder.kind != ast.SymbolKind.InstanceBody:
-                first, last = (
-                    parsed.at(end, "") for end in (holder.syntax.sourceRange.start, holder.syntax.sourceRange.end)
-                )
-                found.append((first.path, first.line, last.line))
+            elif holder.syntax is None or holder.kind == ast.SymbolKind.InstanceBody:
+                continue
+            elif not is_generated(holder):
+                found.append(span(holder))
+            elif holder.kind == ast.SymbolKind.ContinuousAssign:
+                pending += map(signal_of, nodes(holder.assignment.right, *NAMES))
     return tuple(dict.fromkeys(found))

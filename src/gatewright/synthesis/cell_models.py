@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from .. import hdl
-from ..hdl import Design, Source
+from ..hdl import RESERVED, Design, Source
 from ..hdl.cell_libraries import YOSYS_CELL, with_plain_cell_names
 from ..tools import InputError, program
 from ..tools.yosys import yosys
@@ -33,7 +33,7 @@ def with_cell_models(design: Design, liberty: Mapping[str, bytes]) -> Design:
     if not found:
         return design
     return structs.replace(
-        design, sources=(*design.sources, Source("cell_models.v", b"\n".join(found.values()) + b"\n"))
+        design, sources=(*design.sources, Source(f"{RESERVED}cell_models.v", b"\n".join(found.values()) + b"\n"))
     )
 
 
