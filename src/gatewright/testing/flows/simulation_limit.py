@@ -10,13 +10,14 @@ from ...pack import Command
 from .stand_ins import Call, Reply
 
 SIMULATION_ENDED = "gatewright-simulation-ended"
-"""The stand-in that is told a simulation's exit status, and what the shell's `times` printed."""
+"""The stand-in that is told a simulation's exit status, and what the shell's `times` printed before and after it."""
 _KILLED = "137"
 _SPARE_SECONDS, _FACTOR = 1, 3
 _TIMED = """\
+times >"$call.before"
 ({limit}{command}); status=$?
 times >"$call.times"
-"$hook/bin/{ended}" "$status" "$(<"$call.times")"
+"$hook/bin/{ended}" "$status" "$(<"$call.before")" "$(<"$call.times")"
 exit "$status"
 """
 
@@ -44,9 +45,13 @@ class SimulationLimit:
         return Reply(_TIMED.format(limit=limit, command=reply.command, ended=SIMULATION_ENDED))
 
     def was_reached(self, ending: Call) -> bool:
-        """Takes note of one simulation's time."""
-        parts = re.findall(r"(\d+)m(\d+)[.,](\d+)s", ending.argv[-1])
-        used = sum(60 * int(minutes) + float(f"{whole}.{fraction}") for minutes, whole, fraction in parts)
+        """Takes note of one simulation's time. A shell that became the stand-in has already counted its build."""
+        used = _seconds(ending.argv[-1]) - _seconds(ending.argv[-2]) if len(ending.argv) > 2 else 0
         self.longest = max(self.longest, used)
         self.failures += ending.argv[1:2] != ("0",)
         return bool(self.seconds) and ending.argv[1:2] == (_KILLED,) and used > self.seconds / 2
+
+
+def _seconds(times: str) -> float:
+    parts = re.findall(r"(\d+)m(\d+)[.,](\d+)s", times)
+    return sum(60 * int(minutes) + float(f"{whole}.{fraction}") for minutes, whole, fraction in parts)
