@@ -18,6 +18,7 @@ import sys
 from pathlib import Path
 
 _ROOT_MEMBERS = ("vlNamep", "__VdlySched", "__VdynSched", "__VnbaEvent", "__VnbaEventTrigger")
+_FORCE = '#include "verilated_force.h"\n'
 _GROUPS = 2
 _SMALL_DESIGN = 300_000
 """Bytes of C++ for modules and interfaces."""
@@ -63,6 +64,10 @@ def rearranged(folder: Path, prefix: str, optimises: bool) -> dict[str, str]:
         f"{prefix}__Syms.h": head + shared + others + tail,
         "gatewright_uvm.h": f"#define {guard}\n{includes}{front}}};\n{short_head}{shared}{tail}",
     }
+
+    # A `force` anywhere, as in a negative control, adds this line to every header.
+    for name in (f"{kind}.h" for kind, _ in instances if is_library(kind)):
+        files[name] = read(name).replace(_FORCE, "")
 
     library_names = f"{prefix}_uvm_pkg", f"{prefix}_std"
 
