@@ -5,7 +5,8 @@ python -m benchmarks.grade_harness HARNESS [--sample N] [--baseline N] [--patien
 The baseline builds and runs each mutant as `check` would, with no negative control, on all cores. A project's own
 command may never end on a mutant, so it is stopped after `--patience` times the original's time. It runs the first
 `--baseline` mutants of the sample, and its time is scaled up to the whole sample. Proofs are timed apart, since the
-baseline has none. No verdict comes from the cache.
+baseline has none. No verdict comes from the cache. The baseline has a warm compiler cache, and Gatewright starts with
+an empty one.
 """
 
 import argparse
@@ -43,18 +44,21 @@ def baseline(mutants, numbers, patience):
 def main(arguments):
     pack = gatewright.compile_harness(arguments.harness)
     with Stopwatch() as watch:
-        tests, others = scored_tests(pack)
+        with Stopwatch() as cold:
+            tests, others = scored_tests(pack)
         assert tests, others
         mutants = HarnessMutants(tests, arguments.sample)
         mutants.tries_stuck_outputs = True
         run = MutationRun(mutants, [scored.test for scored in tests])
     print(f"{run.counts.killed} of {run.counts.total} mutants killed, from {mutants.generated}: {watch}", flush=True)
+    print(f"Of that, the original's run with an empty compiler cache: {cold}", flush=True)
     with Stopwatch() as proofs:
         run.classify(arguments.proof_time)
     print(f"{run.counts}: {proofs}", flush=True)
     for mutant in run.results().values():
         if mutant.fate == Fate.UNKNOWN:
             print(f"  undecided: {text.name(mutant)}")
+    print(f"Unchecked outputs: {mutants.unchecked_outputs(())}", flush=True)
     if numbers := sorted(run.fates)[: arguments.baseline]:
         killed, slow = baseline(mutants, numbers, arguments.patience)
         slow.scale(run.counts.total / len(numbers))

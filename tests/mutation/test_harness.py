@@ -19,7 +19,7 @@ DESIGN = """module count #(parameter STEP = 1) (input clk, input rst, input up, 
     else if (up) n <= n + STEP;
 endmodule
 """
-# None checks `odd`, or ever raises `clear`.
+# None checks `odd`, or what `clear` does.
 BENCH = """module tb;
   reg clk = 0, rst = 1, up = 0; wire [3:0] n; wire odd;
   count #(3) dut(clk, rst, up, 1'b0, n, odd);
@@ -66,6 +66,7 @@ int main() {
     wanted = (wanted + 3 * dut.up) % 16;
     if (dut.n != wanted) return 1;
   }
+  dut.clear = 1; tick();  // in the last cycle, and unchecked
 }
 """
 FATAL = BENCH.replace("FAIL", '$fatal(1, "mismatch")')
@@ -95,7 +96,7 @@ def test_each_kind_of_test_is_scored_and_told_what_it_lacks(project, kind, monke
     print(grade.feedback)
     assert grade.unchecked_outputs == ("count.odd",) and grade.feedback.startswith("No test checks these outputs")
     misses = {(survivor.line, survivor.miss) for survivor in grade.survivors}
-    assert {(2, Miss.NOT_NOTICED), (6, Miss.NOT_EXERCISED)} <= misses
+    assert {(2, Miss.NOT_NOTICED), (6, Miss.NOT_NOTICED if kind == "c++" else Miss.NOT_EXERCISED)} <= misses
     # Verilator starts at 0, so it cannot miss a reset.
     assert {survivor.line for survivor in grade.survivors} - ({4} if kind == "c++" else set()) == {2, 6}
     assert all(own.fate == Fate.SURVIVED and any(own.exposure.mismatches()) for own in grade.survivors)
@@ -133,12 +134,12 @@ def test_a_stopped_grade_resumes_and_an_edit_redoes_only_its_own_test(project, m
     files = {"tb.v": FATAL, "other.v": other, "other.csv": "a,b,y\n0,1,1\n"}
     path, ran, run = harness(project, checks, files), [], FlowMutants.run
 
-    def counted(self, variants, numbers, deadline, report):
+    def counted(self, variants, numbers, deadline, report, earlier):
         def noted(number, finding):
             report(number, finding)
             ran.append(variants.edits[number].changes)
 
-        run(self, variants, numbers, deadline, noted)
+        run(self, variants, numbers, deadline, noted, earlier)
 
     def stop(name, done, _):
         if name == "command" and done >= 8:
@@ -180,6 +181,7 @@ def test_assertions_are_scored_and_are_not_mutated(project):
     checks = "`ifdef FORMAL\n  always @* if (!up) assert (!odd);\n`endif\nendmodule"
     grade = gatewright.grade_harness(harness(project, "prove: {}", {}, DESIGN.replace("endmodule", checks)), limit=12)
     assert grade.mutants.killed and grade.survivors and grade.generated == 17
+    assert grade.unchecked_outputs == ("count.n",)
 
 
 def test_the_command_line(project):
@@ -223,3 +225,9 @@ def test_survivors_have_causes_under_an_asynchronous_reset_that_is_held_from_tim
     grade = gatewright.grade_harness(harness(project, "simulate: tb.v", {"tb.v": bench}, design))
     assert grade.unchecked_outputs == ("count.odd",)
     assert {survivor.miss for survivor in grade.survivors} == {Miss.NOT_NOTICED, Miss.NOT_EXERCISED}
+
+
+def test_an_output_that_only_the_design_reads_is_unchecked(project):
+    design = DESIGN.replace("n[0] & up", "up").replace("else if (up)", "else if (odd)")
+    grade = gatewright.grade_harness(harness(project, *KINDS["simulate"], design), limit=1)
+    assert grade.unchecked_outputs == ("count.odd",)

@@ -9,6 +9,7 @@ from .. import hdl
 from ..hdl import Design
 from ..hdl.scope import ParameterSet, describe_parameters
 from ..hdl.versions import as_instantiated
+from ..mutation.earlier_verdicts import EarlierVerdicts
 from ..mutation.harness_mutants import ScoredTest
 from ..pack import Check, Pack, Prove, Role, needed_by, parameter_sets, with_parameters
 from ..testing import Cause, Finding, Test, Verdict, cache
@@ -65,7 +66,8 @@ def _with_design(
         return logic
     pack = trial.pack
     others = {path: data for path, data in pack.files.items() if path not in trial.design.files}
-    key = digest("grade", pack.evaluator, pack.folder, check, test.name, others, design)
+    files = digest("grade", pack.evaluator, pack.folder, check, test.name, others)
+    key = digest(files, design)
     reference = cache.load(key) if check.is_repeatable else None
     if reference is None:
         reference = _reference_run(test, design, trial)
@@ -73,14 +75,18 @@ def _with_design(
             cache.save(key, reference)
     if reference.verdict != Verdict.PASS:
         return reference
-    sets, control = json.decode(reference.artifacts["run"], type=tuple[list[ParameterSet] | None, bool])
+    sets, control, keys = json.decode(
+        reference.artifacts["run"], type=tuple[list[ParameterSet] | None, bool, list[str]]
+    )
     test = test if control == test.control else dataclasses.replace(test, control=control)
     paths = tuple(path for path in logic.files if path in trial.candidate) or tuple(logic.files)
-    return ScoredTest(check.name, test, design, logic, paths, sets, key, check.is_repeatable)
+    name = digest(pack.folder, check, test.name, design.top, design.parameters)
+    earlier = EarlierVerdicts(name, design, keys or [files]) if check.is_repeatable else None
+    return ScoredTest(check.name, test, design, logic, paths, sets, key, earlier)
 
 
 def _reference_run(test: Test, design: Design, trial: Trial) -> Finding:
-    """A pass holds the parameters that the test uses, and whether it has a negative control."""
+    """A pass holds the parameters that the test uses, whether it has a negative control, and its `keys`."""
     finding = test.reference_run(design)
     if finding.cause is Cause.NEVER_FAILS:  # the mutants will say how weak it is
         test = dataclasses.replace(test, control=False)
@@ -92,5 +98,5 @@ def _reference_run(test: Test, design: Design, trial: Trial) -> Finding:
         return not_applicable("It runs no simulation.")
     if hdl.interface(design) is None:
         return failed("The design does not elaborate.")
-    run = json.encode((test.parameter_sets(design), test.control)).decode()
+    run = json.encode((test.parameter_sets(design), test.control, test.keys(design))).decode()
     return structs.replace(passed(), artifacts={"run": run})

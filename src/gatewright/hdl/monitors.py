@@ -5,14 +5,14 @@ stands on lines that exist, and all but the selector is Verilog-2001.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from pyslang import ast
 from pyslang.syntax import SyntaxKind
 
 from .design import Design
-from .edits import Edit, Kind
+from .edits import Edit
 from .edits.selectors import SELECT, Guarded
 from .naming import escaped, modules
 from .parsing import elaborate, nodes
@@ -22,19 +22,12 @@ from .rewriter import Rewriter, simulated_only, with_member
 from .scanning import code
 from .scope import ParameterSet
 from .sealing import RESERVED
+from .stuck_outputs import StuckOutput, with_stuck_outputs
 
 INSTANCES, CYCLES, PORTS, OUTPUTS, CHOICE, FAILED = "instances", "cycles", "ports", "outputs", "choice", "failed"
 """The names of the files."""
 MOST_SAMPLES = 50_000
 _WAIVED = "".join(f"/* verilator lint_off {name} */ " for name in ("WIDTH", "BLKSEQ", "UNUSED", "SYNCASYNCNET"))
-
-
-class StuckOutput(Edit, frozen=True, kw_only=True):
-    """It has no site, but `with_selector` can switch it."""
-
-    module: str
-    port: str
-    level: int
 
 
 def with_monitors(design: Design, *monitors: str) -> Design:
@@ -95,18 +88,25 @@ def _is_plain(port: Port) -> bool:
     return bool(port.width) and not port.unpacked and port.direction != Direction.INOUT
 
 
-def port_monitor(interface: Interface, folder: Path, most: int) -> str:
-    """Under Icarus, a line for each time at which a port changes: the time, the inputs, the outputs and a dot."""
+def port_monitor(interface: Interface, folder: Path, most: int, selects_at: Collection[int] = ()) -> str:
+    """Under Icarus, a line for each time at which a port changes: the time, the inputs, the outputs and a dot.
+
+    In the steps `selects_at`, which count those lines from 0, the selector of `with_selector` is read again.
+    """
     if not interface.ports or not all(map(_is_plain, interface.ports)):
         return ""
     names = [escaped(port.name) for port in (*interface.inputs, *interface.outputs)]
     file, steps, last = (f"{RESERVED}port_{word}" for word in ("log", "steps", "time"))
     sample = f'$fstrobe({file}, "%.17g{" %b" * len(names)} .", $realtime, {", ".join(names)});'
+    if selects_at:
+        again = f"case ({steps}) {', '.join(map(str, sorted(selects_at)))}: {SELECT} <= {RESERVED}chosen(); endcase"
+    else:
+        again = ""
     return (
         f"`ifdef __ICARUS__ integer {file}, {steps}; real {last}; initial begin "
         f'{file} = $fopen("{folder / PORTS}", "w"); {last} = 0; {steps} = 0; {sample} '
         f"forever @({' or '.join(names)}) if ($realtime != {last} && {steps} < {most}) "
-        f"begin {last} = $realtime; {steps} = {steps} + 1; {sample} end end `endif"
+        f"begin {last} = $realtime; {steps} = {steps} + 1; {sample} {again} end end `endif"
     )
 
 
@@ -115,25 +115,34 @@ def sampled_outputs(interface: Interface) -> list[str]:
 
 
 def output_monitor(interface: Interface, folder: Path) -> str:
-    """A line of the outputs at each rising edge of a clock or, with no clock, whenever an input changes."""
-    names, file, count = list(map(escaped, sampled_outputs(interface))), f"{RESERVED}outputs", f"{RESERVED}samples"
+    """A line whenever an output changes: the time, the outputs and a dot.
+
+    A C++ testbench may leave the time at 0, so it is counted in rising edges or, with no clock, in input changes.
+    """
+    names = list(map(escaped, sampled_outputs(interface)))
+    file, count, time = (f"{RESERVED}output_{word}" for word in ("log", "samples", "time"))
     events = [f"posedge {escaped(clock.name)}" for clock in interface.clocks]
     events = events or [escaped(port.name) for port in interface.inputs if _is_plain(port)]
     if not names or not events:
         return ""
+    sample = f'$fstrobe({file}, "%0d{" %h" * len(names)} .", {time}, {", ".join(names)});'
     return (
-        f'integer {file}; integer {count} = 0; initial {file} = $fopen("{folder / OUTPUTS}", "w"); '
-        f"always @({' or '.join(events)}) if ({count} < {MOST_SAMPLES}) begin {count} = {count} + 1; "
-        f'$fdisplay({file}, "{" ".join(["%h"] * len(names))}", {", ".join(names)}); end'
+        f'integer {file}; integer {count} = 0, {time} = 0; initial begin {file} = $fopen("{folder / OUTPUTS}", "w"); '
+        f"{sample} end always @({' or '.join(events)}) {time} = {time} + 1; "
+        f"always @({' or '.join(names)}) if ({count} < {MOST_SAMPLES}) begin {count} = {count} + 1; {sample} end"
     )
 
 
-def with_selector(design: Design, edits: Mapping[int, Edit], folder: Path, is_late: bool = False) -> Design:
+def with_selector(
+    design: Design, edits: Mapping[int, Edit], folder: Path, is_late: bool = False, follows_top: bool = False
+) -> Design:
     """The design with all the edits, by their bits. The file CHOICE holds the bit of the active one, or -1.
 
     Icarus initialises variables before it starts cocotb. A selector that `is_late` is read again at time zero.
+    With `follows_top`, a later change of the top module's selector reaches every module.
     """
-    guarded = Guarded(design, edits, sealer=None).design
+    stuck = {edit: f"{SELECT}[{number}]" for number, edit in edits.items() if isinstance(edit, StuckOutput)}
+    guarded = with_stuck_outputs(Guarded(design, edits, sealer=None).design, stuck)
     width, file, bit = max(edits) + 1, f"{RESERVED}file", f"{RESERVED}bit"
     declaration = (
         f" function automatic bit [{width - 1}:0] {RESERVED}chosen(); int {file}, {bit}; "
@@ -142,14 +151,12 @@ def with_selector(design: Design, edits: Mapping[int, Edit], folder: Path, is_la
         f"bit [{width - 1}:0] {SELECT} = {RESERVED}chosen(); "
     ) + f"initial {SELECT} = {RESERVED}chosen(); " * is_late
     rewriter, declared = Rewriter(guarded), modules(guarded)
-    stuck = {number: edit for number, edit in edits.items() if isinstance(edit, StuckOutput)}
-    for number, edit in stuck.items():
-        text = _forcing(edit.port, edit.level, f"{RESERVED}stuck{number}", f"if (({RESERVED}chosen() >> {number}) & 1)")
-        rewriter.insert_before(declared[edit.module].endmodule, text)
-    homes = {edit.site.module for edit in edits.values() if edit.site} | {edit.module for edit in stuck.values()}
-    for name in homes & declared.keys():
+    homes = {edit.site.module for edit in edits.values() if edit.site} | {edit.module for edit in stuck}
+    top = f"{escaped(design.top)}.{SELECT}"
+    for name in (homes | {design.top} if follows_top else homes) & declared.keys():
+        follower = f"always @({top}) {SELECT} = {top}; " if follows_top and name != design.top else ""
         units = [member for member in declared[name].members if member.kind == SyntaxKind.TimeUnitsDeclaration]
-        rewriter.insert_after(units[-1] if units else declared[name].header.semi, declaration)
+        rewriter.insert_after(units[-1] if units else declared[name].header.semi, declaration + follower)
     return rewriter.applied()
 
 
@@ -167,24 +174,6 @@ def may_precede_late_selector(design: Design) -> Callable[[Edit], bool]:
     found = nodes(rewriter.parsed.root, *(getattr(SyntaxKind, kind) for kind in kinds))
     spans = [rewriter.span(node) for node in found if rewriter.can_edit(node)]
     return lambda edit: any(path == edit.path and start <= edit.changes[0][0] < end for path, start, end in spans)
-
-
-def _forcing(port: str, level: int, spare: str, condition: str = "") -> str:
-    name = escaped(port)
-    # A concatenation needs no cast to an enum.
-    return f"reg {spare}; initial {condition} force {{{spare}, {name}}} = {{$bits({name})+1{{1'b{level}}}}}; "
-
-
-def stuck_output(design: Design, output: str, bit: int) -> StuckOutput | None:
-    """The edit that holds `module.port` at all zeros or all ones. None if the design has no such module."""
-    module, _, port = output.partition(".")
-    found = modules(design).get(module)
-    if found is None:
-        return None
-    path, offset, _ = Rewriter(design).span(found.endmodule)
-    changes = ((offset, offset, _forcing(port, bit, f"{RESERVED}stuck").encode()),)
-    line = design.files[path].count(b"\n", 0, offset) + 1
-    return StuckOutput(Kind.STATEMENT, path, line, changes, cost=0, module=module, port=port, level=bit)
 
 
 def checks_itself(design: Design) -> bool:

@@ -24,7 +24,7 @@ class Rewriter:
 
     def __init__(self, design: Design) -> None:
         self._design, self._files = design, design.files
-        self._changes: dict[str, list[Change]] = defaultdict(list)
+        self.changes: dict[str, list[Change]] = defaultdict(list)
 
     @functools.cached_property
     def parsed(self) -> Parsed:
@@ -73,11 +73,11 @@ class Rewriter:
 
     def put_bytes(self, path: str, start: int, end: int, new: bytes) -> None:
         """Replace a range with exactly these bytes, even if the lines after it then move."""
-        self._changes[path].append((start, end, new))
+        self.changes[path].append((start, end, new))
 
     def applied(self) -> Design:
         """The design with the changes made, as `splice` makes them."""
-        return self._design.with_files({path: splice(self._files[path], own) for path, own in self._changes.items()})
+        return self._design.with_files({path: splice(self._files[path], own) for path, own in self.changes.items()})
 
 
 def splice(data: bytes, changes: Iterable[Change]) -> bytes:

@@ -4,14 +4,14 @@ import posixpath
 import re
 from collections.abc import Container
 
-_COMMENT_OR_STRING = re.compile(rb'//[^\r\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*")', re.DOTALL)
+COMMENT_OR_STRING = re.compile(rb'//[^\r\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*")', re.DOTALL)
 _INCLUDE = re.compile(rb'`include\s*"([^"\n]+)"')
 _UNIT = re.compile(rb"\b(module|macromodule|interface|package|primitive)\s+(?:(?:automatic|static)\s+)?(\w+)")
 
 
 def code(data: bytes) -> bytes:
     """Source without its comments."""
-    return _COMMENT_OR_STRING.sub(lambda match: match[1] or b" ", data)
+    return COMMENT_OR_STRING.sub(lambda match: match[1] or b" ", data)
 
 
 def included(data: bytes) -> list[str]:
@@ -26,7 +26,7 @@ def units(data: bytes) -> dict[str, str]:
 
 def strings(data: bytes) -> list[str]:
     """The string literals that could be file names."""
-    found = (match[1] for match in _COMMENT_OR_STRING.finditer(data) if match[1])
+    found = (match[1] for match in COMMENT_OR_STRING.finditer(data) if match[1])
     return [text[1:-1].decode() for text in found if re.fullmatch(rb'"[\w ./+-]{1,250}"', text)]
 
 

@@ -12,16 +12,18 @@ from .. import hdl
 from ..formal import Comparison, Equivalence
 from ..hdl import Design
 from ..hdl.edits import Edit, mutants
-from ..hdl.monitors import sampled_outputs, stuck_output
+from ..hdl.monitors import sampled_outputs
 from ..hdl.plain_ports import with_values
 from ..hdl.scanning import code
 from ..hdl.scope import ParameterSet
+from ..hdl.stuck_outputs import is_asserted, stuck_output
 from ..netlist.variants import Variants
 from ..sim import Waves
 from ..testing import Finding, Test, Verdict, cache
 from ..testing.exposure import Exposure
 from ..testing.findings import passed
 from ..tools import digest
+from .earlier_verdicts import EarlierVerdicts
 from .mutants import GeneratedMutants, Mutants
 from .results import Fate, Miss, Mutant
 
@@ -49,8 +51,8 @@ class ScoredTest(Struct, frozen=True):
     """Those of the design's instances. None if they are not known."""
     key: str
     """The hash of all that a verdict depends on, but for the mutant."""
-    is_repeatable: bool
-    """Whether its verdicts may be cached."""
+    earlier: EarlierVerdicts | None
+    """None if its verdicts may not be cached."""
 
     @property
     def views(self) -> list[Design]:
@@ -121,27 +123,41 @@ class HarnessMutants(Mutants):
         edits = {number: edit for number in numbers if (edit := self._edits[place].get(self._names[number]))}
         scored, stuck = self.tests[place], {}
         if self.tries_stuck_outputs and scored.test.compiles_design:  # its build is too slow to make again for them
-            stuck = self._stuck_edits(scored, self._flow_outputs)
+            stuck = self._stuck_edits(scored, self._outputs, (0, 1))
         found = dict(zip(edits, self.run_edits(scored, [*edits.values(), *stuck.values()]), strict=False))
         self._run_stuck(scored, stuck)
         self.findings[place] |= found
         return dict.fromkeys(numbers, passed()) | found
 
     def unchecked_outputs(self, suspects: Collection[str]) -> list[str]:
-        """Those, as `module.port`, with which every test passes when they are forced low and when forced high."""
-        outputs = list(dict.fromkeys([*suspects, *self._flow_outputs]))
+        """Those, as `module.port`, with which every test passes when they are held low and when held high."""
+        outputs = list(dict.fromkeys([*suspects, *self._outputs]))
         for scored in self.tests:
-            self._run_stuck(scored, self._stuck_edits(scored, outputs))
+            for levels in [(0, 1)] if scored.test.compiles_design else [(0,), (1,)]:
+                self._run_stuck(scored, self._stuck_edits(scored, outputs, levels))
         return [output for output in outputs if output not in self._checked]
 
     @functools.cached_property
-    def _flow_outputs(self) -> list[str]:
-        interfaces = filter(None, (hdl.interface(own.design) for own in self.tests if own.test.compiles_design))
-        return [f"{own.top}.{name}" for own in interfaces for name in sampled_outputs(own)][:_MOST_STUCK_OUTPUTS]
+    def _outputs(self) -> list[str]:
+        interfaces = filter(None, (hdl.interface(scored.design) for scored in self.tests))
+        outputs = (f"{own.top}.{name}" for own in interfaces for name in sampled_outputs(own))
+        return list(dict.fromkeys(outputs))[:_MOST_STUCK_OUTPUTS]
 
-    def _stuck_edits(self, scored: ScoredTest, outputs: Collection[str]) -> dict[tuple[str, int], Edit]:
-        waiting = ((output, level) for level in (0, 1) for output in outputs if output not in self._checked)
-        return {key: edit for key in waiting if (edit := stuck_output(scored.design, *key))}
+    def _stuck_edits(
+        self, scored: ScoredTest, outputs: Collection[str], levels: Sequence[int]
+    ) -> dict[tuple[str, int], Edit]:
+        """An output that an assertion names, or that cannot be held, is taken to be checked."""
+        found: dict[tuple[str, int], Edit] = {}
+        for level, output in itertools.product(levels, outputs):
+            if output in self._checked or output.partition(".")[0] not in hdl.names(scored.design).modules:
+                continue
+            if not is_asserted(scored.design, scored.logic, output) and (
+                edit := stuck_output(scored.design, output, level)
+            ):
+                found[output, level] = edit
+            else:
+                self._checked.add(output)
+        return found
 
     def _run_stuck(self, scored: ScoredTest, edits: Mapping[tuple[str, int], Edit]) -> None:
         findings = zip(edits, self.run_edits(scored, list(edits.values())), strict=True)
@@ -150,17 +166,23 @@ class HarnessMutants(Mutants):
     def run_edits(self, scored: ScoredTest, edits: Sequence[Edit]) -> list[Finding]:
         """The test's finding on each edit of its design."""
         keys = [_key(scored, edit) for edit in edits]
-        waiting = [number for number, key in enumerate(keys) if not self._known(scored, key)]
+        waiting = [number for number, edit in enumerate(edits) if not self._known(scored, edit)]
         done = itertools.count(len(edits) - len(waiting) + 1)
 
         def report(bit: int, finding: Finding) -> None:
-            self._keep(scored, keys[waiting[bit]], structs.replace(finding, waves=None, counterexample=None, log=None))
+            finding = structs.replace(finding, waves=None, counterexample=None, log=None)
+            if self._keep(scored, keys[waiting[bit]], finding) and scored.earlier:
+                scored.earlier.keep(edits[waiting[bit]], finding)
             self._progress(scored.name, next(done), len(edits))
+
+        def earlier(bit: int) -> Finding | None:
+            found = scored.earlier.find(edits[waiting[bit]]) if scored.earlier else None
+            return found[0] if found else None
 
         if waiting:
             self._progress(scored.name, len(edits) - len(waiting), len(edits))
             variants = Variants(scored.design, [edits[number] for number in waiting], sealer=None)
-            scored.test.report_variants(variants, range(len(waiting)), report)
+            scored.test.report_variants(variants, range(len(waiting)), report, earlier)
         return [self.verdicts.get(key, Finding(verdict=Verdict.UNKNOWN)) for key in keys]
 
     def edits_of(self, number: int) -> list[tuple[ScoredTest, Edit]]:
@@ -172,7 +194,7 @@ class HarnessMutants(Mutants):
         """The mutants that a test has yet to be run on, and that none is known to kill."""
         found = []
         for number in range(len(self._names)):
-            known = [self._known(scored, _key(scored, edit)) for scored, edit in self.edits_of(number)]
+            known = [self._known(scored, edit) for scored, edit in self.edits_of(number)]
             if None in known and not any(finding and finding.verdict == Verdict.FAIL for finding in known):
                 found.append(number)
         return found
@@ -183,16 +205,22 @@ class HarnessMutants(Mutants):
             for key in (key for key in verdicts if key.startswith(scored.key)):
                 self._keep(scored, key, verdicts[key])
 
-    def _known(self, scored: ScoredTest, key: str) -> Finding | None:
-        if key not in self.verdicts and scored.is_repeatable and (finding := cache.load(key)):
-            self.verdicts[key] = finding
+    def _known(self, scored: ScoredTest, edit: Edit) -> Finding | None:
+        key = _key(scored, edit)
+        if key not in self.verdicts and scored.earlier:
+            if finding := cache.load(key):
+                self.verdicts[key] = finding
+            elif (found := scored.earlier.find(edit)) and found[1]:
+                self._keep(scored, key, found[0])
         return self.verdicts.get(key)
 
-    def _keep(self, scored: ScoredTest, key: str, finding: Finding) -> None:
-        self.verdicts[key] = finding
-        # A run that was cut off by the clock may have been slow by chance.
-        if scored.is_repeatable and finding.verdict in (Verdict.PASS, Verdict.FAIL) and not finding.timed_out:
-            cache.save(key, finding)
+    def _keep(self, scored: ScoredTest, key: str, finding: Finding) -> bool:
+        """Whether it may be cached. A run that was cut off by the clock may have been slow by chance."""
+        self.verdicts[key] = structs.replace(finding, artifacts={})
+        is_sure = bool(scored.earlier) and finding.verdict in (Verdict.PASS, Verdict.FAIL) and not finding.timed_out
+        if is_sure:
+            cache.save(key, self.verdicts[key])
+        return is_sure
 
     def compare(self, numbers: Sequence[int], seconds: float) -> dict[int, Comparison]:
         """A mutant differs if it does in any view. Its test's own stimulus may be the counter-example."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..tools import scratch
 
 VARIABLE = "GATEWRIGHT_EXCHANGE"
-TEST_TIMES, TIME_LIMITS = "test-times", "time-limits"
+TEST_TIMES, TEST_STARTS, TIME_LIMITS = "test-times", "test-starts", "time-limits"
 """As `cocotb/inside/gatewright_mutants.py` names them."""
 
 
@@ -34,7 +34,7 @@ class Exchange:
 
     @contextlib.contextmanager
     def pipe(self, name: str) -> Iterator[int]:
-        """A named pipe, open both ways. Make it before the flow starts."""
+        """A named pipe, open both ways. Make it before the command starts."""
         os.mkfifo(self.folder / name)
         self._pipes.add(self.folder / name)
         descriptor = os.open(self.folder / name, os.O_RDWR)
@@ -42,6 +42,8 @@ class Exchange:
             yield descriptor
         finally:
             os.close(descriptor)
+            self._pipes.remove(self.folder / name)
+            (self.folder / name).unlink(missing_ok=True)
 
     def read(self, name: str) -> str | None:
         with contextlib.suppress(FileNotFoundError):

@@ -16,12 +16,12 @@ from ..hdl import Design, Refusal
 from ..hdl.scanning import units
 from ..hdl.scope import ParameterSet
 from ..sim import Waves
-from ..tools import Files
+from ..tools import Files, digest
 from .control import settled
 from .findings import Control, Finding
 from .resealing import Origin as Origin
 from .resealing import Resealable as Resealable
-from .test import Report, Test, contested_port, with_inputs_undriven
+from .test import Earlier, Report, Test, contested_port, with_inputs_undriven
 
 if TYPE_CHECKING:
     from ..netlist.variants import Variants
@@ -155,8 +155,18 @@ class FlowTest(Test):
     def parameter_sets(self, reference: Design) -> Sequence[ParameterSet] | None:
         return self._mutants(reference).parameter_sets
 
-    def report_variants(self, variants: "Variants", numbers: Sequence[int], report: Report) -> None:
-        self._mutants(variants.design).run(variants, numbers, math.inf, report)
+    def report_variants(self, variants: "Variants", numbers: Sequence[int], report: Report, earlier: Earlier) -> None:
+        self._mutants(variants.design).run(variants, numbers, math.inf, report, earlier)
+
+    def keys(self, reference: Design) -> Sequence[str]:
+        """Its parts are the tests of one cocotb simulation."""
+        from .cocotb_order import source_keys
+
+        checkout, starts = self.checkout, self._mutants(reference).starts
+        modules = {start.function[0]: b"" for start in starts if start.function}
+        rest = dataclasses.replace(self, checkout=structs.replace(checkout, files={**checkout.files, **modules}))
+        common = digest(rest.identity, checkout.design_paths, checkout.macros, checkout.spellings)
+        return [digest(common, own) for own in source_keys(starts, checkout.files)]
 
     def run_variants(self, variants: "Variants", numbers: Sequence[int], deadline: float) -> dict[int, Finding]:
         if variants.sealer:

@@ -1,9 +1,11 @@
 """One monitored run of a project's own flow on the unmutated design, by which the runs of its mutants are judged."""
 
+import base64
 import functools
 import re
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -14,13 +16,18 @@ from msgspec import structs
 from .. import hdl
 from ..hdl import Design, monitors
 from ..hdl.scanning import code
-from ..sim import Waves, replay
-from ..sim.recording import MAX_RECORDED_STEPS, Probe
-from ..tools import Files
+from ..hdl.simulation_only import delays
+from ..netlist.variants import Choice, Variants
+from ..sim import Waves
+from ..sim.recording import MAX_RECORDED_STEPS
+from ..tools import Files, digest
+from .cocotb_order import test_starts
 from .control import Subject, controlled, observed, settled
-from .exchange import TEST_TIMES, TIME_LIMITS, Exchange, exchange
+from .exchange import TEST_STARTS, TEST_TIMES, TIME_LIMITS, Exchange, exchange
+from .exposure import Exposure
 from .findings import Cause, Finding, Verdict, failed
 from .lesson import Lesson
+from .port_logs import Recording, changed_outputs
 
 Rerun = Callable[[float], Finding]
 """Runs a flow on the build that it has made, for at most so many seconds, and gives the explicit readers' finding."""
@@ -28,7 +35,6 @@ Rerun = Callable[[float], Finding]
 _CYCLE_PATIENCE, _LEAST_CYCLES = 50, 10_000
 _TEST_PATIENCE = 10
 """As a multiple of the simulated time that the same cocotb test took on the original."""
-_POWER_UP_STEPS = 64
 STOPPED = failed("A test failed, or went on far longer than on the original.")
 _PROGRAMS = (".py", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".tcl", ".do")
 
@@ -73,7 +79,12 @@ class OriginalRun:
             self.simulations = len(re.findall(r"(?m)^0 ", shared.read(TEST_TIMES) or ""))
             """How many times cocotb was started."""
             self.instances = len(instances.splitlines())
-            self.stimulus = self._waves(shared.read(monitors.PORTS) or "") if self.is_single else None
+            ports = shared.read(monitors.PORTS) or ""
+            report = shared.read(TEST_STARTS) if self.simulations == 1 else None
+            self.starts = test_starts(report or "", ports, flow.project_files)
+        self.recording = Recording.of(self.interface, ports) if self.interface and self.is_single else None
+        if self.recording and self.parameter_sets:
+            self.recording = self.recording.from_power_up(self.instantiated(design))
 
     @functools.cached_property
     def finding(self) -> Finding:
@@ -100,33 +111,19 @@ class OriginalRun:
             monitors.port_monitor(self.interface, folder, MAX_RECORDED_STEPS),
         )
 
-    def _waves(self, log: str) -> Waves | None:
-        rows = [line.split() for line in log.splitlines()]
-        if not self.interface or not rows or len(rows) >= MAX_RECORDED_STEPS or any(row[-1:] != ["."] for row in rows):
-            return None
-        probe = Probe.of(self.interface, "", self.interface.ports)
-        seen = probe.waves([[str(step), *row[1:]] for step, row in enumerate(rows)])
-        return seen and self._from_power_up(structs.replace(seen, times=()))
+    @property
+    def stimulus(self) -> Waves | None:
+        return self.recording.waves if self.recording else None
 
-    def _from_power_up(self, seen: Waves) -> Waves:
-        """A clock that starts high, as cocotb's does, has an edge at time zero. In waves that needs a step before it.
+    def instantiated(self, design: Design) -> Design:
+        """The original or a mutant, with the parameters of the one instance."""
+        return hdl.expand(structs.replace(design, parameters=self.parameter_sets[0] if self.parameter_sets else ()))
 
-        The edge may have seen the other inputs driven or floating, so a replay shows which.
-        """
-        if not self.parameter_sets or not any(seen.inputs[clock][0] == "1" for clock in seen.clocks):
-            return seen
-        design = hdl.expand(structs.replace(self.design, parameters=self.parameter_sets[0]))
-        for floats in (False, True):
-            before = {name: "z" * len(own[0]) if floats else own[0] for name, own in seen.inputs.items()}
-            before |= dict.fromkeys(seen.clocks, "0")
-            longer = Waves({name: [before[name], *own] for name, own in seen.inputs.items()}, seen.clocks)
-            replayed = replay(design, longer.window(0, 1 + _POWER_UP_STEPS))
-            if isinstance(replayed, Waves) and all(
-                list(replayed.outputs[name][1:]) == list(own[:_POWER_UP_STEPS]) for name, own in seen.outputs.items()
-            ):
-                outputs = {name: [replayed.outputs[name][0], *own] for name, own in seen.outputs.items()}
-                return structs.replace(longer, outputs=outputs)
-        return seen
+    @functools.cached_property
+    def depends_only_on_recording(self) -> bool:
+        """Whether a design that gives the same outputs at every step of a recording is sure of the same verdict."""
+        is_recorded = self.recording and self.parameter_sets and self.simulations == 1
+        return bool(is_recorded and self.sees_only_ports and not delays(self.design))
 
     @functools.cached_property
     def sees_only_ports(self) -> bool:
@@ -135,6 +132,9 @@ class OriginalRun:
         written = getattr(design, "origin", None)
         if interface is None or monitors.checks_itself(design):
             return False
+        parts, bench_files = set(hdl.names(design).modules) - {design.top}, self.flow.whole_bench.files
+        if self.simulations > self.instances or (bench_files and parts & hdl.names(self.flow.whole_bench).instantiated):
+            return False  # a part of the design may be tested by itself
         if written and any(re.search(rb"`(ifn?def|elsif)\b", code(data)) for data in written.written.files.values()):
             return False  # under the flow's macros, it may have logic or assertions that the netlist lacks
         inner = hdl.names(design).declared - {port.name for port in interface.ports} - set(interface.parameters)
@@ -144,6 +144,47 @@ class OriginalRun:
         named = re.findall(rb"""[\w\])]\s*\.\s*(\w+)|["'](\w+)["'\[]""", bench + programs)
         words = {word.decode() for pair in named for word in pair}
         return not re.search(rb"\bbind\b", bench) and words.isdisjoint(inner)
+
+    def departure(self, recording: Recording, variants: Variants, choice: Choice) -> int | None:
+        """The first step at which a variant, compiled alone, answers a recording's inputs with other outputs."""
+        design = variants.variant(choice)
+        return recording.departure(self.instantiated(design), 1 + 5 * self.seconds) if isinstance(design, Design) else 0
+
+    def is_run_of(self, variants: Variants, number: int, log: str) -> bool:
+        """Whether the tests would give this log of the ports if they ran that mutant from power-up."""
+        assert self.interface and self.recording
+        recording = Recording.of(self.interface, log, self.recording.floats_at_power_up)
+        return recording is not None and self.departure(recording, variants, (number,)) is None
+
+    def tests_before(self, step: int) -> int:
+        """How many cocotb tests have ended by a step of the stimulus, with time to spare for switching the selector."""
+        added = self.recording.added_steps if self.recording else 0
+        late = (count for count, start in enumerate(self.starts) if start.row and start.switch + added < step)
+        return max(late, default=0)
+
+    def with_exposure(self, finding: Finding, log: str) -> Finding:
+        """The pass of a mutant, with what the log of its ports shows it to have changed."""
+        assert self.interface and self.recording
+        names = [port.name for port in self.interface.outputs]
+        return Exposure(tuple(sorted(changed_outputs(names, self.recording.log, log)))).on(finding)
+
+    def with_port_log(self, finding: Finding, log: str) -> Finding:
+        """A mutant's finding, with the log of its ports, by which it can be told later whether it still holds."""
+        packed = base64.b64encode(zlib.compress(log.encode(), 1)).decode()
+        return structs.replace(finding, artifacts={self._surroundings: packed})
+
+    def port_log_in(self, finding: Finding) -> str:
+        """Of the run that gave a finding, perhaps before an edit, if the tests would start it alike now."""
+        packed = finding.artifacts.get(self._surroundings)
+        return zlib.decompress(base64.b64decode(packed)).decode() if packed else ""
+
+    @functools.cached_property
+    def _surroundings(self) -> str:
+        """What the tests can see of a design beside the values on its ports, and when they give up."""
+        assert self.interface
+        ports = [(port.name, port.direction, port.width) for port in self.interface.ports]
+        timescale, parameters = self.interface.timescale, list(self.interface.parameters)
+        return digest(ports, timescale, parameters, self.parameter_sets, self.limits, self._cycle_limit)
 
     def with_cycle_limit(self, design: Design, shared: Exchange, more: str = "") -> Design:
         if not self.is_monitored or not self.interface:

@@ -1,6 +1,6 @@
-"""Running many mutants from one start of a cocotb simulation, which forks once it has loaded its tests.
+"""Running many mutants from one start of a command, as forks: of cocotb's simulator, or of a script before a program.
 
-`cocotb/inside/gatewright_mutants.py` is the other end.
+`cocotb/inside/gatewright_forks.py` is the other end.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from ..tools.deadlines import Deadline
 from .exchange import Exchange
 
 REQUESTS, REPLIES, LOG, PASSED = "requests", "replies", "log", "passed"
-_POLL_SECONDS, _ENDING_SECONDS = 0.2, 2
+_POLL_SECONDS, _ENDING_SECONDS = 0.02, 2
 
 
 class Fork(NamedTuple):
@@ -48,10 +48,32 @@ class ForkServer:
                     return Fork(int(status), float(used), wrote_files == "1")
         return None
 
-    def go_on(self, files: Mapping[str, str]) -> None:
-        """Let the simulation itself run, so that the command reaches its next."""
+    def walk(self, files: Mapping[str, str]) -> int | None:
+        """Start a copy that pauses between cocotb's tests, where it can be forked. As `walk_on`."""
         self._shared.fill(files)
-        os.write(self._requests, b"go on\n")
+        os.write(self._requests, b"walk on\n")
+        return self._pause()
+
+    def walk_on(self, files: Mapping[str, str]) -> int | None:
+        """How many tests that copy has run at its next pause. None if it has ended."""
+        self.go_on(files)
+        return self._pause()
+
+    def end_walk(self) -> None:
+        """End that copy where it has paused."""
+        os.write(self._requests, b"stop now\n")
+        self._reply()
+
+    def go_on(self, files: Mapping[str, str], status: int | None = None) -> None:
+        """Let the simulation itself run, so that the command reaches its next. A program may be given its `status`."""
+        self._shared.fill(files)
+        os.write(self._requests, b"go on\n" if status is None else b"exit %d\n" % status)
+
+    def _pause(self) -> int | None:
+        match self._reply():
+            case ["paused", count] if count.isdigit():
+                return int(count)
+        return None
 
     def _reply(self) -> list[str]:
         while not select.select([self._replies], [], [], _POLL_SECONDS)[0]:

@@ -34,6 +34,10 @@ if TYPE_CHECKING:
 NOT_COMPILED = unbuilt("It does not compile.", Cause.COMPILE_ERROR)
 Report = Callable[[int, Finding], None]
 """Takes a variant's number and finding. It may be called from any thread."""
+Earlier = Callable[[int], Finding | None]
+"""Gives what the test reported of a variant before the design was edited."""
+TESTS_RUN = "tests_run"
+"""The metric of a variant's failure that says how many of a test's parts had been started."""
 _VARIANTS_PER_REPORT = 1000
 
 
@@ -153,7 +157,7 @@ class Test(abc.ABC):
             findings.update(zip(designs, self.run_many(list(designs.values()), variants.design), strict=True))
         return findings
 
-    def report_variants(self, variants: "Variants", numbers: Sequence[int], report: Report) -> None:
+    def report_variants(self, variants: "Variants", numbers: Sequence[int], report: Report, earlier: Earlier) -> None:
         """As `run_variants`, with each finding reported once it is known, and with `Exposure`s on those that pass."""
         from .exposure import with_exposures
 
@@ -172,6 +176,13 @@ class Test(abc.ABC):
     def reference_run(self, reference: Design) -> Finding:
         """As `baseline`, for a design whose mutants will be run."""
         return self.baseline(reference)
+
+    def keys(self, reference: Design) -> Sequence[str]:
+        """Hashes of all that a verdict depends on but the design, if that is known to be less than the check's files.
+
+        The first is for a whole run. Any others are for a run that has failed in its first part, its second, and so on.
+        """
+        return ()
 
     def stimulus(self, reference: Design) -> Waves | None:
         """All that the test does to the design, as `record` gives it. None if that would be only a part."""

@@ -1,11 +1,14 @@
 """Running a command again in the workspace in which Verilator or Icarus has already built its simulation."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
 from msgspec import structs
 
+from ..exchange import VARIABLE
+from ..forks import REQUESTS
 from .compilers import SIMULATION, linked_simulation
 from .stand_ins import Call, Reply
 from .watcher import Watcher
@@ -13,6 +16,7 @@ from .watcher import Watcher
 _State = tuple[int, int]
 """A file's size and time."""
 _NO_LINT = " -Wno-fatal -Wno-lint -Wno-style"
+_SERVER = Path(__file__).parents[1] / "cocotb" / "inside" / "gatewright_forks.py"
 
 
 class KeepingWatcher(Watcher):
@@ -35,9 +39,20 @@ class KeepingWatcher(Watcher):
         is_build = bool(reply.on_end) if name in ("verilator", "iverilog") else bool(linked_simulation(call.argv))
         if is_build and self._built_files is None:
             self._builds += (build,)
+        if name in (SIMULATION, "vvp") and not self.uses_cocotb:
+            return self._after_forks(
+                reply, '"$@"' if name == SIMULATION else f'{shlex.quote(self._real(name))} vvp "$@"'
+            )
         if name == "verilator" and reply.on_end:  # the selectors are not the user's style
             return structs.replace(reply, command=reply.command + _NO_LINT)
         return reply
+
+    def _after_forks(self, simulation: Reply, arguments: str) -> Reply:
+        """While `testing.program_runs` has its pipes open, the simulation first serves it."""
+        script = f'python3 -I -S "$reply/{_SERVER.name}" {arguments} {self._plusargs}'
+        serving = f'if [ -p "${VARIABLE}/{REQUESTS}" ] && command -v python3 >/dev/null; then {script} || exit; fi\n'
+        files = {**simulation.files, _SERVER.name: _SERVER.read_bytes()}
+        return structs.replace(simulation, command=serving + simulation.command, files=files)
 
     def rewind(self) -> None:
         """Remove what the last run's simulations, and all after them, wrote."""

@@ -122,6 +122,12 @@ def prepared_flow(
     setup_seconds, limit = time.monotonic() - began, limit or SimulationLimit.of(check)
     with workspace(setting.readable) as space:
         (space.project / folder).mkdir(parents=True)
+        mounts, seen_exchange = list(space.mounts), exchange
+        if exchange and mounts:  # generated C++ quotes this path, so it is fixed for the sake of the cache
+            seen_exchange = space.temporary / "gatewright-exchange"
+            mounts.append((exchange, str(seen_exchange)))
+            moved = {own.path: own.data.replace(bytes(exchange), bytes(seen_exchange)) for own in design.sources}
+            design = design.with_files(moved)
         placement, search_path = Placement(design, checkout, bench, space), setting.env["PATH"]
         logs = space.writable / "gatewright-ports"
         seen_at = PORT_LOGS.encode(), bytes(space.temporary / logs.name)
@@ -139,11 +145,11 @@ def prepared_flow(
         access = Access(
             read=(*setting.readable, stand_ins.folder),
             write=(space.writable, stand_ins.calls, setting.cache, *filter(None, [exchange])),
-            mounts=space.mounts,
+            mounts=tuple(mounts),
             network=check.network,
         )
         env = dict.fromkeys(("HOME", "TMPDIR"), str(space.temporary)) | setting.env
-        env |= {VARIABLE: str(exchange)} if exchange else {}
+        env |= {VARIABLE: str(seen_exchange)} if exchange else {}
         unbuffered = ["stdbuf", "-oL"] if check.prints else []  # a run that is stopped must show how far it got
 
         def start(seconds: float) -> FlowRecord:
