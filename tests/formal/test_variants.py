@@ -178,3 +178,21 @@ def test_with_no_time_nothing_hard_is_claimed(settled):
     variants, _ = settled
     (found,) = survivors(variants, [number_of(variants, "24'hC0FFEF")], seconds=0)
     assert found.verdict == Equivalence.UNKNOWN
+
+
+def test_variants_of_a_design_with_a_large_memory_are_decided_without_a_netlist():
+    source = """module ram(input clk, we, input [15:0] at, input [7:0] d, output reg [7:0] q);
+      reg [7:0] words [0:65535], spare;
+      always @(posedge clk) begin
+        if (we) words[at] <= d;
+        q <= we ? ~d : words[at];
+        spare <= d + 8'd1;
+      end
+    endmodule"""
+    design = seal(Design.of(source, "ram"))
+    edits = [edit for edit in mutants(design) if edit.line in (5, 6)]
+    found = survivors(Variants(design, edits, None), range(len(edits)), seconds=60)
+    assert {(edit.line, own.verdict) for edit, own in zip(edits, found, strict=True)} == {
+        (5, Equivalence.DIFFERENT),
+        (6, Equivalence.EQUIVALENT),
+    }

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 
 from msgspec import structs
@@ -21,11 +20,12 @@ from ..tools import OutOfTimeError, cores, in_parallel, time_limit, with_overrun
 from .abc import prover
 from .dead_state import DeadState, LocalSat
 from .engine import Answer, Method
-from .equivalence import Comparison, Equivalence, compare, observe
+from .equivalence import Comparison, Equivalence, observe
 from .portfolio import search
 from .transition_system import TransitionSystem
 from .variant_miter import Miter, any_in_step
 from .variant_search import VariantSimulation
+from .variants_apart import compared_apart
 
 _Solver = Callable[[TransitionSystem, float], Answer]
 _MOST_FOR_ONE = 0.1
@@ -65,10 +65,7 @@ def survivors(variants: Variants, numbers: Sequence[int], *, seconds: float = 60
         if proved and not _is_faithful(original, narrowed(circuit, proved[:1]), interface):
             found |= dict.fromkeys(proved, _UNTRUSTED)
     rest = [number for number in numbers if number not in found]
-    for place, number in enumerate(rest):
-        if (limit := _share(deadline, len(rest) - place, 1)) and isinstance(one := variants.variant((number,)), Design):
-            with suppress(OutOfTimeError), time_limit(cutoff - time.monotonic()):
-                found[number] = compare(original, one, seconds=limit)
+    found |= compared_apart(variants, rest, original, interface, deadline, cutoff)
     return [found.get(number, _OPEN) for number in numbers]
 
 

@@ -24,14 +24,22 @@ bit [WIDTH-1:0] {SELECT} = {RESERVED}chosen();
 """
 
 
-def under_testbench(variants: Variants, setup: Setup, choices: Sequence[Choice]) -> list[Outcome | None]:
+def under_testbench(
+    variants: Variants, setup: Setup, choices: Sequence[Choice], timed: Setup | None = None
+) -> list[Outcome | None]:
     """How the testbench ends with each variant in place of the design. None for one that does not compile.
 
     Icarus can hang on combinational blocks that read each other. That is no kill, so Verilator's run then stands.
+    A variant that gets to the timer of `timed` has no such loop, and has only left the testbench waiting.
     """
     outcomes = _in_one_simulator(variants, setup, choices)
     hung = [place for place, outcome in enumerate(outcomes) if outcome and outcome.stopped == Stop.TIME]
-    if hung and setup.simulator == Simulator.ICARUS and has_combinational_block(variants.design):
+    if setup.simulator != Simulator.ICARUS or not hung or not has_combinational_block(variants.design):
+        return outcomes
+    if timed:
+        ends = _in_one_simulator(variants, timed, [choices[place] for place in hung])
+        hung = [place for place, end in zip(hung, ends, strict=True) if not end or end.stopped]
+    if hung:
         other = structs.replace(setup, simulator=Simulator.VERILATOR)
         again = _in_one_simulator(variants, other, [choices[place] for place in hung])
         for place, outcome in zip(hung, again, strict=True):

@@ -29,7 +29,7 @@ Rerun = Callable[[Design, Sequence[int]], Sequence[Outcome | None]]
 _Item = TypeVar("_Item")
 _ENDED_AT = re.compile(r"\$(?:finish|stop) called at (\d+) \((\d+\w?s)\)")
 _LONG_SECONDS = 0.1
-_PREVIEW, _PATIENCE = 0.02, 50
+_PREVIEW, _OVERDUE, _PATIENCE = 0.02, 4, 50
 """As multiples of the simulated time that the reference took."""
 _RUNS_BETWEEN_DEADLINE_CHECKS = 96
 _KILLED, _SURVIVED = failed("An output differs."), passed()
@@ -59,7 +59,7 @@ def run_mutants(test: _Testbench, variants: Variants, numbers: Sequence[int], de
     setup, bench = test.setup_after(reference), test.bench_for(reference)
     # A mutant that leaves the testbench waiting is stopped by simulated time, far sooner than by the clock.
     timed = _with_timer(test, reference, _PATIENCE, "$fatal") or setup
-    simulate = functools.partial(under_testbench, variants)
+    simulate = functools.partial(under_testbench, variants, timed=_with_timer(test, reference, _OVERDUE, "$finish"))
 
     def judged(chosen: Setup, choices: Sequence[Choice]) -> list[Finding]:
         def rerun(instrumented: Design, places: Sequence[int]) -> list[Outcome | None]:
