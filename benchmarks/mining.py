@@ -16,10 +16,12 @@ from pathlib import Path
 from gatewright.hdl import Design, Source, errors, is_same_code
 from gatewright.trace import Repository
 
-FIX = r"fix|bug|correct|wrong|missing|typo|issue|error|broken|prevent|avoid|forgot|should|ensure"
+FIX = (
+    r"fix|bug|correct|wrong|missing|typo|issue|error|broken|prevent|avoid|forgot|should|ensure|proper|fail|mistake|oops"
+)
 NOT_DESIGN = re.compile(r"(?i)(^|[/_])(tb|tests?|testbench|bench|formal|dv|sim|vendor|examples?|scripts|boards)[/_.]")
 MOST_LINES, MOST_FILES, MOST_BYTES, EARLIER_VERSIONS = 3, 12, 250_000, 6
-MOST_PARTS = 3
+MOST_PARTS, MOST_CHANGED_FILES = 3, 4
 
 
 def code_lines(text):
@@ -49,7 +51,8 @@ def design_of(fix, version="before"):
     sources = {path: Source(path, text.encode("latin-1")) for path, text in files.items()}
     headers = [source for path, source in sources.items() if path in fix["headers"]]
     units = sorted(sources.keys() - set(fix["headers"]), key=lambda path: ("pkg" not in path, path))
-    return Design(tuple(sources[path] for path in units), fix["top"], tuple(headers))
+    values = tuple(map(tuple, fix.get("parameters", ())))
+    return Design(tuple(sources[path] for path in units), fix["top"], tuple(headers), parameters=values)
 
 
 def needed(repository, commit, path, text):
@@ -77,9 +80,9 @@ def small_changes(repository):
         changed = [
             row.split("\t") for row in rows if re.search(r"\.s?v$", row) and not NOT_DESIGN.search(row.split("\t")[-1])
         ]
-        for added, removed, path in changed[:1]:  # the others mostly repeat it
+        for number, (added, removed, path) in enumerate(changed[:MOST_CHANGED_FILES]):
             if added != "-" and max(int(added), int(removed)) <= 10 * MOST_LINES:
-                yield commit, path
+                yield commit, path, commit[:8] + (f"_{number}" if number else "")
 
 
 def fixed_versions(before, after):
@@ -102,8 +105,9 @@ def fixed_versions(before, after):
 
 
 def mined(folder):
-    repository = Repository(folder)
-    for commit, path in small_changes(repository):
+    """A change that was made in several files or commits counts once."""
+    repository, known = Repository(folder), set()
+    for commit, path, name in small_changes(repository):
         versions = repository.read([f"{commit}^:{path}", f"{commit}:{path}"])
         if not all(versions):
             continue
@@ -116,9 +120,12 @@ def mined(folder):
         earlier = repository.git("rev-list", f"-{EARLIER_VERSIONS}", f"{commit}^", "--", path).decode().split()
         history = [(data or b"").decode("latin-1") for data in repository.read(f"{one}:{path}" for one in earlier)]
         for suffix, text in fixed:
+            if (change := str([hunk[2:] for hunk in hunks(before, text)])) in known:
+                continue
+            known.add(change)
             tops = re.findall(r"(?m)^module\s+(\w+)", "\n".join(code_lines(before)[: hunks(before, text)[0][1]]))
             fix = {
-                "name": f"{folder.name}/{commit[:8]}{suffix}",
+                "name": f"{folder.name}/{name}{suffix}",
                 "part": bool(suffix),
                 "path": path,
                 "top": "".join(tops[-1:]),

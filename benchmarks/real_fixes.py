@@ -1,7 +1,8 @@
 """The `repair` agent, with no reference, on the bugs that `benchmarks.mining` found. Git has the file's last commits.
 
 Each bug gets a table of the fixed module's outputs under 300 random cycles. If those do not show the bug, the shortest
-input that does comes first. A repair is right if it is proved equivalent to the real fix, at the default parameters.
+input that does comes first. If the fix changes nothing at the default parameters, one is moved.
+A repair is right if it is proved equivalent to the real fix, at those parameters.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import subprocess
 import tempfile
 from collections import Counter
@@ -16,11 +18,13 @@ from pathlib import Path
 
 import gatewright
 from benchmarks.cpu import cpu_seconds
-from benchmarks.mining import design_of
+from benchmarks.mining import code_lines, design_of, hunks
 from benchmarks.repair import Limited, only_repair_and_proof, rows
 from gatewright import Status
+from gatewright.change.branch_values import other_values
 from gatewright.formal import Comparison, Equivalence, compare
 from gatewright.hdl import Design, interface, seal
+from gatewright.hdl.parameter_values import is_meant_for
 from gatewright.netlist import random_stimulus
 from gatewright.sim import Simulator, Waves, replay
 from gatewright.testing.mismatches import cycles
@@ -29,6 +33,9 @@ from gatewright.trace import Trace
 
 CYCLES = 300
 PROOF_SECONDS, WITNESS_SECONDS = 10, 3
+NEARBY_LINES, MOST_MOVED = 30, 2
+SIDES = ("before", "after")
+NO_EFFECT = "the fix changes no behaviour"
 
 
 class NoTableError(Exception):
@@ -67,8 +74,8 @@ def failing_table(fix):
     if {port.name for port in ports.ports} != {port.name for port in interface(wrong).ports}:
         raise NoTableError("the fix adds or removes a port")
     clocks = ports.clocking.clock_names
-    if not ports.outputs or len(ports.inputs) <= len(clocks):
-        raise NoTableError("it has no inputs or no outputs")
+    if not ports.outputs or len(ports.inputs) <= len(clocks) or not all(port.width for port in ports.ports):
+        raise NoTableError("it has no inputs, no outputs, or a port that is not made of bits")
     drawn = random_stimulus(ports, 2 * CYCLES).waves().inputs
     columns = {name: list(column[::2]) for name, column in drawn.items() if name not in clocks}
     if table := table_under(columns, clocks, right, wrong):
@@ -79,7 +86,31 @@ def failing_table(fix):
         columns = {name: [witness.inputs[name][step] for step in steps] + column for name, column in columns.items()}
         if table := table_under(columns, clocks, right, wrong):
             return table
-    raise NoTableError(f"no table shows it, and the two versions are {found.verdict}")
+    is_idle = found.verdict == Equivalence.EQUIVALENT
+    raise NoTableError(NO_EFFECT if is_idle else f"no table shows it, and the comparison is {found.verdict}")
+
+
+def with_table(fix):
+    """The parameters that show the bug, and its table. After the defaults come those named just above the fix."""
+    first, last, *_ = hunks(fix["before"], fix["after"])[0]
+    above = " ".join(code_lines(fix["after"])[max(0, first - NEARBY_LINES) : last + 1])
+    words = {word: place for place, word in enumerate(re.findall(r"\w+", above))}
+
+    def candidates():
+        yield ()
+        moved = {}
+        for values in other_values(design_of(fix, "after"), fix["path"]):
+            if values[0][0] in words and all(is_meant_for(design_of(fix, side), values) for side in SIDES):
+                moved.setdefault(values[0][0], values)
+        yield from (moved[name] for name in sorted(moved, key=words.get, reverse=True)[:MOST_MOVED])
+
+    for values in candidates():
+        try:
+            return {"parameters": values, "table": failing_table(fix | {"parameters": values})}
+        except NoTableError as error:
+            if not values and str(error) != NO_EFFECT:
+                return {"why not": str(error)}
+    return {"why not": NO_EFFECT}
 
 
 def commit_history(folder, fix):
@@ -92,7 +123,7 @@ def commit_history(folder, fix):
         subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "A version"], check=True)
 
 
-def measure(fix, table, seconds):
+def measure(fix, seconds):
     right = seal(design_of(fix, "after"))
     harness = {
         "top": fix["top"],
@@ -100,7 +131,8 @@ def measure(fix, table, seconds):
         "edit": [fix["path"]],
         "checks": [{"vectors": "table.csv", "outputs": [port.name for port in interface(right).outputs]}],
     }
-    files = fix["others"] | {fix["path"]: fix["before"], "table.csv": table}
+    harness |= {"parameters": dict(fix["parameters"])} if fix["parameters"] else {}
+    files = fix["others"] | {fix["path"]: fix["before"], "table.csv": fix["table"]}
     files["harness.md"] = f"---\n{json.dumps(harness)}\n---\nRepair it.\n"
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as os.environ["GATEWRIGHT_EVIDENCE"]:
         for path, text in files.items():
@@ -144,18 +176,16 @@ def main():
     options.work.mkdir(exist_ok=True)
     results, left_out = [], Counter()
     for fix in fixes[: options.sample]:
-        table = options.work / f"{fix['name'].replace('/', '-')}.csv"
+        table = options.work / f"{fix['name'].replace('/', '-')}.table"
         row = table.with_name(f"{table.stem}.{options.seconds:g}.json")
         if not table.exists():
-            try:
-                table.write_text(failing_table(fix))
-            except NoTableError as error:
-                table.write_text(f"# {error}")
-        if table.read_text().startswith("#"):
-            left_out[table.read_text()[2:]] += 1
+            table.write_text(json.dumps(with_table(fix)))
+        fix.update(json.loads(table.read_text()))
+        if "why not" in fix:
+            left_out[fix["why not"]] += 1
         elif options.seconds and not row.exists():
             try:
-                row.write_text(json.dumps(measure(fix, table.read_text(), options.seconds)))
+                row.write_text(json.dumps(measure(fix, options.seconds)))
             except InputError as error:
                 row.write_text(json.dumps({"status": Status.ERROR, "verdicts": [], "reason": str(error)}))
         results += filter(None, [json.loads(row.read_text())] if row.exists() else [])
