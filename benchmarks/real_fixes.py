@@ -23,9 +23,9 @@ from benchmarks.repair import Limited, only_repair_and_proof, rows
 from gatewright import Status
 from gatewright.change.branch_values import other_values
 from gatewright.formal import Comparison, Equivalence, compare
-from gatewright.hdl import Design, interface, seal
+from gatewright.hdl import Design, interface, parameter_names, seal
 from gatewright.hdl.parameter_values import is_meant_for
-from gatewright.netlist import random_stimulus
+from gatewright.netlist import Circuit, netlist, random_stimulus, simulate
 from gatewright.sim import Simulator, Waves, replay
 from gatewright.testing.mismatches import cycles
 from gatewright.tools import InputError, OutOfTimeError, time_limit
@@ -42,18 +42,25 @@ class NoTableError(Exception):
     """Why a bug gets no failing table."""
 
 
+def outputs_under(waves, designs):
+    """In Icarus, or else from the netlists, which spares a build in Verilator."""
+    seen = [replay(design, waves, Simulator.ICARUS, 5) for design in designs]
+    if not all(isinstance(each, Waves) for each in seen):
+        circuits = [netlist(design, waves.clocks, seconds=PROOF_SECONDS) for design in designs]
+        if not all(isinstance(each, Circuit) for each in circuits):
+            raise NoTableError("it does not run in Icarus, and has no netlist")
+        seen = [simulate(circuit, waves) for circuit in circuits]
+    return [each.outputs for each in seen]
+
+
 def table_under(columns, clocks, right, wrong):
     """The fixed design's table for these inputs, a row a cycle, if the bug fails it. Nothing if it passes."""
     count = len(next(iter(columns.values())))
     inputs = {name: [cell for cell in column for _ in "01"] for name, column in columns.items()}
     waves = Waves(inputs | {clock: ["0", "1"] * count for clock in clocks}, clocks)
-    good = replay(right, waves, Simulator.ICARUS, 5)
-    if not isinstance(good, Waves) or not isinstance(bad := replay(wrong, waves, Simulator.ICARUS, 5), Waves):
-        raise NoTableError("it does not run in Icarus")
-    wanted = {
-        name: ["x" if cell.strip("01") else cell for cell in column[::2]] for name, column in good.outputs.items()
-    }
-    pairs = (pair for name in wanted for pair in zip(wanted[name], bad.outputs.get(name, ())[::2], strict=False))
+    good, bad = outputs_under(waves, (right, wrong))
+    wanted = {name: ["x" if cell.strip("01") else cell for cell in column[::2]] for name, column in good.items()}
+    pairs = (pair for name in wanted for pair in zip(wanted[name], bad.get(name, ())[::2], strict=False))
     if all(want in ("x", got) for want, got in pairs):
         return ""
     cells = [[cell if cell == "x" else str(int(cell, 2)) for cell in column] for column in (columns | wanted).values()]
@@ -71,8 +78,11 @@ def failing_table(fix):
     if not isinstance(right, Design) or not isinstance(wrong, Design):
         raise NoTableError("it cannot be sealed")
     ports = interface(right)
-    if {port.name for port in ports.ports} != {port.name for port in interface(wrong).ports}:
+    widths = {port.name: port.width for port in interface(wrong).ports}
+    if {port.name for port in ports.ports} != widths.keys():
         raise NoTableError("the fix adds or removes a port")
+    if any(port.width != widths[port.name] for port in ports.inputs):
+        raise NoTableError("the fix changes an input's width")
     clocks = ports.clocking.clock_names
     if not ports.outputs or len(ports.inputs) <= len(clocks) or not all(port.width for port in ports.ports):
         raise NoTableError("it has no inputs, no outputs, or a port that is not made of bits")
@@ -98,9 +108,9 @@ def with_table(fix):
 
     def candidates():
         yield ()
-        moved = {}
+        moved, known = {}, words.keys() & set(parameter_names(design_of(fix)))
         for values in other_values(design_of(fix, "after"), fix["path"]):
-            if values[0][0] in words and all(is_meant_for(design_of(fix, side), values) for side in SIDES):
+            if values[0][0] in known and all(is_meant_for(design_of(fix, side), values) for side in SIDES):
                 moved.setdefault(values[0][0], values)
         yield from (moved[name] for name in sorted(moved, key=words.get, reverse=True)[:MOST_MOVED])
 

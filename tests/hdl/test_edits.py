@@ -214,6 +214,10 @@ def test_a_hole_keeps_the_style_of_its_literal():
         ("typedef enum reg {A, B, C} t;", "typedef enum logic [1:0] {A, B, C} t;"),
         ("always @* begin y = a; integer k; end", "integer k;\nalways @* begin y = a; end"),
         ("reg y;", ""),
+        (
+            "wire tick_in, ticks;\nalways @(posedge tick_in) y <= a;\nalways @(posedge tick) q <= d;",
+            "wire tick_in, ticks;\nalways @(posedge tick_in) y <= a;\nalways @(posedge tick_in) q <= d;",
+        ),
         ("always @* q = d[2*a+1:2*a];", "always @* q = d[2*a +: 2];"),
         (
             "always @* begin\n  if (a) begin\n    y = 1;\n  q = d;\nend",

@@ -150,8 +150,13 @@ def _declared(fault: _ErrorContext) -> Iterator[Proposal]:
         return
     uses = [(start, end) for token, start, end in fault.spans(TokenKind.Identifier) if token.rawText == name]
     lowered = {known.lower(): known for known in module.signals}
-    for rank, close in enumerate(difflib.get_close_matches(name.lower(), lowered, 3, 0.5)):
-        yield Proposal(Kind.IDENTIFIER, 1.5 + rank / 2, [(start, end, lowered[close]) for start, end in uses])
+    meant = [lowered[close] for close in difflib.get_close_matches(name.lower(), lowered, 3, 0.5)]
+    # The name of a clock or reset most likely stands for one that another block waits for.
+    edges = {event.expr.text for process in module.processes for event in process.events if event.edge}
+    likely = [other for other in meant if other in edges and name in edges] or meant
+    for other in meant:
+        cost = 1.5 + likely.index(other) / 2 if other in likely else 4.5
+        yield Proposal(Kind.IDENTIFIER, cost, [(start, end, other) for start, end in uses])
     first = min((process.start for process in module.processes), default=fault.at)
     written = [assignment for assignment in module.assignments if assignment.target.text == name]
     widths = [assignment.value.width for assignment in written if assignment.value.width]
