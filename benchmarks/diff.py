@@ -44,7 +44,10 @@ def simulated_again(root, commit, module, simulator):
         homes = [path for path in (module["path"], *tree.files) if module["name"] in tree.modules(path)]
         design = tree.design(homes[0], module["name"])
         values = tuple(pair for pair in module["overrides"].items() if pair[0] in hdl.parameter_names(design))
-        sealed = without_assertions(hdl.seal(structs.replace(design, parameters=values)))
+        sealed = hdl.seal(structs.replace(design, parameters=values))
+        if not isinstance(sealed, hdl.Design) or hdl.errors(sealed):
+            return "not simulated"
+        sealed = without_assertions(sealed)
         interface = hdl.interface(sealed)
         waves = waves or random_stimulus(interface, STEPS, seed=int(commit[:6], 16)).waves()
         unknown = {port.name: ["x" * port.width] * STEPS for port in interface.outputs}
@@ -55,7 +58,7 @@ def simulated_again(root, commit, module, simulator):
     return "agrees" if outputs[0] == outputs[1] else "DISAGREES"
 
 
-def measure(root, commit, arguments, verdicts, checks):
+def measure(root, commit, folder, arguments, verdicts, checks):
     argv = [
         sys.executable,
         "-m",
@@ -64,6 +67,7 @@ def measure(root, commit, arguments, verdicts, checks):
         f"{commit}~..{commit}",
         "--json",
         f"--timeout={arguments.timeout}",
+        f"--path={folder}",
     ]
     with Stopwatch() as watch:
         done = subprocess.run(argv, cwd=root, capture_output=True, text=True)
@@ -75,7 +79,7 @@ def measure(root, commit, arguments, verdicts, checks):
         worst[module["path"], module["name"]] = module
         if module["verdict"] == "equivalent":
             checks[outcome := simulated_again(root, commit, module, arguments.simulator)] += 1
-            if outcome != "agrees":
+            if outcome == "DISAGREES":
                 print(f"    {module['name']} {module['overrides']}: {outcome}")
     for module in worst.values():
         is_partial = module["reason"].startswith("What was elaborated")
@@ -104,12 +108,12 @@ def main():
         root = Path(name).resolve()
         listed = commits(root, folder, arguments.commits)
         for commit in random.Random(0).sample(listed, min(len(listed), arguments.sample or len(listed))):
-            argv = ["git", "diff", "--name-only", f"{commit}~", commit]
+            argv = ["git", "diff", "--name-only", f"{commit}~", commit, "--", folder]
             files = subprocess.run(argv, cwd=root, capture_output=True, check=True).stdout.splitlines()
             if len(files) > (arguments.most_files or len(files)):
                 print(f"{root.name} {commit[:7]}: left out, with {len(files)} files")
                 continue
-            watches.append(measure(root, commit, arguments, verdicts, checks))
+            watches.append(measure(root, commit, folder, arguments, verdicts, checks))
     decided = verdicts["equivalent"] + verdicts["different"]
     changed = decided + verdicts["unknown"] + verdicts["partly elaborated"]
     print(f"{len(watches)} commits. Decided {decided} of {changed} changed modules: {dict(verdicts)}.")

@@ -342,3 +342,61 @@ def test_an_attribute_that_goes_is_reported(commit, removed, verdict, said):
     edit("sync.v", removed, "")
     found = gatewright.diff()
     assert found.verdict == verdict and said in diff_text(found)
+
+
+WRAPPER = """\
+module wrapper #(parameter W = 2) (input clk, input [W-1:0] a, b, output [W:0] y);
+  wire [W:0] synced;
+  assign synced[W] = a[0];
+  for (genvar i = 0; i < W; i++) begin : lane
+    vendor_sync #(.STAGES(2)) sync (.clk, .d(a[i] & b[i]), .q(synced[i]), .spare());
+  end
+  assign y = ~synced;
+endmodule
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("a[i] & b[i]", "b[i] & a[i]", "equivalent"),
+        ("a[i] & b[i]", "a[i] | b[i]", "different"),
+        ("~synced", "~synced ^ 1'b1", "different"),
+        ("STAGES(2)", "STAGES(3)", "unknown"),
+        ("vendor_sync", "other_sync", "unknown"),
+        ("synced[W] = a[0]", "synced = a[0]", "unknown"),
+    ],
+)
+def test_a_module_with_no_source_is_a_black_box(commit, old, new, verdict):
+    commit({"wrapper.sv": WRAPPER})
+    edit("wrapper.sv", old, new)
+    found = gatewright.diff()
+    assert found.verdict == verdict
+    assert verdict == "unknown" or found.modules[0].scope.black_boxes == ("lane[0].sync", "lane[1].sync")
+
+
+def test_a_pin_on_a_net_that_it_may_drive_too_is_not_taken_for_an_input(commit):
+    pad = "wire w = en ? a : 1'bz;\nvendor_pad pad (.io(w));\nassign y = en | w;"
+    commit({"top.sv": f"module top(input en, a, output y);\n{pad}\nendmodule\n"})
+    edit("top.sv", "en | w", "en | ~w")
+    (module,) = gatewright.diff().modules
+    assert module.verdict == "unknown" and "vendor_pad" in module.reason
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [("= a;", "= ~(~a);", "equivalent"), ("= a;", "= ~a;", "different"), ("= a[", "= ~a[", "unknown")],
+)
+def test_a_branch_that_is_illegal_where_the_parameters_rule_it_out_does_not_stop_the_proof(commit, old, new, verdict):
+    choice = "always @* begin\n  if (WIDE > NARROW) y = a[WIDE-1:NARROW];\n  else y = a;\nend"
+    header = "module top #(parameter WIDE = 2, NARROW = 2) (input [3:0] a, output reg [3:0] y);"
+    commit({"top.v": f"{header}\n{choice}\nendmodule\n"})
+    edit("top.v", old, new)
+    (module,) = gatewright.diff().modules
+    assert module.verdict == verdict
+
+
+def test_a_branch_that_only_rejects_parameters_leaves_nothing_undecided(commit):
+    commit({"counter.sv": COUNTER})
+    edit("counter.sv", "endmodule", 'if (W > 64) begin : wide\n  $error("too wide");\nend\nendmodule')
+    assert gatewright.diff().verdict == "equivalent"

@@ -13,7 +13,9 @@ from ..formal import Equivalence
 from ..formal.account import Account, account
 from ..hdl import Design, Refusal, Reset
 from ..hdl.changed_code import OUTSIDE, TokenChanges, line_numbers
+from ..hdl.dead_branches import without_dead_branches
 from ..hdl.footprint import Footprint, footprint, instantiates_by_position, reaches_into, untaken_branches
+from ..hdl.missing_modules import with_black_boxes
 from ..hdl.parameter_values import effective_values, is_meant_for
 from ..hdl.scope import ParameterSet
 from ..tools import InputError, step
@@ -184,7 +186,7 @@ class _Reviewer:
             if old.code == new.code and unit not in self._forced:
                 self._note(old, new)
                 return []
-            designs = [tree.design(path, unit.name) for tree, path in self._sides(unit)]
+            designs = with_black_boxes([tree.design(path, unit.name) for tree, path in self._sides(unit)])
             entries = self._under_each_set(unit, changed, alone, designs)
             return [with_attributes(entry, *alone) for entry in entries]
         except InputError as error:
@@ -197,6 +199,7 @@ class _Reviewer:
         sets = self._trees[1].parameter_sets(unit.new_path, unit.name) if has_parameters else []
         entries: list[ModuleDiff] = []
         untaken: list[list[set[int]]] = [[], []]
+        cuts: list[list[set[tuple[str, int]]]] = []
         tried, deadline = set[object](), time.monotonic() + _BUDGETS_A_MODULE * self._seconds
         defaults = [dict(effective_values(design)) if hdl.interface(design) else {} for design in alone]
         former_names = _former_names(*map(hdl.parameter_names, alone))
@@ -224,7 +227,8 @@ class _Reviewer:
                 break
             values = tuple((name, _as_text(value, defaults[1].get(name, ""))) for name, value in given)
             former = tuple((former_names.get(name, name), value) for name, value in values)
-            builds = [self._with_values(designs[0], former), self._with_values(designs[1], values)]
+            builds = with_black_boxes([self._with_values(designs[0], former), self._with_values(designs[1], values)])
+            builds, dead = map(list, zip(*map(without_dead_branches, builds), strict=True))
             sealed = [hdl.seal(build) for build in builds]
             old, new = sealed
             faults = [side.reasons if isinstance(side, Refusal) else hdl.errors(side) for side in sealed]
@@ -257,13 +261,18 @@ class _Reviewer:
                 verdict=Equivalence.UNKNOWN, reason="The module's other parameter values used up its time."
             )
             result = account(old, new, seconds) if seconds > self._seconds / 10 else result
+            cuts += [dead] if result.verdict != Equivalence.UNKNOWN else []
             defines = tuple(f"{name}={value}" for name, value in builds[1].defines)
             proved = (tuple(parameters.items()),) if parameters and result.verdict == Equivalence.EQUIVALENT else ()
             scope = structs.replace(result.scope, defines=defines, parameters=proved)
             entries.append(structs.replace(entry, **structs.asdict(result) | {"scope": scope}, parameters=parameters))
         if tried:
             self._loaded.update(file.data for design in alone for file in design.data)
-            self._note(*(footprint(design, set.intersection(*own)) for design, own in zip(alone, untaken, strict=True)))
+            read = [footprint(design, set.intersection(*own)) for design, own in zip(alone, untaken, strict=True)]
+            for side_read, *cut in zip(read, *cuts, strict=True):
+                for path, offset in set.intersection(*cut) if side_read and cut else ():
+                    side_read.read.get(path, bytearray(offset + 1))[offset] = 0
+            self._note(*read)
         return entries
 
     def _taking_changed_branches(

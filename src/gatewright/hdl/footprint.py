@@ -35,11 +35,22 @@ class Footprint(Struct, frozen=True):
 
 
 def untaken_branches(sealed: Design) -> set[int]:
-    """The top module's generate branches that its parameters rule out, by their places in source order."""
+    """The top module's generate branches that its parameters rule out, by their places in source order.
+
+    One that holds nothing but messages, such as an `$error` for illegal values, has no hardware to miss.
+    """
     blocks = nodes(elaborate(sealed).tops[0], ast.SymbolKind.GenerateBlock)
     taken = {block.syntax.sourceRange.start for block in blocks if block.syntax and not block.isUninstantiated}
     branches = generate_branches(modules(sealed)[sealed.top])
-    return {place for place, branch in enumerate(branches) if not is_taken(branch, taken)}
+    return {place for place, branch in enumerate(branches) if not is_taken(branch, taken) and _has_items(branch)}
+
+
+def _has_items(member: Node) -> bool:
+    if member.kind == Kind.GenerateBlock:
+        return any(map(_has_items, member.members))
+    if member.kind == Kind.IfGenerate:
+        return _has_items(member.block) or bool(member.elseClause and _has_items(member.elseClause.clause))
+    return member.kind not in (Kind.ElabSystemTask, Kind.EmptyMember)
 
 
 def footprint(design: Design, without: Collection[int] = ()) -> Footprint | None:
