@@ -24,6 +24,7 @@ from gatewright import Status
 from gatewright.change.branch_values import other_values
 from gatewright.formal import Comparison, Equivalence, compare
 from gatewright.hdl import Design, interface, parameter_names, seal
+from gatewright.hdl.assertions import without_assertions
 from gatewright.hdl.parameter_values import is_meant_for
 from gatewright.netlist import Circuit, netlist, random_stimulus, simulate
 from gatewright.sim import Simulator, Waves, replay
@@ -133,7 +134,17 @@ def commit_history(folder, fix):
         subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "A version"], check=True)
 
 
+def unasserted(fix):
+    """Random inputs break what a module's assertions assume of its neighbours, so even the real fix would fail them."""
+    before, after = (
+        {path: data.decode("latin-1") for path, data in without_assertions(design_of(fix, side)).files.items()}
+        for side in SIDES
+    )
+    return fix | {"before": before.pop(fix["path"]), "after": after[fix["path"]], "others": before}
+
+
 def measure(fix, seconds):
+    fix = unasserted(fix)
     right = seal(design_of(fix, "after"))
     harness = {
         "top": fix["top"],

@@ -454,3 +454,15 @@ def test_a_rival_whose_checks_were_cut_short_is_still_shown(repair):
         result, _ = repair(with_table(GATE, "a,b,y", PARTIAL))
     assert (result.status, result.candidates) == (Status.UNCONFIRMED, (1,))
     assert "+  assign y = a ^ b;" in result.notes[-2] and "It cannot be applied. The budget" in result.notes[-2]
+
+
+@pytest.mark.parametrize(("repeats", "status"), [(1, Status.UNCONFIRMED), (3, Status.ACCEPTED)])
+def test_two_edits_are_not_trusted_on_the_evidence_of_two_wrong_values(repair, repeats, status):
+    design = (
+        "module top(input clk, a, b, output reg x, y);\n"
+        "  always @(posedge clk) begin\n    x <= a | b;\n    y <= a < b;\n  end\nendmodule\n"
+    )
+    inputs = [(0, 0), (0, 1), (1, 0), (1, 1), (1, 0)] * repeats
+    held = [("x", "x")] + [(a ^ b, int(a <= b)) for a, b in inputs]
+    result, _ = repair(with_table(design, "a,b,x,y", [(*row, *last) for row, last in zip(inputs, held, strict=False)]))
+    assert result.status == status

@@ -80,3 +80,9 @@ def test_a_rename_or_an_addition_loses_nothing(old, new):
 def test_a_design_with_no_netlist_has_no_account():
     odd = UNIT.replace("busy = 0;", "busy = 0; wait (go);")
     assert "wait" in losses(seal(Design.of(UNIT, "unit")), seal(Design.of(odd, "unit"))).unknown
+
+
+def test_giving_a_block_its_edge_loses_nothing_and_taking_it_away_does():
+    right, wrong = (seal(Design.of(text, "unit")) for text in (UNIT, UNIT.replace("posedge clk) seen", "clk) seen")))
+    assert losses(wrong, right, seconds=0).found == ()
+    assert [loss.kind for loss in losses(right, wrong, seconds=0).found] == [LossKind.CLOCKING]

@@ -105,21 +105,36 @@ def _resets(old: Structure, new: Structure) -> Iterator[Loss]:
 _reset_by = functools.lru_cache(maxsize=8)(Structure.reset_by)
 
 
+def _waits_for_levels(side: Structure, name: str) -> bool:
+    """As under `always @(clk)` or a sensitivity list that is too short. No flip-flop is built that way."""
+    events = side.registers[name].events if name in side.registers else frozenset()
+    return bool(events) and len(events) == 2 * len(_signals(events))
+
+
+def _signals(events: Iterable[str]) -> set[str]:
+    return {event.partition(" ")[2] for event in events}
+
+
 def _clocking(old: Structure, new: Structure) -> Iterator[Loss]:
     def events(side: Structure, name: str) -> str:
         return " or ".join(sorted(side.registers[name].events))
+
+    def got_its_edges(name: str) -> bool:
+        return _waits_for_levels(old, name) and _signals(old.registers[name].events) == _signals(
+            new.registers[name].events
+        )
 
     common = sorted(old.registers.keys() & new.registers.keys())
     facts = [
         (name, f"clocked on `{events(new, name)}`, in place of `{events(old, name)}`")
         for name in common
-        if events(old, name) != events(new, name)
+        if events(old, name) != events(new, name) and not got_its_edges(name)
     ]
     return _grouped(LossKind.CLOCKING, facts)
 
 
 def _latches(old: Structure, new: Structure) -> Iterator[Loss]:
-    added = new.latches - old.latches
+    added = {name for name in new.latches - old.latches if not _waits_for_levels(old, name)}
     if len(new.latches) <= len(old.latches):  # the others were renamed
         added &= old.declared
     return _grouped(LossKind.LATCH, ((name, "now a latch, or in a combinational loop") for name in sorted(added)))

@@ -29,10 +29,18 @@ class Variants:
     """A design and edits of it. `sealer` is None only if the edits were listed on a design that is already sealed.
 
     An edit's text may name the first `free` bits of `FREE`, which are 0 unless they are set through `circuit`.
+    `alone` gives the wrong steps of a variant that is not in lanes, in place of a run of the simulator.
     """
 
-    def __init__(self, design: Design, edits: Sequence[Edit], sealer: Sealer | None, free: int = 0) -> None:
-        self.design, self.edits, self.sealer = design, edits, sealer
+    def __init__(
+        self,
+        design: Design,
+        edits: Sequence[Edit],
+        sealer: Sealer | None,
+        free: int = 0,
+        alone: Callable[[Design, Waves], int] | None = None,
+    ) -> None:
+        self.design, self.edits, self.sealer, self._alone = design, edits, sealer, alone
         self._widths = {SELECT: max(len(edits), 1)} | ({FREE: free} if free else {})
         self._circuits: dict[tuple[str, ...], Circuit | Unmodelled] = {}
         self._guards: dict[int, Guard] = {}
@@ -82,11 +90,13 @@ class Variants:
 
     def simulated(self, waves: Waves, choice: Choice, simulator: Simulator | None = None, seconds: float = 10) -> int:
         """The steps in which a real simulator finds a variant wrong. All of them if it does not run."""
+        if self._alone:
+            return self._alone(apply(self.design, [self.edits[number] for number in choice]), waves)
         design = self.variant(choice)
         seen = replay(design, waves, simulator, seconds) if isinstance(design, Design) else None
         if seen is None or isinstance(seen, Failure):
             return (1 << len(waves)) - 1
-        return sum(1 << step for step in {step for step, _ in seen.mismatches()})
+        return seen.wrong_steps()
 
     def _has_guards(self, choice: Choice) -> bool:
         return all(number in self._guards for number in choice)
@@ -112,7 +122,7 @@ class Variants:
         )
         if direct and isinstance(circuit := self.circuit(waves.clocks), Circuit):
             settings = [{SELECT: sum(1 << number for number in choice)} for choice in direct]
-            if _fits(circuit, waves):
+            if fits(circuit, waves):
                 found.update(zip(direct, in_lanes(circuit, waves, settings), strict=True))
             else:
                 found |= dict.fromkeys(direct, from_steps((1 << len(waves)) - 1))
@@ -124,7 +134,7 @@ class Variants:
                 )
                 for choice in indirect
             ]
-            again = Variants(self.design, list(numbers), self.sealer, self._widths.get(FREE, 0))
+            again = Variants(self.design, list(numbers), self.sealer, self._widths.get(FREE, 0), self._alone)
             found.update(zip(indirect, again._run(waves, renamed, in_lanes, from_steps), strict=True))
         return [found[choice] for choice in choices]
 
@@ -168,7 +178,7 @@ class Variants:
             del self._guards[number]
 
 
-def _fits(circuit: Circuit, waves: Waves) -> bool:
+def fits(circuit: Circuit, waves: Waves) -> bool:
     """False if an earlier edit has changed the width of an input."""
     columns = waves.inputs
     return all(len(columns[name][0]) == len(word) for name, word in circuit.inputs.items() if columns.get(name))

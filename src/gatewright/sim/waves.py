@@ -40,6 +40,10 @@ class Waves(Struct, frozen=True):
                 if not matches(self.outputs[name][step], self.expected[name][step]):
                     yield step, name
 
+    def wrong_steps(self) -> int:
+        """The steps that have a mismatch, a bit each."""
+        return sum(1 << step for step in {step for step, _ in self.mismatches()})
+
     def window(self, start: int, stop: int) -> "Waves":
         def cut(group: Mapping[str, Column]) -> dict[str, Column]:
             return {name: column[start:stop] for name, column in group.items()}

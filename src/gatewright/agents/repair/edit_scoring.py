@@ -24,7 +24,7 @@ class EditScorer:
     """Simulates edits of one draft, bit-parallel where it can, and counts their mismatches."""
 
     def __init__(self, oracle: Oracle, draft: Draft, edits: Sequence[Edit], focus: Waves) -> None:
-        self.variants = Variants(draft.design, edits, oracle.seal)
+        self.variants = Variants(draft.design, edits, oracle.seal, alone=oracle.wrong_steps)
         self._oracle, self._edits, self._focus = oracle, edits, focus
         self._room = MOST_EDITS - draft.edits
         self._tests = list(oracle.tests)
@@ -41,7 +41,7 @@ class EditScorer:
     def _wrong(self, choices: Sequence[Choice], in_lanes: bool = True) -> list[int]:
         found, offset = [0] * len(choices), 0
         for test in self._tests:
-            simulated = partial(self.variants.simulated, test, seconds=self._oracle.hang_seconds)
+            simulated = partial(self.variants.simulated, test)
             masks = self.variants.mismatches(test, choices) if in_lanes else in_parallel(simulated, choices)
             found = [before | mask << offset for before, mask in zip(found, masks, strict=True)]
             offset += len(test)

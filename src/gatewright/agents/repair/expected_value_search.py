@@ -39,7 +39,7 @@ class ExpectedValueSearch:
         self._before, offset = 0, 0
         for test in self._oracle.tests:
             seen = next((waves for waves in failing if waves.expected == test.expected), test)
-            self._before |= sum(1 << step for step in {step for step, _ in seen.mismatches()}) << offset
+            self._before |= seen.wrong_steps() << offset
             offset += len(test)
 
     def begin(self) -> None:
@@ -77,7 +77,7 @@ class ExpectedValueSearch:
     def _localise(self, scorer: EditScorer) -> None:
         seen = self._failing[0]
         right = {port: column for port, column in seen.expected.items() if port not in self._wrong}
-        wrong = sum(1 << step for step, _ in self._focus.mismatches())
+        wrong = self._focus.wrong_steps()
         suspects = suspect_sites(scorer.probes(structs.replace(seen, expected=right)), wrong, self._suspicion)
         for depth in SCHEDULE.depths:
             self._later(depth.priority, partial(self._in_depth, suspects[depth.first : depth.last], depth))

@@ -78,6 +78,8 @@ class Localiser:
 
     def suspicion(self, design: Design, failing: Waves | None, passing: Sequence[Waves] = ()) -> Suspicion:
         """`failing` has the design's outputs, and expected values that they miss."""
+        if self._first and self._oracle.uses_netlist:  # another slice would cost another build
+            return self._first
         found = self._suspicion(design, None if self._is_small else failing, passing)
         self._first = self._first or (found if design == self._start and found.sliced else None)
         return found

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct, structs
 
 from ...gate import Evidence, Verdict
-from ...hdl import Design, Refusal, seal, type_overrides
+from ...hdl import Design, Refusal, interface, seal, type_overrides
 from ...hdl.edits import Edit, apply
-from ...netlist.variants import Variants
+from ...netlist import Circuit, netlist, simulate
+from ...netlist.variants import Variants, fits
 from ...pack import Role, design_of, narrowed, with_parameters
-from ...sim import Waves, replay
+from ...sim import Simulator, Waves, replay, simulator_for
+from ...sim.replaying import driver
 from ...tools import Files, OutOfTimeError, check_deadline, time_limit
 from ..base import Turn
 from ..harm import judge_behaviour
@@ -80,6 +82,8 @@ class Oracle:
         self.tests: list[Waves] = []
         """Stimulus with expected values."""
         self._has_lanes = True
+        self.uses_netlist = False
+        """Whether each design's netlist stands in for the simulator, since every run would be a build in Verilator."""
         self.hang_seconds = 1.0
         """Seconds after which a simulation is taken to hang: several times the longest that has not."""
 
@@ -125,13 +129,31 @@ class Oracle:
 
     def replay(self, design: Design, waves: Waves, *, has_run: bool = False) -> Waves | None:
         """None if the design does not run. `has_run` says that the gate has seen it run, so it may take its time."""
-        sealed, started = self.seal(design), time.monotonic()
-        seconds = max(self.hang_seconds, self.left * has_run)
-        seen = replay(sealed, waves, seconds=seconds) if isinstance(sealed, Design) else None
-        if not isinstance(seen, Waves):
-            return None
-        self.hang_seconds = max(self.hang_seconds, 5 * (time.monotonic() - started))
+        started = time.monotonic()
+        if seen := self._simulated(design, waves, max(self.hang_seconds, self.left * has_run)):
+            self.hang_seconds = max(self.hang_seconds, 5 * (time.monotonic() - started))
         return seen
+
+    def wrong_steps(self, design: Design, test: Waves) -> int:
+        """Those in which a design misses the expected values, a bit each. All if it does not run, or time is up."""
+        seen = self._simulated(design, test, self.hang_seconds) if self.left > 0 else None
+        return seen.wrong_steps() if seen else (1 << len(test)) - 1
+
+    def _simulated(self, design: Design, waves: Waves, seconds: float) -> Waves | None:
+        if not isinstance(sealed := self.seal(design), Design):
+            return None
+        seen = (self.uses_netlist and _from_netlist(sealed, waves)) or replay(sealed, waves, seconds=seconds)
+        return seen if isinstance(seen, Waves) else None
+
+    def _netlist_would_do(self, design: Design, seen: Waves) -> bool:
+        """Whether the design needs Verilator, and its netlist goes wrong just where it did."""
+        sealed = self.seal(design)
+        if not isinstance(sealed, Design) or not (ports := interface(sealed)):
+            return False
+        if simulator_for(driver(ports, seen), sealed) != Simulator.VERILATOR:
+            return False
+        again = _from_netlist(sealed, seen)
+        return again is not None and list(again.mismatches()) == list(seen.mismatches())
 
     def watch(self, design: Design, evidence: Evidence) -> Iterator[tuple[str, Waves]]:
         """The waves of each check that has any, those that fail first."""
@@ -153,7 +175,8 @@ class Oracle:
         if not seen.expected:
             return None
         seen = shortened(seen)
-        again = self.replay(design, seen, has_run=True) or seen
+        self.uses_netlist = (self.uses_netlist or not self.tests) and self._netlist_would_do(design, seen)
+        again = seen if self.uses_netlist else self.replay(design, seen, has_run=True) or seen
         unlike = list(structs.replace(again, expected=seen.outputs).mismatches())
         raced = {port for step, port in unlike if step >= POWER_UP}
         if raced and raced.issuperset(port for _, port in seen.mismatches()):
@@ -178,6 +201,11 @@ def passes(evidence: Evidence) -> bool:
 def shortened(seen: Waves) -> Waves:
     """The start of long waves, to well past the first mismatch. The real checks cover the rest."""
     return seen.window(0, max(_LEAST_STEPS, 2 * next(seen.mismatches(), (0, ""))[0] + 2))
+
+
+def _from_netlist(sealed: Design, waves: Waves) -> Waves | None:
+    circuit = netlist(sealed, waves.clocks)
+    return simulate(circuit, waves) if isinstance(circuit, Circuit) and fits(circuit, waves) else None
 
 
 def _begins(waves: Waves, start: Waves) -> bool:

@@ -111,7 +111,7 @@ class Search:
         elif not candidate.harm and not self._has_harmless:
             self._has_harmless = True
             is_settled = oracle.has_reference or oracle.has_hidden_test or not oracle.tests_behaviour or not draft.base
-            self._horizon = -math.inf if is_settled else candidate.score + WEIGHTS.rival_margin
+            self._horizon = -math.inf if is_settled else candidate.score + self._selector.margin
             self._stop_at = now + max(_WORK_FOR_RIVALS, spent)
 
     def judge(self, draft: Draft, priority: float, evidence: Evidence | None = None) -> None:
@@ -151,7 +151,9 @@ class Search:
         black_box = BlackBoxSearch(self, draft, evidence, watched)
         self.first_recording = self.first_recording or (None if draft.trail else black_box.until_failure)
         if failing := [waves for waves in seen if any(waves.mismatches())]:
-            self.first_failure = self.first_failure or (None if draft.trail else failing[0])
+            if not self.first_failure and not draft.trail:
+                self.first_failure = failing[0]
+                self._selector.note_failures(failing)
             passed = {finding.name for finding in evidence.checks if finding.verdict == Verdict.PASS}
             self._open(draft, failing, priority, [waves for name, waves in watched.items() if name in passed])
             # A race that this draft does not show can still make the right one miss the expected values.

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from ...formal import Comparison, Equivalence, compare
-from ...formal.losses import Losses, losses
+from ...formal.losses import Losses, LossKind, losses
 from ...hdl import Design, interface
+from ...hdl.edits import Kind
 from ...netlist.structure import Structure, structure
 from ...sim import Waves, show
 from ...testing.mismatches import cycles, table
@@ -24,6 +25,8 @@ _MOST_SHOWN = 3
 _PROOF_SECONDS = 3
 _MOST_SECONDS = 15
 """For one comparison or account of losses, with its netlists."""
+_RARE = 3
+"""A failure is rare if it is no more wrong values than this."""
 _OVERTIME = 10
 """Seconds past the search's limit in which the choice may still be examined."""
 
@@ -50,6 +53,15 @@ class Selector:
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
         self._assessed: dict[Design, Candidate] = {}
+        self._is_rare = False
+
+    def note_failures(self, failing: Sequence[Waves]) -> None:
+        """The starting design's. Where there is state, tests that seldom reach a bug say little about its repair."""
+        self._is_rare = all(waves.clocks for waves in failing) and sum(map(_wrong_values, failing)) <= _RARE
+
+    @property
+    def margin(self) -> float:
+        return WEIGHTS.rare_failure_margin if self._is_rare else WEIGHTS.rival_margin
 
     def assess(self, draft: Draft) -> Candidate:
         if draft.design not in self._assessed:
@@ -67,7 +79,10 @@ class Selector:
             is_same = _compared(before, after).verdict == Equivalence.EQUIVALENT
             return Candidate(draft, draft.cost, "" if is_same else NO_TEST)
         account = _account(before, after) if oracle.can_simulate else None
-        lost = [loss.message for loss in account.found] if account else []
+        # After `=` becomes `<=`, a register reads its neighbours in place of their inputs.
+        is_reordered = all(edit.kind == Kind.ASSIGNMENT for edit, _ in draft.trail)
+        found = account.found if account else ()
+        lost = [loss.message for loss in found if not (is_reordered and loss.kind == LossKind.TERM)]
         lost = lost or _names_dropped(draft, unless_replaced=bool(account and not account.unknown))
         score = draft.cost + WEIGHTS.loss * bool(lost)
         score += WEIGHTS.revived_register * bool(account and _revives_register(before, after))
@@ -80,7 +95,7 @@ class Selector:
         if oracle.has_reference or oracle.has_hidden_test or (not oracle.tests_behaviour and not first.harm):
             return Choice(first, doubt=first.harm)
         drafts = {draft.design: draft for draft in sorted((*confirmed, *unchecked), key=lambda draft: -draft.cost)}
-        reach = first.draft.cost + WEIGHTS.rival_margin
+        reach = first.draft.cost + self.margin
         near = sorted((draft for draft in drafts.values() if draft.cost <= reach), key=lambda draft: draft.cost)
         assessed = [self.assess(draft) for draft in near[:_MOST_ASSESSED] if oracle.left > -_OVERTIME]
         ranked = sorted(
@@ -89,10 +104,19 @@ class Selector:
         ranked = ranked[next(at for at, one in enumerate(ranked) if passes(oracle.evaluate(one.draft.design))) :]
         best = self._first(ranked)
         later = sorted((one for one in ranked if one is not best), key=lambda one: one.score)
-        rivals = [one for one in later if best.harm or one.score <= best.score + WEIGHTS.rival_margin]
+        rivals = [one for one in later if best.harm or one.score <= best.score + self.margin]
         others = self._different(best, rivals)
         ambiguity = "The visible tests do not settle the repair: another passes them too, and behaves differently."
-        return Choice(best, others, best.harm or (ambiguity if others else ""))
+        return Choice(best, others, best.harm or (ambiguity if others else self._chance(best)))
+
+    def _chance(self, best: Candidate) -> str:
+        """Why a repair with no rival may still pass by coincidence."""
+        count = best.draft.edits
+        if self._is_rare and (count > 1 or best.score > WEIGHTS.rare_failure_ceiling):
+            return "The visible tests show the bug so seldom that an unlikely repair, such as this, may pass by chance."
+        if count > 1 and best.score / count > WEIGHTS.each_edit_ceiling:
+            return "The repair combines unlikely edits, which may only make up for each other, or for another bug."
+        return ""
 
     def _first(self, ranked: Sequence[Candidate]) -> Candidate:
         """A repair that is equivalent to a simpler one with a loss only hides it: `a && (b || a)` has lost `b` too."""
@@ -144,6 +168,17 @@ def _account(before: Design, after: Design) -> Losses | None:
         return None
 
 
+def _wrong_values(seen: Waves) -> int:
+    """The steps in which an output goes wrong anew. One that stays wrong counts again when its right value changes."""
+    wrong = set(seen.mismatches())
+
+    def is_held(step: int, port: str) -> bool:
+        column = seen.expected[port]
+        return any((earlier, port) in wrong and column[earlier] == column[step] for earlier in (step - 1, step - 2))
+
+    return len({step for step, port in wrong if not is_held(step, port)})
+
+
 def _preference(candidate: Candidate) -> tuple[bool, float]:
     return bool(candidate.harm), candidate.score
 
@@ -163,7 +198,7 @@ def _names_dropped(draft: Draft, unless_replaced: bool) -> list[str]:
     lost = []
     for edit, design in draft.trail:
         before, after = (set(re.findall(r"(?<![\w'])[A-Za-z_]\w*", text)) for text in edit.diff(design))
-        if not (unless_replaced and after - before):
+        if edit.kind != Kind.SENSITIVITY and not (unless_replaced and after - before):
             lost += [f"{edit.path}:{edit.line} no longer has `{name}`." for name in sorted(before - after)]
     return lost
 

@@ -1,5 +1,6 @@
 """Fills holes: a constant's new value, or the condition of a new guard or term. SAT proposes, and simulation scores."""
 
+import itertools
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -18,7 +19,7 @@ from .oracle import Draft, Oracle
 from .rank import Outcome, gain
 
 _Open = Hole | Template
-_MOST_TEMPLATES = 32
+_MOST_TEMPLATES = 64
 _MOST_HOLES = 60
 _MOST_GATES = 400_000
 _ROUNDS = 12
@@ -33,7 +34,8 @@ def literals(oracle: Oracle, draft: Draft, wrong: Collection[str]) -> list[Outco
 
 def conditions(oracle: Oracle, draft: Draft, suspects: Sequence[Edit]) -> "Synthesis":
     """New guards, terms and assignments at the suspects' sites."""
-    found = (template for suspect in suspects for template in templates(draft.design, [suspect], FREE))
+    each = (templates(draft.design, [suspect], FREE) for suspect in suspects)
+    found = (template for row in itertools.zip_longest(*each) for template in row if template)
     return Synthesis(oracle, draft, list({template.uses: template for template in found}.values())[:_MOST_TEMPLATES])
 
 

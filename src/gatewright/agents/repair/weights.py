@@ -81,6 +81,11 @@ class Weights(Struct, frozen=True, kw_only=True):
     """A register that the design loads, and that no output showed, is seen again."""
     rival_margin: float = 2
     """A repair that scores within this of the best is a likely rival."""
+    rare_failure_margin: float = 4
+    rare_failure_ceiling: float = 6
+    """Many edits mend a few values by chance. Rivals then count from further off, and no dearer repair is trusted."""
+    each_edit_ceiling: float = 5
+    """Nor is a repair of several edits that cost more than this on average."""
 
 
 class Round(Struct, frozen=True):
@@ -118,7 +123,7 @@ class Schedule(Struct, frozen=True, kw_only=True):
         Depth(5.0, 1, 3, 80_000),
         Depth(5.5, 9, 20, 80_000),
     )
-    syntheses: tuple[Depth, ...] = (Depth(5.2, 0, 3), Depth(6.5, 3, 9))
+    syntheses: tuple[Depth, ...] = (Depth(5.2, 0, 3), Depth(6.2, 3, 6), Depth(7, 6, 12))
     solver_after_lanes: float = 1.5
     literal_solver: float = 4.5
     truth_table: float = 4.1

@@ -187,6 +187,9 @@ def other_select(here: ExpressionContext) -> Iterator[Proposal]:
     if expr.shape == Shape.NAME and here.use != Use.TARGET:
         for left, right in ((high - 1, low), (high, low + 1)):
             yield here.put(Kind.INDEX, 4.5, f"{name}[{left}:{right}]" if left > right else f"{name}[{left}]")
+        for lowest in range(low, min(low + 4, high - here.wanted + 2)) if 0 < here.wanted < signal.width else ():
+            bits = f"{lowest + here.wanted - 1}:{lowest}" if here.wanted > 1 else lowest
+            yield here.put(Kind.INDEX, 4, f"{name}[{bits}]")
         if here.wanted == 1 or here.use == Use.BOOLEAN:
             for op in "&|^":
                 yield here.put(Kind.OPERATOR, 4.5, op + name, 12)

@@ -69,6 +69,9 @@ def other_operator(here: ExpressionContext) -> Iterator[Proposal]:
                     changes = [(expr.at, expr.at + len(expr.op), op), (negated[-1].at, negated[-1].at + 1, "")]
                     yield Proposal(Kind.OPERATOR, cost + 1.5, changes)
                 cost += 2 * (op == "~^")  # nobody writes `a ~^ ~b`
+            elif {op, expr.op} in ({"&", "|"}, {"&&", "||"}) and (last := expr.parts[1]).signal and last.width == 1:
+                changes = [(expr.at, expr.at + len(op), op), (last.start, last.start, "~" if len(op) == 1 else "!")]
+                yield Proposal(Kind.OPERATOR, cost + 2, changes)
             same = cost <= 3 and alike and here.level <= level <= min(expr.parts[0].level, expr.parts[1].level - 1)
             if level != expr.level and min(part.level for part in expr.parts) <= level:
                 left, right = expr.parts[0].bracketed(level), expr.parts[1].bracketed(level + 1)

@@ -55,6 +55,7 @@ _STATEMENT_RULES: Sequence[tuple[float, Callable[[StatementContext], Iterable[Pr
     (3.5, statements.missing_branch),
     (3.5, statements.guarded),
     (4.5, statements.moved),
+    (5, statements.dropped_together),
 )
 _MODULE_RULES: Sequence[Callable[[OperandPool], Iterable[Proposal]]] = (
     timing.edges,

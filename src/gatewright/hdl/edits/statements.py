@@ -91,6 +91,14 @@ def dropped(here: StatementContext) -> Iterator[Proposal]:
         yield Proposal(Kind.STATEMENT, cost, [removal(here.module, here.node, here.parent)])
 
 
+def dropped_together(here: StatementContext) -> Iterator[Proposal]:
+    items = here.node.items if isinstance(here.node, Block) else []
+    for count in (2, 3):
+        for run in (items[start : start + count] for start in range(len(items) - count + 1)):
+            if all(isinstance(item, Assign) for item in run):
+                yield Proposal(Kind.STATEMENT, 4 + count / 2, [removal(here.module, item, here.node) for item in run])
+
+
 def other_branches(here: StatementContext) -> Iterator[Proposal]:
     node, module = here.node, here.module
     if not isinstance(node, If):
@@ -109,7 +117,7 @@ def other_branches(here: StatementContext) -> Iterator[Proposal]:
 
 
 def moved(here: StatementContext) -> Iterator[Proposal]:
-    """A statement that should not have been under a condition, or that stands too early or too late."""
+    """A statement that should, or should not, have been under a condition, or that stands too early or too late."""
     node, module = here.node, here.module
     if isinstance(node, If):
         for branch in (child for child in node.children if isinstance(child, Block) and len(child.items) > 1):
@@ -126,6 +134,11 @@ def moved(here: StatementContext) -> Iterator[Proposal]:
             yield Proposal(Kind.SWAP, 4.5, module.swap(first, second))
         if isinstance(first, If) and isinstance(second, If) and not first.otherwise:
             yield Proposal(Kind.GUARD, 4.5, [(second.start, second.start, "else ")])
+        for outside, choice in ((first, second), (second, first)):
+            is_logic = isinstance(outside, Assign) and isinstance(choice, If) and choice.targets()
+            for arm in choice.children if is_logic else ():
+                inside = added(module, arm, module.source(outside), first=outside is first)
+                yield Proposal(Kind.GUARD, 5, [removal(module, outside, node), *inside])
 
 
 def guarded(here: StatementContext) -> Iterator[Proposal]:

@@ -14,12 +14,13 @@ from .context import Atom, ExpressionContext, OperandPool, Proposal, Use
 from .edit import Edit, Kind
 from .space import ModuleEdits, module_edits
 from .statements import StatementContext, beside
-from .tree import PRECEDENCE, PRIMARY, UNARY, Assign, Block, If, Loop, Process, Signal
+from .tree import PRECEDENCE, PRIMARY, UNARY, Assign, Block, If, Loop, Process, Shape, Signal
 
 _MOST_SIGNALS = 20
 _MOST_LITERALS = 4
 _MOST_SUBSETS = 4000
 _BASE_COST, _LITERAL_COST, _NEGATION_COST = 3.6, 0.3, 0.2
+_INNER_COST, _REPLACING_COST = 0.8, 0.8
 _RELATED = -1.2
 """Two signals of one interface, such as `out_valid` and `out_ready`, are likelier together than two at random."""
 
@@ -74,7 +75,7 @@ def templates(design: Design, suspects: Collection[Edit], vector: str) -> list[T
             if site is None or here.process is None:
                 continue
             if isinstance(here, ExpressionContext):
-                writers = list(_in_expression(here)) if site.end in ends else []
+                writers = list(_in_expression(here)) if site.end in ends and _is_open_bit(here) else []
             else:
                 is_suspect = any(here.node.start < end <= here.node.end for end in ends)
                 writers = list(_around_statement(here)) if is_suspect else []
@@ -83,7 +84,7 @@ def templates(design: Design, suspects: Collection[Edit], vector: str) -> list[T
             for writer, operator in itertools.product(writers if atoms else (), ("&&", "||")):
                 use = listing.edit(writer(_open_condition(atoms, operator, vector), PRIMARY), site)
                 found.append(Template((use,), atoms, operator, writer, listing))
-    return found
+    return sorted(found, key=lambda template: template.uses[0].cost)
 
 
 def _shared_words(first: str, second: str) -> int:
@@ -113,22 +114,28 @@ def _open_condition(atoms: Sequence[Atom], operator: str, vector: str) -> str:
     return f"(|({mask} & {{{literals}}}))" if operator == "||" else f"(&(~{mask} | {{{literals}}}))"
 
 
-def _in_expression(here: ExpressionContext) -> Iterator[_Writer]:
-    """`old && (...)` and `old || (...)`, or the condition in place of a constant."""
-    expr = here.expr
+def _is_open_bit(here: ExpressionContext) -> bool:
+    """Whether a condition may stand here, in a whole value, among logical operators, or in a part of `?:`."""
+    parent = here.parent
     is_bit = here.use == Use.BOOLEAN or (here.use == Use.VALUE and here.wanted == 1 and not here.is_enum)
-    if here.parent is not None or not is_bit:
-        return
+    is_logic = parent is None or parent.shape == Shape.CONDITIONAL or parent.op in ("&&", "||", "&", "|", "!", "~")
+    return is_bit and is_logic
+
+
+def _in_expression(here: ExpressionContext) -> Iterator[_Writer]:
+    """`old && (...)` and `old || (...)`, or the condition in place of a constant or a signal."""
+    expr, around = here.expr, here.parent.op if here.parent else ""
+    cost = _INNER_COST * (here.parent is not None)
 
     def joined(operator: str, text: str, level: int) -> Proposal:
         own = PRECEDENCE[operator]
         term = text if level == own or level > PRECEDENCE["&&"] else f"({text})"
-        return here.put(Kind.TERM, 0, f"{expr.bracketed(own)} {operator} {term}", own)
+        return here.put(Kind.TERM, cost, f"{expr.bracketed(own)} {operator} {term}", own)
 
-    if expr.value is None:
-        yield from (partial(joined, operator) for operator in ("&&", "||"))
-    else:
-        yield lambda text, level: here.put(Kind.TERM, 0, text, level)
+    if expr.value is None and around not in ("!", "~"):  # the term would do the same one level up
+        yield from (partial(joined, operator) for operator in ("&&", "||") if around not in (operator, operator[0]))
+    if expr.value is not None or expr.signal:
+        yield lambda text, level: here.put(Kind.TERM, cost + _REPLACING_COST * (expr.value is None), text, level)
 
 
 def _around_statement(here: StatementContext) -> Iterator[_Writer]:
