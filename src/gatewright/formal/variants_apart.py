@@ -52,6 +52,8 @@ def _in_simulator(
     variants: Variants, numbers: Sequence[int], original: Design, interface: Interface, deadline: float
 ) -> dict[int, Comparison]:
     """Those that random inputs expose. Each kind of random lane takes its turn."""
+    if not all(port.width for port in interface.ports):
+        return {}
     stimulus = random_stimulus(interface, _STEPS, _LANES)
     lanes = [stimulus.waves(lane) for lane in range(_LANES)]
     inputs = {name: [value for lane in lanes for value in lane.inputs[name]] for name in lanes[0].inputs}
