@@ -1,6 +1,7 @@
 """A request to an OpenAI-compatible server of the user's choice. Servers and gateways differ, so it is lenient."""
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Callable
@@ -17,13 +18,14 @@ from .completion import REASONING_FIELDS, add_chunk, error_in, normalised
 from .keys import key_variable
 
 _HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent"}
+_tls_context = functools.cache(httpx2.create_ssl_context)  # reading the certificates takes longer than a local request
 
 
 class _Http(httpx2.AsyncClient):
     """Streams the request, and hands OpenAI's library the whole reply in standard form."""
 
     def __init__(self, headers: dict[str, str], history: list[ModelResponse], streams: bool) -> None:
-        super().__init__()
+        super().__init__(verify=_tls_context())
         self._own_headers, self._history, self._streams = headers, history, streams
         self.assembled: dict[str, Any] = {}
         self.is_broken_off = False
