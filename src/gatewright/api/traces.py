@@ -81,7 +81,7 @@ def clean(*, trace: str | None = None, folder: StrPath = ".") -> list[str]:
         doomed = Trace.open(Path(folder), trace)
         doomed.remove()
         return [doomed.prefix]
-    from ..testing.flows.compilers import builds_folder
+    from ..testing.build_cache import builds_folder
 
     folders = [*abandoned_scratch(), *filter(Path.is_dir, [builds_folder()])]
     for path in folders:

@@ -22,7 +22,8 @@ from ...sim import Simulator, Waves, simulator_for, simulators_to_try
 from ...sim.flow_probe import FlowProbe
 from ...sim.portlog import LOG
 from ...sim.recording import PROBE_MODULE
-from ...tools import Access, Files, InputError, Limits, program, run, sandbox_name, scratch, stage
+from ...tools import Access, Files, InputError, Limits, ToolError, cache_dir, program, run, sandbox_name, scratch, stage
+from ..build_cache import build_cache, ccache_settings
 from ..exchange import VARIABLE
 from ..findings import Cause, Finding, Verdict
 from ..flow import FlowTest
@@ -159,6 +160,9 @@ class CocotbTest(FlowTest):
         if simulator == Simulator.VERILATOR:
             compiler = program("g++")
             env["MAKEFLAGS"] = f"CXX={compiler} LINK={compiler} AR={str(compiler).removesuffix('g++')}ar OPT_GLOBAL=-O0"
+            with contextlib.suppress(ToolError):  # without ccache, all is compiled each time
+                env["MAKEFLAGS"] += f" OBJCACHE={program('ccache')}"
+                env |= ccache_settings(build_cache(self.checkout, design.files, check.requires, check.env))
         asked = json.dumps([simulator, self._top(design), modules, build])
         return Service("", ("python", "-m", "gatewright_driver", asked), env, f"{PROJECT}/{self.checkout.folder}")
 
@@ -191,6 +195,11 @@ class CocotbTest(FlowTest):
             read, env = (*read, *homes), env | settings | {"PATH": os.pathsep.join([env["PATH"], *map(str, folders)])}
         if "MAKEFLAGS" in service.env and not (compiler := program("g++")).is_relative_to("/usr"):
             read = (*read, compiler.parents[1])
+        written = [root, *filter(None, [self.exchange])]
+        if not check.compose and (objects := service.env.get("CCACHE_DIR")):
+            ccache = program("ccache")
+            read = (*read, ccache.parents[1] if ccache.is_relative_to(cache_dir()) else ccache)
+            written.append(Path(objects).parent)
         mounts = ((home, PROJECT), *((home / source, target) for source, target in service.volumes))
         argv, folder = list(service.argv), Path(_moved(service.folder, mounts))
         folder = folder if folder.is_relative_to(root) else home / "rundir"
@@ -201,9 +210,7 @@ class CocotbTest(FlowTest):
                 (root / path).write_text(_moved(self.checkout.files[path].decode(errors="replace"), mounts))
             mounts = ()
         env |= {VARIABLE: str(self.exchange)} if self.exchange else {}
-        access = Access(
-            read=read, write=(root, *filter(None, [self.exchange])), mounts=mounts, network=bool(check.licensed)
-        )
+        access = Access(read=read, write=tuple(written), mounts=mounts, network=bool(check.licensed))
         limits = Limits(seconds=max(0.1, deadline - time.monotonic()))
         outcome = run(["env", "--", *argv], folder, access=access, limits=limits, env=env)
         is_pytest = any("pytest" in word for word in service.argv[:3])

@@ -1,7 +1,6 @@
 """C and C++ compilers in a flow: the cache of objects, and the names by which the pinned Verilator calls them."""
 
 import contextlib
-import os
 import re
 import shlex
 import shutil
@@ -9,37 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...tools import ToolError, program
-from ..cache import evidence_folder
+from ..build_cache import ccache_settings
 from .stand_ins import Call, Reply
 
 _CONDA = "x86_64-conda-linux-gnu-"
 _COMPILERS = ("g++", "c++", "gcc", "cc", "clang++", "clang")
 _RUNTIME = re.compile(r"(^|/)(lib)?verilated(\.cpp)?\.[oa]$|/verilated\.cpp$")
-_MOST_CACHES = 24
-_SETTINGS = {
-    "CCACHE_MAXSIZE": "1G",
-    "CCACHE_DEPEND": "1",  # Verilator's makefiles list each object's headers, so nothing is preprocessed twice
-    "CCACHE_SLOPPINESS": "pch_defines,time_macros",
-    "CCACHE_NOINODECACHE": "1",  # it goes by a file's time, and the project's files have a fixed one
-}
 SIMULATION = "gatewright-simulation"
 """The stand-in through which a program that Verilator built is started."""
-
-
-def builds_folder() -> Path:
-    return evidence_folder() / "gatewright-builds"
-
-
-def build_cache(key: str) -> Path:
-    """A folder that a flow may write and find again. `key` must cover all code that can run in its sandbox."""
-    folder = builds_folder() / key[:24]
-    folder.mkdir(parents=True, exist_ok=True)
-    os.utime(folder)
-    with contextlib.suppress(OSError):  # another process may be pruning too
-        for old in sorted(builds_folder().iterdir(), key=lambda cache: -cache.stat().st_mtime)[_MOST_CACHES:]:
-            if old.stat().st_mtime < folder.stat().st_mtime - 86400:
-                shutil.rmtree(old)
-    return folder
 
 
 def compiler_names(search_path: str) -> list[str]:
@@ -55,7 +31,7 @@ def compiler_reply(call: Call, search_path: str, cache: Path) -> Reply:
     command = f'{shlex.quote(compiler)} "$@"'
     if "-c" in arguments and name != "ar":
         with contextlib.suppress(ToolError):  # without ccache, all is compiled each time
-            settings = [f"{key}={value}" for key, value in (_SETTINGS | {"CCACHE_DIR": cache / "objects"}).items()]
+            settings = [f"{key}={value}" for key, value in ccache_settings(cache).items()]
             command = f"env {shlex.join([*settings, str(program('ccache'))])} {command}"
     elif name != "ar" and (output := linked_simulation(arguments)):
         return Reply(_LINK.format(command=command, output=shlex.quote(str(call.folder / output)), run=SIMULATION))

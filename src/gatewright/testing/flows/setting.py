@@ -1,27 +1,19 @@
 """What a flow's sandbox is given: variables, the PATH, and the folders that it may read."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 
 from msgspec import Struct
 
-from ... import hdl
 from ...hdl import Design
 from ...pack import Command
-from ...tools import InputError, cache_dir, digest, toolchain
+from ...tools import InputError, cache_dir, toolchain
 from ...tools.sandbox import is_system_path
+from ..build_cache import build_cache
 from ..cocotb import environment
 from ..flow import Checkout, Resealable
-from .compilers import build_cache
 from .requirements import requirements
-
-_WRITES = re.compile(rb'\$(system|c\d*)\b|\$(fopen|writemem[bh]|dumpfile)\s*\((?!\s*"[^"]*"\s*[,)]|[^;]*"rb?"\s*\))')
-"""Runs a program, or writes to a file whose name is computed."""
-_LEAVES_VERILOG = re.compile(
-    rb'\$(system|c\d*|fopen|writemem[bh]|dump\w+)\b|"DPI|`systemc_|\$\w*`|``|`"|`verilator_config'
-)
 
 
 class Setting(Struct, frozen=True):
@@ -51,14 +43,8 @@ def setting_for(check: Command, checkout: Checkout, seed: int, design: Design | 
     if (compiler := shutil.which("g++")) and not is_system_path(Path(compiler).resolve()):
         readable.append(Path(compiler).resolve().parents[1])
     wanted = [] if check.python else requirements(check.run, check.requires, checkout.files, checkout.folder)
-    # All that can write to this cache is in its key. A sealed design cannot, unless it has a grant to,
-    # and that matters only once an agent has changed it.
-    others = {path: data for path, data in checkout.files.items() if path not in checkout.start.files}
-    code = {path: data for path, data in others.items() if _may_write(path, data)}
     written = design.origin.written.files if isinstance(design, Resealable) else {}
-    if written != checkout.start.files and any(map(_WRITES.search, written.values())):
-        code |= written
-    cache = build_cache(digest(check.run, checkout.folder, check.env, check.mounts, check.python, wanted, code))
+    cache = build_cache(checkout, written, check.run, check.env, check.mounts, check.python, wanted)
     if check.python or wanted:
         python = _own_python(check.python) if check.python else environment.python_with(wanted)
         homes, variables = environment.setting(python, seed)
@@ -71,11 +57,6 @@ def setting_for(check: Command, checkout: Checkout, seed: int, design: Design | 
         given["PATH"] += os.pathsep + env["PATH"]
     passed_on = tuple(os.environ[name] for name in check.env if len(os.environ.get(name, "")) > 5)
     return Setting(env | given, tuple(dict.fromkeys(readable)), cache, passed_on)
-
-
-def _may_write(path: str, data: bytes) -> bool:
-    """Prose cannot, nor Verilog that opens no file and calls no other language, even by a name that a macro joins."""
-    return bool(_LEAVES_VERILOG.search(data)) if hdl.is_verilog(path) else not path.endswith(".md")
 
 
 def _expanded(name: str) -> Path:
