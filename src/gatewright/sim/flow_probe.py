@@ -86,8 +86,8 @@ endmodule
 
         `parameters` is set if the flow gave the design other values than it has.
         """
-        lines = [line.split() for line in log.splitlines()]
-        whole = (line for line in lines if len(line) == len(self.ports.signals) + 2 and line[-1] == ".")
+        lines, length = [line.split() for line in log.splitlines()], len(self.ports.signals) + 2
+        whole = (line for line in lines if len(line) == length and line[-1] == ".")
         rows = [next(same) for _, same in itertools.groupby(whole, key=lambda line: line[1:])]
         rows = rows or [line for line in lines if line[-1:] == ["start"]][:1]
         if not rows:
