@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: $(VENV)/installed
 	@$(BIN)/gatewright tools
@@ -10,6 +10,9 @@ demo: $(VENV)/installed
 	  $(BIN)/gatewright run "$$folder/fifo/harness.md"
 
 test: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto --dist worksteal -q -m "not slow"
+
+test-all: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal -q
 
 lint: $(VENV)/installed-dev

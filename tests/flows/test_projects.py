@@ -146,6 +146,7 @@ endmodule
 """
 
 
+@pytest.mark.slow
 def test_dpi_from_a_class_library_that_is_compiled_apart(project):
     model = 'extern "C" int model(int a) { return 15 - a; }\n'
     files = {"lib/uvm_pkg.sv": LIBRARY, "tb/tb.sv": LIBRARY_BENCH, "tb/model.c": model}

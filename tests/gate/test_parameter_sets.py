@@ -94,7 +94,7 @@ def test_mistakes_are_named(harness, keys, message):
         gatewright.check(harness(keys))
 
 
-@pytest.mark.parametrize("default", ["", " = logic [3:0]", " = `NIBBLE"])
+@pytest.mark.parametrize("default", ["", pytest.param(" = logic [3:0]", marks=pytest.mark.slow), " = `NIBBLE"])
 def test_type_parameters(harness, default):
     design = f"""`define NIBBLE logic [3:0]
     module pointer #(parameter type T{default})(input T a, output T y); assign y = {{}}; endmodule"""

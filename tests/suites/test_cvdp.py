@@ -100,6 +100,7 @@ def test_the_published_examples_pass(data, out):
     assert verdicts(out) == ["pass", "pass"]
 
 
+@pytest.mark.slow
 def test_area_is_counted_by_the_yosys_that_set_the_targets(tmp_path, out):
     run = """import re, subprocess
 def test_area():
