@@ -179,7 +179,8 @@ class Prover:
             attempts = [two, four] if is_mostly_x else [four, *attempts]
         if self._two_state and self._holds_in_any_state(self._by_name, two):
             return self._outcome(two)
-        if not self._is_netlist:
+        # An X that only one design has leaves many registers unmatched, far from the change.
+        if not self._is_netlist and attempts[0] == four:
             seconds = min(patience, self._left() / 2)
             if proved := self._proved_near_the_change(self._by_simulation, attempts, time.monotonic() + seconds):
                 return self._outcome(proved, self._resets)
