@@ -43,11 +43,8 @@ def command(*words):
     return json.loads(done.stdout) if done.stdout.startswith("{\n") else done.stdout
 
 
-async def journey(name, interface, call, limits):
-    """Seconds for each step that the interface has. The others are done through the API, untimed.
-
-    `limits` are the time limits that the API gives `init` and `testbench`, in place of their defaults.
-    """
+async def journey(name, interface, call):
+    """Seconds for each step that the interface has. The others are done through the API, untimed."""
     _, top, file, right, wrong = PROJECTS[name]
     times = {}
 
@@ -64,7 +61,7 @@ async def journey(name, interface, call, limits):
             print(f"{name}, {interface}, {label}: {times[label]:.2f} s", file=sys.stderr)
         assert all(found[key] == value for key, value in expected.items()), (name, label, str(found)[:2000])
 
-    await step("init", ["init", "--top", top], lambda: gatewright.init(top=top, **limits))
+    await step("init", ["init", "--top", top], lambda: gatewright.init(top=top))
     drafted = Path("harness.md").read_text()
     Path("harness.md").write_text(drafted.replace("\nchecks:\n", "\nchecks:\n  - lint\n"))  # it may have found no test
     pack = gatewright.compile_harness("harness.md")
@@ -75,9 +72,7 @@ async def journey(name, interface, call, limits):
         shutil.copy(path, Path("golden", path))
     tool = ("testbench", {"reference": golden, "top": top, "out": "made"})
     words = ["testbench", "--reference", golden, "--top", top, "--out", "made"]
-    await step(
-        "testbench", words, lambda: gatewright.write_testbench(reference=golden, top=top, out="made", **limits), tool
-    )
+    await step("testbench", words, lambda: gatewright.write_testbench(reference=golden, top=top, out="made"), tool)
     keys = f"top: {top}\nedit: {file}\nsources: {design}\n"
     keys += f"checks: [simulate: made/testbench.sv]\nhidden: [equivalent: {golden}]"
     Path("harness.md").write_text(f"---\n{keys}\ndisclose: 3\nbudget: {{time: 5m}}\n---\n")
@@ -101,7 +96,7 @@ async def journey(name, interface, call, limits):
     return times
 
 
-async def measure(name, interface, **limits):
+async def measure(name, interface):
     package = PROJECTS[name][0]
     source = (
         importlib.import_module(f"pythondata_cpu_{package}").data_location if package else ROOT / "examples/fifo/golden"
@@ -113,7 +108,7 @@ async def measure(name, interface, **limits):
         os.environ["GATEWRIGHT_EVIDENCE"] = f"{folder}/evidence"
         subprocess.run(["git", "init", "-q"], check=True)
         if interface != "mcp":
-            return await journey(name, interface, None, limits)
+            return await journey(name, interface, None)
         env = {key: value for key, value in os.environ.items() if key.startswith("GATEWRIGHT_")}
         async with Client(
             StdioServerParameters(command=sys.executable, args=["-m", "gatewright", "mcp"], env=env)
@@ -122,7 +117,7 @@ async def measure(name, interface, **limits):
             async def call(tool, arguments):
                 return (await client.call_tool(tool, arguments)).structured_content
 
-            return await journey(name, interface, call, limits)
+            return await journey(name, interface, call)
 
 
 if __name__ == "__main__":

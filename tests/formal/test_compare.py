@@ -263,10 +263,19 @@ def test_other_ports_are_a_difference():
     assert (found.verdict, found.reason) == (Equivalence.DIFFERENT, "`q` is 5 bits wide, and must be 4.")
 
 
-def test_picorv32_equals_a_renamed_copy_and_not_one_with_a_bug():
+@pytest.mark.parametrize(
+    "bug",
+    [
+        ("<= current_pc + my_decoded_imm_j", "<= current_pc - my_decoded_imm_j"),
+        pytest.param(
+            ("my_alu_out = my_reg_op1 ^ my_reg_op2", "my_alu_out = my_reg_op1 | my_reg_op2"), marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_picorv32_equals_a_renamed_copy_and_not_one_with_a_bug(bug):
     text = Path(pythondata_cpu_picorv32.data_location, "picorv32.v").read_text()
     renamed = re.sub(r"\b(reg_\w+|cpu_state\w*|instr_\w+|decoded_\w+|alu_\w+)\b", r"my_\1", text).replace("\t", "  ")
-    broken = renamed.replace("<= current_pc + my_decoded_imm_j", "<= current_pc - my_decoded_imm_j")
+    broken = renamed.replace(*bug)
     assert text != renamed != broken
     original, renamed, broken = (seal(Design.of(each, "picorv32")) for each in (text, renamed, broken))
     assert compare(original, renamed, seconds=600).verdict == Equivalence.EQUIVALENT
