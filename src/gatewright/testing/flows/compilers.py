@@ -1,4 +1,4 @@
-"""C and C++ compilers in a flow: the cache of objects, and the names by which the pinned Verilator calls them."""
+"""C and C++ compilers in a flow: their use of ccache, and the names by which the pinned Verilator calls them."""
 
 import contextlib
 import re
