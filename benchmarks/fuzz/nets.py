@@ -6,7 +6,8 @@ too rare for the simulation that matches the nets, and some that only an X shows
 
 import time
 
-from gatewright.formal.compositional import Parts, Prover
+from gatewright.formal.compositional import Prover
+from gatewright.formal.design_pair import Parts
 from gatewright.formal.matched_miter import Values
 from gatewright.formal.portfolio import search
 from gatewright.formal.transition_system import TransitionSystem

@@ -5,7 +5,8 @@ The twins are general designs, memories and their banks, or user-defined primiti
 
 import time
 
-from gatewright.formal.compositional import Parts, Prover
+from gatewright.formal.compositional import Prover
+from gatewright.formal.design_pair import Parts
 from gatewright.formal.matched_miter import Values
 from gatewright.hdl import Design, errors, interface, seal
 from gatewright.hdl.modelling.constructs import UnmodelledError

@@ -6,8 +6,10 @@ import pytest
 
 from benchmarks.fuzz.__main__ import run_trial
 from gatewright.formal import Equivalence, compare
-from gatewright.formal.compositional import Parts, Prover, describe_unsettled
+from gatewright.formal.compositional import Prover
+from gatewright.formal.design_pair import Parts
 from gatewright.formal.engine import Method
+from gatewright.formal.unsettled import describe_unsettled
 from gatewright.hdl import Design, driving_lines, interface, seal
 from gatewright.hdl.plain_ports import with_plain_ports
 from gatewright.tools.yosys import yosys

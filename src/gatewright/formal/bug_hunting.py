@@ -12,8 +12,8 @@ from ..netlist.circuit import Circuit
 from ..netlist.logic import TRUE
 from ..sim import Waves
 from .abc import FastBmc
-from .compositional import Parts
 from .cycles import CycleMiter, Cycles, State
+from .design_pair import Parts
 from .racing import race
 from .simulation import RandomSimulation, random_inputs
 from .transition_system import TransitionSystem, Witness

@@ -12,17 +12,16 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from ..hdl import Design, Interface, Reset
+from ..hdl import Interface, Reset
 from ..hdl.modelling.constructs import UnmodelledError
-from ..netlist.circuit import READ_SECONDS, require_ports, with_evidence
-from ..netlist.frontend import Reading, shared_reading
+from ..netlist.circuit import with_evidence
 from ..netlist.logic import FALSE
 from ..netlist.lowering import Storage
 from ..netlist.memories import View
 from ..netlist.shared_logic import SharedLogic, Side
 from ..netlist.words import Bit, X
-from ..tools import in_parallel
 from .abc import Pdr, Retiming
+from .design_pair import Parts
 from .engine import Answer, Method
 from .matched_miter import Abstraction, MatchedMiter, Obligation, Part, Values
 from .matching import (
@@ -44,8 +43,6 @@ from .transition_system import TransitionSystem, Witness
 _log = logging.getLogger(__name__)
 _CONTROL_BITS = 8
 """A register this narrow is taken for control. It is put back before any of the datapath when a cut is widened."""
-_MANY_FLIP_FLOPS, _FEWEST_GATES = 200, 30
-_MOST_NAMED = 6
 _LANES = 512
 _LEAST_SAT_SECONDS, _GATES_A_SECOND = 0.3, 20_000
 """How long SAT tries many obligations at once, before they are taken one by one."""
@@ -65,55 +62,6 @@ class Outcome(Struct, frozen=True):
     resets: tuple[Reset, ...] = ()
     """Those that the proof starts with."""
     unsettled: tuple[Part, ...] = ()
-
-
-def describe_unsettled(parts: Sequence[Part]) -> str:
-    """What a proof in parts left open, and what would help."""
-    named = [f"the {kind.value} `{name}`" for kind, name in parts if name]
-    if not named:
-        return ""
-    more = f", and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
-    scopes = (name.split(".")[:-1] for _, name in parts if name)
-    scope = ".".join(own[0] for own in itertools.takewhile(lambda own: len(set(own)) == 1, zip(*scopes, strict=False)))
-    module = f"the module that holds `{scope}`" if scope else "the changed module"
-    return (
-        f"Not settled: {', '.join(named[:_MOST_NAMED])}{more}. It helps to compare {module} by itself, "
-        "to keep the names of registers and nets that did not change, or to allow more time."
-    )
-
-
-class Parts(Struct, frozen=True):
-    """Two designs as Yosys reads them, before any bit-blasting."""
-
-    interface: Interface
-    reference: Reading
-    candidate: Reading
-
-    @staticmethod
-    def of(interface: Interface, designs: Sequence[Design], memories: bool) -> "Parts":
-        """Raises UnmodelledError."""
-
-        readings = in_parallel(lambda design: shared_reading(design, READ_SECONDS, memories), designs, jobs=2)
-        for reading in readings:
-            require_ports(reading, interface)
-        return Parts(interface, *readings)
-
-    @property
-    def is_large(self) -> bool:
-        module = self.reference.module
-        return (
-            module.flip_flops + sum(shape.width * shape.size for shape in module.memories.values()) > _MANY_FLIP_FLOPS
-        )
-
-    @property
-    def is_netlist(self) -> bool:
-        """Whether the candidate is made of one-bit gates, and of far more of them than the reference has operators."""
-        wanted, gates = (
-            [cell for cell in reading.module.cells if cell.kind != "$buf"]
-            for reading in (self.reference, self.candidate)
-        )
-        is_flat = all(len(cell.pins.get("Y") or cell.pins.get("Q") or cell.pins) == 1 for cell in gates)
-        return is_flat and len(gates) > max(_FEWEST_GATES, 2 * len(wanted))
 
 
 class Prover:

@@ -24,7 +24,8 @@ from ..sim import Waves
 from ..tools import OutOfTimeError, check_deadline, in_parallel, time_limit, with_overrun
 from .assumptions import assumed, assumed_of_ports, assumption_circuits, mentions_outputs
 from .bug_hunting import hunt
-from .compositional import Parts, Prover, describe_unsettled
+from .compositional import Prover
+from .design_pair import Parts
 from .engine import Answer, Method
 from .matched_miter import Obligation, Part, Values
 from .portfolio import search
@@ -32,6 +33,7 @@ from .racing import pause, race
 from .scope import scope_of
 from .simulator_check import LARGE_MEMORY_BITS, SimulatorCheck, difference_in, is_only_unknown, observe, suits_icarus
 from .transition_system import TransitionSystem
+from .unsettled import describe_unsettled
 from .verdicts import Comparison, Equivalence
 
 __all__ = ["Comparison", "Equivalence", "compare", "observe", "port_difference"]
